@@ -1,0 +1,255 @@
+//! Wiring and dispatch: one way to read, one way to write. Every front calls only this.
+
+mod approvals;
+mod changes;
+mod overview;
+mod toolbox;
+
+use std::{cell::RefCell, sync::Arc};
+
+use serde_json::{Value, json};
+
+pub use approvals::Question;
+pub use toolbox::{CONFIRM, Toolbox, UNDO};
+
+use crate::{
+    audit::Log,
+    calendar::{Clock, Deadline, Zone},
+    change::{Args, Call, Caller, ChangeId, Reason, Status},
+    config::Config,
+    gate::{Gate, Origin, Refusal, Reply, Target, UNKNOWN_TOOL},
+    home::Home,
+    notify::{Notice, Notifier},
+    policy_file::{InForce, PolicyFile, Source},
+    text::{quote, suggestion},
+    tool::Tool,
+    viaris::{Fleet, Visit},
+};
+
+/// Of one call's arguments, as JSON.
+const MAX_ARGUMENT_BYTES: usize = 16 * 1024;
+
+pub struct Setup {
+    pub home: Home,
+    pub config: Config,
+    pub policy: Source,
+    pub read_only: bool,
+    pub clock: Arc<dyn Clock>,
+}
+
+pub struct App {
+    pub home: Home,
+    pub log: Log,
+    pub zone: Zone,
+    pub clock: Arc<dyn Clock>,
+    pub fleet: Fleet,
+    pub toolbox: Toolbox,
+    policy: PolicyFile,
+    read_only: bool,
+    notifier: Option<Notifier>,
+}
+
+/// Who a call comes from, and the policy of their own that they are held to as well.
+#[derive(Clone)]
+pub struct Client {
+    pub caller: Caller,
+    pub policy: Option<Arc<PolicyFile>>,
+}
+
+impl Client {
+    pub fn claiming(name: &str) -> Self {
+        Self { caller: Caller::claiming(name), policy: None }
+    }
+}
+
+/// A tool's result.
+pub struct Answer {
+    pub value: Value,
+    pub is_error: bool,
+    /// The change that now waits for a person.
+    pub awaits_person: Option<ChangeId>,
+}
+
+impl From<Reply> for Answer {
+    fn from(reply: Reply) -> Self {
+        let awaits_person = reply.change_id.filter(|_| reply.status == Status::NeedsApproval);
+        Self { is_error: reply.status.is_error(), value: json!(reply), awaits_person }
+    }
+}
+
+impl From<Refusal> for Answer {
+    fn from(refusal: Refusal) -> Self {
+        Reply::from(refusal).into()
+    }
+}
+
+impl From<Value> for Answer {
+    fn from(value: Value) -> Self {
+        Self { value, is_error: false, awaits_person: None }
+    }
+}
+
+impl App {
+    /// Touches no device and writes nothing. An error is a mistake in the owner's settings.
+    pub fn open(Setup { home, config, policy, read_only, clock }: Setup) -> Result<Self, String> {
+        let zone = config.zone();
+        let fleet = Fleet::new(&config.chargers, config.house, zone, clock.clone());
+        let toolbox = Toolbox::new(fleet.names());
+        let policy = PolicyFile::open(policy, &toolbox)?;
+        let log = Log::at(home.log(), clock.clone());
+        Ok(Self {
+            home,
+            log,
+            zone,
+            clock,
+            fleet,
+            toolbox,
+            policy,
+            read_only,
+            notifier: config.notify.map(Notifier::new),
+        })
+    }
+
+    /// The gate as it stands now for one call of this client's.
+    pub fn gate<'a>(&'a self, client: &'a Client, deadline: Deadline) -> Gate<'a> {
+        let files = [Some(&self.policy), client.policy.as_deref()];
+        self.gate_under(
+            files.into_iter().flatten().map(|file| file.in_force(&self.toolbox)).collect(),
+            &client.caller,
+            deadline,
+        )
+    }
+
+    fn gate_under<'a>(&'a self, policies: Vec<InForce>, caller: &'a Caller, deadline: Deadline) -> Gate<'a> {
+        let Self { log, home, clock, zone, read_only, notifier, .. } = self;
+        Gate {
+            log,
+            home,
+            clock: &**clock,
+            zone: *zone,
+            caller,
+            policies,
+            read_only: *read_only,
+            has_phone: notifier.is_some(),
+            deadline,
+            notices: RefCell::default(),
+        }
+    }
+
+    /// Tools that the policy can never allow are left out.
+    pub fn tools(&self, client: &Client) -> Vec<Tool> {
+        let gate = self.gate(client, Deadline::for_call());
+        let offered = self.toolbox.offered().filter(|tool| self.forbids(&gate, tool).is_none());
+        let mut tools: Vec<Tool> = offered.cloned().collect();
+        if !tools.iter().any(|tool| tool.writes() && tool.name() != CONFIRM && tool.name() != UNDO) {
+            tools.retain(|tool| !tool.writes());
+        }
+        tools
+    }
+
+    /// Why no call of this tool can succeed, if none can.
+    pub fn forbids(&self, gate: &Gate, tool: &Tool) -> Option<Reason> {
+        let mut policies = gate.policies.iter().map(|in_force| &in_force.policy);
+        if !tool.writes() {
+            let is_denied = policies.any(|policy| !policy.allows_reading(&tool.operation));
+            return is_denied.then(|| {
+                Reason::new("reads.deny", format!("The policy does not let the agent call {}.", tool.name()))
+            });
+        }
+        let targets = self.toolbox.targets_of(tool);
+        let stopped = crate::policy::Stops { read_only: self.read_only, ..Default::default() }.denial();
+        let mut never = || {
+            policies
+                .find(|policy| !policy.could_allow(&tool.operation, &targets))
+                .map(|policy| policy.why_never(&tool.operation))
+        };
+        stopped.or_else(|| if tool.name() == CONFIRM { None } else { never() })
+    }
+
+    /// Blocks until the call is over and logged, whatever becomes of the caller.
+    pub fn call(&self, client: &Client, tool: &str, args: Args, deadline: Deadline) -> Answer {
+        let gate = self.gate(client, deadline);
+        let answer = match self.tool_named(client, tool) {
+            Ok(tool) if tool.writes() => self.write(&gate, tool, args, Origin::Asking).into(),
+            Ok(tool) => self.read(&gate, tool, args).unwrap_or_else(Answer::from),
+            Err(refusal) => gate.refuse(&Call { tool: UNKNOWN_TOOL.into(), args, restore: None }, refusal).into(),
+        };
+        self.with_notices_sent(&gate, answer)
+    }
+
+    pub fn tool_named(&self, client: &Client, name: &str) -> Result<&Tool, Refusal> {
+        self.toolbox.find(name).ok_or_else(|| {
+            let hint = suggestion(name, self.tools(client).iter().map(Tool::name));
+            Refusal::invalid(format!("There is no tool called {}{hint}", quote(name)))
+        })
+    }
+
+    fn read(&self, gate: &Gate, tool: &Tool, args: Args) -> Result<Answer, Refusal> {
+        self.forbids(gate, tool).map_or(Ok(()), Err)?;
+        let (args, _) = check(tool, args)?;
+        match tool.name() {
+            toolbox::GET_POLICY => self.overview(gate).map(Answer::from),
+            toolbox::GET_CHANGE => self.get_change(gate, &args),
+            toolbox::LIST_CHANGES => self.list_changes(gate, &args).map(Answer::from),
+            name => self.read_chargers(gate, name, &args),
+        }
+    }
+
+    /// Reads past the policy: for callers that have checked it, and for the owner.
+    pub fn read_chargers(&self, gate: &Gate, tool: &str, args: &Args) -> Result<Answer, Refusal> {
+        let generation = self.generation();
+        let reading =
+            self.fleet.read(tool, args, Visit::remembering(gate.deadline, generation)).map_err(Refusal::invalid)?;
+        // A read works where the log does not.
+        drop(generation.map(|generation| gate.note_sightings(&self.fleet, &reading.sightings, generation)));
+        Ok(Answer { is_error: reading.failed, ..Value::Object(reading.by_charger).into() })
+    }
+
+    /// `None` if the log cannot say whether anything has changed, so nothing may be remembered.
+    pub fn generation(&self) -> Option<i64> {
+        self.log.read(|view| view.generation()).ok().map(Option::unwrap_or_default)
+    }
+
+    pub fn write(&self, gate: &Gate, tool: &Tool, args: Args, origin: Origin) -> Reply {
+        if tool.name() == CONFIRM {
+            return self.confirm(gate, tool, args);
+        }
+        match self.prepare(gate, tool, args.clone()) {
+            Ok((target, call, dry_run)) => gate.request(target, &call, if dry_run { Origin::DryRun } else { origin }),
+            Err(refusal) => gate.refuse(&Call { tool: tool.name().into(), args, restore: None }, refusal),
+        }
+    }
+
+    /// Checks a write's arguments, and finds its target.
+    pub fn prepare(&self, gate: &Gate, tool: &Tool, args: Args) -> Result<(&dyn Target, Call, bool), Refusal> {
+        gate.require_sound_policies()?;
+        self.forbids(gate, tool).map_or(Ok(()), Err)?;
+        let (args, dry_run) = check(tool, args)?;
+        let mut call = Call { tool: tool.name().into(), args, restore: None };
+        let target = if tool.name() == UNDO { self.prepare_undo(gate, &mut call)? } else { &self.fleet };
+        Ok((target, call, dry_run))
+    }
+
+    /// Sends notices. Returns why one did not arrive, which never changes an outcome.
+    pub fn notify(&self, notices: &[Notice]) -> Option<String> {
+        self.notifier.as_ref().filter(|_| !notices.is_empty())?.send(notices)
+    }
+
+    fn with_notices_sent(&self, gate: &Gate, mut answer: Answer) -> Answer {
+        let failure = self.notify(&gate.notices.take());
+        if let Some(Value::Array(warnings)) = answer.value.get_mut("warnings") {
+            warnings.extend(failure.map(Value::from));
+        }
+        answer
+    }
+}
+
+fn check(tool: &Tool, args: Args) -> Result<(Args, bool), Refusal> {
+    if serde_json::to_vec(&args).is_ok_and(|json| json.len() > MAX_ARGUMENT_BYTES) {
+        return Err(Refusal::invalid(format!(
+            "the arguments are larger than the limit of {} KiB",
+            MAX_ARGUMENT_BYTES / 1024
+        )));
+    }
+    tool.check(args).map_err(Refusal::invalid)
+}

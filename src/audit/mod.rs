@@ -1,0 +1,19 @@
+//! The log: one append-only, hash-chained table of events, and working tables that follow from it.
+
+mod archive;
+mod event;
+mod flood;
+mod project;
+mod query;
+mod store;
+mod story;
+mod tokens;
+pub mod verify;
+
+pub use archive::{Archive, Row};
+pub use event::*;
+pub use flood::Unsent;
+pub use query::{ChangeRow, Filter, View};
+pub use store::{Log, LogError, Recorded, Tx};
+pub use story::Story;
+pub use tokens::TokenKind;

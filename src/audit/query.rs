@@ -1,0 +1,296 @@
+//! Questions to the log. Outside text is only ever a bound parameter.
+
+use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params, types::FromSql};
+use serde::{Deserialize, Serialize, de::IntoDeserializer};
+use serde_json::Value;
+
+use super::{Entry, Event, LogError, Receipt, Story, project::Subject};
+use crate::{
+    calendar::{Span, Timestamp},
+    change::{Caller, ChangeId, Status},
+    policy::Spend,
+    policy_file::Source,
+};
+
+/// Time services step a clock by this much without anything being wrong.
+const CLOCK_TOLERANCE: Span = Span::seconds(10);
+
+/// One consistent state of the log.
+#[derive(Clone, Copy)]
+pub struct View<'a>(&'a Connection);
+
+/// One line of `audit list`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChangeRow {
+    pub change_id: ChangeId,
+    pub at: Timestamp,
+    pub tool: String,
+    pub target: Option<String>,
+    pub client: Caller,
+    pub status: Status,
+    pub summary: String,
+    pub approver: Option<String>,
+    /// Set if the change was still waiting when it was last touched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub target: Option<String>,
+    pub tool: Option<String>,
+    pub status: Option<Status>,
+    pub client: Option<String>,
+    pub claimed: Option<bool>,
+    pub approver: Option<String>,
+    pub id: Option<ChangeId>,
+    /// Only the newest so many.
+    pub last: Option<u32>,
+}
+
+const CHANGE_COLUMNS: &str = "id, at, tool, target, client, claimed, status, summary, approver, expires";
+
+fn change_row(row: &Row) -> rusqlite::Result<ChangeRow> {
+    let status: Result<Status, serde::de::value::Error> =
+        Status::deserialize(row.get_ref(6)?.as_str()?.into_deserializer());
+    Ok(ChangeRow {
+        change_id: ChangeId(row.get(0)?),
+        at: row.get(1)?,
+        tool: row.get(2)?,
+        target: row.get(3)?,
+        client: Caller { name: row.get(4)?, claimed: row.get(5)? },
+        status: status.map_err(|error| rusqlite::types::FromSqlError::Other(error.into()))?,
+        summary: row.get(7)?,
+        approver: row.get(8)?,
+        expires_at: row.get(9)?,
+    })
+}
+
+impl<'a> View<'a> {
+    pub(super) fn of(connection: &'a Connection) -> Self {
+        Self(connection)
+    }
+
+    pub(super) fn connection(&self) -> &'a Connection {
+        self.0
+    }
+
+    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<(), LogError> {
+        self.0.prepare_cached(sql)?.execute(params)?;
+        Ok(())
+    }
+
+    pub(super) fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>, LogError> {
+        Ok(self.0.prepare_cached(sql)?.query_row(params, |row| row.get::<_, Option<T>>(0)).optional()?.flatten())
+    }
+
+    pub(super) fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, LogError> {
+        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+
+    fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<ChangeId>, LogError> {
+        self.rows(sql, params, |row| row.get(0).map(ChangeId))
+    }
+
+    pub fn head(&self) -> Result<Option<Receipt>, LogError> {
+        let last = "SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1";
+        Ok(self.rows(last, [], |row| Ok(Receipt { seq: row.get(0)?, hash: row.get(1)? }))?.pop())
+    }
+
+    pub(super) fn projected_seq(&self) -> Result<i64, LogError> {
+        self.value("SELECT seq FROM head", [])?.ok_or_else(|| LogError::Damaged("its `head` table is empty".into()))
+    }
+
+    /// Grows whenever any process changes a target, or finds one changed.
+    pub fn generation(&self) -> Result<i64, LogError> {
+        Ok(self.value("SELECT moved FROM head", [])?.unwrap_or(0))
+    }
+
+    pub fn clock_ran_backwards(&self, now: Timestamp) -> Result<bool, LogError> {
+        Ok(self.value("SELECT clock FROM head", [])?.is_some_and(|latest: Timestamp| now + CLOCK_TOLERANCE < latest))
+    }
+
+    pub fn next_change_id(&self) -> Result<ChangeId, LogError> {
+        Ok(ChangeId(self.value("SELECT max(id) FROM changes", [])?.unwrap_or(0_i64).saturating_add(1)))
+    }
+
+    /// The events of one change, each with its hash.
+    pub fn entries_of(&self, change: ChangeId) -> Result<Vec<(Entry, String)>, LogError> {
+        let sql = "SELECT body, hash FROM stories JOIN events USING (seq) WHERE change = ? ORDER BY seq";
+        let rows: Vec<(String, String)> = self.rows(sql, [change.0], |row| row.try_into())?;
+        rows.into_iter().map(|(body, hash)| Ok((Entry::parse(&body)?, hash))).collect()
+    }
+
+    pub fn story(&self, change: ChangeId) -> Result<Option<Story>, LogError> {
+        Ok(Story::from_entries(self.entries_of(change)?))
+    }
+
+    /// For an id that came from the log itself.
+    pub fn known_story(&self, change: ChangeId) -> Result<Story, LogError> {
+        self.story(change)?.ok_or_else(|| LogError::Damaged(format!("the events of change {change} are missing")))
+    }
+
+    fn latest(&self, subject: Subject) -> Result<Option<Entry>, LogError> {
+        let body: Option<String> =
+            self.value("SELECT body FROM marks JOIN events USING (seq) WHERE subject = ?", [subject.key()])?;
+        Ok(body.map(|body| Entry::parse(&body)).transpose()?)
+    }
+
+    fn latest_seq(&self, subject: Subject) -> Result<Option<i64>, LogError> {
+        self.value("SELECT seq FROM marks WHERE subject = ?", [subject.key()])
+    }
+
+    pub fn is_frozen(&self) -> Result<bool, LogError> {
+        Ok(self.latest_seq(Subject::Freeze)? > self.latest_seq(Subject::Unfreeze)?)
+    }
+
+    pub fn is_locked_out(&self, device: &str, now: Timestamp) -> Result<bool, LogError> {
+        match self.latest(Subject::Lockout { device })? {
+            Some(Entry { seq, event: Event::Lockout(lockout), .. }) => {
+                Ok(now < lockout.until && Some(seq) > self.latest_seq(Subject::Unfreeze)?)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Wrong passphrases in a row, and when the last was tried.
+    pub fn passphrase_failures(&self) -> Result<(u32, Timestamp), LogError> {
+        match self.latest(Subject::Passphrase)? {
+            Some(Entry { at, event: Event::PassphraseUse(tried), .. }) => Ok((tried.failures, at)),
+            _ => Ok((0, Timestamp::default())),
+        }
+    }
+
+    pub fn last_policy_hash(&self, source: &Source) -> Result<Option<String>, LogError> {
+        match self.latest(Subject::PolicyFrom(source))? {
+            Some(Entry { event: Event::PolicyInForce(policy), .. }) => Ok(Some(policy.hash)),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn policy_text(&self, hash: &str) -> Result<Option<String>, LogError> {
+        match self.latest(Subject::PolicyText { hash })? {
+            Some(Entry { event: Event::PolicyInForce(policy), .. }) => Ok(policy.text),
+            _ => Ok(None),
+        }
+    }
+
+    /// What was charged to a device after `since`.
+    pub fn spends(&self, device: &str, since: Timestamp) -> Result<Vec<Spend>, LogError> {
+        let sql = "SELECT at, change, charge FROM spends WHERE device = ? AND at > ?";
+        let rows: Vec<(Timestamp, i64, String)> = self.rows(sql, params![device, since], |row| row.try_into())?;
+        // What was spent under a clock set to the future counts from when the owner put it right.
+        let accepted = self.latest(Subject::ClockAccepted)?;
+        let spend = |(at, change, charge): (Timestamp, i64, String)| {
+            let at = match &accepted {
+                Some(accepted)
+                    if at > accepted.at
+                        && self.value("SELECT max(seq) FROM stories WHERE change = ?", [change])?
+                            < Some(accepted.seq) =>
+                {
+                    accepted.at
+                }
+                _ => at,
+            };
+            Ok(Spend { at, charge: serde_json::from_str(&charge)? })
+        };
+        rows.into_iter().map(spend).collect()
+    }
+
+    /// The last value logged for a guarded setting, and when.
+    pub fn setting(&self, target: &str, setting: &str) -> Result<Option<(Value, Timestamp)>, LogError> {
+        let sql = "SELECT value, at FROM settings WHERE target = ? AND setting = ?";
+        let row: Option<(String, Timestamp)> = self.rows(sql, [target, setting], |row| row.try_into())?.pop();
+        row.map(|(value, at)| Ok((serde_json::from_str(&value)?, at))).transpose()
+    }
+
+    pub fn waiting(&self, now: Timestamp) -> Result<Vec<ChangeRow>, LogError> {
+        let sql =
+            format!("SELECT {CHANGE_COLUMNS} FROM changes INDEXED BY changes_waiting WHERE expires > ? ORDER BY id");
+        self.rows(&sql, [now], change_row)
+    }
+
+    pub fn waiting_twin(&self, fingerprint: &str, now: Timestamp) -> Result<Option<ChangeId>, LogError> {
+        Ok(self
+            .ids(
+                "SELECT id FROM changes INDEXED BY changes_waiting WHERE expires > ? AND fingerprint = ?",
+                params![now, fingerprint],
+            )?
+            .pop())
+    }
+
+    /// The latest change with this fingerprint that was sent after `since`, unless it is known to have failed.
+    pub fn sent_twin(&self, fingerprint: &str, since: Timestamp) -> Result<Option<ChangeId>, LogError> {
+        // It may have waited for a person for a long time before it was sent.
+        let sql =
+            "SELECT id FROM changes INDEXED BY changes_by_time WHERE at > ? AND fingerprint = ? AND status != 'failed'";
+        for id in self.ids(sql, params![since - Span::DAY, fingerprint])?.into_iter().rev().take(20) {
+            if self.known_story(id)?.sent.is_some_and(|sent| sent.at > since) {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Sent changes that are not settled, with what each one holds.
+    pub fn open_changes(&self) -> Result<Vec<(ChangeId, String)>, LogError> {
+        let sql = "SELECT id, holds FROM changes INDEXED BY changes_open WHERE holds IS NOT NULL";
+        self.rows(sql, [], |row| Ok((ChangeId(row.get(0)?), row.get(1)?)))
+    }
+
+    /// Hands over the matching changes one at a time, oldest first.
+    pub fn each_change<E: From<LogError>>(
+        &self,
+        filter: &Filter,
+        mut visit: impl FnMut(ChangeRow) -> Result<(), E>,
+    ) -> Result<(), E> {
+        fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
+            value.as_ref().map(|value| value as &dyn ToSql)
+        }
+        let (status, id) = (filter.status.map(|status| status.to_string()), filter.id.map(|id| id.0));
+        let conditions = [
+            ("at >= ?", bound(&filter.since)),
+            ("at < ?", bound(&filter.until)),
+            ("target = ?", bound(&filter.target)),
+            ("tool = ?", bound(&filter.tool)),
+            ("status = ?", bound(&status)),
+            ("client = ?", bound(&filter.client)),
+            ("claimed = ?", bound(&filter.claimed)),
+            ("approver = ?", bound(&filter.approver)),
+            ("id = ?", bound(&id)),
+        ];
+        let (tests, values): (Vec<&str>, Vec<&dyn ToSql>) =
+            conditions.into_iter().filter_map(|(test, value)| Some((test, value?))).unzip();
+        // With a time filter, the index on time gives both the rows and their order.
+        let (index, order) =
+            if filter.since.or(filter.until).is_some() { ("INDEXED BY changes_by_time", "at") } else { ("", "id") };
+        let matching = format!(
+            "SELECT {CHANGE_COLUMNS} FROM changes {index} WHERE {} ORDER BY {order}",
+            [&["true"], &tests[..]].concat().join(" AND ")
+        );
+        let sql = match filter.last {
+            Some(last) => format!("SELECT * FROM ({matching} DESC LIMIT {last}) ORDER BY id"),
+            None => matching,
+        };
+        let mut statement = self.0.prepare_cached(&sql).map_err(LogError::from)?;
+        let mut rows = statement.query_map(&*values, change_row).map_err(LogError::from)?;
+        rows.try_for_each(|row| visit(row.map_err(LogError::from)?))
+    }
+
+    pub fn changes(&self, filter: &Filter) -> Result<Vec<ChangeRow>, LogError> {
+        let mut rows = Vec::new();
+        self.each_change(filter, |row| {
+            rows.push(row);
+            Ok::<_, LogError>(())
+        })?;
+        Ok(rows)
+    }
+}

@@ -1,0 +1,338 @@
+//! Opening the log, and appending to it durably.
+
+use std::{
+    fs, io,
+    ops::{ControlFlow, Deref},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode, OpenFlags, params};
+
+use super::{Entry, Event, Intent, Receipt, View, chain_hash, project};
+use crate::{
+    calendar::{Clock, Timestamp},
+    home,
+};
+
+const FORMAT: i64 = 1;
+const SCHEMA: &str = include_str!("schema.sql");
+const MAX_EVENT_BYTES: usize = 1024 * 1024;
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("the log is in format {0}, which is newer than this Interlock knows; install a newer Interlock")]
+    Newer(i64),
+    #[error(
+        "the log is damaged ({0}); `interlock audit verify` says more. Restore audit.db from a backup, or move it away to start a new one"
+    )]
+    Damaged(String),
+    #[error("the log is locked by another program")]
+    Locked,
+    #[error("the record of this change would be larger than 1 MiB")]
+    TooLarge,
+    #[error(
+        "the log cannot be used ({0}); check that the disk has room and that Interlock's home folder can be written"
+    )]
+    Storage(String),
+}
+
+impl From<rusqlite::Error> for LogError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Locked,
+            None
+            | Some(
+                ErrorCode::DatabaseCorrupt
+                | ErrorCode::NotADatabase
+                | ErrorCode::Unknown
+                | ErrorCode::ConstraintViolation,
+            ) => Self::Damaged(error.to_string()),
+            Some(_) => Self::Storage(error.to_string()),
+        }
+    }
+}
+
+impl From<io::Error> for LogError {
+    fn from(error: io::Error) -> Self {
+        Self::Storage(error.kind().to_string())
+    }
+}
+
+impl From<serde_json::Error> for LogError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// Opens nothing until it is used, and creates nothing until it is written.
+pub struct Log {
+    path: PathBuf,
+    clock: Arc<dyn Clock>,
+    /// Two connections, so that a read never waits for a disk flush.
+    reader: Mutex<Option<Opened>>,
+    writer: Mutex<Option<Opened>>,
+}
+
+struct Opened {
+    connection: Connection,
+    file: FileId,
+}
+
+/// An intent that is on disk. Only this module can make one.
+pub struct Recorded {
+    intent: Intent,
+    at: Timestamp,
+    receipt: Receipt,
+}
+
+impl Recorded {
+    pub fn intent(&self) -> &Intent {
+        &self.intent
+    }
+
+    pub fn at(&self) -> Timestamp {
+        self.at
+    }
+
+    pub fn receipt(&self) -> &Receipt {
+        &self.receipt
+    }
+}
+
+impl Log {
+    pub fn at(path: PathBuf, clock: Arc<dyn Clock>) -> Self {
+        Self { path, clock, reader: Mutex::new(None), writer: Mutex::new(None) }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Looks at one consistent state of the log; `None` if there is no log yet.
+    pub fn read<T, E: From<LogError>>(&self, look: impl FnOnce(&View) -> Result<T, E>) -> Result<Option<T>, E> {
+        let Some(file) = FileId::of(&self.path)? else { return Ok(None) };
+        let mut reader = self.reader.lock();
+        let (connection, can_be_kept) = match reader.take().filter(|opened| opened.file == file) {
+            Some(opened) => (opened.connection, true),
+            None => open_for_reading(&self.path)?,
+        };
+        let seen = in_transaction(&connection, "BEGIN", || look(&View::of(&connection)));
+        *reader = can_be_kept.then_some(Opened { connection, file });
+        seen.map(Some)
+    }
+
+    /// Commits what `change` appends, durably, or none of it.
+    pub fn write<T>(&self, change: impl FnOnce(&mut Tx) -> Result<T, LogError>) -> Result<T, LogError> {
+        self.write_within(PATIENCE, change)
+    }
+
+    pub fn write_within<T>(
+        &self,
+        patience: Duration,
+        change: impl FnOnce(&mut Tx) -> Result<T, LogError>,
+    ) -> Result<T, LogError> {
+        let mut writer = self.writer.try_lock_for(patience).ok_or(LogError::Locked)?;
+        let file = match FileId::of(&self.path)? {
+            Some(file) => file,
+            None => create(&self.path)?,
+        };
+        // A connection outlives its file's deletion, and would go on writing where nobody can read.
+        let opened = match writer.take().filter(|opened| opened.file == file) {
+            Some(opened) => opened,
+            None => Opened { connection: open_for_writing(&self.path)?, file },
+        };
+        let connection = &writer.insert(opened).connection;
+        connection.busy_timeout(patience)?;
+        in_transaction(connection, "BEGIN IMMEDIATE", || {
+            check_format(connection)?;
+            let view = View::of(connection);
+            let head = sound_head(&view)?;
+            // The time is read under the lock, so that rows are in order of time.
+            change(&mut Tx { view, head, now: self.clock.now() })
+        })
+    }
+
+    /// As [`Self::write`]; if `decide` goes on with an intent, returns the proof that it is on disk.
+    pub fn write_intent<Stop, Go>(
+        &self,
+        decide: impl FnOnce(&mut Tx) -> Result<ControlFlow<Stop, (Go, Intent)>, LogError>,
+    ) -> Result<ControlFlow<Stop, (Go, Recorded)>, LogError> {
+        self.write(|tx| match decide(tx)? {
+            ControlFlow::Break(stop) => Ok(ControlFlow::Break(stop)),
+            ControlFlow::Continue((go, intent)) => {
+                tx.append(intent.clone())?;
+                Ok(ControlFlow::Continue((go, Recorded { intent, at: tx.now, receipt: tx.head.clone() })))
+            }
+        })
+    }
+
+    /// Fills a new log with the rows of an export. Their hashes are kept as they are, right or wrong.
+    pub(super) fn import(
+        &self,
+        rows: impl FnOnce(&mut dyn FnMut(super::Row) -> Result<(), LogError>) -> Result<(), LogError>,
+    ) -> Result<(), LogError> {
+        self.write(|tx| {
+            rows(&mut |row| {
+                tx.execute("INSERT INTO events VALUES (?, ?, ?)", params![row.seq, row.body, row.hash])?;
+                project::apply(tx, &Entry::parse(&row.body)?)
+            })
+        })
+    }
+}
+
+/// The log, locked against every other writer.
+pub struct Tx<'a> {
+    view: View<'a>,
+    head: Receipt,
+    now: Timestamp,
+}
+
+impl<'a> Deref for Tx<'a> {
+    type Target = View<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.view
+    }
+}
+
+impl Tx<'_> {
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    pub fn receipt(&self) -> &Receipt {
+        &self.head
+    }
+
+    pub fn append(&mut self, event: impl Into<Event>) -> Result<Entry, LogError> {
+        if let Some(counted) = self.take_counted()? {
+            self.append(counted)?;
+        }
+        let entry = Entry { seq: self.head.seq.saturating_add(1), at: self.now, event: event.into() };
+        let body = serde_json::to_string(&entry)?;
+        if body.len() > MAX_EVENT_BYTES {
+            return Err(LogError::TooLarge);
+        }
+        let hash = chain_hash(self.head.hash.as_bytes(), body.as_bytes());
+        self.execute("INSERT INTO events VALUES (?, ?, ?)", params![entry.seq, body, hash])?;
+        project::apply(&self.view, &entry)?;
+        self.head = Receipt { seq: entry.seq, hash };
+        Ok(entry)
+    }
+}
+
+fn in_transaction<T, E: From<LogError>>(
+    connection: &Connection,
+    begin: &str,
+    work: impl FnOnce() -> Result<T, E>,
+) -> Result<T, E> {
+    let run = |sql| View::of(connection).execute(sql, []).map(drop);
+    run(begin)?;
+    let result = work().and_then(|value| Ok(run("COMMIT").map(|()| value)?));
+    if !connection.is_autocommit() {
+        run("ROLLBACK")?;
+    }
+    result
+}
+
+/// Nothing is chained onto a last row that is edited or missing. `audit verify` checks the rest.
+fn sound_head(view: &View) -> Result<Receipt, LogError> {
+    let rows: Vec<(i64, String, String)> =
+        view.rows("SELECT seq, body, hash FROM events ORDER BY seq DESC LIMIT 2", [], |row| row.try_into())?;
+    let head = match rows.as_slice() {
+        [] => Receipt::default(),
+        [(seq, body, hash), earlier @ ..] => {
+            let previous = earlier.first().map_or("", |(_, _, hash)| hash);
+            if chain_hash(previous.as_bytes(), body.as_bytes()) != *hash {
+                return Err(LogError::Damaged(format!("row {seq} does not match its hash")));
+            }
+            Receipt { seq: *seq, hash: hash.clone() }
+        }
+    };
+    match view.projected_seq()? {
+        projected if projected > head.seq => {
+            Err(LogError::Damaged(format!("it ends at row {}, but has had {projected} rows", head.seq)))
+        }
+        _ => Ok(head),
+    }
+}
+
+/// Builds the log aside and links it into place: twins cannot collide, and an empty file is always damage.
+fn create(path: &Path) -> Result<FileId, LogError> {
+    let draft = home::draft_for(path)?.into_temp_path();
+    let connection = Connection::open(&draft)?;
+    connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+    connection.execute_batch(SCHEMA)?;
+    connection.close().map_err(|(_, error)| error)?;
+    fs::OpenOptions::new().write(true).open(&draft)?.sync_all()?;
+    match draft.persist_noclobber(path) {
+        Err(error) if error.error.kind() != io::ErrorKind::AlreadyExists => Err(error.error.into()),
+        _ => FileId::of(path)?.ok_or(LogError::Locked),
+    }
+}
+
+fn open(path: impl AsRef<Path>, flags: OpenFlags) -> Result<Connection, LogError> {
+    let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    check_format(&connection)?;
+    Ok(connection)
+}
+
+fn open_for_writing(path: &Path) -> Result<Connection, LogError> {
+    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    // `fullfsync` is for macOS, where a plain fsync stops at the drive's cache.
+    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    Ok(connection)
+}
+
+/// Also says whether the connection will see later writes.
+fn open_for_reading(path: &Path) -> Result<(Connection, bool), LogError> {
+    let has_tail = || Path::new(&format!("{}-wal", path.display())).metadata().is_ok_and(|wal| wal.len() > 0);
+    match open(path, OpenFlags::SQLITE_OPEN_READ_ONLY) {
+        // SQLite reads a WAL database in a read-only folder only if told that it cannot change.
+        Err(LogError::Storage(_)) if !has_tail() => {
+            let escaped = percent_encoding::percent_encode(
+                path.as_os_str().as_encoded_bytes(),
+                percent_encoding::NON_ALPHANUMERIC,
+            );
+            Ok((
+                open(
+                    format!("file:{escaped}?immutable=1"),
+                    OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+                )?,
+                false,
+            ))
+        }
+        opened => Ok((opened?, true)),
+    }
+}
+
+fn check_format(connection: &Connection) -> Result<(), LogError> {
+    match View::of(connection).value("PRAGMA user_version", [])?.unwrap_or(0) {
+        FORMAT => Ok(()),
+        newer if newer > FORMAT => Err(LogError::Newer(newer)),
+        _ => Err(LogError::Damaged("it is empty, or is not an Interlock log".into())),
+    }
+}
+
+/// Tells a file from another that later takes its name. Windows cannot replace one that is open.
+#[derive(Clone, Copy, PartialEq)]
+struct FileId(u64);
+
+impl FileId {
+    fn of(path: &Path) -> Result<Option<Self>, LogError> {
+        match fs::metadata(path) {
+            #[cfg(unix)]
+            Ok(metadata) => Ok(Some(Self(std::os::unix::fs::MetadataExt::ino(&metadata)))),
+            #[cfg(not(unix))]
+            Ok(_) => Ok(Some(Self(0))),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Where one change stands, from its events.
+
+use std::collections::BTreeMap;
+
+use super::{Approved, Attempt, Entry, Event, Intent, Outcome, Receipt};
+use crate::{
+    calendar::{Span, Timestamp},
+    change::{ChangeId, Decision, Plan, Reason, Status},
+};
+
+#[derive(Clone, Debug)]
+pub struct Story {
+    pub at: Timestamp,
+    pub attempt: Box<Attempt>,
+    pub status: Status,
+    pub approval: Option<Box<Approved>>,
+    pub wrong_codes: u32,
+    /// Why it will never be performed, if it was voided.
+    pub voided: Vec<Reason>,
+    /// The latest step that has an intent.
+    pub sent: Option<SentStep>,
+    /// The latest outcome of each step.
+    pub outcomes: BTreeMap<usize, Outcome>,
+    /// Of its latest event.
+    pub receipt: Receipt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SentStep {
+    pub step: usize,
+    pub at: Timestamp,
+}
+
+impl Story {
+    pub fn begin(at: Timestamp, attempt: Box<Attempt>, receipt: Receipt) -> Self {
+        let status = attempt.status;
+        Self {
+            at,
+            attempt,
+            status,
+            approval: None,
+            wrong_codes: 0,
+            voided: Vec::new(),
+            sent: None,
+            outcomes: BTreeMap::new(),
+            receipt,
+        }
+    }
+
+    pub(super) fn from_entries(entries: Vec<(Entry, String)>) -> Option<Self> {
+        let mut entries = entries.into_iter().map(|(entry, hash)| (Receipt { seq: entry.seq, hash }, entry));
+        let (receipt, Entry { at, event: Event::Attempt(attempt), .. }) = entries.next()? else { return None };
+        let mut story = Self::begin(at, attempt, receipt);
+        entries.for_each(|(receipt, entry)| story.absorb(entry, receipt));
+        Some(story)
+    }
+
+    pub fn absorb(&mut self, entry: Entry, receipt: Receipt) {
+        match entry.event {
+            Event::Approved(approved) => (self.status, self.approval) = (Status::NeedsConfirmation, Some(approved)),
+            Event::WrongCode(_) => self.wrong_codes += 1,
+            Event::Void(void) => (self.status, self.voided) = (Status::Denied, void.reasons),
+            Event::Intent(intent) => self.absorb_intent(&intent, entry.at),
+            Event::Outcome(outcome) => self.absorb_outcome(*outcome),
+            _ => {}
+        }
+        self.receipt = receipt;
+    }
+
+    pub fn absorb_intent(&mut self, intent: &Intent, at: Timestamp) {
+        (self.status, self.sent) = (Status::Unknown, Some(SentStep { step: intent.step, at }));
+    }
+
+    pub fn absorb_outcome(&mut self, outcome: Outcome) {
+        self.status = outcome.status;
+        self.outcomes.insert(outcome.step, outcome);
+    }
+
+    pub fn id(&self) -> ChangeId {
+        self.attempt.change_id
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        self.attempt.plan.as_ref()
+    }
+
+    /// What the change was told that it needs.
+    pub fn decision(&self) -> Decision {
+        self.attempt.ruling.as_ref().map_or(Decision::Deny, |ruling| ruling.verdict.decision)
+    }
+
+    pub fn is_owners(&self) -> bool {
+        self.attempt.ruling.as_ref().is_some_and(|ruling| ruling.case.stops.as_owner)
+    }
+
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.status.is_waiting() && self.attempt.expires_at.is_none_or(|expires| now >= expires)
+    }
+
+    pub fn last_outcome(&self) -> Option<&Outcome> {
+        self.outcomes.get(&self.sent?.step)
+    }
+
+    /// An intent with no outcome: its sender is still at work, or has died.
+    pub fn is_in_flight(&self) -> bool {
+        self.sent.is_some() && self.last_outcome().is_none()
+    }
+
+    /// In flight, and so recently that its sender may well be alive.
+    pub fn is_being_sent(&self, now: Timestamp) -> bool {
+        self.is_in_flight() && self.sent.is_some_and(|sent| sent.at.distance(now) < Span::MINUTE)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.is_in_flight() || self.last_outcome().is_some_and(|outcome| outcome.open.is_some())
+    }
+
+    /// What a person decides on, the same on every channel. Every word of it is the server's own.
+    pub fn for_approver(&self) -> String {
+        let warnings = self
+            .plan()
+            .iter()
+            .flat_map(|plan| &plan.warnings)
+            .map(|warning| format!("\nWarning: {warning}"))
+            .collect::<String>();
+        let reasons = self
+            .attempt
+            .reasons()
+            .iter()
+            .map(|reason| format!("\nWhy you are asked: {}", reason.message))
+            .collect::<String>();
+        format!("Change {}: {}{warnings}{reasons}", self.id(), self.attempt.summary())
+    }
+}

@@ -1,0 +1,61 @@
+//! The secrets that are bound to a change. Only their digests are stored, and never as events.
+
+use rusqlite::params;
+
+use super::{LogError, Tx, View};
+use crate::{change::ChangeId, secret::sha256_hex};
+
+/// An agent can ask again for ever; past this many, an older token gives way.
+const MAX_PER_CHANGE: i64 = 64;
+
+#[derive(Clone, Copy, Debug)]
+pub enum TokenKind {
+    /// Orders the two steps.
+    Confirm,
+    /// Sent to the owner's phone.
+    Code,
+    /// Ties a client's answer to the question that it was asked.
+    Question,
+}
+
+impl TokenKind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Confirm => "confirm",
+            Self::Code => "code",
+            Self::Question => "question",
+        }
+    }
+}
+
+impl View<'_> {
+    pub fn change_for(&self, kind: TokenKind, secret: &str) -> Result<Option<ChangeId>, LogError> {
+        Ok(self
+            .value("SELECT change FROM tokens WHERE hash = ? AND kind = ?", [&sha256_hex(secret), kind.name()])?
+            .map(ChangeId))
+    }
+
+    pub fn has_secret(&self, kind: TokenKind, change: ChangeId) -> Result<bool, LogError> {
+        Ok(self.count_secrets(kind, change)? > 0)
+    }
+
+    fn count_secrets(&self, kind: TokenKind, change: ChangeId) -> Result<i64, LogError> {
+        Ok(self
+            .value("SELECT count(*) FROM tokens WHERE change = ? AND kind = ?", params![change.0, kind.name()])?
+            .unwrap_or(0))
+    }
+}
+
+impl Tx<'_> {
+    pub fn bind(&self, kind: TokenKind, secret: &str, change: ChangeId) -> Result<(), LogError> {
+        if self.count_secrets(kind, change)? >= MAX_PER_CHANGE {
+            let sql = "DELETE FROM tokens WHERE hash = (SELECT hash FROM tokens WHERE change = ? AND kind = ? LIMIT 1)";
+            self.execute(sql, params![change.0, kind.name()])?;
+        }
+        self.execute("INSERT INTO tokens VALUES (?, ?, ?)", params![sha256_hex(secret), kind.name(), change.0])
+    }
+
+    pub fn spend_secret(&self, secret: &str) -> Result<(), LogError> {
+        self.execute("DELETE FROM tokens WHERE hash = ?", [sha256_hex(secret)])
+    }
+}

@@ -1,0 +1,134 @@
+//! Checks a log from its first row to its last, in constant memory: the chain, the story
+//! that the events tell, and that the working tables say the same.
+
+mod stories;
+mod tables;
+
+use std::collections::BTreeSet;
+
+use super::{Archive, Entry, LogError, Receipt, Row, View, archive::each_line, chain_hash};
+use crate::change::ChangeId;
+use stories::Stories;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    Chain,
+    Whole,
+}
+
+/// What was found in a log with no fault.
+#[derive(Debug, Default)]
+pub struct Sound {
+    pub head: Option<Receipt>,
+    /// The last row that a checkpoint vouches for.
+    pub proven_to: Option<i64>,
+    pub changes: u64,
+    pub writes: u64,
+    pub judged_again: u64,
+    /// Verdicts from another version of the judge. That is no tampering.
+    pub not_judged_again: u64,
+    /// Sent, with no outcome yet.
+    pub unsettled: Vec<ChangeId>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unsound {
+    #[error("row {seq} is bad: {why}")]
+    Row { seq: i64, why: String },
+    #[error("the working tables do not agree with the events: {0}")]
+    Tables(&'static str),
+    #[error(transparent)]
+    Log(#[from] LogError),
+}
+
+struct Verifier<'a> {
+    head: Receipt,
+    checkpoints: BTreeSet<Receipt>,
+    proven_to: Option<i64>,
+    stories: Option<Stories>,
+    progress: &'a mut dyn FnMut(i64),
+}
+
+pub fn verify(
+    archive: &Archive,
+    checkpoints: BTreeSet<Receipt>,
+    depth: Depth,
+    progress: &mut dyn FnMut(i64),
+) -> Result<Sound, Unsound> {
+    let stories = (depth == Depth::Whole).then(Stories::default);
+    let mut verifier = Verifier { head: Receipt::default(), checkpoints, proven_to: None, stories, progress };
+    let checked = match archive {
+        Archive::Export { path, .. } => each_line(path, |row| verifier.take(&row)),
+        // One transaction, so that a live log's tables are those of the rows just read.
+        Archive::Database(log) => (log.read(|view| {
+            view.each_row_after(i64::MIN, |row| verifier.take(&row))?;
+            verifier.check_end()?;
+            verifier.check_tables(view)
+        }))
+        .map(drop),
+    };
+    match checked {
+        Err(Unsound::Log(LogError::Damaged(why))) => return Err(Unsound::Row { seq: verifier.head.seq + 1, why }),
+        other => other?,
+    }
+    verifier.check_end()?;
+    let sound = verifier.stories.map(Stories::summary).unwrap_or_default();
+    Ok(Sound { head: Some(verifier.head).filter(|head| head.seq > 0), proven_to: verifier.proven_to, ..sound })
+}
+
+impl Verifier<'_> {
+    fn take(&mut self, row: &Row) -> Result<(), Unsound> {
+        let seq = self.head.seq + 1;
+        let bad = |why: String| Unsound::Row { seq, why };
+        if row.seq != seq {
+            return Err(bad(format!("it is missing; row {} stands in its place", row.seq)));
+        }
+        let hash = chain_hash(self.head.hash.as_bytes(), row.body.as_bytes());
+        if hash != row.hash {
+            return Err(bad("its hash does not follow from its body and the row before".into()));
+        }
+        self.head = Receipt { seq, hash };
+        while let Some(checkpoint) = self.checkpoints.first().filter(|checkpoint| checkpoint.seq == seq) {
+            if *checkpoint != self.head {
+                let from = self.proven_to.filter(|proven| *proven < seq).map_or(1, |proven| proven + 1);
+                return Err(bad(format!(
+                    "it does not match its checkpoint, so the chain was rewritten somewhere in rows {from} to {seq} (or the receipt is another log's)"
+                )));
+            }
+            self.checkpoints.pop_first();
+            self.proven_to = Some(seq);
+        }
+        if let Some(stories) = &mut self.stories {
+            let entry = Entry::parse(&row.body).map_err(|error| bad(format!("it is not an event: {error}")))?;
+            if entry.seq != seq {
+                return Err(bad(format!("its body says that it is row {}", entry.seq)));
+            }
+            stories.take(entry).map_err(bad)?;
+        }
+        (self.progress)(seq);
+        Ok(())
+    }
+
+    fn check_end(&self) -> Result<(), Unsound> {
+        match self.checkpoints.last() {
+            Some(checkpoint) => {
+                Err(self.cut_off(format!("a checkpoint proves that there was a row {}", checkpoint.seq)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn cut_off(&self, evidence: String) -> Unsound {
+        Unsound::Row { seq: self.head.seq + 1, why: format!("it is missing, and the tail has been cut: {evidence}") }
+    }
+
+    fn check_tables(&self, view: &View) -> Result<(), Unsound> {
+        let Some(stories) = &self.stories else { return Ok(()) };
+        match view.projected_seq()? {
+            projected if projected > self.head.seq => {
+                Err(self.cut_off(format!("the working tables have seen {projected} rows")))
+            }
+            _ => stories.tables.compare(view),
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! Checks that each write had a verdict that allows it, the confirmation that it needed, and an outcome.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Sound, tables::Tables};
+use crate::{
+    audit::{Attempt, Confirmed, Delivery, Entry, Event, Intent, Outcome, PolicyInForce, Ruling},
+    calendar::{Span, Timestamp},
+    change::{ChangeId, Decision, Plan, Status, Verdict},
+    policy::{Charge, JUDGE_VERSION, Meter, Mode, Policy},
+    secret::sha256_hex,
+};
+
+type Check = Result<(), String>;
+
+fn require(holds: bool, otherwise: &str) -> Check {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
+/// Only changes that can still move are kept.
+#[derive(Default)]
+pub struct Stories {
+    pub tables: Tables,
+    live: BTreeMap<ChangeId, Live>,
+    last_id: Option<ChangeId>,
+    /// By hash. `None` if this version cannot read the policy.
+    policies: HashMap<String, Option<Meter>>,
+    found: Sound,
+}
+
+struct Live {
+    status: Status,
+    plan: Plan,
+    expires_at: Option<Timestamp>,
+    is_approved: bool,
+    /// The step that may be sent next, with what it must be charged.
+    cleared: Option<(usize, Vec<Charge>)>,
+    /// The step whose outcome may come next, and whether it has had one.
+    sent: Option<(usize, bool)>,
+    spent: u64,
+}
+
+impl Stories {
+    pub fn summary(self) -> Sound {
+        let unsettled =
+            self.live.iter().filter(|(_, live)| matches!(live.sent, Some((_, false)))).map(|(id, _)| *id).collect();
+        Sound { unsettled, ..self.found }
+    }
+
+    pub fn take(&mut self, Entry { seq, at, event }: Entry) -> Check {
+        if let Some(id) = event.change_id() {
+            self.tables.add_event(id, seq);
+            require(
+                matches!(event, Event::Attempt(_)) == (Some(id) > self.last_id),
+                "its change was never attempted, or is attempted twice",
+            )?;
+        }
+        match event {
+            Event::Attempt(attempt) => self.attempt(*attempt, at)?,
+            Event::Approved(approved) => {
+                let live = self.waiting(approved.change_id, at)?;
+                require(
+                    live.status == Status::NeedsApproval,
+                    "it approves a change that was not waiting for a person",
+                )?;
+                live.is_approved = true;
+                self.tables.add_approver(approved.change_id, &approved.by);
+                self.set_status(approved.change_id, Status::NeedsConfirmation);
+            }
+            Event::Confirmed(confirmed) => self.confirmed(&confirmed, at)?,
+            Event::Void(void) => {
+                void.ruling.iter().try_for_each(|ruling| self.judge_again(ruling, at))?;
+                require(
+                    self.live.get(&void.change_id).is_none_or(|live| live.status.is_waiting()),
+                    "it voids a change that was sent",
+                )?;
+                self.set_status(void.change_id, Status::Denied);
+                self.live.remove(&void.change_id);
+            }
+            Event::Intent(intent) => self.intent(&intent, at)?,
+            Event::Outcome(outcome) => self.outcome(&outcome)?,
+            Event::PolicyInForce(policy) => self.policy(*policy)?,
+            Event::Freeze(_) => self.tables.is_frozen = true,
+            Event::Unfreeze(unfreeze) => {
+                self.tables.is_frozen = false;
+                self.meters().filter(|_| unfreeze.accepts_clock).for_each(Meter::forget);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn meters(&mut self) -> impl Iterator<Item = &mut Meter> {
+        self.policies.values_mut().flatten()
+    }
+
+    fn set_status(&mut self, id: ChangeId, status: Status) {
+        if let Some(live) = self.live.get_mut(&id) {
+            self.tables.move_status(id, live.status, status);
+            live.status = status;
+        }
+    }
+
+    fn waiting(&mut self, id: ChangeId, at: Timestamp) -> Result<&mut Live, String> {
+        let is_waiting =
+            |live: &&mut Live| live.status.is_waiting() && live.cleared.is_none() && Some(at) < live.expires_at;
+        self.live
+            .get_mut(&id)
+            .filter(is_waiting)
+            .ok_or_else(|| format!("change {id} was not waiting: it was denied, void, expired or done"))
+    }
+
+    fn policy(&mut self, PolicyInForce { hash, text, .. }: PolicyInForce) -> Check {
+        let Some(text) = text else {
+            return require(self.policies.contains_key(&hash), "it names a policy whose text is not in the log");
+        };
+        require(sha256_hex(&text) == hash, "the policy's text does not match its hash")?;
+        self.policies.entry(hash).or_insert_with(|| Policy::parse(&text).ok().map(Meter::new));
+        Ok(())
+    }
+
+    fn attempt(&mut self, attempt: Attempt, at: Timestamp) -> Check {
+        self.last_id = Some(attempt.change_id);
+        self.found.changes += 1;
+        self.tables.add_change(&attempt, at);
+        if self.found.changes.is_multiple_of(64) {
+            // Past this, only a clock that the gate refuses could bring a change back.
+            self.live.retain(|_, live| {
+                !live.status.is_waiting() || live.expires_at.is_some_and(|expires| at < expires + Span::MINUTE)
+            });
+        }
+        attempt.ruling.iter().try_for_each(|ruling| self.judge_again(ruling, at))?;
+        let needs = match attempt.status {
+            Status::InProgress => Decision::None,
+            Status::NeedsConfirmation => Decision::Token,
+            Status::NeedsApproval => Decision::Person,
+            status => {
+                return require(
+                    matches!(
+                        status,
+                        Status::Unchanged | Status::DryRun | Status::Invalid | Status::Denied | Status::Busy
+                    ),
+                    "it claims an outcome with no intent",
+                );
+            }
+        };
+        let (ruling, plan) = attempt.ruling.zip(attempt.plan).ok_or("the change goes on with no verdict or no plan")?;
+        require(
+            ruling.verdict.decision == needs && self.enforces(&ruling),
+            "its status is not what its verdict demands",
+        )?;
+        let cleared = (needs == Decision::None).then(|| (0, ruling.case.effects.iter().map(Charge::of).collect()));
+        let live = Live {
+            status: attempt.status,
+            plan,
+            expires_at: attempt.expires_at,
+            is_approved: false,
+            cleared,
+            sent: None,
+            spent: 0,
+        };
+        self.live.insert(attempt.change_id, live);
+        Ok(())
+    }
+
+    fn enforces(&self, ruling: &Ruling) -> bool {
+        let mut meters = ruling.policies.iter().filter_map(|consulted| self.policies.get(&consulted.hash)?.as_ref());
+        meters.all(|meter| meter.policy.mode() == Mode::Enforce)
+    }
+
+    fn confirmed(&mut self, Confirmed { change_id, ruling, .. }: &Confirmed, at: Timestamp) -> Check {
+        self.judge_again(ruling, at)?;
+        require(self.enforces(ruling), "it goes ahead under a policy that sends nothing")?;
+        let live = self.waiting(*change_id, at)?;
+        let satisfied = if live.is_approved { Decision::Person } else { Decision::Token };
+        require(live.status == Status::NeedsConfirmation, "it goes ahead without the approval that it needed")?;
+        require(ruling.verdict.decision <= satisfied, "it goes ahead against its verdict")?;
+        let charges = ruling.case.effects.iter().filter(|_| !live.is_approved).map(Charge::of);
+        live.cleared = Some((0, charges.collect()));
+        Ok(())
+    }
+
+    fn intent(&mut self, intent: &Intent, at: Timestamp) -> Check {
+        let overtakes =
+            self.live.values().any(|live| matches!(live.sent, Some((_, false))) && live.plan.holds == intent.holds);
+        require(!overtakes, "an earlier write to the same target has an intent and no outcome")?;
+        let live = self.live.get_mut(&intent.change_id).ok_or("no verdict allows this write")?;
+        let (step, charges) =
+            live.cleared.take().ok_or("this write lacks its confirmation or approval, or is sent twice")?;
+        let mut planned = live
+            .plan
+            .steps
+            .get(step)
+            .filter(|_| step == intent.step)
+            .ok_or("its step is not the plan's next")?
+            .request
+            .clone();
+        if let Some(now) = planned.now_at.take().and_then(|pointer| planned.body.as_mut()?.pointer_mut(&pointer)) {
+            *now = at.seconds().into();
+        }
+        require(
+            planned == intent.request && live.plan.target == intent.target,
+            "its request is not the one that was judged",
+        )?;
+        require(charges == intent.charges, "it is not charged what its effects cost")?;
+        live.sent = Some((step, false));
+        live.spent = live.spent.wrapping_add(self.tables.add_spends(intent, at));
+        for meter in self.meters() {
+            charges.iter().for_each(|charge| meter.spend(intent.change_id, charge, at));
+        }
+        self.found.writes += 1;
+        self.set_status(intent.change_id, Status::Unknown);
+        Ok(())
+    }
+
+    fn outcome(&mut self, outcome: &Outcome) -> Check {
+        let id = outcome.change_id;
+        let live = self
+            .live
+            .get_mut(&id)
+            .filter(|live| live.sent.is_some_and(|(step, _)| step == outcome.step))
+            .ok_or("it is the outcome of no open intent")?;
+        let stands = matches!(outcome.result, Status::Applied | Status::Unverified);
+        live.sent = outcome.open.is_some().then_some((outcome.step, true));
+        live.cleared = (stands && outcome.step + 1 < live.plan.steps.len()).then(|| (outcome.step + 1, Vec::new()));
+        let is_over = live.sent.is_none() && live.cleared.is_none();
+        if outcome.delivery == Delivery::NotSent && outcome.step == 0 {
+            self.tables.refund(live.spent);
+            self.meters().for_each(|meter| meter.refund(id));
+        }
+        self.set_status(id, outcome.status);
+        if is_over {
+            self.live.remove(&id);
+        }
+        Ok(())
+    }
+
+    fn judge_again(&mut self, ruling: &Ruling, at: Timestamp) -> Check {
+        require(
+            ruling.case.at == at && ruling.case.stops.frozen == self.tables.is_frozen,
+            "the judge was told another time, or another state of the freeze, than the log's",
+        )?;
+        let mut verdict: Option<Verdict> = None;
+        for consulted in &ruling.policies {
+            let meter = self
+                .policies
+                .get_mut(&consulted.hash)
+                .ok_or("the text of the policy that judged it is not in the log")?;
+            let Some(meter) = meter.as_mut().filter(|_| ruling.judge == JUDGE_VERSION) else {
+                self.found.not_judged_again += 1;
+                return require(ruling.judge != JUDGE_VERSION, "the policy that judged it does not load");
+            };
+            if let Some(rule) = consulted.usage.understates(&meter.usage(&ruling.case.effects, at)) {
+                return Err(format!("the judge was told that less was spent of {rule} than the log shows"));
+            }
+            let again = meter.policy.judge(&ruling.case, &consulted.usage);
+            verdict = Some(match verdict {
+                Some(earlier) => earlier.and(again),
+                None => again,
+            });
+        }
+        let again = verdict.ok_or("no policy judged it")?;
+        self.found.judged_again += 1;
+        // Wording may improve without a new version of the judge, so only the rules are compared.
+        let same_rules = again.reasons.iter().map(|reason| &reason.rule).eq(ruling
+            .verdict
+            .reasons
+            .iter()
+            .map(|reason| &reason.rule));
+        if again.decision == ruling.verdict.decision && same_rules {
+            return Ok(());
+        }
+        let rules = crate::text::list(again.reasons.iter().map(|reason| &reason.rule));
+        Err(format!(
+            "its recorded verdict is \"{}\", but judged again it is \"{}\" ({rules})",
+            ruling.verdict.decision, again.decision
+        ))
+    }
+}

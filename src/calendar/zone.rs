@@ -1,0 +1,89 @@
+use std::{fmt, str::FromStr};
+
+use time::{Date, OffsetDateTime, UtcOffset, format_description::well_known::Rfc3339};
+
+use super::{Span, TimeOfDay, Timestamp, serde_as_text};
+use crate::text::{quote, suggestion};
+
+/// An IANA time zone, from the data built into the binary.
+#[derive(Clone, Copy, Debug)]
+pub struct Zone {
+    name: &'static str,
+    rules: tz::TimeZoneRef<'static>,
+}
+
+impl Zone {
+    pub const UTC: Self = Self { name: "UTC", rules: tz::TimeZoneRef::utc() };
+
+    pub fn of_this_machine() -> Self {
+        iana_time_zone::get_timezone().ok().and_then(|name| name.parse().ok()).unwrap_or(Self::UTC)
+    }
+
+    fn offset(self, at: Timestamp) -> UtcOffset {
+        let seconds = self.rules.find_local_time_type(at.seconds()).map_or(0, |local| local.ut_offset());
+        UtcOffset::from_whole_seconds(seconds).unwrap_or(UtcOffset::UTC)
+    }
+
+    pub fn local(self, at: Timestamp) -> OffsetDateTime {
+        at.utc().to_offset(self.offset(at))
+    }
+
+    pub fn time_of_day(self, at: Timestamp) -> TimeOfDay {
+        let local = self.local(at);
+        TimeOfDay::wrapping(u16::from(local.hour()) * 60 + u16::from(local.minute()))
+    }
+
+    /// Every instant at which clocks here show this time: none in a skipped hour, two in a repeated one.
+    pub fn instants(self, date: Date, time: TimeOfDay) -> Vec<Timestamp> {
+        let naive = Timestamp::from(date.midnight().assume_utc()) + Span::MINUTE.times(time.minutes().into());
+        let mut found: Vec<Timestamp> = [naive - Span::DAY, naive + Span::DAY]
+            .into_iter()
+            .map(|near| naive - Span::seconds(self.offset(near).whole_seconds().into()))
+            .filter(|at| self.time_of_day(*at) == time)
+            .collect();
+        found.dedup();
+        found
+    }
+
+    pub fn start_of(self, date: Date) -> Timestamp {
+        // A few zones skip midnight itself when summer time begins.
+        let first = |minutes| self.instants(date, TimeOfDay::wrapping(minutes)).first().copied();
+        first(0).or_else(|| first(60)).unwrap_or_else(|| date.midnight().assume_utc().into())
+    }
+
+    /// RFC 3339 to the second, with this zone's offset.
+    pub fn rfc3339(self, at: Timestamp) -> String {
+        self.local(Timestamp::from_seconds(at.seconds())).format(&Rfc3339).unwrap_or_else(|_| at.to_string())
+    }
+
+    /// `2027-01-02 13:05`, for people.
+    pub fn display(self, at: Timestamp) -> String {
+        format!("{} {}", self.local(at).date(), self.time_of_day(at))
+    }
+
+    /// The POSIX rule that a TZif file ends with, such as `CET-1CEST,M3.5.0,M10.5.0/3`.
+    pub fn posix_rule(self) -> Option<&'static str> {
+        let footer = tzdb::raw_tz_by_name(self.name)?.rsplit(|byte| *byte == b'\n').nth(1)?;
+        str::from_utf8(footer).ok()
+    }
+}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+impl FromStr for Zone {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = tzdb::normalize_name(text.trim()).zip(tzdb::tz_by_name(text.trim()));
+        found.map(|(name, rules)| Self { name, rules }).ok_or_else(|| {
+            let hint = suggestion(text, tzdb::TZ_NAMES.iter().copied());
+            format!("{} is not a time zone name like \"Europe/Madrid\"{hint}", quote(text))
+        })
+    }
+}
+
+serde_as_text!(Zone);

@@ -1,0 +1,190 @@
+//! `audit list`.
+
+use std::{
+    io::{self, BufWriter, Write},
+    time::Duration,
+};
+
+use serde_json::json;
+use time::{Date, format_description::well_known::Iso8601};
+
+use crate::{
+    audit::{Archive, ChangeRow, Filter, View},
+    calendar::{Clock, Span, SystemClock, TimeOfDay, Timestamp, Zone},
+    change::Status,
+    cli::{Failure, Outcome, terminal::complain},
+    text::{clean, for_terminal, quote},
+};
+
+#[derive(clap::Args, Default)]
+pub struct Filters {
+    /// From this time: 2027-01-31, "2027-01-31 18:00", RFC 3339, today, or an age such as 7d
+    #[arg(long, alias = "from", value_name = "WHEN")]
+    since: Option<String>,
+    /// Up to this time; a date includes its whole day
+    #[arg(long, alias = "to", value_name = "WHEN")]
+    until: Option<String>,
+    #[arg(long)]
+    target: Option<String>,
+    #[arg(long)]
+    tool: Option<String>,
+    #[arg(long, ignore_case = true)]
+    status: Option<Status>,
+    #[arg(long)]
+    client: Option<String>,
+    /// The name of the passphrase, or `phone` or `client`
+    #[arg(long)]
+    approver: Option<String>,
+}
+
+impl Filters {
+    pub fn resolve(self, zone: Zone) -> Result<Filter, Failure> {
+        let when = |flag: &str, text: Option<String>, is_end| {
+            text.map(|text| parse_when(&text, zone, is_end))
+                .transpose()
+                .map_err(|error| Failure::Settings(format!("{flag}: {error}")))
+        };
+        let Self { since, until, target, tool, status, client, approver } = self;
+        let (since, until) = (when("--since", since, false)?, when("--until", until, true)?);
+        if since.zip(until).is_some_and(|(since, until)| since >= until) {
+            return Err(Failure::Settings("--since is later than --until, so nothing could match".into()));
+        }
+        Ok(Filter {
+            since,
+            until,
+            target,
+            tool: tool.map(|tool| tool.to_lowercase()),
+            status,
+            client,
+            approver,
+            ..Filter::default()
+        })
+    }
+}
+
+pub fn parse_when(text: &str, zone: Zone, is_end: bool) -> Result<Timestamp, String> {
+    let (text, now) = (text.trim(), SystemClock.now());
+    if let Ok(at) = text.parse().or_else(|_| text.parse::<Span>().map(|age| now - age)) {
+        return Ok(at);
+    }
+    let (date, time) = text.split_once([' ', 'T']).map_or((text, None), |(date, time)| (date, Some(time)));
+    let date = match date.to_lowercase().as_str() {
+        "today" => Some(zone.local(now).date()),
+        "yesterday" => zone.local(now).date().previous_day(),
+        date => Date::parse(&date.replace(['/', '.'], "-"), &Iso8601::DATE).ok(),
+    };
+    let date = date.ok_or_else(|| {
+        format!("{} is not a time. Write the year first, as in 2027-01-31, or an age such as 7d", quote(text))
+    })?;
+    match time.map(str::parse::<TimeOfDay>).transpose()? {
+        Some(time) => {
+            zone.instants(date, time).first().copied().ok_or_else(|| format!("the clocks skipped {time} on {date}"))
+        }
+        None => Ok(zone.start_of(date.next_day().filter(|_| is_end).unwrap_or(date))),
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub struct List {
+    #[command(flatten)]
+    filters: Filters,
+    /// Only the newest so many
+    #[arg(long, alias = "limit", value_name = "N")]
+    last: Option<u32>,
+    /// Go on, printing a change again whenever it moves
+    #[arg(long, short)]
+    follow: bool,
+    /// One JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+struct Printer<W> {
+    out: W,
+    zone: Zone,
+    json: bool,
+    count: u64,
+}
+
+impl List {
+    pub fn run(self, archive: &Archive, zone: Zone) -> Outcome {
+        let filter = Filter { last: self.last, ..self.filters.resolve(zone)? };
+        let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), zone, json: self.json, count: 0 };
+        let listed = archive.read(|view| {
+            view.each_change(&filter, |row| printer.print(&row, None))?;
+            Ok::<_, Failure>((view.head()?.map_or(0, |head| head.seq), view.counted()?))
+        });
+        printer.out.flush()?;
+        let (mut seen, counted) = listed?.unwrap_or_default();
+        if let Some(counted) = counted {
+            let total: i64 = counted.attempts.iter().map(|each| each.count).sum();
+            complain(format!(
+                "Since {}, {total} more attempts that sent nothing were counted and not stored one by one.",
+                zone.display(counted.since)
+            ));
+        }
+        if printer.count == 0 && !self.json && !self.follow {
+            complain("No changes.");
+        }
+        if !self.follow {
+            return Ok(());
+        }
+        loop {
+            std::thread::sleep(Duration::from_millis(250));
+            archive.read(|view| printer.print_news(view, &filter, &mut seen))?;
+            printer.out.flush()?;
+        }
+    }
+}
+
+impl<W: Write> Printer<W> {
+    fn print_news(&mut self, view: &View, filter: &Filter, seen: &mut i64) -> Outcome {
+        let head = view.head()?.unwrap_or_default();
+        if head.seq < *seen {
+            return Err(Failure::Other(format!(
+                "the log has become shorter: it had {seen} rows and now has {}",
+                head.seq
+            )));
+        }
+        let mut moved = std::collections::BTreeSet::new();
+        view.each_row_after(*seen, |row| row.entry().map(|entry| moved.extend(entry.event.change_id())))?;
+        *seen = head.seq;
+        moved.into_iter().try_for_each(|id| {
+            view.each_change(&Filter { id: Some(id), last: None, ..filter.clone() }, |row| {
+                self.print(&row, Some(&head))
+            })
+        })
+    }
+
+    fn print(&mut self, row: &ChangeRow, receipt: Option<&crate::audit::Receipt>) -> Outcome {
+        self.count += 1;
+        let has_expired = row.expires_at.is_some_and(|expires| expires <= SystemClock.now());
+        let line = if self.json {
+            let mut fields = crate::change::members(json!(row));
+            fields.extend(
+                has_expired
+                    .then(|| ("expired".into(), true.into()))
+                    .into_iter()
+                    .chain(receipt.map(|receipt| ("receipt".into(), json!(receipt)))),
+            );
+            serde_json::Value::from(fields).to_string()
+        } else {
+            let client = if row.client.claimed { quote(&row.client.name) } else { row.client.name.clone() };
+            let approver = row.approver.as_ref().map(|name| format!(", approved by {name}")).unwrap_or_default();
+            let (at, status, expired) =
+                (self.zone.display(row.at), row.status.to_string(), if has_expired { ", expired" } else { "" });
+            clean_line(&format!(
+                "{:>4}  {at}  {status:<18}  {}  {}  [{client}{approver}{expired}]",
+                row.change_id,
+                row.tool,
+                clean(&row.summary, 200)
+            ))
+        };
+        Ok(writeln!(self.out, "{}", for_terminal(&line))?)
+    }
+}
+
+/// A row of an export that nobody has verified could hold a line break, and so a forged line.
+fn clean_line(line: &str) -> String {
+    line.replace('\n', " ")
+}

@@ -1,0 +1,127 @@
+//! `call` and `status`.
+
+use serde_json::Value;
+
+use super::{Context, Failure, Outcome, context::command_line, terminal::say};
+use crate::{
+    app::Answer,
+    calendar::Deadline,
+    change::Args,
+    text::{counted, quote},
+    viaris::tools::GET_STATUS,
+};
+
+#[derive(clap::Args)]
+pub struct CallTool {
+    /// The tool; leave it out to list them
+    tool: Option<String>,
+    /// Its arguments. A list is `a,b`, and an object is JSON
+    #[arg(value_name = "NAME=VALUE")]
+    arguments: Vec<String>,
+}
+
+/// Every value is text here; the tool's schema gives it its type, as it does for clients.
+pub fn parse_arguments(pairs: &[String]) -> Result<Args, Failure> {
+    let mut args = Args::new();
+    for pair in pairs {
+        let (name, value) =
+            pair.split_once('=').ok_or_else(|| Failure::Settings(format!("{} is not NAME=VALUE", quote(pair))))?;
+        if args.insert(name.into(), value.into()).is_some() {
+            return Err(Failure::Settings(format!("{} is given twice", quote(name))));
+        }
+    }
+    Ok(args)
+}
+
+pub fn print(answer: &Answer) -> Outcome {
+    say(format!("{:#}", answer.value));
+    if answer.is_error { Err(Failure::Told) } else { Ok(()) }
+}
+
+impl CallTool {
+    pub fn run(self, context: &Context) -> Outcome {
+        let (app, client) = (context.app()?, command_line());
+        match self.tool {
+            Some(tool) => print(&app.call(&client, &tool, parse_arguments(&self.arguments)?, Deadline::for_call())),
+            None => {
+                for tool in app.tools(&client) {
+                    say(format!(
+                        "{}{}",
+                        tool.name(),
+                        tool.properties().map(|(name, _)| format!(" {name}=")).collect::<String>()
+                    ));
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Status {
+    /// Only this charger
+    charger: Option<String>,
+    /// Print get_status's result as it is
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub fn run(self, context: &Context) -> Outcome {
+        let app = context.app()?;
+        let args = self.charger.into_iter().map(|name| ("charger".into(), name.into())).collect();
+        let answer = app.call(&command_line(), GET_STATUS, args, Deadline::for_call());
+        if self.json {
+            return print(&answer);
+        }
+        if let Some(why) = answer.value.pointer("/reasons/0/message").and_then(Value::as_str) {
+            return Err(Failure::Other(why.into()));
+        }
+        answer.value.as_object().into_iter().flatten().for_each(|(name, status)| say(describe_status(name, status)));
+        let logged = app.log.read(|view| Ok::<_, Failure>((view.is_frozen()?, view.waiting(app.clock.now())?.len())));
+        let (is_frozen, waiting) = logged.ok().flatten().unwrap_or_default();
+        if is_frozen {
+            say("Writes are frozen; `interlock unfreeze` lifts that.");
+        }
+        if waiting > 0 {
+            say(format!("Waiting: {}; see `interlock approve`.", counted(waiting, "change")));
+        }
+        if answer.is_error { Err(Failure::Told) } else { Ok(()) }
+    }
+}
+
+pub fn describe_status(name: &str, status: &Value) -> String {
+    if let Some(error) = status.get("error").and_then(Value::as_str) {
+        return format!("{name}: {}", error.strip_prefix(&format!("{name}: ")).unwrap_or(error));
+    }
+    let watts = |pointer| {
+        status.pointer(pointer).and_then(Value::as_i64).map_or_else(|| "unknown".into(), |watts| format!("{watts} W"))
+    };
+    let charging = status
+        .get("charging")
+        .map(|charging| charging.as_array().map_or(std::slice::from_ref(charging), Vec::as_slice));
+    let connectors = charging.unwrap_or_default().iter().map(|connector| {
+        let text = |field| connector.get(field).and_then(Value::as_str);
+        let meaning = text("meaning").map(|meaning| format!(" ({meaning})")).unwrap_or_default();
+        format!("{} {}{meaning}", text("connector").unwrap_or_default(), text("state").unwrap_or_default())
+    });
+    format!(
+        "{name}: {}\n  car {}, house {}, total {}; household limit {}, charger maximum {}",
+        crate::text::list(connectors),
+        watts("/power/car"),
+        watts("/power/home"),
+        watts("/power/total"),
+        watts("/limits/homeLimit"),
+        watts("/limits/chargerMax"),
+    )
+}
+
+/// A write's result, for a person.
+pub fn describe_write(value: &Value) -> String {
+    let text = |field| value.get(field).and_then(Value::as_str);
+    let each = |field| value.get(field).and_then(Value::as_array).into_iter().flatten();
+    let notes =
+        each("reasons").filter_map(|reason| reason.get("message")).chain(each("warnings")).filter_map(Value::as_str);
+    let headline = [text("status"), text("summary")].into_iter().flatten().collect::<Vec<_>>().join(": ");
+    notes.fold(headline, |lines, note| format!("{lines}\n  {note}"))
+}

@@ -1,0 +1,61 @@
+//! The snippet that each MCP client needs in its settings.
+
+use serde_json::{Value, json};
+
+use crate::change::Args;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum McpClient {
+    ClaudeDesktop,
+    ClaudeCode,
+    #[value(alias = "vs-code")]
+    Vscode,
+    Cursor,
+    Cline,
+    Continue,
+    Zed,
+}
+
+impl McpClient {
+    /// Clients start servers in `/` with a trimmed environment, so the path is absolute.
+    pub fn snippet(self, name: &str, env: &Args) -> std::io::Result<String> {
+        let binary = std::env::current_exe()?.display().to_string();
+        let mut server = crate::change::members(json!({"command": binary, "args": ["serve"]}));
+        server.extend((!env.is_empty()).then(|| ("env".into(), env.clone().into())));
+        let in_file =
+            |file: &str, key: &str, server: Args| format!("Add this to {file}:\n\n{:#}", json!({key: {name: server}}));
+        Ok(match self {
+            Self::ClaudeDesktop => {
+                in_file("claude_desktop_config.json (Settings > Developer > Edit Config)", "mcpServers", server)
+            }
+            Self::Cursor => in_file("~/.cursor/mcp.json", "mcpServers", server),
+            Self::Cline => in_file("cline_mcp_settings.json (MCP Servers > Configure)", "mcpServers", server),
+            Self::Continue => in_file(".continue/mcpServers/interlock.json in your workspace", "mcpServers", server),
+            Self::Zed => in_file("Zed's settings.json", "context_servers", server),
+            Self::Vscode => {
+                server.shift_insert(0, "type".into(), "stdio".into());
+                in_file("mcp.json (run \"MCP: Open User Configuration\")", "servers", server)
+            }
+            Self::ClaudeCode => {
+                let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+                let variables: String = env
+                    .iter()
+                    .map(|(name, value)| format!(" --env {}", for_shell(&format!("{name}={}", text(value)))))
+                    .collect();
+                format!(
+                    "Run this:\n\nclaude mcp add {}{variables} --scope user -- {} serve",
+                    for_shell(name),
+                    for_shell(&binary)
+                )
+            }
+        })
+    }
+}
+
+fn for_shell(word: &str) -> String {
+    if word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-=:,".contains(c)) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,350 @@
+//! `init`: a config and a policy fitted to one house. Run again, it changes only what it is told to.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
+use clap::ValueEnum;
+use serde_json::Value;
+
+use super::{
+    Context, Failure, Outcome,
+    clients::McpClient,
+    passphrase,
+    refit::{Editable, difference},
+    terminal::{agree, ask, complain, is_interactive, say},
+};
+use crate::{
+    calendar::{Deadline, SystemClock, Zone},
+    change::{Args, members},
+    config::{self, Address, Config, House, Name},
+    home,
+    policy::Policy,
+    policy_file::{self, Source},
+    toml_file,
+    viaris::{Fleet, Visit, tools::GET_STATUS},
+};
+
+const FINDING_IT: &str = "To find the charger's address, look in your router's list of devices for a MAC address that starts \
+    E8:9F:6D (it ignores ping). Give it a DHCP reservation there, so that the address stays the same.";
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// A charger; repeat it for each
+    #[arg(long, value_name = "NAME=HOST[:PORT]")]
+    charger: Vec<String>,
+    /// The supply's contracted power, such as 5750 or 5.75kW
+    #[arg(long, value_name = "POWER", value_parser = parse_power)]
+    contracted_power: Option<f64>,
+    /// The rating of the charger's circuit, in amps
+    #[arg(long, value_name = "AMPS", value_parser = parse_amps)]
+    circuit_amps: Option<f64>,
+    /// The energy that the car needs in a day, in kWh
+    #[arg(long, value_name = "KWH", value_parser = parse_energy)]
+    daily_kwh: Option<f64>,
+    /// What an everyday change needs: `token` is two steps, and `none` is one
+    #[arg(long, value_parser = ["token", "none"])]
+    confirm: Option<String>,
+    /// The household's time zone [default: this machine's]
+    #[arg(long)]
+    timezone: Option<Zone>,
+    /// Where approval codes go, such as an ntfy topic
+    #[arg(long, value_name = "URL")]
+    notify_url: Option<String>,
+    /// Whose passphrase it is, for the log [default: owner]
+    #[arg(long)]
+    name: Option<Name>,
+    /// The MCP client to print a snippet for
+    #[arg(long)]
+    client: Option<McpClient>,
+    /// Keep a charger that does not answer now
+    #[arg(long)]
+    no_check: bool,
+}
+
+/// One figure about the house, and the places in the policy that follow from it.
+struct Figure {
+    question: &'static str,
+    flag: &'static str,
+    parse: fn(&str) -> Result<f64, String>,
+    usual: Option<f64>,
+    places: &'static [&'static [&'static str]],
+}
+
+const POWER: Figure = Figure {
+    question: "Contracted power, from your electricity bill (such as 5.75 kW)",
+    flag: "--contracted-power",
+    parse: parse_power,
+    usual: None,
+    places: &[&["tools", "set_home_power_limit", "limits", "limitW", "max"], &["limits", "siteTotalW", "max"]],
+};
+const CIRCUIT: Figure = Figure {
+    question: "Rating of the charger's circuit, from its breaker (in A)",
+    flag: "--circuit-amps",
+    parse: parse_amps,
+    usual: None,
+    places: &[&["tools", "set_charger_current_limit", "limits", "amps", "max"]],
+};
+const ENERGY: Figure = Figure {
+    question: "Energy that the car needs in a day (in kWh; 100 km takes about 18)",
+    flag: "--daily-kwh",
+    parse: parse_energy,
+    usual: Some(20.0),
+    places: &[&["limits", "dailyChargeKWh", "floor"], &["limits", "nightChargeKWh", "floor"]],
+};
+
+fn quantity(text: &str, units: &[&str], range: std::ops::RangeInclusive<f64>) -> Option<f64> {
+    let text = text.to_lowercase().replace(' ', "").replace(',', ".");
+    let number = units.iter().find_map(|unit| text.strip_suffix(unit)).unwrap_or(&text);
+    number.parse().ok().filter(|number| range.contains(number))
+}
+
+/// No contract is under 200 W or over 200 kW, so 5.75, 5,750 and 5750 can each mean only one thing.
+fn parse_power(text: &str) -> Result<f64, String> {
+    let kilowatts = quantity(text, &["kw", "kva", "w"], 1.38..=200.0).map(|kilowatts| (kilowatts * 1000.0).round());
+    let watts = || quantity(text, &["w"], 1380.0..=200_000.0).map(f64::round);
+    kilowatts.or_else(watts).ok_or_else(|| "write the power like 5750 or 5.75 kW; a car needs at least 1380 W".into())
+}
+
+fn parse_amps(text: &str) -> Result<f64, String> {
+    quantity(text, &["amps", "a"], 6.0..=125.0)
+        .map(f64::floor)
+        .ok_or_else(|| "write the rating in amps, from 6 to 125, like 32".into())
+}
+
+fn parse_energy(text: &str) -> Result<f64, String> {
+    quantity(text, &["kwh"], 0.0..=500.0).ok_or_else(|| "write the energy in kWh, from 0 to 500, like 20".into())
+}
+
+/// One of the owner's files, as it is and as it will be.
+struct Draft {
+    path: PathBuf,
+    old: Option<String>,
+    new: Editable,
+}
+
+impl Draft {
+    fn of(path: PathBuf, template: &str) -> Result<Self, Failure> {
+        let unusable =
+            |error| Failure::Settings(format!("{}: {error}; fix it, or move it away to start again", path.display()));
+        let old = toml_file::read(&path).map_err(unusable)?;
+        Ok(Self { new: Editable::new(old.as_deref().unwrap_or(template)).map_err(unusable)?, old, path })
+    }
+
+    fn changes(&self) -> bool {
+        self.old.as_ref() != Some(&self.new.text())
+    }
+}
+
+impl Init {
+    pub fn run(self, context: &Context) -> Outcome {
+        let mut config = Draft::of(context.home.config(), include_str!("config.template.toml"))?;
+        let mut policy = Draft::of(context.home.policy(), policy_file::HOUSEHOLD)?;
+        let has_passphrase = !context.passphrases().names()?.is_empty();
+        let is_refit = policy.old.is_some();
+        if has_passphrase {
+            passphrase::prove(context, "Passphrase, to change the set-up")?;
+        } else if is_refit {
+            return Err(Failure::Other(
+                "there is a policy already, and changing it needs a passphrase; set one with `interlock passphrase`"
+                    .into(),
+            ));
+        }
+        let has_flags =
+            !self.charger.is_empty() || self.contracted_power.or(self.circuit_amps).or(self.daily_kwh).is_some();
+        let has_flags = has_flags
+            || self.confirm.is_some()
+            || self.notify_url.is_some()
+            || self.timezone.is_some()
+            || self.client.is_some();
+        let asks = is_interactive() && !(is_refit && has_flags);
+
+        let chargers = self.fit_config(&mut config, asks)?;
+        self.fit_policy(&mut policy, asks)?;
+        check_drafts(context, &config, &policy)?;
+        let client = match self.client {
+            None if asks && !is_refit => Some(choose_client()?),
+            None if !is_refit => Some(McpClient::ClaudeDesktop),
+            client => client,
+        };
+        if !has_passphrase && is_interactive() {
+            passphrase::set_first(context, self.name.clone())?;
+        }
+        save(&[config, policy], asks)?;
+
+        if !has_passphrase && !is_interactive() {
+            say("No passphrase is set, so nobody can approve yet. Run `interlock passphrase` in a terminal.");
+        }
+        if let Some(client) = client.filter(|_| !chargers.is_empty()) {
+            let is_usual_home =
+                std::env::home_dir().is_some_and(|home| home.join(".interlock") == context.home.folder());
+            let env = if is_usual_home {
+                Args::new()
+            } else {
+                members(serde_json::json!({"INTERLOCK_HOME": context.home.folder().display().to_string()}))
+            };
+            say(format!("\n{}\n", client.snippet("interlock", &env)?));
+        }
+        say("`interlock policy show` says what the agent may do, and `interlock doctor` checks the set-up.");
+        Ok(())
+    }
+
+    fn fit_config(&self, config: &mut Draft, asks: bool) -> Result<BTreeMap<Name, Address>, Failure> {
+        let mut chargers = Config::parse(&config.new.text(), &config.path).map_err(Failure::Settings)?.chargers;
+        let mut added = config::parse_chargers(&self.charger.join(","))
+            .map_err(|error| Failure::Settings(format!("--charger: {error}")))?;
+        for (name, address) in added.iter().filter(|_| !self.no_check) {
+            check_charger(name, address).map_err(|error| {
+                Failure::Other(format!("{error}\n{FINDING_IT}\nNothing was written; --no-check keeps it anyway."))
+            })?;
+        }
+        if chargers.is_empty() && added.is_empty() {
+            if !asks {
+                return Err(Failure::Settings(
+                    "name a charger with --charger NAME=HOST, or run this in a terminal to be asked".into(),
+                ));
+            }
+            added = self.ask_for_chargers()?;
+        }
+        for (name, address) in added {
+            config.new.set(&["chargers", name.as_str()], address.expose());
+            chargers.insert(name, address);
+        }
+        if let Some(zone) = self.timezone.or_else(|| config.old.is_none().then(Zone::of_this_machine)) {
+            config.new.set(&["timezone"], zone.to_string());
+        }
+        if let Some(url) = &self.notify_url {
+            config.new.set(&["notify", "url"], url);
+        }
+        Ok(chargers)
+    }
+
+    fn ask_for_chargers(&self) -> Result<BTreeMap<Name, Address>, Failure> {
+        say(FINDING_IT);
+        let mut chargers = BTreeMap::new();
+        while chargers.is_empty() || agree("Is there another charger?", false)? {
+            let name: Name = ask("A name for the charger", chargers.is_empty().then_some("garage"), |typed| {
+                typed.parse().and_then(|name| {
+                    if chargers.contains_key(&name) { Err("that name is taken".into()) } else { Ok(name) }
+                })
+            })?;
+            let address = loop {
+                let address: Address = ask(&format!("The address of {name}"), None, str::parse)?;
+                if self.no_check
+                    || check_charger(&name, &address).map_err(complain).is_ok()
+                    || agree("Keep this address anyway?", false)?
+                {
+                    break address;
+                }
+            };
+            chargers.insert(name, address);
+        }
+        Ok(chargers)
+    }
+
+    fn fit_policy(&self, policy: &mut Draft, asks: bool) -> Outcome {
+        let is_refit = policy.old.is_some();
+        for (figure, given) in [(POWER, self.contracted_power), (CIRCUIT, self.circuit_amps), (ENERGY, self.daily_kwh)]
+        {
+            let present = figure.places.iter().find_map(|place| policy.new.number(place)).filter(|_| is_refit);
+            let default = present.or(figure.usual);
+            let number = match given {
+                Some(given) => given,
+                None if asks => {
+                    ask(figure.question, default.map(|number| number.to_string()).as_deref(), figure.parse)?
+                }
+                None if is_refit => continue,
+                None => default.ok_or_else(|| {
+                    Failure::Settings(format!("give {}, or run this in a terminal to be asked", figure.flag))
+                })?,
+            };
+            // A tool whose table the owner took out stays denied.
+            let applies =
+                |place: &[&str]| !matches!(place, ["tools", tool, ..] if policy.new.get(&["tools", tool]).is_none());
+            let places: Vec<_> = figure
+                .places
+                .iter()
+                .filter(|place| (given.is_some() || Some(number) != present) && applies(place))
+                .collect();
+            places.into_iter().for_each(|place| policy.new.set_number(place, number));
+        }
+        let present = policy.new.get(&["tools", "set_led_brightness", "confirm"]).and_then(|confirm| confirm.as_str())
+            != Some("none");
+        let confirm = match self.confirm.as_deref() {
+            None if asks && is_refit => {
+                Some(agree("Should everyday changes take two steps, a preview and a confirmation?", present)?)
+                    .filter(|wanted| *wanted != present)
+            }
+            confirm => confirm.map(|confirm| confirm == "token"),
+        };
+        match confirm {
+            Some(true) => policy.new.change_confirmations("none", "token"),
+            Some(false) => policy.new.change_confirmations("token", "none"),
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+fn check_charger(name: &Name, address: &Address) -> Result<(), String> {
+    let fleet =
+        Fleet::new(&[(name.clone(), address.clone())].into(), House::default(), Zone::UTC, Arc::new(SystemClock));
+    let reading = fleet.read(GET_STATUS, &Args::new(), Visit::now(Deadline::after(Duration::from_secs(15))))?;
+    let status = reading.by_charger.get(name.as_str()).unwrap_or(&Value::Null);
+    let description = super::call::describe_status(name.as_str(), status);
+    if reading.failed {
+        return Err(description);
+    }
+    say(format!("It answers. {description}"));
+    Ok(())
+}
+
+fn choose_client() -> Result<McpClient, Failure> {
+    let names = crate::text::list(
+        McpClient::value_variants().iter().filter_map(|client| Some(client.to_possible_value()?.get_name().to_owned())),
+    );
+    let parse =
+        |typed: &str| McpClient::from_str(&typed.replace(' ', "-"), true).map_err(|_| format!("choose one of {names}"));
+    ask(&format!("Your MCP client ({names})"), Some("claude-desktop"), parse)
+}
+
+/// Nothing is written that would not load.
+fn check_drafts(context: &Context, config: &Draft, policy: &Draft) -> Outcome {
+    let (config_text, policy_text) = (config.new.text(), policy.new.text());
+    let unwritten =
+        |error: String| Failure::Settings(format!("nothing was written, because the result would not load: {error}"));
+    let config = Config::parse(&config_text, &config.path).map_err(unwritten)?;
+    let setup = crate::app::Setup {
+        home: context.home.clone(),
+        config,
+        policy: Source::Preset("read-only".into()),
+        read_only: true,
+        clock: Arc::new(SystemClock),
+    };
+    let app = crate::app::App::open(setup).map_err(unwritten)?;
+    let loaded = Policy::load(&policy_text, &app.toolbox).map(drop);
+    loaded.map_err(|findings| {
+        unwritten(crate::text::list(
+            findings.iter().map(|finding| finding.with_source_line(policy.path.display(), &policy_text)),
+        ))
+    })
+}
+
+fn save(drafts: &[Draft], asks: bool) -> Outcome {
+    let changed: Vec<&Draft> = drafts.iter().filter(|draft| draft.changes()).collect();
+    let edits: Vec<String> = changed
+        .iter()
+        .filter_map(|draft| {
+            Some(format!("{}\n{}", draft.path.display(), difference(draft.old.as_ref()?, &draft.new.text())))
+        })
+        .collect();
+    edits.iter().for_each(say);
+    if changed.is_empty() || (asks && !edits.is_empty() && !agree("Write these changes?", true)?) {
+        say("Nothing was changed.");
+        return Ok(());
+    }
+    for draft in changed {
+        home::replace(&draft.path, draft.new.text().as_bytes())
+            .map_err(|error| Failure::Other(format!("{} cannot be written: {error}", draft.path.display())))?;
+        say(format!("Wrote {}", draft.path.display()));
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! The command line.
+
+mod approve;
+mod audit;
+mod call;
+mod clients;
+mod context;
+mod demo;
+mod doctor;
+mod init;
+mod passphrase;
+mod policy;
+mod policy_show;
+mod refit;
+mod serve;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use context::{Context, Options};
+use terminal::complain;
+
+/// Lets an AI agent run an EV charger or VCF Automation without being trusted with it.
+///
+/// With no command, it speaks MCP on stdio. Settings live in $INTERLOCK_HOME, or else ~/.interlock.
+#[derive(Parser)]
+#[command(name = "interlock", version)]
+struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch an agent at work on a simulated charger
+    Demo,
+    /// Set up chargers, a policy fitted to the house, and a passphrase; or refit them
+    Init(init::Init),
+    /// Check the settings, policy, log and targets, with a fix for each finding
+    Doctor(doctor::Doctor),
+    /// Speak MCP (the default)
+    Serve,
+    /// Show what the chargers are doing
+    Status(call::Status),
+    /// Call a tool through the gate, as an agent would
+    Call(call::CallTool),
+    /// List what waits for a person, and approve it with the passphrase
+    Approve(approve::Approve),
+    /// Say no to a change that waits
+    Reject { id: i64 },
+    /// Stop all of the agent's writes at once, and void what waits
+    Freeze,
+    /// Lift a freeze and every lock-out, with the passphrase
+    Unfreeze,
+    /// Restore what a change replaced
+    Undo { id: i64 },
+    /// Set, change or recover a passphrase
+    Passphrase(passphrase::Passphrase),
+    /// Check, read and try out a policy
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Read and verify the log
+    Audit(audit::Audit),
+    /// Run simulated chargers on loopback until stopped
+    Simulate(serve::Simulate),
+}
+
+/// Why a command did not succeed.
+#[derive(Debug)]
+enum Failure {
+    /// The settings or the command line are wrong. Exit code 2.
+    Settings(String),
+    Other(String),
+    /// Already told.
+    Told,
+    /// Whoever was reading the output has stopped, as `head` does.
+    ReaderGone,
+}
+
+type Outcome = Result<(), Failure>;
+
+macro_rules! fails_with {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self::Other(error.to_string())
+            }
+        }
+    )*};
+}
+
+fails_with!(crate::audit::LogError, crate::approval::PassphraseError);
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        if error.kind() == std::io::ErrorKind::BrokenPipe { Self::ReaderGone } else { Self::Other(error.to_string()) }
+    }
+}
+
+impl From<crate::gate::Refusal> for Failure {
+    fn from(refusal: crate::gate::Refusal) -> Self {
+        Self::Other(refusal.reason.message)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { options, command } = Arguments::parse();
+    match run(options, command.unwrap_or(Command::Serve)) {
+        Ok(()) | Err(Failure::ReaderGone) => ExitCode::SUCCESS,
+        Err(Failure::Told) => ExitCode::FAILURE,
+        Err(Failure::Other(message)) => {
+            complain(format!("interlock: {message}"));
+            ExitCode::FAILURE
+        }
+        Err(Failure::Settings(message)) => {
+            complain(format!("interlock: {message}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(options: Options, command: Command) -> Outcome {
+    let context =
+        &if matches!(command, Command::Demo) { Context::for_demo(Options::default())? } else { Context::new(options)? };
+    match command {
+        Command::Demo => demo::run(context),
+        Command::Init(init) => init.run(context),
+        Command::Doctor(doctor) => doctor.run(context),
+        Command::Serve => serve::stdio(context),
+        Command::Status(status) => status.run(context),
+        Command::Call(call) => call.run(context),
+        Command::Approve(approve) => approve.run(context),
+        Command::Reject { id } => approve::reject(context, id),
+        Command::Freeze => approve::freeze(context),
+        Command::Unfreeze => approve::unfreeze(context),
+        Command::Undo { id } => approve::undo(context, id),
+        Command::Passphrase(passphrase) => passphrase.run(context),
+        Command::Policy(command) => command.run(context),
+        Command::Audit(audit) => audit.run(context),
+        Command::Simulate(simulate) => simulate.run(),
+    }
+}

@@ -1,0 +1,102 @@
+//! Changing a few values in the owner's TOML files, and nothing else in them.
+
+use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
+
+pub struct Editable {
+    document: DocumentMut,
+    original: String,
+}
+
+impl Editable {
+    pub fn new(text: &str) -> Result<Self, String> {
+        Ok(Self {
+            document: text.parse().map_err(|error: toml_edit::TomlError| error.message().to_owned())?,
+            original: text.into(),
+        })
+    }
+
+    pub fn get(&self, path: &[&str]) -> Option<&Item> {
+        path.iter().try_fold(self.document.as_item(), |item, key| item.get(key))
+    }
+
+    pub fn number(&self, path: &[&str]) -> Option<f64> {
+        self.get(path).and_then(|item| item.as_float().or(item.as_integer().map(|whole| whole as f64)))
+    }
+
+    /// Makes the tables on the way where they are missing.
+    pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
+        let Some((key, tables)) = path.split_last() else { return };
+        let mut item = self.document.as_item_mut();
+        for name in tables {
+            let mut implicit = Table::new();
+            implicit.set_implicit(true);
+            let empty = if item.is_table() { Item::Table(implicit) } else { InlineTable::new().into() };
+            let Some(table) = item.as_table_like_mut() else { return };
+            item = table.entry(name).or_insert(empty);
+        }
+        if let Some(table) = item.as_table_like_mut() {
+            put(table, key, value.into());
+        }
+    }
+
+    pub fn set_number(&mut self, path: &[&str], number: f64) {
+        if number.fract() == 0.0 { self.set(path, number as i64) } else { self.set(path, number) }
+    }
+
+    /// Turns `confirm = from` into `confirm = to` in every table, and in what the examples expect.
+    pub fn change_confirmations(&mut self, from: &str, to: &str) {
+        let change = |table: &mut dyn TableLike, key| {
+            if table.get(key).and_then(Item::as_str) == Some(from) {
+                put(table, key, to.into());
+            }
+        };
+        let tools = self.document.get_mut("tools").and_then(Item::as_table_like_mut);
+        tools
+            .into_iter()
+            .flat_map(|tools| tools.iter_mut())
+            .filter_map(|(_, table)| table.as_table_like_mut())
+            .for_each(|table| change(table, "confirm"));
+        let examples = self.document.get_mut("examples").and_then(Item::as_array_of_tables_mut);
+        examples.into_iter().flat_map(|examples| examples.iter_mut()).for_each(|example| change(example, "expect"));
+    }
+
+    /// With the line endings and byte-order mark that the file had.
+    pub fn text(&self) -> String {
+        let text = self.document.to_string().replace("\r\n", "\n");
+        let text = if self.original.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
+        let mark = if self.original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+        format!("{mark}{}", text.trim_start_matches('\u{feff}'))
+    }
+}
+
+/// Keeps the comments before and after the old value.
+fn put(table: &mut dyn TableLike, key: &str, mut value: Value) {
+    match table.get_mut(key).and_then(Item::as_value_mut) {
+        Some(old) => {
+            *value.decor_mut() = old.decor().clone();
+            *old = value;
+        }
+        None => drop(table.insert(key, value.into())),
+    }
+}
+
+/// The lines that differ, with the table that they are in. A notification address is a secret.
+pub fn difference(old: &str, new: &str) -> String {
+    let mut lines = Vec::new();
+    let mut table = None;
+    for change in similar::TextDiff::from_lines(old, new).iter_all_changes() {
+        let line = change.value().trim_end();
+        let line = if line.trim_start().starts_with("url") || line.contains("notify.url") {
+            "url = (not shown)"
+        } else {
+            line
+        };
+        match change.tag() {
+            similar::ChangeTag::Equal if line.starts_with('[') => table = Some(line),
+            similar::ChangeTag::Equal => {}
+            tag => lines
+                .extend(table.take().map(|table| format!("  {table}")).into_iter().chain([format!("{tag} {line}")])),
+        }
+    }
+    lines.join("\n")
+}

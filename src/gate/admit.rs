@@ -1,0 +1,207 @@
+//! Acts on the verdict for a planned call: stop it, make it wait, or let it go on to an intent.
+
+use std::{ops::ControlFlow, time::Duration};
+
+use serde_json::json;
+
+use super::{Gate, Origin, Planned, Refusal, Reply};
+use crate::{
+    audit::{Attempt, Intent, LogError, Ruling, Story, TokenKind, Tx, Unsent},
+    change::{Call, Channel, Decision, Plan, Reason, Status},
+    notify::{Notice, Topic},
+    policy::{Charge, Mode},
+    secret,
+};
+
+const MAX_WAITING: usize = 20;
+const MAX_WAITING_FOR_A_PERSON: usize = 5;
+/// A write is not begun without time to send it and look.
+const TIME_TO_SEND: Duration = Duration::from_secs(10);
+
+pub(super) type Admission = ControlFlow<Box<Reply>, (Box<Story>, Intent)>;
+
+pub(super) fn stop(reply: Reply) -> Admission {
+    ControlFlow::Break(Box::new(reply))
+}
+
+impl Gate<'_> {
+    pub(super) fn admit(
+        &self,
+        tx: &mut Tx,
+        call: &Call,
+        planned: &Planned,
+        origin: Origin,
+    ) -> Result<Admission, LogError> {
+        self.note_sightings_in(tx, &planned.sightings)?;
+        if let Origin::Confirming(story) = origin {
+            return self.admit_confirmed(tx, story.id(), planned);
+        }
+        let as_owner = matches!(origin, Origin::AskingAsOwner);
+        let ruling = self.rule(tx, planned, as_owner)?;
+        let decision = ruling.verdict.decision;
+        let is_stopped = ruling.case.stops.denial().is_some();
+        let fingerprint = self.fingerprint(call, &planned.plan, as_owner);
+        let status = match decision {
+            _ if planned.plan.steps.is_empty() && !is_stopped => Status::Unchanged,
+            _ if matches!(origin, Origin::DryRun) || self.is_in_dry_run_mode() => Status::DryRun,
+            Decision::Deny => Status::Denied,
+            Decision::Person => Status::NeedsApproval,
+            Decision::Token => Status::NeedsConfirmation,
+            Decision::None => Status::InProgress,
+        };
+        if let Some(within) = planned.repeats_within.filter(|_| status != Status::DryRun)
+            && let Some(first) = tx.sent_twin(&fingerprint, tx.now() - within)?
+        {
+            let mut reply = self.asked_again(tx, &tx.known_story(first)?, &call.tool, None)?;
+            reply.warnings.push(format!(
+                "This repeats change {first}, so nothing more was sent. To do it a second time, add `again: true`."
+            ));
+            return Ok(stop(reply));
+        }
+        let mut attempt = Attempt::new(tx.next_change_id()?, self.caller, call, status);
+        attempt.target = Some(planned.plan.target.clone());
+        attempt.plan = Some(planned.plan.clone());
+        attempt.fingerprint = Some(fingerprint);
+        attempt.ruling = (status != Status::Unchanged).then_some(ruling);
+        match status {
+            Status::InProgress => match self.require_time_to_send() {
+                Ok(()) => go_ahead(self.begin_story(tx, attempt)?, tx, planned).map(ControlFlow::Continue),
+                Err(refusal) => self.turn_away(tx, attempt, refusal).map(stop),
+            },
+            Status::NeedsConfirmation | Status::NeedsApproval => self.make_wait(tx, attempt, as_owner).map(stop),
+            Status::Denied => {
+                let ruling: Option<Ruling> = attempt.ruling.clone();
+                let reply = self.record_unsent(tx, attempt)?;
+                ruling.iter().try_for_each(|ruling| self.count_denial(tx, call, &planned.plan, ruling))?;
+                Ok(stop(reply))
+            }
+            _ => self.record_unsent(tx, attempt).map(stop),
+        }
+    }
+
+    pub(super) fn is_in_dry_run_mode(&self) -> bool {
+        self.policies.iter().any(|in_force| in_force.policy.mode() == Mode::DryRun)
+    }
+
+    pub(super) fn require_time_to_send(&self) -> Result<(), Refusal> {
+        if self.deadline.left() < TIME_TO_SEND {
+            return Err(Refusal::busy(
+                "deadline",
+                "The target is answering too slowly to make the change and check it in time.",
+            ));
+        }
+        Ok(())
+    }
+
+    fn fingerprint(&self, call: &Call, plan: &Plan, as_owner: bool) -> String {
+        let proven_client = (!self.caller.claimed).then_some(&self.caller.name);
+        let mut identity = json!([call.tool, plan.target, plan.basis, plan.steps, proven_client, as_owner]);
+        identity.sort_all_objects();
+        secret::sha256_hex(identity.to_string())
+    }
+
+    fn turn_away(&self, tx: &mut Tx, attempt: Attempt, refusal: Refusal) -> Result<Reply, LogError> {
+        self.record_unsent(
+            tx,
+            Attempt { status: refusal.status, reasons: vec![refusal.reason], expires_at: None, ..attempt },
+        )
+    }
+
+    fn make_wait(&self, tx: &mut Tx, mut attempt: Attempt, as_owner: bool) -> Result<Reply, LogError> {
+        let for_person = attempt.status == Status::NeedsApproval;
+        if let Some(twin) = tx.waiting_twin(attempt.fingerprint.as_deref().unwrap_or_default(), tx.now())? {
+            let mut twin = tx.known_story(twin)?;
+            if for_person == (twin.decision() == Decision::Person) {
+                let reply = self.asked_again(tx, &twin, &attempt.tool, None)?;
+                return self.with_token(tx, &twin, reply);
+            }
+            self.void(
+                tx,
+                &mut twin,
+                vec![Reason::new("replaced", "It was asked for again, and now needs another kind of confirmation.")],
+                None,
+            )?;
+        }
+        if !as_owner && let Some(refusal) = crowding(tx, &attempt)? {
+            return self.turn_away(tx, attempt, refusal);
+        }
+        let lives = self
+            .policies
+            .iter()
+            .map(|in_force| if for_person { in_force.policy.approval_life() } else { in_force.policy.token_life() });
+        attempt.expires_at = lives.min().map(|life| tx.now() + life);
+        let story = self.begin_story(tx, attempt)?;
+        if for_person && !as_owner && self.has_phone && self.approves_via(Channel::Phone) {
+            self.send_code(tx, &story)?;
+        }
+        self.with_token(tx, &story, self.reply(&story))
+    }
+
+    fn with_token(&self, tx: &Tx, story: &Story, mut reply: Reply) -> Result<Reply, LogError> {
+        if !story.is_owners() {
+            let token = secret::new_token()?;
+            tx.bind(TokenKind::Confirm, &token, story.id())?;
+            reply.token = Some(token);
+        }
+        Ok(reply)
+    }
+
+    fn send_code(&self, tx: &Tx, story: &Story) -> Result<(), LogError> {
+        let code = secret::new_code::<12>()?;
+        tx.bind(TokenKind::Code, &secret::canonical_code(&code), story.id())?;
+        let until = story.attempt.expires_at.map(|at| self.zone.display(at)).unwrap_or_default();
+        let text = format!(
+            "{}\nTo approve, tell your agent this code: {code}\nIt is for this change only, until {until}. If you did not ask for this, ignore it.",
+            story.for_approver()
+        );
+        self.notices.borrow_mut().push(Notice::new(Topic::Approval, text, &story.receipt));
+        Ok(())
+    }
+}
+
+fn crowding(tx: &Tx, attempt: &Attempt) -> Result<Option<Refusal>, LogError> {
+    let waiting = tx.waiting(tx.now())?;
+    let for_person = attempt.status == Status::NeedsApproval;
+    let kind = if for_person { Unsent::WaitingForPerson } else { Unsent::WaitingForToken };
+    let message = if waiting.len() >= MAX_WAITING {
+        format!("{MAX_WAITING} changes are waiting already. Confirm them, or let them expire.")
+    } else if for_person
+        && waiting.iter().filter(|row| row.status == Status::NeedsApproval).count() >= MAX_WAITING_FOR_A_PERSON
+    {
+        format!(
+            "{MAX_WAITING_FOR_A_PERSON} changes are waiting for a person already. The owner can approve or reject them."
+        )
+    } else if !tx.make_room(kind, serde_json::to_string(attempt)?.len(), Some(attempt.change_id))? {
+        "Too many changes were asked for in the last hour and never confirmed.".into()
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(Refusal::busy("waiting", message)))
+}
+
+/// The first step's intent, which carries all that the change is charged.
+pub(super) fn go_ahead(story: Story, tx: &Tx, planned: &Planned) -> Result<(Box<Story>, Intent), LogError> {
+    let mut intent =
+        intent_for(&story, 0, tx).ok_or_else(|| LogError::Damaged(format!("change {} has no steps", story.id())))?;
+    if story.approval.is_none() {
+        intent.charges = planned.effects.iter().map(Charge::of).collect();
+    }
+    Ok((Box::new(story), intent))
+}
+
+/// "Now" gets its value here, so that the log holds the exact request.
+pub(super) fn intent_for(story: &Story, step: usize, tx: &Tx) -> Option<Intent> {
+    let plan = story.plan()?;
+    let mut request = plan.steps.get(step)?.request.clone();
+    if let Some(pointer) = request.now_at.take() {
+        *request.body.as_mut()?.pointer_mut(&pointer)? = tx.now().seconds().into();
+    }
+    Some(Intent {
+        change_id: story.id(),
+        step,
+        target: plan.target.clone(),
+        request,
+        holds: plan.holds.clone(),
+        charges: Vec::new(),
+    })
+}

@@ -1,0 +1,211 @@
+//! A write as the agent sees it.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::PlanError;
+use crate::{
+    audit::{Attempt, LogError, Receipt, Story},
+    calendar::Timestamp,
+    change::{ChangeId, Decision, Reason, SettingChange, Status},
+};
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reply {
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_id: Option<ChangeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    pub changes: Vec<SettingChange>,
+    pub reasons: Vec<Reason>,
+    pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Decision>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Value>,
+    /// Only for a change of several steps that has begun.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepReply>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    pub next: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Receipt>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StepReply {
+    pub summary: String,
+    pub status: String,
+}
+
+/// A call that ends before it is judged. Nothing was sent.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub status: Status,
+    pub reason: Reason,
+}
+
+impl Refusal {
+    pub fn invalid(message: impl AsRef<str>) -> Self {
+        Self {
+            status: Status::Invalid,
+            reason: Reason::new("arguments", crate::redact::refused_text(message.as_ref())),
+        }
+    }
+
+    pub fn denied(rule: &str, message: impl Into<String>) -> Self {
+        Self { status: Status::Denied, reason: Reason::new(rule, message) }
+    }
+
+    pub fn busy(rule: &str, message: impl Into<String>) -> Self {
+        Self { status: Status::Busy, reason: Reason::new(rule, message) }
+    }
+}
+
+impl From<Reason> for Refusal {
+    fn from(reason: Reason) -> Self {
+        Self { status: Status::Denied, reason }
+    }
+}
+
+impl From<LogError> for Refusal {
+    fn from(error: LogError) -> Self {
+        let status = if matches!(error, LogError::Locked) { Status::Busy } else { Status::Denied };
+        Self { status, reason: Reason::new("log", format!("Nothing is sent that cannot be logged, and {error}.")) }
+    }
+}
+
+impl From<PlanError> for Refusal {
+    fn from(error: PlanError) -> Self {
+        match error {
+            PlanError::Invalid(message) | PlanError::Elsewhere(message) => Self::invalid(message),
+            PlanError::Refused(message) => Self::denied("target", message),
+            PlanError::Unreadable(message) => {
+                Self::denied("unreadable", format!("The current state cannot be read, so nothing is sent. {message}"))
+            }
+        }
+    }
+}
+
+impl From<Refusal> for Reply {
+    fn from(refusal: Refusal) -> Self {
+        Self { reasons: vec![refusal.reason], ..Self::bare(refusal.status) }
+    }
+}
+
+impl Reply {
+    fn bare(status: Status) -> Self {
+        Self {
+            status,
+            change_id: None,
+            summary: None,
+            changes: Vec::new(),
+            reasons: Vec::new(),
+            warnings: Vec::new(),
+            verdict: None,
+            observed: None,
+            steps: Vec::new(),
+            approved_by: None,
+            token: None,
+            expires_at: None,
+            next: next(status).into(),
+            receipt: None,
+        }
+    }
+
+    /// For an attempt that was counted, and so has no number or receipt.
+    pub(super) fn of_attempt(attempt: &Attempt, status: Status) -> Self {
+        let plan = attempt.plan.as_ref();
+        Self {
+            summary: plan.map(|plan| plan.summary.clone()),
+            changes: plan.map(|plan| plan.changes.clone()).unwrap_or_default(),
+            warnings: plan.map(|plan| plan.warnings.clone()).unwrap_or_default(),
+            reasons: attempt.reasons().to_vec(),
+            verdict: attempt.ruling.as_ref().filter(|_| status == Status::DryRun).map(|ruling| ruling.verdict.decision),
+            ..Self::bare(status)
+        }
+    }
+
+    pub fn of(story: &Story, now: Timestamp) -> Self {
+        let expired = story.has_expired(now);
+        let mut reply = Self::of_attempt(&story.attempt, if expired { Status::Denied } else { story.status });
+        reply.change_id = Some(story.id());
+        reply.receipt = Some(story.receipt.clone());
+        reply.approved_by = story.approval.as_ref().map(|approval| approval.by.clone());
+        reply.expires_at = story.attempt.expires_at.filter(|_| reply.status.is_waiting());
+        if expired {
+            reply.reasons = vec![expiry()];
+        } else if !story.voided.is_empty() {
+            reply.reasons = story.voided.clone();
+        } else if story.sent.is_some() {
+            reply.show_outcomes(story);
+        } else if story.approval.is_some() {
+            reply.reasons =
+                vec![Reason::new("approval", "A person has approved this change, and it has not been performed yet.")];
+        }
+        reply
+    }
+
+    fn show_outcomes(&mut self, story: &Story) {
+        let messages = story.outcomes.values().filter_map(|outcome| outcome.message.clone());
+        self.reasons = messages.map(|message| Reason::new("outcome", message)).collect();
+        self.observed = story.last_outcome().and_then(|outcome| outcome.observed.clone());
+        let steps = story.plan().map(|plan| plan.steps.as_slice()).filter(|steps| steps.len() > 1).unwrap_or_default();
+        self.steps = (steps.iter().enumerate())
+            .map(|(index, step)| {
+                let status = match story.outcomes.get(&index) {
+                    Some(outcome) => outcome.result.to_string(),
+                    None if story.sent.is_some_and(|sent| sent.step == index) => Status::Unknown.to_string(),
+                    None => "not_sent".into(),
+                };
+                StepReply { summary: step.summary.clone(), status }
+            })
+            .collect();
+    }
+
+    pub(super) fn with_status(self, status: Status) -> Self {
+        Self { status, next: next(status).into(), ..self }
+    }
+
+    /// Leaves what happened, and takes out every value of the target's.
+    pub fn without_details(self) -> Self {
+        let reasons = vec![Reason::new("reads.deny", "The policy hides what this change read and wrote.")];
+        Self { change_id: self.change_id, receipt: self.receipt, reasons, ..Self::bare(self.status) }
+    }
+}
+
+pub(super) fn expiry() -> Reason {
+    Reason::new("expired", "The change expired before it was confirmed. Ask for it again.")
+}
+
+fn next(status: Status) -> &'static str {
+    match status {
+        Status::Applied => "Done. The re-read shows the change.",
+        Status::Unchanged => "It is already so. Nothing was sent.",
+        Status::DryRun => "Nothing was sent. `verdict` is what a real call would need: none, token, person, or deny.",
+        Status::NeedsConfirmation => {
+            "Nothing has changed yet. To go ahead, call confirm_change with `token`, and `summary` exactly as given."
+        }
+        Status::NeedsApproval => {
+            "Nothing has changed yet. A person must approve it; then confirm_change gives the outcome."
+        }
+        Status::InProgress => "It is accepted and still running. Ask get_change; do not send it again.",
+        Status::Unverified => {
+            "It was accepted, and the target offers no way to check it. Do not report it as verified."
+        }
+        Status::Invalid => "Nothing was sent. Correct the arguments and call again.",
+        Status::Denied => "Nothing was sent. Tell the user why; do not look for a way round it.",
+        Status::Busy => "Nothing was sent. Try again later.",
+        Status::Failed => "The change did not happen. Tell the user why.",
+        Status::Mismatch => "The target accepted it but shows something else. Tell the user what `observed` says.",
+        Status::Unknown => "It may have happened. Do not send it again: ask get_change in a minute.",
+        Status::Partial => "Only some steps stand, which can be worse than none. Tell the user which, from `steps`.",
+    }
+}

@@ -1,0 +1,32 @@
+use std::{io, sync::Arc};
+
+use rmcp::{ServiceExt, service::ServerInitializeError, transport::io::stdio_pipes};
+
+use super::Server;
+use crate::app::App;
+
+/// Serves until the client goes or a signal comes, and then lets every write in flight finish.
+pub fn serve_stdio(app: App) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let server = Server::new(Arc::new(app));
+    let served = runtime.block_on(async {
+        let serve = async {
+            match server.clone().serve(stdio_pipes()).await {
+                Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
+                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+                // rmcp's own message would repeat the request, tokens and all.
+                Err(_) => Err(io::Error::other("the client did not open the session as MCP requires")),
+            }
+        };
+        let served = tokio::select! {
+            biased;
+            stopped = super::told_to_stop() => stopped,
+            served = serve => served,
+        };
+        server.drain().await;
+        served
+    });
+    // A thread may still be blocked reading the standard input.
+    runtime.shutdown_background();
+    served
+}

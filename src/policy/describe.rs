@@ -1,0 +1,180 @@
+//! The policy in plain words, for `get_policy` and `interlock policy show`.
+
+use serde::Serialize;
+
+use super::{
+    Policy, Usage,
+    rules::{Beyond, Finite, Limit, Table},
+};
+use crate::{
+    calendar::Span,
+    change::{Decision, Operation},
+    text::{counted, list},
+};
+
+/// What one table, or all the tables for one tool, let an agent do.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Allowance {
+    pub confirm: Decision,
+    /// Conditions that hold for everyone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub always: Vec<String>,
+    /// Conditions on what the agent does alone; a person can approve more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub without_a_person: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Remaining {
+    pub rule: String,
+    pub allowed: f64,
+    pub used: f64,
+    pub left: f64,
+    pub per: Span,
+}
+
+impl Allowance {
+    fn new(confirm: Decision) -> Self {
+        Self { confirm, always: Vec::new(), without_a_person: Vec::new() }
+    }
+
+    fn soft(&mut self, beyond: Beyond) -> &mut Vec<String> {
+        match beyond {
+            Beyond::Deny => &mut self.always,
+            Beyond::Person => &mut self.without_a_person,
+        }
+    }
+
+    fn add_table(&mut self, table: &Table) {
+        let confirm = table.confirm.filter(|_| !table.deny).map_or(Decision::Deny, Decision::from);
+        self.confirm = self.confirm.max(confirm);
+        self.always.extend(table.targets.as_ref().map(|targets| format!("only on {}", list(targets))));
+        let soft = self.soft(table.beyond);
+        soft.extend(table.hours.as_ref().map(|hours| format!("only during {}", list(hours))));
+        soft.extend(table.rate.map(|rate| format!("at most {} in any {}", counted(rate.max, "change"), rate.per)));
+        for (name, limit) in &table.limits {
+            self.add_limit(name.get_ref(), limit, table.beyond);
+        }
+    }
+
+    fn add_limit(&mut self, name: &str, limit: &Limit, beyond: Beyond) {
+        let choices = |choices: &Vec<serde_json::Value>| match choices.as_slice() {
+            [] => format!("{name} is left out"),
+            [only] => format!("{name} is {only}"),
+            _ => format!("{name} is one of {}", list(choices)),
+        };
+        self.always.extend(range(name, limit.min, limit.max));
+        self.always.extend(limit.allow.as_ref().map(choices));
+        let soft = self.soft(beyond);
+        soft.extend(range(name, limit.floor, limit.ceiling));
+        soft.extend(limit.alone.as_ref().map(choices));
+        soft.extend(limit.within.as_ref().map(|within| format!("{name} lies within {}", list(within))));
+        for (step, verb) in [(limit.max_delta, "move"), (limit.max_increase, "rise"), (limit.max_decrease, "fall")] {
+            soft.extend(step.map(|step| match step.0 {
+                0.0 => format!("{name} does not {verb}"),
+                step => format!("{name} {verb}s by at most {step} a step"),
+            }));
+        }
+        soft.extend(limit.budget.map(|budget| {
+            format!("{name} uses at most {} in any {}, all steps added up", budget.amount.0, budget.per)
+        }));
+    }
+}
+
+fn range(name: &str, low: Option<Finite>, high: Option<Finite>) -> Option<String> {
+    match (low, high) {
+        (Some(Finite(low)), Some(Finite(high))) => Some(format!("{name} is from {low} to {high}")),
+        (Some(Finite(low)), None) => Some(format!("{name} is at least {low}")),
+        (None, Some(Finite(high))) => Some(format!("{name} is at most {high}")),
+        (None, None) => None,
+    }
+}
+
+impl Policy {
+    pub fn allowance(&self, operation: &Operation, targets: &[String]) -> Allowance {
+        if !self.could_allow(operation, targets) {
+            return Allowance::new(Decision::Deny);
+        }
+        let mut allowance = Allowance::new(Decision::None);
+        self.tables_for(operation).for_each(|(_, table)| allowance.add_table(table));
+        allowance
+    }
+
+    /// Each table that matches one of `operations`: an API has too many tools to list one by one.
+    pub fn allowances_by_table(&self, operations: &[Operation]) -> Vec<(String, Allowance)> {
+        let tables = self
+            .rules
+            .tables()
+            .filter(|(pattern, _)| operations.iter().any(|operation| pattern.could_match(operation)));
+        tables
+            .map(|(pattern, table)| {
+                let mut allowance = Allowance::new(Decision::None);
+                allowance.add_table(table);
+                (pattern.as_str().into(), allowance)
+            })
+            .collect()
+    }
+
+    /// The top-level `[limits]`, which hold whichever tool moves the value.
+    pub fn state_allowance(&self) -> Allowance {
+        let mut allowance = Allowance::new(Decision::None);
+        for (name, limit) in &self.rules.limits {
+            allowance.always.extend(range(name.get_ref(), limit.min, limit.max));
+            allowance.soft(limit.beyond).extend(range(name.get_ref(), limit.floor, limit.ceiling));
+        }
+        allowance
+    }
+
+    /// The targets that the tables name; if they name none, a stand-in for any.
+    pub fn named_targets(&self) -> Vec<String> {
+        let named = self
+            .rules
+            .tables()
+            .flat_map(|(_, table)| table.targets.iter().flatten())
+            .map(|name| name.get_ref().clone());
+        let named: std::collections::BTreeSet<String> = named.collect();
+        if named.is_empty() { vec!["any charger".into()] } else { named.into_iter().collect() }
+    }
+
+    pub fn denied_reads(&self) -> Vec<&str> {
+        self.rules.reads.deny.iter().map(|pattern| pattern.get_ref().as_str()).collect()
+    }
+
+    /// What is left on one device of each `rate` and `budget` that counts one of `operations`.
+    pub fn remaining(&self, usage: &Usage, device: &str, operations: &[Operation]) -> Vec<Remaining> {
+        (self.counters(None))
+            .filter(|(pattern, _)| operations.iter().any(|operation| pattern.could_match(operation)))
+            .map(|(_, counter)| {
+                let used = usage.of(device, &counter.rule);
+                Remaining {
+                    left: (counter.allowed - used).max(0.0),
+                    rule: counter.rule,
+                    allowed: counter.allowed,
+                    used,
+                    per: counter.per,
+                }
+            })
+            .collect()
+    }
+
+    /// The hard limits on one value, for drawing them.
+    pub fn hard_bounds(&self, operation: &Operation, name: &str) -> (Option<f64>, Option<f64>) {
+        let limits = || self.tables_for(operation).filter_map(|(_, table)| table.limits.get(name));
+        (
+            limits().filter_map(|limit| Some(limit.min?.0)).reduce(f64::max),
+            limits().filter_map(|limit| Some(limit.max?.0)).reduce(f64::min),
+        )
+    }
+
+    pub fn state_maximum(&self, name: &str) -> Option<f64> {
+        Some(self.rules.limits.get(name)?.max?.0)
+    }
+
+    /// Whether every `within` for a tool lets a window cover this time of day.
+    pub fn lets_window_cover(&self, operation: &Operation, time: crate::calendar::TimeOfDay) -> bool {
+        let mut ranges =
+            self.tables_for(operation).filter_map(|(_, table)| table.limits.get("window")?.within.as_ref());
+        ranges.all(|within| within.iter().any(|window| window.contains(time)))
+    }
+}

@@ -1,0 +1,268 @@
+//! The verdict on a change: every rule that applies is checked, and the strictest wins.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Charge, Mode, Policy, Usage, limits,
+    pattern::Pattern,
+    rules::{Beyond, Confirm, Table},
+    usage::Counter,
+};
+use crate::{
+    calendar::{TimeOfDay, Timestamp},
+    change::{Decision, Effect, Reason, StateMove, Verdict},
+    text::list,
+};
+
+/// Recorded with every verdict. Raise it whenever the same inputs could get another decision or rule.
+pub const JUDGE_VERSION: u32 = 1;
+
+/// Everything that the judge looks at, but for the policy and what is spent of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Case {
+    pub at: Timestamp,
+    /// In the household's zone. `None` only in a policy's examples.
+    pub time_of_day: Option<TimeOfDay>,
+    pub effects: Vec<Effect>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub state: Vec<StateMove>,
+    #[serde(default)]
+    pub stops: Stops,
+}
+
+/// What holds writes back whatever the tables say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Stops {
+    /// `--read-only`, which overrides the policy's mode.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub frozen: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub locked_out: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub clock_ran_backwards: bool,
+    /// Asked for as the owner: it passes a freeze, and so it always needs the passphrase.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_owner: bool,
+}
+
+/// One rule's say.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    pub rule: String,
+    /// `None` if the rule has no objection.
+    pub demands: Option<Decision>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Strength {
+    Hard,
+    Soft(Beyond),
+}
+
+#[derive(Default)]
+pub(super) struct Checks(Vec<Check>);
+
+impl Checks {
+    pub fn demand(&mut self, rule: impl Into<String>, decision: Decision, message: impl Into<String>) {
+        self.0.push(Check { rule: rule.into(), demands: Some(decision), message: message.into() });
+    }
+
+    /// Records a limit, with the facts that it was checked against.
+    pub fn limit(&mut self, rule: String, strength: Strength, passes: bool, facts: String) {
+        let (demands, consequence) = match strength {
+            _ if passes => (None, ""),
+            Strength::Hard => (
+                Some(Decision::Deny),
+                " This is a hard limit that no approval passes; the owner can refit it with `interlock init` or edit the policy.",
+            ),
+            Strength::Soft(Beyond::Deny) => (Some(Decision::Deny), " The policy denies what goes past this."),
+            Strength::Soft(Beyond::Person) => (Some(Decision::Person), " Going past this needs a person."),
+        };
+        self.0.push(Check { rule, demands, message: format!("{facts}.{consequence}") });
+    }
+
+    fn verdict(self) -> Verdict {
+        let decision = self.0.iter().filter_map(|check| check.demands).max().unwrap_or(Decision::Deny);
+        let mut reasons = Vec::new();
+        for check in self.0.into_iter().filter(|check| check.demands == Some(decision)) {
+            let reason = Reason::new(check.rule, check.message);
+            if reasons.len() < 12 && !reasons.contains(&reason) {
+                reasons.push(reason);
+            }
+        }
+        Verdict { decision, reasons }
+    }
+}
+
+impl Policy {
+    pub fn judge(&self, case: &Case, usage: &Usage) -> Verdict {
+        self.checks(self.mode(), case, usage).verdict()
+    }
+
+    /// The same judgement, rule by rule.
+    pub fn explain(&self, case: &Case, usage: &Usage) -> Vec<Check> {
+        self.checks(self.mode(), case, usage).0
+    }
+
+    /// Examples test the tables, so that changing `mode` for a while does not break the file.
+    pub(super) fn judge_example(&self, case: &Case) -> Verdict {
+        self.checks(Mode::Enforce, case, &Usage::default()).verdict()
+    }
+
+    fn checks(&self, mode: Mode, case: &Case, usage: &Usage) -> Checks {
+        let mut checks = Checks::default();
+        case.stops.check(mode, &mut checks);
+        if case.effects.is_empty() {
+            checks.demand("tools", Decision::Deny, "The change does not say what it does.");
+        }
+        // The parts of one change spend from the same counters.
+        let mut usage = usage.clone();
+        for effect in &case.effects {
+            if !self.rules.tables().any(|(pattern, _)| pattern.allows(&effect.operation)) {
+                checks.demand("tools", Decision::Deny, no_table(&effect.operation));
+            }
+            for (pattern, table) in self.tables_for(&effect.operation) {
+                check_table(pattern, table, effect, case.time_of_day, &mut checks);
+                check_counters(pattern, table, effect, &mut usage, &mut checks);
+            }
+        }
+        for moved in &case.state {
+            if let Some(limit) = self.rules.limits.get(moved.name.as_str()) {
+                limits::check_state(limit, moved, &mut checks);
+            }
+        }
+        checks
+    }
+
+    /// Why [`Self::could_allow`] said no.
+    pub fn why_never(&self, operation: &crate::change::Operation) -> Reason {
+        let mut tables = self.tables_for(operation);
+        match tables.find(|(_, table)| table.deny || table.targets.is_some()) {
+            _ if self.mode() == Mode::ReadOnly => Reason::new("mode", READ_ONLY),
+            Some((pattern, table)) if table.deny => {
+                Reason::new(format!("tools.{pattern}.deny"), forbidden(&operation.tool))
+            }
+            Some((pattern, _)) => Reason::new(
+                format!("tools.{pattern}.targets"),
+                "The policy allows this on none of the configured targets.",
+            ),
+            None => Reason::new("tools", no_table(operation)),
+        }
+    }
+}
+
+const READ_ONLY: &str = "Interlock is in read-only mode. The owner can turn writes on with `interlock init`, or with a policy whose mode is \"enforce\".";
+
+fn forbidden(tool: &str) -> String {
+    format!("The policy forbids {tool}. Only the owner can change that, by editing it.")
+}
+
+fn no_table(operation: &crate::change::Operation) -> String {
+    let tool = &operation.tool;
+    if operation.sensitive {
+        format!(
+            "{tool} could widen the agent's own powers or run code, so no glob allows it: only a table that names it exactly."
+        )
+    } else {
+        format!("No table in the policy allows {tool}. The owner can add [tools.{tool}] to it.")
+    }
+}
+
+impl Stops {
+    /// The first stop that denies every write, if any does.
+    pub fn denial(self) -> Option<Reason> {
+        let mut checks = Checks::default();
+        self.check(Mode::Enforce, &mut checks);
+        let denial = checks.0.into_iter().find(|check| check.demands == Some(Decision::Deny));
+        denial.map(|check| Reason::new(check.rule, check.message))
+    }
+
+    fn check(self, mode: Mode, checks: &mut Checks) {
+        if self.read_only {
+            checks.demand(
+                "mode",
+                Decision::Deny,
+                "Interlock was started read-only (--read-only or INTERLOCK_READ_ONLY).",
+            );
+        } else if mode == Mode::ReadOnly {
+            checks.demand("mode", Decision::Deny, READ_ONLY);
+        }
+        if self.clock_ran_backwards {
+            let message = "This machine's clock is behind the last entry in the log, so no time limit can be trusted. \
+                The owner can correct the clock or, if it is right now, accept it with `interlock unfreeze`.";
+            checks.demand("clock", Decision::Deny, message);
+        }
+        if self.as_owner {
+            checks.demand("owner", Decision::Person, "The owner's own change needs the passphrase.");
+        } else if self.frozen {
+            checks.demand(
+                "freeze",
+                Decision::Deny,
+                "The owner has frozen all writes. Only `interlock unfreeze` lifts that.",
+            );
+        }
+        if self.locked_out {
+            let message = "Many calls on this target were denied in a short time, so every write to it needs a person \
+                for a day, or until the owner runs `interlock unfreeze`.";
+            checks.demand("lockout", Decision::Person, message);
+        }
+    }
+}
+
+fn check_table(pattern: &Pattern, table: &Table, effect: &Effect, now: Option<TimeOfDay>, checks: &mut Checks) {
+    let rule = |key: &str| format!("tools.{pattern}.{key}");
+    let tool = &effect.operation.tool;
+    match table.confirm {
+        _ if table.deny => checks.demand(rule("deny"), Decision::Deny, forbidden(tool)),
+        Some(Confirm::None) => checks.demand(rule("confirm"), Decision::None, format!("{tool} needs no confirmation.")),
+        Some(Confirm::Token) => checks.demand(
+            rule("confirm"),
+            Decision::Token,
+            format!("{tool} takes two steps: a preview, then confirm_change."),
+        ),
+        Some(Confirm::Person) => {
+            checks.demand(rule("confirm"), Decision::Person, format!("{tool} needs a person's approval."))
+        }
+        None => checks.demand(rule("confirm"), Decision::Deny, "The table does not say how to confirm."),
+    }
+    if let (Some(targets), Some(target)) = (&table.targets, &effect.target) {
+        let facts = format!("The change lands on {target}; the targets allowed are [{}]", list(targets));
+        checks.limit(rule("targets"), Strength::Hard, table.covers(target), facts);
+    }
+    if let (Some(hours), Some(now)) = (&table.hours, now) {
+        let facts = format!("It is {now}; the hours allowed are [{}]", list(hours));
+        checks.limit(
+            rule("hours"),
+            Strength::Soft(table.beyond),
+            hours.iter().any(|window| window.contains(now)),
+            facts,
+        );
+    }
+    for (name, limit) in &table.limits {
+        let name = name.get_ref();
+        limits::check_value(&rule(&format!("limits.{name}")), name, limit, table.beyond, effect, checks);
+    }
+}
+
+fn check_counters(pattern: &Pattern, table: &Table, effect: &Effect, usage: &mut Usage, checks: &mut Checks) {
+    for counter in Counter::all_of(pattern, table) {
+        let charge = Charge::of(effect);
+        let (used, cost) = (usage.of(&charge.device, &counter.rule), counter.cost(&charge));
+        let (allowed, per) = (counter.allowed, counter.per);
+        let facts = match counter.value {
+            None => format!(
+                "This counts as {cost}, after {used} in the last {per}; the rate is {allowed} changes in any {per}"
+            ),
+            Some(name) => format!(
+                "This spends {cost} of {name}, after {used} in the last {per}; the budget is {allowed} in any {per}"
+            ),
+        };
+        checks.limit(counter.rule.clone(), Strength::Soft(table.beyond), cost == 0.0 || used + cost <= allowed, facts);
+        usage.add(&counter, &charge);
+    }
+}

@@ -1,0 +1,145 @@
+//! The limits on one value of a call, and on one value of the resulting state.
+
+use serde_json::Value;
+
+use super::{
+    judge::{Checks, Strength},
+    rules::{Amount, Beyond, Finite, Limit, StateLimit},
+    values,
+};
+use crate::{
+    calendar::Window,
+    change::{Decision, Effect, StateMove},
+    schema::{describe, same_value},
+    text::list,
+};
+
+pub fn check_value(rule: &str, name: &str, limit: &Limit, beyond: Beyond, effect: &Effect, checks: &mut Checks) {
+    let found = values::find(&effect.values, name);
+    if found.hidden {
+        checks.demand(
+            rule,
+            Decision::Deny,
+            format!("{name} cannot be checked, because what should hold it is not an object."),
+        );
+    } else if found.missing && !limit.optional {
+        checks.demand(rule, Decision::Deny, format!("The policy limits {name}, so the call must give it."));
+    }
+    let mut subject = Subject { rule, name, soft: Strength::Soft(beyond), checks };
+    for value in found.values {
+        subject.check_choices(limit, value);
+        if let Some(within) = &limit.within {
+            subject.check_window(within, value);
+        }
+        if limit.is_numeric() {
+            subject.check_number(limit, value, values::current_number(&effect.current, name));
+        }
+    }
+}
+
+struct Subject<'a> {
+    rule: &'a str,
+    name: &'a str,
+    soft: Strength,
+    checks: &'a mut Checks,
+}
+
+impl Subject<'_> {
+    fn limit(&mut self, key: &str, strength: Strength, passes: bool, facts: String) {
+        self.checks.limit(format!("{}.{key}", self.rule), strength, passes, format!("{} {facts}", self.name));
+    }
+
+    fn cannot_evaluate(&mut self, why: &str) {
+        self.checks.demand(self.rule, Decision::Deny, format!("The limit on {} cannot be checked: {why}.", self.name));
+    }
+
+    fn check_choices(&mut self, limit: &Limit, value: &Value) {
+        for (key, choices, strength) in [("allow", &limit.allow, Strength::Hard), ("alone", &limit.alone, self.soft)] {
+            if let Some(choices) = choices {
+                let facts = match choices.as_slice() {
+                    [] => format!("is {}; the policy wants it left out", describe(value)),
+                    _ => format!("is {}; the values allowed are [{}]", describe(value), list(choices)),
+                };
+                self.limit(key, strength, choices.iter().any(|choice| same_value(choice, value)), facts);
+            }
+        }
+    }
+
+    fn check_window(&mut self, within: &[Window], value: &Value) {
+        match value.as_str().and_then(|text| text.parse::<Window>().ok()) {
+            Some(window) => {
+                let facts = format!("is {window}; it should lie within [{}]", list(within));
+                self.limit("within", self.soft, window.is_within(within), facts);
+            }
+            None => self.cannot_evaluate("it is not a range of hours"),
+        }
+    }
+
+    fn check_number(&mut self, limit: &Limit, value: &Value, current: Option<f64>) {
+        let Some(number) = value.as_f64() else {
+            return self.cannot_evaluate(&format!("{} is not a number", describe(value)));
+        };
+        if let Some(Finite(min)) = limit.min {
+            self.limit("min", Strength::Hard, number >= min, format!("is {number}; the minimum is {min}"));
+        }
+        if let Some(Finite(max)) = limit.max {
+            self.limit("max", Strength::Hard, number <= max, format!("is {number}; the maximum is {max}"));
+        }
+        if let Some(Finite(floor)) = limit.floor {
+            let passes = number >= floor || current.is_some_and(|current| number >= current);
+            self.limit("floor", self.soft, passes, format!("is {number}; the floor is {floor}"));
+        }
+        if let Some(Finite(ceiling)) = limit.ceiling {
+            let passes = number <= ceiling || current.is_some_and(|current| number <= current);
+            self.limit("ceiling", self.soft, passes, format!("is {number}; the ceiling is {ceiling}"));
+        }
+        match current {
+            Some(current) => self.check_step(limit, current, number),
+            None if limit.limits_steps() => self.cannot_evaluate("its current value is not known"),
+            None => {}
+        }
+    }
+
+    fn check_step(&mut self, limit: &Limit, from: f64, to: f64) {
+        let steps = [
+            ("max_delta", limit.max_delta, (to - from).abs(), "move"),
+            ("max_increase", limit.max_increase, to - from, "raise"),
+            ("max_decrease", limit.max_decrease, from - to, "lower"),
+        ];
+        for (key, allowed, step, verb) in steps {
+            if let Some(Amount(allowed)) = allowed {
+                let facts = format!("goes from {from} to {to}; one step may {verb} it by {allowed} at most");
+                self.limit(key, self.soft, step <= allowed, facts);
+            }
+        }
+    }
+}
+
+/// A bound stops only a change that moves the value its way, so nothing blocks the road back.
+pub fn check_state(limit: &StateLimit, moved: &StateMove, checks: &mut Checks) {
+    let StateMove { name, before, after, incomplete } = moved;
+    let soft = Strength::Soft(limit.beyond);
+    let bounds = [
+        ("min", limit.min, Strength::Hard, true),
+        ("floor", limit.floor, soft, true),
+        ("max", limit.max, Strength::Hard, false),
+        ("ceiling", limit.ceiling, soft, false),
+    ];
+    for (key, bound, strength, is_lower_bound) in bounds {
+        let Some(Finite(bound)) = bound else { continue };
+        let rule = format!("limits.{name}.{key}");
+        let (stays_clear, is_inside) =
+            if is_lower_bound { (after >= before, *after >= bound) } else { (after <= before, *after <= bound) };
+        match incomplete {
+            Some(why) if !stays_clear => {
+                checks.demand(rule, Decision::Deny, format!("{name} cannot be worked out: {why}"))
+            }
+            _ => checks.limit(
+                rule,
+                strength,
+                stays_clear || is_inside,
+                format!("{name} goes from {before} to {after}; its {key} is {bound}"),
+            ),
+        }
+    }
+}

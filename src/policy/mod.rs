@@ -1,0 +1,140 @@
+//! Parsing and judging. Nothing here does I/O: time, state, history and the tools' names come in as values.
+
+mod describe;
+mod examples;
+mod judge;
+mod limits;
+mod lint;
+mod meter;
+mod pattern;
+mod reach;
+mod rules;
+mod usage;
+mod validate;
+mod values;
+
+pub use describe::Allowance;
+pub use judge::{Case, Check, JUDGE_VERSION, Stops};
+pub use meter::Meter;
+pub use reach::Reach;
+pub use rules::Mode;
+pub use usage::{Charge, Spend, Usage};
+
+use crate::{
+    calendar::Span,
+    change::{Args, Channel, Operation},
+    secret::sha256_hex,
+    text::same_name,
+    toml_file::{self, Finding},
+};
+use rules::{Confirm, Rules, Table};
+
+/// What a policy may speak of.
+pub trait Vocabulary {
+    fn writes(&self) -> &[Operation];
+    fn reads(&self) -> &[Operation];
+    /// What `tool`'s value called `name` holds; or the names that it does have.
+    fn value(&self, tool: &str, name: &str) -> Result<ValueKind, Vec<String>>;
+    /// The values that the judge would see for an example's arguments.
+    fn values_of(&self, tool: &str, args: Args) -> Result<Args, String>;
+    /// The names that top-level `[limits]` can guard.
+    fn state_values(&self) -> &[&str];
+    fn targets(&self) -> Vec<String>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueKind {
+    Number,
+    Boolean,
+    Text,
+    Window,
+    Any,
+}
+
+#[derive(Debug)]
+pub struct Policy {
+    text: String,
+    hash: String,
+    rules: Rules,
+}
+
+impl Policy {
+    /// A policy that is well formed, names only what exists, and passes its own examples.
+    pub fn load(text: &str, vocabulary: &dyn Vocabulary) -> Result<Self, Vec<Finding>> {
+        let policy = Self::parse(text).map_err(|finding| vec![finding])?;
+        let mut findings = validate::errors(&policy.rules, vocabulary);
+        if findings.is_empty() {
+            findings = examples::failures(&policy, vocabulary);
+        }
+        findings.sort_by_key(|finding| finding.at.as_ref().map(|at| at.start));
+        if findings.is_empty() { Ok(policy) } else { Err(findings) }
+    }
+
+    /// For judging again with a policy from the log, whose tools this machine need not know.
+    pub fn parse(text: &str) -> Result<Self, Finding> {
+        Ok(Self { rules: toml_file::parse(text)?, text: text.into(), hash: sha256_hex(text) })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn hash(&self) -> &str {
+        &self.hash
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.rules.mode
+    }
+
+    pub fn example_count(&self) -> usize {
+        self.rules.examples.len()
+    }
+
+    pub fn token_life(&self) -> Span {
+        self.rules.confirm.expires
+    }
+
+    pub fn approval_life(&self) -> Span {
+        self.rules.approval.expires
+    }
+
+    /// `client` is never a default, because some clients answer it by themselves.
+    pub fn approves_via(&self, channel: Channel) -> bool {
+        self.rules.approval.via.as_ref().map_or(channel != Channel::Client, |via| via.get_ref().contains(&channel))
+    }
+
+    /// So many different denied calls, in so long, look like an agent that is probing.
+    pub fn lockout(&self) -> (u32, Span) {
+        (self.rules.lockout.denials.get(), self.rules.lockout.per)
+    }
+
+    pub fn allows_reading(&self, operation: &Operation) -> bool {
+        !self.rules.reads.deny.iter().any(|pattern| pattern.get_ref().matches(operation))
+    }
+
+    /// Whether some call of this tool, on one of `targets`, could get past the gate.
+    pub fn could_allow(&self, operation: &Operation, targets: &[String]) -> bool {
+        let sure: Vec<&Table> = self.tables_for(operation).map(|(_, table)| table).collect();
+        let allowed_on = |target: &String| sure.iter().all(|table| table.covers(target));
+        self.mode() != Mode::ReadOnly
+            && !sure.iter().any(|table| table.deny)
+            && targets.iter().any(allowed_on)
+            && self.rules.tables().any(|(pattern, table)| table.confirm.is_some() && pattern.could_allow(operation))
+    }
+
+    fn tables_for<'a>(&'a self, operation: &'a Operation) -> impl Iterator<Item = (&'a pattern::Pattern, &'a Table)> {
+        self.rules.tables().filter(|(pattern, _)| pattern.matches(operation))
+    }
+
+    /// The strictest `confirm` among the tables for a tool.
+    fn confirm_for(&self, operation: &Operation) -> Option<Confirm> {
+        self.tables_for(operation).filter_map(|(_, table)| table.confirm).max()
+    }
+}
+
+impl Table {
+    fn covers(&self, target: &str) -> bool {
+        self.targets.as_ref().is_none_or(|targets| targets.iter().any(|name| same_name(name.get_ref(), target)))
+    }
+}

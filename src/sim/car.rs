@@ -1,0 +1,149 @@
+//! A car that charges when the schedule, the limits and the sun let it.
+
+use serde_json::Value;
+
+use super::{Connector, State};
+use crate::calendar::{Span, Timestamp};
+
+const RING: usize = 100;
+
+#[derive(Clone, Debug, Default)]
+pub struct Car {
+    pub is_plugged_in: bool,
+    /// Watt-seconds until it is full.
+    wants: u64,
+    pub power: u64,
+    pub sessions: u64,
+    /// A start or stop by command, which outranks the schedule until the car is unplugged.
+    pub commanded: Option<bool>,
+    pub session_milliamps: Option<u64>,
+    meter_watt_seconds: u64,
+    /// The charger's time and meter at the start of the running session.
+    running: Option<(i64, u64)>,
+}
+
+impl Car {
+    pub fn plug_in(&mut self, wants_wh: u64) {
+        (self.is_plugged_in, self.wants) = (true, wants_wh * 3600);
+    }
+
+    pub fn unplug(&mut self) {
+        (self.is_plugged_in, self.commanded) = (false, None);
+    }
+
+    pub fn state_code(&self) -> u64 {
+        match (self.is_plugged_in, self.power, self.wants) {
+            (false, ..) => 1,
+            (_, 1.., _) => 6,
+            (_, _, 0) => 8,
+            _ => 4,
+        }
+    }
+}
+
+impl State {
+    /// A month in which the car came home most evenings, ending now with it plugged in.
+    pub fn live_a_month(&mut self) {
+        let end = self.now;
+        self.now = end - Span::DAY.times(30);
+        for day in 0..29_u64 {
+            let evening = self.zone.start_of(self.zone.local(self.now).date())
+                + Span::MINUTE.times(19 * 60 + (day * 47 % 180) as i64);
+            self.run_until(evening);
+            for connector in self.connectors.iter_mut().filter(|_| day % 7 != 5) {
+                connector.user = if day % 3 == 0 { "04A1B2C3" } else { "" }.into();
+                connector.car.plug_in(6000 + day * 3700 % 17_000);
+            }
+            self.run_until(evening + Span::HOUR.times(12));
+            self.connectors.iter_mut().for_each(|connector| connector.car.unplug());
+        }
+        self.run_until(end - Span::MINUTE.times(40));
+        self.connectors.iter_mut().for_each(|connector| connector.car.plug_in(38_000));
+        self.run_until(end);
+    }
+
+    pub(super) fn run_until(&mut self, until: Timestamp) {
+        loop {
+            self.set_power();
+            if self.now >= until {
+                self.now = until;
+                return;
+            }
+            let is_idle = self.connectors.iter().all(|connector| !connector.car.is_plugged_in);
+            let next = if is_idle { until } else { until.min(self.now + Span::MINUTE) };
+            let seconds = next.seconds().abs_diff(self.now.seconds());
+            for Connector { car, .. } in &mut self.connectors {
+                let energy = (car.power * seconds).min(car.wants);
+                (car.wants, car.meter_watt_seconds) = (car.wants - energy, car.meter_watt_seconds + energy);
+            }
+            self.now = next;
+        }
+    }
+
+    /// The car gets what the house leaves of the limit.
+    fn set_power(&mut self) {
+        let limit = if self.spl_mode == 0 { self.limit_power } else { self.spl_limit_power };
+        let (per_amp, localtime) = (self.watts_per_amp(), self.localtime());
+        let local = self.zone.local(Timestamp::from_seconds(localtime));
+        let sun = if (11..16).contains(&local.hour()) { 1600 } else { 0 };
+        let mut spare = if self.solar_enabled { sun } else { limit.saturating_sub(self.house_power) };
+        let mut finished = Vec::new();
+        for connector in &mut self.connectors {
+            let scheduled = connector.cap_at(local);
+            let Connector { car, name, user, tasks, .. } = connector;
+            let cap = car
+                .commanded
+                .map_or(scheduled, |started| started.then_some(u64::MAX))
+                .filter(|_| car.is_plugged_in && car.wants > 0);
+            let by_current = car.session_milliamps.unwrap_or(u64::MAX).min(self.ampacity * 1000) * per_amp / 1000;
+            car.power =
+                cap.map(|cap| cap.min(spare).min(by_current)).filter(|power| *power >= 6 * per_amp).unwrap_or(0);
+            spare -= car.power;
+            let meter = car.meter_watt_seconds / 3600;
+            match (car.running, car.power) {
+                (None, 1..) => (car.running, car.sessions) = (Some((localtime, meter)), car.sessions + 1),
+                (Some((start, from)), 0) => {
+                    let (by, energy) = (if tasks.is_empty() { "evsm" } else { "schedman" }, meter - from);
+                    finished.push(format!("{start},1,1,{name},1,6000,{start},{user},{by},{from},{localtime},{user},evsm,{meter},{energy},{energy},0,0"));
+                    car.running = None;
+                }
+                _ => {}
+            }
+        }
+        for row in finished {
+            match self.history.get_mut(self.rows_written % RING).filter(|_| self.rows_written >= RING) {
+                Some(oldest) => *oldest = row,
+                None => self.history.push(row),
+            }
+            self.rows_written += 1;
+        }
+    }
+}
+
+impl Connector {
+    /// The most that the schedule lets the car have; `None` outside its windows.
+    /// One active task blocks every other hour, and no task runs past midnight.
+    fn cap_at(&self, local: time::OffsetDateTime) -> Option<u64> {
+        let number = |value: &Value, pointer: &str| value.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
+        let mut active =
+            self.tasks.iter().filter(|task| number(task, "/active") == 1 && number(task, "/type") == 0).peekable();
+        if active.peek().is_none() {
+            return Some(u64::MAX);
+        }
+        let minute = u64::from(local.hour()) * 60 + u64::from(local.minute());
+        let bits = [
+            ("/initTime/weekday", local.weekday().number_days_from_sunday()),
+            ("/initTime/day", local.day() - 1),
+            ("/initTime/month", u8::from(local.month()) - 1),
+        ];
+        let today = active.filter(|task| {
+            bits.iter().all(|(mask, bit)| number(task, mask) == 0 || number(task, mask) >> bit & 1 == 1)
+        });
+        (today.filter_map(|task| task.pointer("/initTime/timeList")?.as_array()).flatten())
+            .filter(|slot| {
+                minute.checked_sub(number(slot, "/hourMin")).is_some_and(|since| since < number(slot, "/duration"))
+            })
+            .map(|slot| Some(number(slot, "/maxPower")).filter(|cap| *cap > 0).unwrap_or(u64::MAX))
+            .min()
+    }
+}

@@ -1,0 +1,171 @@
+//! A simulated Viaris charger on loopback, with the real unit's quirks and faults to order.
+//!
+//! It shares no wire type with `viaris`: if it did, their mistakes would agree.
+
+mod car;
+mod charger;
+pub mod server;
+
+use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use serde_json::{Value, json};
+
+pub use charger::{Connector, Model, State};
+use server::{Answer, Request, Server};
+
+use crate::calendar::{Clock, Zone};
+
+/// What goes wrong with one write.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fault {
+    /// It is applied, and the reply takes this long.
+    Slow(Duration),
+    /// It is applied, and the connection drops.
+    ReplyLost,
+    /// The connection drops before it is applied.
+    RequestLost,
+    /// It is answered as accepted, and nothing changes.
+    Ignored,
+    /// Each number in it is cut to this.
+    Clamped(u64),
+    /// It is answered as accepted, and takes effect this much later.
+    AppliedLate(Duration),
+    /// It is refused with HTTP 200, as the scheduler does.
+    Refused,
+    /// It is answered with this status, and nothing changes.
+    Status(u16),
+    /// Nothing: lets a later step of a change have the next fault.
+    None,
+}
+
+type Hook = Box<dyn FnMut(&Request) -> Option<Answer> + Send>;
+
+struct Inner {
+    state: State,
+    faults: VecDeque<Fault>,
+    late: Vec<(crate::calendar::Timestamp, Request)>,
+    seen: Option<Vec<Request>>,
+    hook: Option<Hook>,
+    latency: Duration,
+}
+
+pub struct Simulator {
+    inner: Arc<Mutex<Inner>>,
+    clock: Arc<dyn Clock>,
+    server: Server,
+}
+
+impl Simulator {
+    /// `number` makes its serial. Port 0 takes any free one.
+    pub fn start(model: Model, number: u8, port: u16, zone: Zone, clock: Arc<dyn Clock>) -> io::Result<Self> {
+        let state = State::new(model, number, zone, clock.now());
+        let inner = Arc::new(Mutex::new(Inner {
+            state,
+            faults: VecDeque::new(),
+            late: Vec::new(),
+            seen: None,
+            hook: None,
+            latency: Duration::ZERO,
+        }));
+        let (shared, its_clock) = (inner.clone(), clock.clone());
+        // One lock for all connections, as the ESP32 works through requests one at a time.
+        let server = Server::start(port, move |request| shared.lock().answer(request, &*its_clock))?;
+        Ok(Self { inner, clock, server })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.server.address()
+    }
+
+    /// Its state as of now, to look at or to change from outside.
+    pub fn state(&self) -> MappedMutexGuard<'_, State> {
+        MutexGuard::map(self.inner.lock(), |inner| {
+            inner.catch_up(&*self.clock);
+            &mut inner.state
+        })
+    }
+
+    /// Each fault meets one write, in order.
+    pub fn fail_next_writes(&self, faults: impl IntoIterator<Item = Fault>) {
+        self.inner.lock().faults = faults.into_iter().collect();
+    }
+
+    pub fn set_latency(&self, latency: Duration) {
+        self.inner.lock().latency = latency;
+    }
+
+    /// Sees each request first, and may answer in the charger's place.
+    pub fn intercept(&self, hook: impl FnMut(&Request) -> Option<Answer> + Send + 'static) {
+        self.inner.lock().hook = Some(Box::new(hook));
+    }
+
+    /// The requests since the last call. None are kept before the first.
+    pub fn take_requests(&self) -> Vec<Request> {
+        self.inner.lock().seen.replace(Vec::new()).unwrap_or_default()
+    }
+}
+
+impl Inner {
+    fn catch_up(&mut self, clock: &dyn Clock) {
+        let now = clock.now();
+        self.state.run_until(now);
+        for (_, request) in self.late.extract_if(.., |(due, _)| *due <= now) {
+            self.state.write(&request.method, &request.path, &request.json());
+        }
+    }
+
+    fn answer(&mut self, request: Request, clock: &dyn Clock) -> Answer {
+        if let Some(seen) = &mut self.seen {
+            seen.push(request.clone());
+        }
+        std::thread::sleep(self.latency);
+        self.catch_up(clock);
+        if let Some(answer) = self.hook.as_mut().and_then(|hook| hook(&request)) {
+            return answer;
+        }
+        if request.method == "GET" {
+            return self.state.read(&request.path).map_or(Answer::empty(404), |reply| Answer::json(200, &reply));
+        }
+        if request.header("content-type") != Some("application/json; charset=utf-8")
+            || request.header("content-length").is_none()
+        {
+            return Answer::empty(400);
+        }
+        let mut apply = |body: &Value| self.state.write(&request.method, &request.path, body);
+        match self.faults.pop_front().unwrap_or(Fault::None) {
+            Fault::None => apply(&request.json()),
+            Fault::Slow(delay) => {
+                let answer = apply(&request.json());
+                std::thread::sleep(delay);
+                answer
+            }
+            Fault::ReplyLost => {
+                apply(&request.json());
+                Answer::HangUp
+            }
+            Fault::RequestLost => Answer::HangUp,
+            Fault::Ignored => Answer::empty(200),
+            Fault::Clamped(most) => apply(&clamped(request.json(), most)),
+            Fault::AppliedLate(delay) => {
+                self.late.push((
+                    crate::calendar::Timestamp::from_millis(clock.now().millis() + delay.as_millis() as i64),
+                    request,
+                ));
+                Answer::empty(200)
+            }
+            Fault::Refused => {
+                Answer::json(200, &json!([{"name": "mennekes", "data": {"error": true, "msg": "not now"}}]))
+            }
+            Fault::Status(status) => Answer::empty(status),
+        }
+    }
+}
+
+fn clamped(value: Value, most: u64) -> Value {
+    match value {
+        Value::Object(members) => members.into_iter().map(|(name, member)| (name, clamped(member, most))).collect(),
+        Value::Array(items) => items.into_iter().map(|item| clamped(item, most)).collect(),
+        other => other.as_u64().map_or(other, |number| number.min(most).into()),
+    }
+}

@@ -1,0 +1,67 @@
+//! Making text from agents, devices and files safe to show.
+
+use std::fmt::Display;
+
+/// Characters that move a terminal's cursor, reorder what is shown, or hide text from a person.
+fn is_deceptive(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(c, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// One line of at most `limit` characters, with nothing deceptive in it.
+pub fn clean(text: &str, limit: usize) -> String {
+    let spaced = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
+    let mut kept = spaced.filter(|c| !is_deceptive(*c)).skip_while(|c| *c == ' ');
+    let mut line: String = kept.by_ref().take(limit).collect();
+    if kept.next().is_some() {
+        line.push('…');
+    }
+    line.truncate(line.trim_end().len());
+    line
+}
+
+/// Outside text as a short quotation, so that it cannot pass for our own words.
+pub fn quote(text: &str) -> String {
+    format!("\"{}\"", clean(text, 80).replace('"', "'"))
+}
+
+/// Keeps lines, and shows everything else that is deceptive as a JSON escape.
+pub fn for_terminal(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_deceptive(c) && c != '\n' && c != '\t' {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// `; did you mean `x`?` when a known name is close to `typed`, and otherwise nothing.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let typed = clean(typed, 100).to_lowercase();
+    known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| format!("; did you mean `{name}`?"))
+        .unwrap_or_default()
+}
+
+/// Names that people type, such as a charger's, are the same in any letter case.
+pub fn same_name(a: &str, b: &str) -> bool {
+    a.trim().to_lowercase() == b.trim().to_lowercase()
+}
+
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// `1 change`, `2 changes`.
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

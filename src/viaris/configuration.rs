@@ -1,0 +1,112 @@
+//! `get_configuration`: a module that fails is an error in its own section.
+
+use serde_json::{Value, json};
+
+use super::{
+    DeviceError, plan_clock,
+    read::{Reader, Unread},
+    setting::{self, Setting},
+    tools::Section,
+    wire::{self, Cfg, Role, Stat},
+};
+use crate::change::Args;
+
+const ALL: [Section; 7] = [
+    Section::Device,
+    Section::Power,
+    Section::Solar,
+    Section::Leds,
+    Section::Clock,
+    Section::Charging,
+    Section::ReadOnly,
+];
+
+fn or_error(section: Result<Value, DeviceError>) -> Value {
+    section.unwrap_or_else(|error| json!({"error": error.to_string()}))
+}
+
+impl Reader<'_> {
+    pub fn configuration(&mut self, wanted: Vec<Section>) -> Result<Value, Unread> {
+        let mut sections = Args::new();
+        for section in ALL.into_iter().filter(|section| wanted.is_empty() || wanted.contains(section)) {
+            match self.section(section) {
+                // A charger that is dead from the start would cost every section its time-out.
+                Err(error) if sections.is_empty() && error.is_unreachable() => return Err(error.into()),
+                read => sections.insert(section.to_string(), or_error(read)),
+            };
+        }
+        Ok(sections.into())
+    }
+
+    fn section(&mut self, section: Section) -> Result<Value, DeviceError> {
+        let (charger, visit) = (self.charger, self.visit);
+        Ok(match section {
+            Section::Device => {
+                let device: wire::Device = charger.get(visit)?;
+                self.saw(Setting::Current(device.ampacity));
+                json!({
+                    "model": charger.text(&device.model), "serial": device.serial, "firmware": charger.text(&device.fwv),
+                    "phases": device.phases(), "maxPowerW": device.max_power, "currentLimitA": device.ampacity, "maxCurrentA": device.max_ampacity,
+                    "connectors": device.elements.iter().map(|element| &element.name).collect::<Vec<_>>(),
+                })
+            }
+            Section::Power => self.power()?,
+            Section::Solar => {
+                let Cfg { cfg: solar } = charger.get::<Cfg<wire::Solar>>(visit)?;
+                self.saw(Setting::of_solar(solar));
+                json!({"enabled": solar.enabled, "priority": solar.priority, "maxSolarPowerW": solar.max_fv_power})
+            }
+            Section::Leds => {
+                let leds = Setting::Leds(0).read(charger, visit)?;
+                self.saw(leds);
+                leds.values().into()
+            }
+            Section::Clock => {
+                let (shown, ahead) = plan_clock::drift(charger, &*self.fleet.clock, visit)?;
+                json!({"time": self.fleet.zone.rfc3339(shown), "epochSeconds": shown.seconds(), "driftSeconds": ahead})
+            }
+            Section::Charging => {
+                let schedulers = setting::schedulers(charger, visit)?;
+                self.sightings.extend(setting::schedule_sightings(charger, &schedulers));
+                let connectors = schedulers.iter().map(|wire::Element { name, data }| {
+                    json!({"connector": name, "allowed": data.cfg.default_state, "tasks": data.cfg.tasks.len()})
+                });
+                let mut charging = Setting::of_schedulers(&schedulers).values();
+                charging.insert("connectors".into(), connectors.collect());
+                charging.into()
+            }
+            Section::ReadOnly => {
+                // The server's address can carry credentials anywhere in it, so none of it is shown.
+                let ocpp = charger.get::<wire::Ocpp>(visit).map(
+                    |ocpp| json!({"configured": !ocpp.cfg.server_url.is_empty(), "connected": ocpp.stat.ws_connected}),
+                );
+                let ocpp = match ocpp {
+                    Err(error) if error.is_unreachable() => return Err(error),
+                    read => or_error(read),
+                };
+                let modbus = charger.get::<Cfg<wire::Modbus>>(visit).map(|modbus| json!(modbus.cfg));
+                let mqtt = charger.get::<Stat<wire::Mqtt>>(visit).map(|mqtt| json!(mqtt.stat));
+                json!({"ocpp": ocpp, "modbus": or_error(modbus), "mqtt": or_error(mqtt)})
+            }
+        })
+    }
+
+    fn power(&mut self) -> Result<Value, DeviceError> {
+        let Cfg { cfg: own } = self.charger.get::<Cfg<wire::Modulator>>(self.visit)?;
+        let spl = self.charger.get::<Cfg<wire::Spl>>(self.visit).map(|spl| spl.cfg);
+        let in_force = match &spl {
+            Ok(spl) if spl.spl_mode == Role::Master => Some(spl.spl_limit_power),
+            Ok(spl) if spl.spl_mode == Role::Slave => None,
+            _ => Some(own.limit_power),
+        };
+        if let Some(limit) = in_force.filter(|_| spl.is_ok()) {
+            self.saw(Setting::HomeLimit(limit));
+        }
+        let spl = or_error(
+            spl.map(|spl| json!({"mode": spl.spl_mode, "limitW": spl.spl_limit_power, "chargers": spl.spl_count})),
+        );
+        Ok(
+            json!({"homeLimitW": in_force, "ownLimitW": own.limit_power, "limitByPhaseW": own.limit_power_by_phase, "spl": spl}),
+        )
+    }
+}

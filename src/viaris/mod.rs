@@ -1,0 +1,129 @@
+//! Orbis Viaris chargers, through their local HTTP interface.
+
+mod checkup;
+mod configuration;
+mod history;
+mod link;
+mod plan;
+mod plan_clock;
+mod plan_schedule;
+mod read;
+mod record;
+mod schedule;
+mod send;
+mod setting;
+mod supply;
+mod sure_charge;
+pub mod tools;
+mod units;
+mod wire;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use checkup::{Checkup, Dial, Health};
+pub use link::{Charger, DeviceError, Visit};
+pub use read::Reading;
+pub use units::{Amps, Watts};
+
+use crate::{
+    calendar::{Clock, Deadline, Zone},
+    change::{Call, Step},
+    config::{Address, House, Name},
+    gate::{Look, Permit, PlanError, Planned, Sent, SentAt, Target},
+    text::{list, quote, same_name, suggestion},
+};
+
+pub const STATE_VALUES: [&str; 3] = [sure_charge::DAILY, sure_charge::NIGHT, supply::SITE_TOTAL];
+
+/// All of a household's chargers. They share a supply, and so they share a lock.
+pub struct Fleet {
+    chargers: Vec<Charger>,
+    house: House,
+    zone: Zone,
+    clock: Arc<dyn Clock>,
+}
+
+impl Fleet {
+    pub fn new(chargers: &BTreeMap<Name, Address>, house: House, zone: Zone, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            chargers: chargers.iter().map(|(name, address)| Charger::new(name, address)).collect(),
+            house,
+            zone,
+            clock,
+        }
+    }
+
+    pub fn chargers(&self) -> &[Charger] {
+        &self.chargers
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.chargers.iter().map(|charger| charger.name.clone()).collect()
+    }
+
+    /// The named charger, or all of them.
+    fn select(&self, name: Option<&str>) -> Result<Vec<&Charger>, String> {
+        let name = name.filter(|name| !name.trim().is_empty());
+        let chosen: Vec<&Charger> =
+            self.chargers.iter().filter(|charger| name.is_none_or(|name| same_name(name, &charger.name))).collect();
+        match name {
+            _ if self.chargers.is_empty() => {
+                Err("No charger is set up. The owner can run `interlock init`, or set VIARIS_CHARGERS.".into())
+            }
+            Some(name) if chosen.is_empty() => {
+                let hint = suggestion(name, self.chargers.iter().map(|charger| charger.name.as_str()));
+                Err(format!("There is no charger called {}, only {}{hint}", quote(name), list(self.names())))
+            }
+            _ => Ok(chosen),
+        }
+    }
+
+    /// A write never guesses which charger is meant.
+    fn the_one(&self, name: Option<&str>) -> Result<&Charger, PlanError> {
+        match self.select(name).map_err(PlanError::Elsewhere)?.as_slice() {
+            [only] => Ok(only),
+            _ => Err(PlanError::Elsewhere(format!(
+                "There are several chargers, so `charger` must name one: {}.",
+                list(self.names())
+            ))),
+        }
+    }
+}
+
+/// Asks several chargers at the same time, since each takes about a second.
+fn at_once<'a, T: Send>(chargers: &[&'a Charger], ask: impl Fn(&'a Charger) -> T + Sync) -> Vec<T> {
+    match chargers {
+        [only] => vec![ask(only)],
+        _ => std::thread::scope(|scope| {
+            let threads: Vec<_> = chargers
+                .iter()
+                .map(|charger| std::thread::Builder::new().spawn_scoped(scope, || ask(charger)))
+                .collect();
+            // Where no thread could be had, the question is asked on this one.
+            let answers = threads.into_iter().map(|thread| thread.ok().and_then(|thread| thread.join().ok()));
+            answers.zip(chargers).map(|(answer, charger)| answer.unwrap_or_else(|| ask(charger))).collect()
+        }),
+    }
+}
+
+impl Target for Fleet {
+    fn lock_name(&self) -> &str {
+        "chargers"
+    }
+
+    fn plan(&self, call: &Call, deadline: Deadline) -> Result<Planned, PlanError> {
+        self.plan_call(call, Visit::now(deadline))
+    }
+
+    fn send(&self, permit: Permit, _: &Step, deadline: Deadline) -> Sent {
+        match self.the_one(Some(permit.target())) {
+            Ok(charger) => send::send(charger, permit, deadline),
+            Err(error) => Sent::NotSent(error.to_string()),
+        }
+    }
+
+    fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, String> {
+        let charger = self.the_one(Some(target)).map_err(|error| error.to_string())?;
+        send::check(charger, step, sent, &*self.clock, Visit::now(deadline))
+    }
+}

@@ -1,0 +1,331 @@
+//! Turning a call into a plan: what would change, and what that does to the car and the supply.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    Amps, Charger, Fleet, Visit, Watts,
+    schedule::{self, Task},
+    send::{Expect, step},
+    setting::{self, Schedulers, Setting},
+    supply::Member,
+    sure_charge::{self, Outlet},
+    tools,
+    wire::{self, Cfg, Element, Role, Word},
+};
+use crate::{
+    change::{Args, Call, Effect, Operation, Plan, SettingChange, Sighting, StateMove},
+    gate::{PlanError, Planned},
+    tool,
+};
+
+/// Less than this in a day is worth a warning, whatever the policy says.
+const LITTLE_KWH: f64 = 20.0;
+
+/// How to undo a change.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restore {
+    pub charger: String,
+    pub serial: Word,
+    pub undo: Undo,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Undo {
+    Setting { was: Setting, set: Setting },
+    Tasks { connector: Word, added: Vec<Task>, removed: Vec<Task> },
+}
+
+pub fn arguments<A: serde::de::DeserializeOwned>(call: &Call) -> Result<A, PlanError> {
+    tool::parse(&call.args).map_err(PlanError::Invalid)
+}
+
+/// One charger's settings, as far as they decide what its car gets.
+#[derive(Clone)]
+pub struct Snapshot<'a> {
+    pub member: Member<'a>,
+    /// Its own, or its master's.
+    pub limit: Watts,
+    pub solar: Option<wire::Solar>,
+    pub schedulers: Schedulers,
+    connectors: Vec<Element<wire::ElementLimits>>,
+}
+
+impl<'a> Snapshot<'a> {
+    fn read(member: Member<'a>, limit: Watts, visit: Visit) -> Result<Self, PlanError> {
+        let charger = member.charger;
+        let solar = (member.device.solar != Some(false))
+            .then(|| charger.get::<Cfg<wire::Solar>>(visit))
+            .transpose()?
+            .map(|solar| solar.cfg);
+        Ok(Self {
+            member,
+            limit,
+            solar,
+            schedulers: setting::schedulers(charger, visit)?,
+            connectors: charger.get(visit)?,
+        })
+    }
+
+    fn with(&self, setting: Setting) -> Self {
+        let mut after = self.clone();
+        match setting {
+            Setting::HomeLimit(limit) | Setting::GroupLimit(limit) => after.limit = limit,
+            Setting::Current(amps) => after.member.device.ampacity = amps,
+            Setting::Solar { enabled, priority } => {
+                after.solar = Some(wire::Solar { enabled, priority, max_fv_power: None })
+            }
+            Setting::Allowed(allowed) => {
+                after.schedulers.iter_mut().for_each(|each| each.data.cfg.default_state = allowed == Some(true))
+            }
+            Setting::Leds(_) => {}
+        }
+        after
+    }
+
+    pub fn outlet(&self, scheduler: &Element<wire::Scheduler>, allowance: Watts) -> Outlet {
+        let device = &self.member.device;
+        let own = self
+            .connectors
+            .iter()
+            .find(|connector| connector.name == scheduler.name)
+            .map(|connector| &connector.data.cfg);
+        let power = device.power_at(device.ampacity).min(device.max_power).min(self.limit.less(allowance));
+        Outlet {
+            power: own.map_or(power, |own| power.min(own.limit_power)),
+            least: own.map_or(device.power_at(Amps::LEAST), |own| own.min_power),
+            solar: self.solar.is_some_and(|solar| solar.enabled),
+            allowed_outside: scheduler.data.cfg.default_state,
+            tasks: scheduler.data.cfg.tasks.clone(),
+        }
+    }
+
+    pub fn basis(&self) -> Value {
+        let schedules: Args = (self.schedulers.iter())
+            .map(|each| {
+                (each.name.to_string(), json!([schedule::describe(&each.data.cfg.tasks), each.data.cfg.default_state]))
+            })
+            .collect();
+        let Member { device, role, .. } = &self.member;
+        let solar = self.solar.map(|solar| solar.enabled);
+        json!({"serial": device.serial, "spl": role, "limitW": self.limit, "amps": device.ampacity, "solar": solar, "schedules": schedules})
+    }
+
+    pub fn sightings(&self) -> Vec<Sighting> {
+        let Member { charger, device, role, limit } = &self.member;
+        let limit = (*role != Role::Slave).then_some(Setting::HomeLimit(*limit));
+        let settings =
+            [Some(Setting::Current(device.ampacity)), limit, self.solar.map(Setting::of_solar)].into_iter().flatten();
+        settings
+            .flat_map(|setting| setting.sightings(charger))
+            .chain(setting::schedule_sightings(charger, &self.schedulers))
+            .collect()
+    }
+}
+
+/// A plan on one charger that does nothing yet.
+pub fn blank(charger: &Charger, shown_by: &[&str]) -> Plan {
+    let name = charger.name.clone();
+    let shown_by = shown_by.iter().map(|tool| (*tool).to_owned()).collect();
+    Plan { target: name.clone(), holds: name.clone(), needs: vec![name], shown_by, ..Plan::default() }
+}
+
+pub fn effect(tool: &str, charger: &Charger, serial: &Word, mut values: Args, current: Args) -> Effect {
+    values.insert("charger".into(), charger.name.clone().into());
+    Effect {
+        operation: Operation::named(tool),
+        target: Some(charger.name.clone()),
+        device: serial.to_string(),
+        values,
+        current,
+        multiplier: None,
+    }
+}
+
+impl Fleet {
+    pub(super) fn plan_call(&self, call: &Call, visit: Visit) -> Result<Planned, PlanError> {
+        if let Some(restore) = &call.restore {
+            let restore = Restore::deserialize(restore)
+                .map_err(|_| PlanError::Refused("That change cannot be undone.".into()))?;
+            return self.plan_undo(restore, visit);
+        }
+        let charger = self.the_one(call.args.get("charger").and_then(Value::as_str))?;
+        let wanted = match call.tool.as_str() {
+            tools::ADD_SCHEDULE => return self.plan_add(charger, arguments(call)?, visit),
+            tools::REMOVE_SCHEDULE => return self.plan_remove(charger, arguments(call)?, visit),
+            tools::SET_TIME => return self.plan_clock(charger, call, visit),
+            tools::SET_HOME_LIMIT => Setting::HomeLimit(arguments::<tools::SetHomeLimit>(call)?.limit_w),
+            tools::SET_CURRENT => Setting::Current(arguments::<tools::SetCurrent>(call)?.amps),
+            tools::SET_LEDS => Setting::Leds(arguments::<tools::SetLeds>(call)?.intensity),
+            tools::SET_ALLOWED => Setting::Allowed(Some(arguments::<tools::SetAllowed>(call)?.allowed)),
+            tools::SET_SOLAR => {
+                let tools::SetSolar { enabled, priority, .. } = arguments(call)?;
+                if charger.get::<wire::Device>(visit)?.solar == Some(false) {
+                    return Err(PlanError::Refused(format!("{} has no solar module.", charger.name)));
+                }
+                Setting::Solar {
+                    enabled,
+                    priority: priority.unwrap_or(charger.get::<Cfg<wire::Solar>>(visit)?.cfg.priority),
+                }
+            }
+            other => return Err(PlanError::Invalid(format!("{other} is not a charger's write"))),
+        };
+        let mut planned = self.plan_setting(charger, wanted, visit)?;
+        for effect in &mut planned.effects {
+            // A policy tells an argument that was left out from one that keeps its value.
+            effect.values.retain(|name, _| name == "charger" || call.args.contains_key(name));
+        }
+        Ok(planned)
+    }
+
+    pub(super) fn snapshot<'a>(&'a self, charger: &'a Charger, visit: Visit) -> Result<Snapshot<'a>, PlanError> {
+        let member = Member::read(charger, visit)?;
+        let limit = self.governor_of(&member, visit)?.limit;
+        Snapshot::read(member, limit, visit)
+    }
+
+    /// Adds what the change does to the cars, and all that this was worked out from.
+    pub(super) fn weigh(&self, planned: &mut Planned, changes: &[(Snapshot, Snapshot)]) {
+        let outlets = |snapshot: &Snapshot| -> Vec<Outlet> {
+            snapshot.schedulers.iter().map(|scheduler| snapshot.outlet(scheduler, self.house.allowance_w)).collect()
+        };
+        let pairs: Vec<_> =
+            changes.iter().flat_map(|(before, after)| outlets(before).into_iter().zip(outlets(after))).collect();
+        let moves = sure_charge::moves(&pairs, self.zone.local(self.clock.now()).date(), self.house.night);
+        if let Some(StateMove { before, after, .. }) =
+            moves.first().filter(|daily| daily.after < daily.before.min(LITTLE_KWH))
+        {
+            planned.plan.warnings.push(format!(
+                "The car can then surely get only {after:.1} kWh on the worst day, down from {before:.1}."
+            ));
+        }
+        planned.state.extend(moves);
+        planned.plan.basis =
+            json!([planned.plan.basis, changes.iter().map(|(before, _)| before.basis()).collect::<Value>()]);
+        planned.sightings.extend(changes.iter().flat_map(|(before, _)| before.sightings()));
+        if changes.iter().any(|(before, _)| before.member.role != Role::Independent) {
+            planned.plan.needs = self.names();
+        }
+    }
+
+    fn plan_setting(&self, charger: &Charger, wanted: Setting, visit: Visit) -> Result<Planned, PlanError> {
+        if let Setting::HomeLimit(limit) | Setting::GroupLimit(limit) = wanted {
+            return self.plan_limit(charger, limit, visit);
+        }
+        let device: wire::Device = charger.get(visit)?;
+        if let Setting::Current(amps) = wanted
+            && !(Amps::LEAST..=device.max_ampacity).contains(&amps)
+        {
+            return Err(PlanError::Invalid(format!(
+                "`amps` must be from 6 to {}, the most that {} can give; not {}",
+                device.max_ampacity.0, charger.name, amps.0
+            )));
+        }
+        let was = wanted.read(charger, visit)?;
+        let mut planned = plain_change(charger, &device.serial, was, wanted);
+        if let Setting::Leds(_) = wanted {
+            planned.sightings.extend(was.sightings(charger));
+            return Ok(planned);
+        }
+        let before = self.snapshot(charger, visit)?;
+        if let Setting::Allowed(_) = wanted {
+            planned.plan.warnings.push(
+                "The effect of this setting is unconfirmed on hardware, and it does not stop a running session.".into(),
+            );
+            if was != wanted && before.schedulers.iter().any(|scheduler| scheduler.data.cfg.tasks.is_empty()) {
+                planned
+                    .plan
+                    .warnings
+                    .push("The charger refuses this while a connector has no window. Add one first.".into());
+            }
+        }
+        self.weigh(&mut planned, &[(before.clone(), before.with(wanted))]);
+        Ok(planned)
+    }
+
+    fn plan_limit(&self, charger: &Charger, limit: Watts, visit: Visit) -> Result<Planned, PlanError> {
+        let supply = self.supply(visit);
+        let named = Member::read(charger, visit)?;
+        let governor = supply.governor_of(&named)?;
+        let wanted = governor.limit_setting(limit);
+        let was = wanted.read(governor.charger, visit)?;
+        let from = if let Setting::HomeLimit(from) | Setting::GroupLimit(from) = was { from } else { governor.limit };
+        let mut planned = plain_change(governor.charger, &governor.device.serial, was, wanted);
+        if named.role == Role::Slave {
+            planned.plan.warnings.push(format!(
+                "{} is an SPL slave, so the limit is set on its master, {}.",
+                charger.name, governor.charger.name
+            ));
+        }
+        planned.plan.warnings.extend(supply.warnings(&governor, limit));
+        planned.plan.needs = self.names();
+        let site_total = supply.site_total(&governor, from, limit);
+        planned.plan.basis = json!([planned.plan.basis, site_total.before]);
+        planned.state.push(site_total);
+        let group = supply
+            .group_of(&governor)
+            .into_iter()
+            .map(|member| Snapshot::read(member, from, visit).map(|before| (before.clone(), before.with(wanted))));
+        self.weigh(&mut planned, &group.collect::<Result<Vec<_>, _>>()?);
+        Ok(planned)
+    }
+
+    fn plan_undo(&self, Restore { charger, serial, undo }: Restore, visit: Visit) -> Result<Planned, PlanError> {
+        let charger = self.the_one(Some(&charger))?;
+        if charger.get::<wire::Device>(visit)?.serial != serial {
+            return Err(PlanError::Refused(format!(
+                "{} is now another device, so the change cannot be undone on it.",
+                charger.name
+            )));
+        }
+        let (was, set) = match undo {
+            Undo::Tasks { connector, added, removed } => {
+                return self.plan_tasks_back(charger, &connector, added, removed, visit);
+            }
+            Undo::Setting { was, set } => (was, set),
+        };
+        let now = set.read(charger, visit)?;
+        let planned = self.plan_setting(charger, was, visit)?;
+        if now != set || planned.plan.target != charger.name {
+            let message = format!(
+                "The {} has moved since: it was set to {} and is now {}. Set it directly instead.",
+                set.label(),
+                set.display(),
+                now.display()
+            );
+            return Err(PlanError::Refused(message));
+        }
+        Ok(planned)
+    }
+}
+
+fn plain_change(charger: &Charger, serial: &Word, was: Setting, set: Setting) -> Planned {
+    let shown_by = match set {
+        Setting::HomeLimit(_) | Setting::GroupLimit(_) | Setting::Current(_) => {
+            [tools::GET_CONFIGURATION, tools::GET_STATUS].as_slice()
+        }
+        _ => &[tools::GET_CONFIGURATION],
+    };
+    let mut plan = Plan { basis: json!([serial, was]), ..blank(charger, shown_by) };
+    if was == set {
+        plan.summary = format!("{}: {} is already {}", charger.name, set.label(), set.display());
+    } else {
+        plan.summary = format!("{}: {} {} -> {}", charger.name, set.label(), was.display(), set.display());
+        plan.changes = (was.values().into_iter().zip(set.values()))
+            .filter(|((_, from), (_, to))| from != to)
+            .map(|((setting, from), (_, to))| SettingChange { target: charger.name.clone(), setting, from, to })
+            .collect();
+        plan.steps = vec![step(plan.summary.clone(), set.request(was), serial, Expect::Setting(set))];
+        let restore =
+            Restore { charger: charger.name.clone(), serial: serial.clone(), undo: Undo::Setting { was, set } };
+        // One request cannot give the connectors different values again.
+        plan.restore = (was != Setting::Allowed(None)).then(|| json!(restore));
+    }
+    Planned {
+        plan,
+        effects: vec![effect(set.tool(), charger, serial, set.values(), was.values())],
+        ..Planned::default()
+    }
+}

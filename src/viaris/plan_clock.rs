@@ -1,0 +1,121 @@
+//! Plans that set the charger's clock and zone. Moving either moves every window.
+
+use serde_json::{Value, json};
+
+use super::{
+    Charger, DeviceError, Fleet, Visit,
+    link::Cause,
+    plan::{arguments, blank, effect},
+    send::{Expect, step},
+    setting::request,
+    tools::{self, SetTime},
+    wire,
+};
+use crate::{
+    calendar::{Clock, Timestamp, Zone},
+    change::{Call, SettingChange, members},
+    gate::{PlanError, Planned},
+    text::quote,
+};
+
+/// A request takes most of a second, and the clock counts whole ones.
+pub const TOLERANCE_SECONDS: i64 = 5;
+
+/// The charger's time, and how many seconds it is ahead of this machine.
+pub fn drift(charger: &Charger, clock: &dyn Clock, visit: Visit) -> Result<(Timestamp, i64), DeviceError> {
+    let shown = i64::from(charger.get::<wire::LocalTime>(visit)?.localtime);
+    Ok((Timestamp::from_seconds(shown), shown - clock.now().seconds()))
+}
+
+/// `None` if this firmware does not show its zone, which no report has yet confirmed that any does.
+pub fn zone(charger: &Charger, visit: Visit) -> Result<Option<Value>, DeviceError> {
+    let reply = match charger.get_any(wire::ZONE_PATH, visit) {
+        Err(error) if matches!(error.cause, Cause::Transport(_)) => return Err(error),
+        reply => reply.unwrap_or_default(),
+    };
+    let geoloc = ["/geoloc", "/cfg/geoloc", "/clock/geoloc"].into_iter().find_map(|pointer| reply.pointer(pointer));
+    let fields = geoloc.and_then(|geoloc| geoloc.get("timezone")?.as_str().zip(geoloc.get("timezoneCode")?.as_i64()));
+    Ok(fields.map(|(rule, code)| json!({"timezone": charger.text(rule), "timezoneCode": code})))
+}
+
+fn wanted_zone(args: &SetTime) -> Result<Option<(&str, Value)>, PlanError> {
+    let (rule, code) = match (args.timezone.as_deref(), args.timezone_code) {
+        (None, None) => return Ok(None),
+        (Some(rule), Some(code)) => (rule, code),
+        _ => {
+            return Err(PlanError::Invalid(
+                "the zone needs both `timezone` and `timezoneCode`; give both or neither".into(),
+            ));
+        }
+    };
+    // With no way to read a file, the library takes the text as a rule and never as a path.
+    let rules_only = tz::TimeZoneSettings::new(&[], |_| Err("no files".into()));
+    if rule.bytes().all(|b| b.is_ascii_graphic()) && rules_only.parse_posix_tz(rule).is_ok() {
+        return Ok(Some((rule, json!({"timezone": rule, "timezoneCode": code}))));
+    }
+    let example = match rule.parse::<Zone>().ok().and_then(Zone::posix_rule) {
+        Some(equivalent) => format!("for that zone, write \"{equivalent}\""),
+        None => "write one like \"CET-1CEST,M3.5.0,M10.5.0/3\"".into(),
+    };
+    Err(PlanError::Invalid(format!("`timezone` must be a POSIX rule, and {} is not; {example}", quote(rule))))
+}
+
+impl Fleet {
+    pub(super) fn plan_clock(&self, charger: &Charger, call: &Call, visit: Visit) -> Result<Planned, PlanError> {
+        let args: SetTime = arguments(call)?;
+        let wanted_zone = wanted_zone(&args)?;
+        let serial = charger.get::<wire::Device>(visit)?.serial;
+        let (shown, ahead) = drift(charger, &*self.clock, visit)?;
+        let mut plan = blank(charger, &[tools::GET_CONFIGURATION]);
+        let mut change = |setting: &str, from, to| {
+            plan.changes.push(SettingChange { target: charger.name.clone(), setting: setting.into(), from, to })
+        };
+
+        let wanted = args.epoch_seconds.map(|epoch| Timestamp::from_seconds(epoch.into()));
+        if wanted.map_or(ahead, |wanted| shown.seconds() - wanted.seconds()).abs() > TOLERANCE_SECONDS {
+            let to = wanted.map_or_else(|| "the right time".into(), |wanted| self.zone.rfc3339(wanted));
+            let summary =
+                format!("clock, now {} s {}, -> {to}", ahead.abs(), if ahead < 0 { "behind" } else { "ahead" });
+            let mut request = request("PUT", "/device/localtime", json!({"localtime": args.epoch_seconds}));
+            request.now_at = wanted.is_none().then(|| "/localtime".into());
+            change("epochSeconds", json!(shown.seconds()), args.epoch_seconds.map_or(json!("now"), Value::from));
+            // The drift wobbles between two readings, so it stays out of the step, which must not.
+            plan.steps.push(step(
+                format!("set the clock to {to}"),
+                request,
+                &serial,
+                Expect::Clock(args.epoch_seconds),
+            ));
+            plan.summary = summary;
+        }
+
+        let old_zone = wanted_zone.is_some().then(|| zone(charger, visit)).transpose()?.flatten();
+        if let Some((rule, geoloc)) = wanted_zone.filter(|(_, geoloc)| old_zone.as_ref() != Some(geoloc)) {
+            let summary = format!("time zone -> {} (code {})", quote(rule), args.timezone_code.unwrap_or_default());
+            change("timezone", json!(old_zone), geoloc.clone());
+            plan.summary = [plan.summary.as_str(), &summary].join("; ").trim_start_matches("; ").into();
+            plan.steps.push(step(
+                summary,
+                request("PUT", wire::ZONE_PATH, json!({"geoloc": geoloc})),
+                &serial,
+                Expect::Zone(geoloc),
+            ));
+            plan.warnings
+                .push("Every window moves with the zone, and the charger may offer no way to read it back.".into());
+        }
+
+        plan.summary = format!(
+            "{}: {}",
+            charger.name,
+            if plan.steps.is_empty() { "the clock is already as asked" } else { &plan.summary }
+        );
+        plan.basis = json!([serial, old_zone]);
+        let values = tools::values(tools::SET_TIME, call.args.clone(), self.clock.now()).map_err(PlanError::Invalid)?;
+        let current = members(json!({"epochSeconds": shown.seconds(), "skewSeconds": ahead.abs()}));
+        Ok(Planned {
+            plan,
+            effects: vec![effect(tools::SET_TIME, charger, &serial, values, current)],
+            ..Planned::default()
+        })
+    }
+}

@@ -1,0 +1,191 @@
+//! The reads: each charger's answer under its name, and a dead one's error in its own entry.
+
+use serde_json::{Value, json};
+
+use super::{
+    Charger, Fleet, Visit, at_once,
+    plan_schedule::connectors,
+    schedule::{Task, listed},
+    setting::{self, Setting},
+    tools,
+    wire::{self, Cfg, Role, Stat},
+};
+use crate::{
+    change::{Args, Sighting, members},
+    tool,
+};
+
+pub struct Reading {
+    pub by_charger: Args,
+    /// No charger gave an answer.
+    pub failed: bool,
+    pub sightings: Vec<Sighting>,
+}
+
+/// One charger's part of a read.
+pub struct Reader<'a> {
+    pub fleet: &'a Fleet,
+    pub charger: &'a Charger,
+    pub visit: Visit,
+    pub sightings: Vec<Sighting>,
+}
+
+/// Why a charger's entry is an error.
+pub struct Unread(pub String);
+
+impl<E: ToString> From<E> for Unread {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl Fleet {
+    /// An error means that the arguments are wrong.
+    pub fn read(&self, tool: &str, args: &Args, visit: Visit) -> Result<Reading, String> {
+        let chargers = self.select(args.get("charger").and_then(Value::as_str))?;
+        let answers = at_once(&chargers, |charger| {
+            let mut reader = Reader { fleet: self, charger, visit, sightings: Vec::new() };
+            (reader.answer(tool, args), reader.sightings)
+        });
+        let mut reading = Reading { by_charger: Args::new(), failed: true, sightings: Vec::new() };
+        for (charger, (answer, sightings)) in chargers.iter().zip(answers) {
+            reading.failed &= answer.is_err();
+            reading
+                .by_charger
+                .insert(charger.name.clone(), answer.unwrap_or_else(|Unread(error)| json!({"error": error})));
+            reading.sightings.extend(sightings);
+        }
+        Ok(reading)
+    }
+
+    /// Each charger's name, and the serial number by which the log's counters are kept.
+    pub fn serials(&self, visit: Visit) -> Vec<(String, Result<String, String>)> {
+        at_once(&Vec::from_iter(&self.chargers), |charger| {
+            let serial = charger.recall::<wire::Device>(visit).map(|(device, _)| device.serial.to_string());
+            (charger.name.clone(), serial.map_err(|error| error.to_string()))
+        })
+    }
+}
+
+impl Reader<'_> {
+    fn answer(&mut self, tool: &str, args: &Args) -> Result<Value, Unread> {
+        let element = args.get("element").and_then(Value::as_str);
+        match tool {
+            tools::GET_STATUS => self.status(element),
+            tools::GET_SCHEDULE => self.schedule(element),
+            tools::GET_CONFIGURATION => {
+                self.configuration(tool::parse::<tools::Sections>(args)?.sections.unwrap_or_default())
+            }
+            tools::GET_HISTORY => self.history(tool::parse::<tools::Newest>(args)?.limit.unwrap_or(100)),
+            other => Err(Unread(format!("{other} is not a charger's read"))),
+        }
+    }
+
+    pub fn saw(&mut self, setting: Setting) {
+        self.sightings.extend(setting.sightings(self.charger));
+    }
+
+    fn status(&mut self, element: Option<&str>) -> Result<Value, Unread> {
+        let (charger, visit) = (self.charger, self.visit);
+        let all: Vec<wire::Connector> = charger.get(visit)?;
+        let mut charging: Vec<Value> = connectors(&all, |connector| &connector.name, element)?
+            .into_iter()
+            .map(|each| self.connector(each))
+            .collect();
+        let Stat { stat: power } = charger.get::<Stat<wire::Power>>(visit)?;
+        let (device, age) = charger.recall::<wire::Device>(visit)?;
+        let (home_limit, limit_age) = self.home_limit(&device, age.is_none())?;
+        if age.is_none() {
+            self.saw(Setting::Current(device.ampacity));
+        }
+        let age = age.max(limit_age).unwrap_or_default().as_secs();
+        let mut limits = members(
+            json!({"homeLimit": home_limit, "chargerMax": device.max_power, "currentLimitA": device.ampacity, "ageSeconds": age}),
+        );
+        if home_limit.is_none() {
+            limits.insert(
+                "note".into(),
+                "This is an SPL slave, and the master that holds its limit is not set up or does not answer.".into(),
+            );
+        }
+        let charging = if charging.len() == 1 { charging.remove(0) } else { charging.into() };
+        Ok(Value::from_iter([
+            ("charging", charging),
+            ("power", describe_power(&power, &device)),
+            ("limits", limits.into()),
+        ]))
+    }
+
+    /// Only a unit with the SPL module costs a further request.
+    fn home_limit(
+        &mut self,
+        device: &wire::Device,
+        is_fresh: bool,
+    ) -> Result<(Option<super::Watts>, Option<std::time::Duration>), Unread> {
+        let spl_of =
+            |charger: &Charger| charger.recall::<Cfg<wire::Spl>>(self.visit).map(|(Cfg { cfg }, age)| (cfg, age));
+        let (limit, age, is_fresh) = match (device.spl == Some(true)).then(|| spl_of(self.charger)).transpose()? {
+            Some((spl, _)) if spl.spl_mode == Role::Slave => {
+                let mut others = self.fleet.chargers.iter().filter_map(|charger| spl_of(charger).ok());
+                let master = others.find(|(spl, _)| spl.spl_mode == Role::Master);
+                return Ok(master.map_or((None, None), |(spl, age)| (Some(spl.spl_limit_power), age)));
+            }
+            Some((spl, age)) if spl.spl_mode == Role::Master => (spl.spl_limit_power, age, age.is_none()),
+            _ => (device.limit_power, None, is_fresh),
+        };
+        if is_fresh {
+            self.saw(Setting::HomeLimit(limit));
+        }
+        Ok((Some(limit), age))
+    }
+
+    fn connector(&self, wire::Connector { name, stat }: &wire::Connector) -> Value {
+        let (state, meaning) = stat.describe();
+        let user = Some(self.charger.text(&stat.user)).filter(|user| !user.is_empty());
+        let mut connector = members(
+            json!({"connector": name, "state": state, "code": stat.state, "sessionId": stat.id_charge, "user": user}),
+        );
+        connector.extend(meaning.map(|meaning| ("meaning".into(), meaning.into())));
+        connector.into()
+    }
+
+    fn schedule(&mut self, element: Option<&str>) -> Result<Value, Unread> {
+        let schedulers = setting::schedulers(self.charger, self.visit)?;
+        self.sightings.extend(setting::schedule_sightings(self.charger, &schedulers));
+        let (mut windows, mut others, mut free) = (Vec::new(), Vec::new(), Vec::new());
+        for wire::Element { name, data } in connectors(&schedulers, |scheduler| &scheduler.name, element)? {
+            for each in listed(&data.cfg.tasks) {
+                let Task { id, active, days, is_window, .. } = each.first;
+                if !is_window || each.slots.is_empty() {
+                    others.push(json!({"id": id, "connector": name, "active": active, "what": each.to_string()}));
+                }
+                windows.extend(each.slots.iter().filter(|_| *is_window).map(|slot| {
+                    let (start, end) = (slot.start, slot.window().end);
+                    json!({"id": id, "connector": name, "start": start, "end": end, "active": active, "maxPowerW": slot.cap, "days": days.weekdays(), "date": days.date()})
+                }));
+            }
+            free.extend((!data.cfg.tasks.iter().any(Task::blocks_other_hours)).then(|| json!(name)));
+        }
+        let lists = [("windows", windows), ("chargesFreely", free), ("otherTasks", others)];
+        Ok(lists.into_iter().filter(|(name, items)| *name == "windows" || !items.is_empty()).collect())
+    }
+}
+
+fn describe_power(power: &wire::Power, device: &wire::Device) -> Value {
+    let whole = |watts: f64| watts.round() as i64;
+    // Some units report the house as 0 for as long as the car charges.
+    let home = Some(whole(power.home_power)).filter(|home| *home != 0 || power.evse_power <= 0.0);
+    let mut described =
+        members(json!({"home": home, "car": whole(power.evse_power), "total": whole(power.total_power), "unit": "W"}));
+    if home.is_none() {
+        described.insert("note".into(), "The charger cannot tell what the house draws while the car charges.".into());
+    }
+    // A single-phase unit fills three slots as well.
+    let by_phase =
+        [("totalCurrentByPhaseA", &power.total_current, 1000.0), ("gridByPhase", &power.inst_power_by_phase, 1.0)];
+    for (name, slots, per_unit) in by_phase.into_iter().filter(|_| device.phases() == 3) {
+        let figures = slots.as_ref().and_then(|slots| <[f64; 3] as serde::Deserialize>::deserialize(slots).ok());
+        described.extend(figures.map(|figures| (name.into(), json!(figures.map(|figure| figure / per_unit)))));
+    }
+    described.into()
+}

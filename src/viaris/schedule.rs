@@ -1,0 +1,344 @@
+//! The scheduler's tasks, and the windows that people mean by them.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use time::Date;
+
+use super::{Watts, wire};
+use crate::{
+    calendar::{MINUTES_PER_DAY, TimeOfDay, Window},
+    text::list,
+};
+
+/// As many as the charger's own web interface allows on one connector.
+pub const MAX_TASKS: usize = 10;
+const WEEK: u8 = 0x7f;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub struct Task {
+    pub id: u32,
+    pub active: bool,
+    /// A task of another type is a band of grid power, and opens nothing.
+    pub is_window: bool,
+    pub days: Days,
+    pub slots: Vec<Slot>,
+    /// It is for one card or one period, so it cannot be counted on.
+    pub is_conditional: bool,
+    /// Every field, known to us or not, so that an undo puts all of them back.
+    whole: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub start: TimeOfDay,
+    pub minutes: u16,
+    pub cap: Option<Watts>,
+}
+
+/// Bit masks, in which 0 means any. There is no year, so a dated task comes back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Days {
+    /// Bit 0 is Sunday.
+    weekdays: u8,
+    days: u32,
+    months: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Weekday {
+    Mon = 1,
+    Tue = 2,
+    Wed = 3,
+    Thu = 4,
+    Fri = 5,
+    Sat = 6,
+    Sun = 0,
+}
+
+crate::change::display_as_serialized!(Weekday);
+
+impl Days {
+    pub fn on(weekdays: &[Weekday]) -> Self {
+        Self { weekdays: weekdays.iter().fold(0, |mask, day| mask | 1 << *day as u8) % WEEK, ..Self::default() }
+    }
+
+    pub fn only(date: Date) -> Self {
+        Self { weekdays: 0, days: 1 << (date.day() - 1), months: 1 << (u8::from(date.month()) - 1) }
+    }
+
+    pub fn include(self, date: Date) -> bool {
+        let Self { days, months, .. } = Self::only(date);
+        let fits = |mask: u32, bit: u32| mask == 0 || mask & bit != 0;
+        fits(self.weekdays.into(), 1 << date.weekday().number_days_from_sunday())
+            && fits(self.days, days)
+            && fits(self.months.into(), months.into())
+    }
+
+    pub fn are_all(self) -> bool {
+        self == Self::default()
+    }
+
+    pub fn weekdays(self) -> Vec<Weekday> {
+        use Weekday::*;
+        [Mon, Tue, Wed, Thu, Fri, Sat, Sun]
+            .into_iter()
+            .filter(|day| self.weekdays == 0 || self.weekdays >> *day as u8 & 1 == 1)
+            .collect()
+    }
+
+    /// `2 Jan`, or `None` if it is tied to no date.
+    pub fn date(self) -> Option<String> {
+        const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+        let days = list((1..=31).filter(|day| self.days >> (day - 1) & 1 == 1));
+        let months = list((0..).zip(MONTHS).filter(|(bit, _)| self.months >> bit & 1 == 1).map(|(_, name)| name));
+        match (self.days, self.months) {
+            (0, 0) => None,
+            (0, _) => Some(format!("any day of {months}")),
+            (_, 0) => Some(format!("day {days} of every month")),
+            _ => Some(format!("{days} {months}")),
+        }
+    }
+
+    fn weekdays_after(self) -> u8 {
+        (self.weekdays << 1 | self.weekdays >> 6) & WEEK
+    }
+
+    /// The days after these, where the second half of a night falls. Dates are for the caller to move on.
+    pub fn next_weekdays(self) -> Self {
+        Self { weekdays: self.weekdays_after(), ..self }
+    }
+
+    fn are_followed_by(self, next: Self) -> bool {
+        if self.date().is_none() {
+            return next == self.next_weekdays();
+        }
+        let dates = (1..=366)
+            .filter_map(|ordinal| Date::from_ordinal_date(2028, ordinal).ok())
+            .chain(Date::from_calendar_date(2027, time::Month::February, 28));
+        dates.filter(|date| Self::only(*date) == self).any(|date| date.next_day().map(Self::only) == Some(next))
+    }
+}
+
+impl fmt::Display for Days {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.weekdays, self.date()) {
+            (0, None) => f.write_str("every day"),
+            (0, Some(date)) => write!(f, "on {date}"),
+            (_, None) => write!(f, "on {}", list(self.weekdays())),
+            (_, Some(date)) => write!(f, "on {date} if it is a {}", list(self.weekdays())),
+        }
+    }
+}
+
+impl Slot {
+    pub fn end_minute(self) -> u16 {
+        self.start.minutes() + self.minutes
+    }
+
+    pub fn window(self) -> Window {
+        Window { start: self.start, end: TimeOfDay::wrapping(self.end_minute()) }
+    }
+
+    /// The charger stops a task at midnight, so a night is two of them.
+    pub fn split_at_midnight(window: Window, cap: Option<Watts>) -> (Self, Option<Self>) {
+        let tonight = window.length().min(MINUTES_PER_DAY - window.start.minutes());
+        let morning = Self { start: TimeOfDay::MIDNIGHT, minutes: window.length() - tonight, cap };
+        (Self { start: window.start, minutes: tonight, cap }, Some(morning).filter(|slot| slot.minutes > 0))
+    }
+}
+
+impl Task {
+    pub fn new(id: u32, days: Days, slot: Slot) -> Self {
+        let mut times = crate::change::members(json!({"hourMin": slot.start.minutes(), "duration": slot.minutes}));
+        times.extend(slot.cap.map(|cap| ("maxPower".into(), json!(cap))));
+        let init_time = json!({"day": days.days, "month": days.months, "weekday": days.weekdays, "timeList": [times]});
+        let whole = json!({"id": id, "active": true, "user": "", "group": 0, "priority": 1, "initTime": init_time});
+        Self { id, active: true, is_window: true, days, slots: vec![slot], is_conditional: false, whole }
+    }
+
+    /// While any task does, the car charges only inside windows.
+    pub fn blocks_other_hours(&self) -> bool {
+        self.active && self.is_window
+    }
+
+    pub fn minutes(&self) -> u32 {
+        self.slots.iter().map(|slot| u32::from(slot.minutes)).sum()
+    }
+
+    fn only_slot(&self) -> Option<Slot> {
+        match self.slots.as_slice() {
+            [slot] if self.is_window => Some(*slot),
+            _ => None,
+        }
+    }
+
+    fn runs_on_into(&self, next: &Self) -> bool {
+        self.only_slot().zip(next.only_slot()).is_some_and(|(evening, morning)| {
+            evening.end_minute() == MINUTES_PER_DAY
+                && morning.start == TimeOfDay::MIDNIGHT
+                && evening.minutes + morning.minutes < MINUTES_PER_DAY
+                && (evening.cap, self.active, self.is_conditional) == (morning.cap, next.active, next.is_conditional)
+                && self.days.are_followed_by(next.days)
+        })
+    }
+}
+
+/// The charger adds fields of its own, so tasks are compared by what they do.
+impl PartialEq for Task {
+    fn eq(&self, other: &Self) -> bool {
+        (self.id, self.active, self.is_window, self.days, &self.slots, self.is_conditional)
+            == (other.id, other.active, other.is_window, other.days, &other.slots, other.is_conditional)
+    }
+}
+
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Listed { tasks: vec![self], slots: self.slots.clone(), first: self }.fmt(f)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireTask {
+    id: u32,
+    #[serde(deserialize_with = "wire::flag")]
+    active: bool,
+    #[serde(default, rename = "type")]
+    kind: u32,
+    #[serde(default)]
+    init_time: WireTimes,
+    max_power: Option<Watts>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct WireTimes {
+    day: i64,
+    month: u16,
+    weekday: u8,
+    time_list: Vec<WireSlot>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireSlot {
+    hour_min: u16,
+    duration: u32,
+    max_power: Option<Watts>,
+}
+
+impl TryFrom<Value> for Task {
+    type Error = String;
+
+    fn try_from(mut whole: Value) -> Result<Self, String> {
+        let WireTask { id, active, kind, init_time, max_power } =
+            WireTask::deserialize(&whole).map_err(|error| error.to_string())?;
+        if init_time.time_list.iter().any(|slot| slot.hour_min >= MINUTES_PER_DAY) {
+            return Err(format!("task {id} starts after the end of the day"));
+        }
+        // No cap reads back as 0.
+        let cap = |slot: &WireSlot| [slot.max_power, max_power].into_iter().flatten().filter(|cap| cap.0 > 0).min();
+        let slots = init_time.time_list.iter().filter(|slot| slot.duration > 0);
+        let slots = slots.map(|slot| Slot {
+            start: TimeOfDay::wrapping(slot.hour_min),
+            minutes: slot.duration.min(1440) as u16,
+            cap: cap(slot),
+        });
+        let is_set = |field: &str| whole.get(field).is_some_and(|value| !value.is_null() && value != "" && value != 0);
+        let is_conditional = ["user", "group", "validFrom", "validTo"].into_iter().any(is_set);
+        let (all_days, all_months) = (0x7fff_ffff, 0xfff);
+        let days = Days {
+            weekdays: (init_time.weekday & WEEK) % WEEK,
+            days: (init_time.day as u32 & all_days) % all_days,
+            months: (init_time.month & all_months) % all_months,
+        };
+        forget_computed_fields(&mut whole);
+        whole.as_object_mut().map(|fields| fields.insert("active".into(), active.into()));
+        Ok(Self { id, active, is_window: kind == 0, days, slots: slots.collect(), is_conditional, whole })
+    }
+}
+
+impl From<Task> for Value {
+    fn from(task: Task) -> Self {
+        task.whole
+    }
+}
+
+/// `_initLocaltime` and its like move by themselves, and are not ours to send.
+fn forget_computed_fields(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|name, _| !name.starts_with('_'));
+            fields.values_mut().for_each(forget_computed_fields);
+        }
+        Value::Array(items) => items.iter_mut().for_each(forget_computed_fields),
+        _ => {}
+    }
+}
+
+/// What one id stands for: a task, or the two halves of a night.
+pub struct Listed<'a> {
+    pub first: &'a Task,
+    pub tasks: Vec<&'a Task>,
+    pub slots: Vec<Slot>,
+}
+
+/// In order of id.
+pub fn listed(tasks: &[Task]) -> Vec<Listed<'_>> {
+    let mut single: Vec<&Task> = tasks.iter().collect();
+    single.sort_by_key(|task| task.id);
+    let mut all = Vec::new();
+    // Halves that were made together have neighbouring ids, and get the first claim on each other.
+    for neighbours_only in [true, false] {
+        for evening in single.clone() {
+            let fits = |morning: &&Task| {
+                evening.runs_on_into(morning) && (!neighbours_only || morning.id.checked_sub(evening.id) == Some(1))
+            };
+            if let Some(morning) = single.iter().copied().find(fits) {
+                single.retain(|task| task.id != evening.id && task.id != morning.id);
+                let slots =
+                    evening.only_slot().map(|slot| Slot { minutes: slot.minutes + morning.minutes() as u16, ..slot });
+                all.push(Listed { first: evening, tasks: vec![evening, morning], slots: slots.into_iter().collect() });
+            }
+        }
+    }
+    all.extend(single.into_iter().map(|task| Listed { first: task, tasks: vec![task], slots: task.slots.clone() }));
+    all.sort_by_key(|listed| listed.first.id);
+    all
+}
+
+impl fmt::Display for Listed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let describe = |slot: &Slot| match slot.cap {
+            Some(cap) => format!("{} at up to {cap}", slot.window()),
+            None => slot.window().to_string(),
+        };
+        match self.slots.as_slice() {
+            _ if !self.first.is_window => f.write_str("a band of grid power")?,
+            [] => f.write_str("a task with no hours")?,
+            slots => f.write_str(&slots.iter().map(describe).collect::<Vec<_>>().join(" and "))?,
+        }
+        write!(f, " {}", self.first.days)?;
+        let notes = [(!self.first.active, " (inactive)"), (self.first.is_conditional, " (for one card or period)")];
+        notes.into_iter().filter(|(applies, _)| *applies).try_for_each(|(_, note)| f.write_str(note))
+    }
+}
+
+/// A connector's schedule, as the log and previews show it.
+pub fn describe(tasks: &[Task]) -> Vec<String> {
+    listed(tasks).iter().map(|listed| format!("{}: {listed}", listed.first.id)).collect()
+}
+
+/// The lowest `count` free ids, side by side where there is such a gap.
+pub fn free_ids(tasks: &[Task], count: u32) -> Vec<u32> {
+    let is_free = |id: &u32| tasks.iter().all(|task| task.id != *id);
+    let run = (1..=(MAX_TASKS as u32 + 1).saturating_sub(count))
+        .map(|first| first..first + count)
+        .find(|run| run.clone().all(|id| is_free(&id)));
+    run.map_or_else(|| (1..).filter(is_free).take(count as usize).collect(), Iterator::collect)
+}

@@ -1,0 +1,114 @@
+//! What the car can surely get in a day, and in a night. Pure.
+
+use std::collections::HashMap;
+
+use time::Date;
+
+use super::{Watts, schedule::Task};
+use crate::{
+    calendar::{MINUTES_PER_DAY, TimeOfDay, Window},
+    change::StateMove,
+};
+
+pub const DAILY: &str = "dailyChargeKWh";
+pub const NIGHT: &str = "nightChargeKWh";
+
+/// Long enough to meet every date that a task can name, but for 29 February.
+const DAYS_AHEAD: usize = 366;
+
+/// All that decides how much one connector gives.
+#[derive(Clone, Debug)]
+pub struct Outlet {
+    /// The least of the current's, the connector's and the household's limits.
+    pub power: Watts,
+    /// Below this a car does not charge at all.
+    pub least: Watts,
+    pub solar: bool,
+    pub allowed_outside: bool,
+    pub tasks: Vec<Task>,
+}
+
+/// In watt-minutes.
+#[derive(Clone, Copy, Default)]
+struct Day {
+    whole: u64,
+    evening: u64,
+    morning: u64,
+}
+
+impl Outlet {
+    /// The sure power in each minute of a date.
+    pub fn profile(&self, date: Date) -> Vec<Watts> {
+        let is_free = self.allowed_outside && !self.tasks.iter().any(Task::blocks_other_hours);
+        let mut open = vec![is_free; MINUTES_PER_DAY.into()];
+        let mut power = vec![self.power; MINUTES_PER_DAY.into()];
+        for task in self.tasks.iter().filter(|task| task.blocks_other_hours() && task.days.include(date)) {
+            for slot in &task.slots {
+                // Only an every-day task has been seen to run through midnight.
+                let end = if task.days.are_all() { slot.end_minute() } else { slot.end_minute().min(MINUTES_PER_DAY) };
+                for minute in (slot.start.minutes()..end).map(|minute| usize::from(minute % MINUTES_PER_DAY)) {
+                    if let Some((open, power)) = open.get_mut(minute).zip(power.get_mut(minute)) {
+                        *open |= !task.is_conditional;
+                        // Which of two overlapping windows wins is not known, so the lower cap does.
+                        *power = slot.cap.map_or(*power, |cap| cap.min(*power));
+                    }
+                }
+            }
+        }
+        open.into_iter()
+            .zip(power)
+            .map(|(open, power)| if open && power >= self.least && !self.solar { power } else { Watts(0) })
+            .collect()
+    }
+
+    fn day(&self, date: Date, night: Window) -> Day {
+        let mut day = Day::default();
+        for (minute, power) in (0..)
+            .map(TimeOfDay::wrapping)
+            .zip(self.profile(date))
+            .map(|(minute, power)| (minute, u64::from(power.0)))
+            .take(1440)
+        {
+            day.whole += power;
+            if night.contains(minute) {
+                *(if minute >= night.start { &mut day.evening } else { &mut day.morning }) += power;
+            }
+        }
+        day
+    }
+
+    /// For each coming date: the whole day, and the night that begins on it.
+    fn year(&self, today: Date, night: Window) -> Vec<[u64; 2]> {
+        // Dates on which the same tasks apply are alike, and there are few such sets.
+        let mut alike = HashMap::new();
+        let dates = std::iter::successors(Some(today), |date| date.next_day()).take(DAYS_AHEAD + 1);
+        let applying =
+            |date| self.tasks.iter().fold(0_u128, |set, task| set << 1 | u128::from(task.days.include(date)));
+        let days: Vec<Day> =
+            dates.map(|date| *alike.entry(applying(date)).or_insert_with(|| self.day(date, night))).collect();
+        days.iter().zip(days.iter().skip(1)).map(|(day, next)| [day.whole, day.evening + next.morning]).collect()
+    }
+}
+
+/// The worst day among those that a change makes worse; if there is none, the worst of all.
+///
+/// The worst of all would not do: where Sunday gets nothing already, Monday could be emptied unseen.
+pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<StateMove> {
+    let mut days: Vec<([u64; 2], [u64; 2])> = Vec::new();
+    for (before, after) in outlets {
+        // For the same reason, where solar mode stays on, the days that count are the sunny ones.
+        let stays_solar = before.solar && after.solar;
+        let year =
+            |outlet: &Outlet| Outlet { solar: outlet.solar && !stays_solar, ..outlet.clone() }.year(today, night);
+        days.extend(year(before).into_iter().zip(year(after)));
+    }
+    let kwh = |watt_minutes: u64| (watt_minutes / 60) as f64 / 1000.0;
+    let worst = |name: &str, pick: fn([u64; 2]) -> u64| {
+        let (before, after) = days
+            .iter()
+            .map(|(before, after)| (pick(*before), pick(*after)))
+            .min_by_key(|(before, after)| (after >= before, *after))?;
+        Some(StateMove { name: name.into(), before: kwh(before), after: kwh(after), incomplete: None })
+    };
+    [worst(DAILY, |[day, _]| day), worst(NIGHT, |[_, night]| night)].into_iter().flatten().collect()
+}
