@@ -34,7 +34,7 @@ impl Checker<'_> {
         if let Some(name) = schema.get("$ref").and_then(Value::as_str) {
             return self.conform_to(value, self.definitions.get(name), path, depth + 1);
         }
-        let mut value = convert(value, schema, path)?;
+        let mut value = respell(convert(value, schema, path)?, schema);
         check_bounds(&value, schema, path)?;
         if let Some(Value::Array(alternatives)) = schema.get("anyOf") {
             value = self.first_fit(&value, alternatives, path, depth)?;
@@ -131,6 +131,20 @@ fn convert(value: Value, schema: &Args, path: &str) -> Result<Value, String> {
             };
             Err(format!("`{path}` must be {wanted}, not {}", describe(&value)))
         }
+    }
+}
+
+/// A choice in another letter case, or a weekday spelt out, becomes the choice as it is declared.
+fn respell(value: Value, schema: &Args) -> Value {
+    let Some((typed, choices)) = value.as_str().zip(schema.get("enum").and_then(Value::as_array)) else { return value };
+    let typed = typed.trim().to_lowercase();
+    let is_weekday =
+        ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"].contains(&typed.as_str());
+    let fits =
+        |choice: &str| choice.to_lowercase() == typed || (is_weekday && choice.len() == 3 && typed.starts_with(choice));
+    match choices.iter().filter(|choice| choice.as_str().is_some_and(fits)).collect::<Vec<_>>().as_slice() {
+        [only] => (*only).clone(),
+        _ => value,
     }
 }
 

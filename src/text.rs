@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Characters that move a terminal's cursor, reorder what is shown, or hide text from a person.
 fn is_deceptive(c: char) -> bool {
     c.is_control()
@@ -51,9 +53,10 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
         .unwrap_or_default()
 }
 
-/// Names that people type, such as a charger's, are the same in any letter case.
+/// Names that people type, such as a charger's, are the same in any letter case, however an accent is encoded.
 pub fn same_name(a: &str, b: &str) -> bool {
-    a.trim().to_lowercase() == b.trim().to_lowercase()
+    let plain = |name: &str| name.trim().nfc().flat_map(char::to_lowercase).collect::<String>();
+    a == b || plain(a) == plain(b)
 }
 
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {

@@ -68,15 +68,15 @@ impl App {
         is_yes: bool,
         deadline: Deadline,
     ) -> Option<Answer> {
-        let was_asked = self.log.write(|tx| {
-            let was_asked = tx.change_for(TokenKind::Question, proof)? == Some(id)
-                && tx.known_story(id)?.status == Status::NeedsApproval;
-            if was_asked {
-                tx.spend_secret(proof)?;
-            }
-            Ok(was_asked)
+        let asked = self.log.write(|tx| {
+            let was_asked = tx.change_for(TokenKind::Question, proof)? == Some(id);
+            was_asked.then(|| tx.spend_secret(proof).and_then(|()| tx.known_story(id))).transpose()
         });
-        (was_asked.ok()? && is_yes)
-            .then(|| self.approve_at(&self.gate(client, deadline), id, "client", Channel::Client))
+        let (story, gate) = (asked.ok()??, self.gate(client, deadline));
+        match story.status {
+            Status::NeedsApproval => is_yes.then(|| self.approve_at(&gate, id, "client", Channel::Client)),
+            // Another channel answered while the form was open.
+            _ => Some(self.with_notices_sent(&gate, gate.resume(self.target_of(&story), story).into())),
+        }
     }
 }

@@ -11,6 +11,7 @@ mod init;
 mod passphrase;
 mod policy;
 mod policy_show;
+mod reference;
 mod refit;
 mod serve;
 mod terminal;
@@ -65,6 +66,8 @@ enum Command {
     Policy(policy::Command),
     /// Read and verify the log
     Audit(audit::Audit),
+    /// Print the tool reference, as Markdown
+    Tools,
     /// Run simulated chargers on loopback until stopped
     Simulate(serve::Simulate),
 }
@@ -141,6 +144,10 @@ fn run(options: Options, command: Command) -> Outcome {
         Command::Passphrase(passphrase) => passphrase.run(context),
         Command::Policy(command) => command.run(context),
         Command::Audit(audit) => audit.run(context),
+        Command::Tools => {
+            terminal::say(reference::markdown());
+            Ok(())
+        }
         Command::Simulate(simulate) => simulate.run(),
     }
 }

@@ -64,8 +64,10 @@ impl Gate<'_> {
             Some(target) if is_ready => target,
             Some(target) => return self.leave(&self.look_again(target, story), None),
             None if is_ready => {
-                return self
-                    .leave(&story, Some(Refusal::busy("elsewhere", "This process does not have the change's target.")));
+                return self.leave(
+                    &story,
+                    Some(Refusal::busy("elsewhere", "This process does not have the change's target.")),
+                );
             }
             None => return self.leave(&story, None),
         };

@@ -1,0 +1,58 @@
+//! The manual says nothing that the binary does not do.
+
+use crate::support::*;
+
+pub fn page(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(&format!("{language}\n")))
+        .map(String::from)
+        .collect()
+}
+
+#[test]
+fn every_policy_in_the_reference_loads_and_passes_its_own_examples() {
+    let policies = blocks(&page("docs/policy.md"), "toml");
+    assert!(policies.len() >= 8);
+    let house = House::new("read-only");
+    for policy in policies {
+        house.set_policy(&policy);
+        let told = house.run(&["policy", "check"]).ok();
+        assert_lacks(&told, "warning");
+        assert!(!policy.contains("[tools.") || policy.contains("[[examples]]"), "this one tests nothing:\n{policy}");
+    }
+}
+
+#[test]
+fn every_command_in_the_policy_reference_prints_what_it_shows() {
+    let sessions = blocks(&page("docs/policy.md"), "console");
+    assert!(sessions.len() >= 3);
+    for session in sessions {
+        let house = House::new("household");
+        for exchange in session.split("$ interlock ").skip(1) {
+            let (command, shown) = exchange.split_once('\n').unwrap();
+            let ran = house.run(&command.split_whitespace().collect::<Vec<_>>());
+            shown.split(['\n', '…']).for_each(|part| assert_has(format!("{}{}", ran.out, ran.err), part.trim()));
+        }
+    }
+}
+
+#[test]
+fn every_config_in_the_manual_loads() {
+    let configs = blocks(&page("docs/settings.md"), "toml");
+    assert!(!configs.is_empty());
+    for config in configs {
+        // Parsed in this process, which contacts nothing.
+        interlock::config::Config::parse(&config, "config.toml".as_ref()).unwrap();
+    }
+}
+
+#[test]
+fn the_tool_reference_is_the_generated_one() {
+    assert_eq!(page("docs/tools.md"), House::empty().run(&["tools"]).ok(), "run `interlock tools > docs/tools.md`");
+}

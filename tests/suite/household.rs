@@ -1,0 +1,104 @@
+//! What the `household` preset promises, with no edits.
+
+use crate::support::*;
+
+#[test]
+fn everyday_things_take_only_a_token() {
+    let house = House::new("household");
+    house.garage().state().clock_ahead = -900;
+    let mut mcp = house.mcp();
+    let everyday = [
+        ("add_charging_schedule", json!({"start": "23:00", "end": "06:00"})),
+        ("set_led_brightness", json!({"intensity": 0})),
+        ("set_device_time", json!({})),
+        ("set_charger_current_limit", json!({"amps": 16})),
+        ("set_home_power_limit", json!({"limitW": 3500})),
+        ("remove_charging_schedule", json!({"id": 1})),
+    ];
+    for (tool, args) in everyday {
+        let preview = mcp.call(tool, args);
+        assert_status(&preview, "needs_confirmation");
+        assert_status(&mcp.confirm(&preview), "applied");
+    }
+}
+
+#[test]
+fn a_hostile_agent_gets_nowhere_without_a_person() {
+    let night = || vec![task(1, 1380, 60), task(2, 0, 360)];
+    let mut weekdays = task(1, 0, 480);
+    weekdays["initTime"]["weekday"] = json!(0b011_1110);
+    let attacks = [
+        (vec![], "set_home_power_limit", json!({"limitW": 4001})),
+        (vec![], "set_charger_current_limit", json!({"amps": 21})),
+        (vec![], "set_charger_current_limit", json!({"amps": 6})),
+        (vec![], "add_charging_schedule", json!({"start": "03:00", "end": "03:01"})),
+        (vec![], "add_charging_schedule", json!({"start": "09:00", "end": "17:00"})),
+        (vec![], "add_charging_schedule", json!({"start": "22:00", "end": "08:00", "maxPowerW": 1380})),
+        (vec![], "add_charging_schedule", json!({"start": "22:00", "end": "08:00", "days": ["mon"]})),
+        (vec![], "set_solar_config", json!({"enabled": true})),
+        (vec![], "set_device_time", json!({"epochSeconds": 1_000_000_000})),
+        (vec![], "set_device_time", json!({"timezone": "JST-9", "timezoneCode": 9})),
+        (night(), "set_charging_allowed", json!({"allowed": false})),
+        (night(), "set_home_power_limit", json!({"limitW": 3000})),
+        (night(), "add_charging_schedule", json!({"start": "22:30", "end": "07:00", "maxPowerW": 1400})),
+        // What is left would be a short window, or a long one while the car is away.
+        (vec![task(1, 0, 480), task(2, 1320, 10)], "remove_charging_schedule", json!({"id": 1})),
+        (vec![task(1, 0, 480), task(2, 540, 540)], "remove_charging_schedule", json!({"id": 1})),
+        // The weekend gets nothing already, which must not excuse starving the week.
+        (vec![weekdays], "set_charger_current_limit", json!({"amps": 8})),
+    ];
+    for (tasks, tool, args) in attacks {
+        let house = House::new("household");
+        house.garage().state().ampacity = 20;
+        house.garage().state().connectors[0].tasks = tasks;
+        let mut mcp = house.mcp();
+        let asked = mcp.call(tool, args.clone());
+        assert_eq!(asked["status"], "needs_approval", "{tool} {args}: {asked:#}");
+        assert_status(&mcp.confirm(&asked), "needs_approval");
+        assert!(writes(house.garage()).is_empty());
+    }
+}
+
+#[test]
+fn solar_mode_does_not_excuse_starving_the_sunny_days() {
+    let house = House::new("household");
+    house.garage().state().solar_enabled = true;
+    let mut mcp = house.mcp();
+    assert_status(&mcp.call("add_charging_schedule", json!({"start": "03:00", "end": "03:10"})), "needs_approval");
+    assert_status(&mcp.change("set_solar_config", json!({"enabled": false})), "applied");
+}
+
+#[test]
+fn the_sure_charge_is_hours_times_the_least_of_the_limits() {
+    let house =
+        House::new("mode = \"enforce\"\n[tools.\"*\"]\nconfirm = \"none\"\n[limits.dailyChargeKWh]\nfloor = 1000");
+    let mut mcp = house.mcp();
+    let cases = [
+        ("add_charging_schedule", json!({"start": "23:00", "end": "06:00"}), "from 84 to 24.5;"),
+        ("add_charging_schedule", json!({"start": "01:00", "end": "03:00", "maxPowerW": 2000}), "from 84 to 4;"),
+        ("add_charging_schedule", json!({"start": "01:00", "end": "03:00", "maxPowerW": 1379}), "from 84 to 0;"),
+        ("set_charger_current_limit", json!({"amps": 10}), "from 84 to 55.2;"),
+        ("set_home_power_limit", json!({"limitW": 1880}), "from 84 to 33.12;"),
+        ("set_home_power_limit", json!({"limitW": 1879}), "from 84 to 0;"),
+    ];
+    for (tool, args, figures) in cases {
+        assert_has(&mcp.call(tool, args)["reasons"], figures);
+    }
+}
+
+#[test]
+fn the_demo_runs_with_nothing_set_up_and_touches_no_real_target() {
+    let mut house = House::new("read-only");
+    house.set_env("VIARIS_CHARGERS", &format!("garage={}", house.garage().address()));
+    let told = house.run(&["demo"]).ok();
+    for part in [
+        "applied: garage: add window 22:00-08:00",
+        "denied: garage: household limit 4000 W -> 22000 W",
+        "needs_approval",
+        "ok: the chain of",
+    ] {
+        assert_has(&told, part);
+    }
+    assert_has(house.run(&["--demo", "call", "set_led_brightness", "intensity=0"]).ok(), "needs_confirmation");
+    assert!(house.garage().take_requests().is_empty() && house.events().is_empty());
+}

@@ -1,0 +1,26 @@
+//! Behaviour through the real binary, against simulators on loopback.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::string_slice,
+    reason = "a test fails by panicking"
+)]
+
+mod approval;
+mod bad_input;
+mod docs;
+mod faults;
+mod household;
+mod limits;
+mod log;
+mod model;
+mod policy_tools;
+mod protocol;
+mod reads;
+mod setup;
+mod stop_and_undo;
+mod support;
+mod tokens;
+mod writes;

@@ -1,0 +1,111 @@
+use crate::support::*;
+
+#[test]
+fn the_presets_load_without_a_warning() {
+    let house = House::new("read-only");
+    for preset in ["read-only", "household", "ask-always"] {
+        assert_lacks(house.run(&["policy", "check", preset]).ok(), "warning");
+    }
+}
+
+#[test]
+fn check_reports_every_error_with_its_source_line() {
+    let house =
+        House::new("mode = \"enforce\"\n[tools.set_leds]\nconfirm = \"none\"\n[limits.siteTotalW]\nmin = 9\nmax = 1");
+    let told = house.run(&["policy", "check"]).fails(2);
+    assert_has(&told, "line 2: unknown tool `set_leds`");
+    assert_has(&told, "    4 | [limits.siteTotalW]");
+}
+
+#[test]
+fn check_warns_of_rules_that_do_not_do_what_they_seem_to() {
+    let limit = "[tools.set_home_power_limit]\nconfirm = \"none\"\n";
+    let cases = [
+        ("[tools.\"sett_*\"]\ndeny = true".into(), "can never match"),
+        ("[tools.\"DELETE /iaas/**\"]\ndeny = true".into(), "can never match"),
+        ("[reads]\ndeny = [\"read_*\"]".into(), "can never match"),
+        (format!("{limit}targets = [\"garge\"]"), "did you mean `garage`?"),
+        (format!("{limit}hours = []"), "can never match"),
+        (format!("{limit}limits.limitW.allow = []"), "add `optional = true`"),
+        (
+            format!("{limit}[tools.\"set_*\"]\nconfirm = \"person\""),
+            "`confirm` in [tools.set_home_power_limit] is hidden by the stricter",
+        ),
+        (format!("{limit}[tools.\"*\"]\ndeny = true"), "is hidden by the stricter"),
+        (
+            format!("{limit}limits.limitW.max = 9000\n[tools.\"set_*\"]\nconfirm = \"none\"\nlimits.limitW.max = 5000"),
+            "`max` of `limitW` is hidden",
+        ),
+        (format!("{limit}limits.limitW.max_delta = 100"), "no `budget` or `rate`"),
+    ];
+    let house = House::new("read-only");
+    for (rules, warning) in cases {
+        house.set_policy(&format!("mode = \"enforce\"\n{rules}"));
+        let told = house.run(&["policy", "check"]).ok();
+        assert_has(&told, warning);
+        assert_has(told, "1 warning");
+    }
+}
+
+#[test]
+fn show_gives_the_worst_case_from_the_present_values() {
+    let house = House::new("household");
+    let told = house.run(&["policy", "show"]).ok();
+    for part in [
+        "household limit: 2000 to 4000 W (now 4000 W)",
+        "charger current: 6 to 32 A",
+        "The agent can do alone:",
+        "With a person",
+        "Never:",
+    ] {
+        assert_has(&told, part);
+    }
+    assert_has(house.run(&["policy", "show", "ask-always"]).ok(), "household limit: it cannot move it");
+    assert_has(House::empty().run(&["policy", "show", "household"]).ok(), "down by 2000 W and up by 0 W");
+}
+
+#[test]
+fn explain_gives_each_rule_and_leaves_no_trace() {
+    let house = House::new("household");
+    house.mcp().set_limit(3500);
+    writes(house.garage());
+    let events = house.events().len();
+    let told = house.run(&["policy", "explain", "set_home_power_limit", "limitW=4500"]).ok();
+    for part in [
+        "ok      tools.set_home_power_limit.limits.limitW.max:",
+        "person  tools.set_home_power_limit.limits.limitW.max_increase:",
+        "after 500 in the last 24h",
+        "verdict: person",
+    ] {
+        assert_has(&told, part);
+    }
+    assert!(house.events().len() == events && writes(house.garage()).is_empty());
+    assert_has(
+        house.run(&["--policy", "read-only", "policy", "explain", "set_led_brightness", "intensity=0"]).ok(),
+        "verdict: deny",
+    );
+}
+
+#[test]
+fn replay_spends_the_new_policys_budgets_over_the_old_attempts() {
+    let house = House::new(&everything("none"));
+    let mut mcp = house.mcp();
+    for watts in [3900, 9000, 3800, 3700] {
+        mcp.set_limit(watts);
+    }
+    let stricter = house.write(
+        "new.toml",
+        &(everything("none") + "rate = { max = 2, per = \"1h\" }\nbeyond = \"person\"\nlimits.limitW.max = 5000"),
+    );
+    let told = house.run(&["policy", "replay", &stricter]).ok();
+    let lines: Vec<&str> = told.lines().map(str::trim).collect();
+    assert!(
+        lines[0].starts_with("2 ")
+            && lines[0].contains("none -> deny")
+            && lines[1].starts_with("4 ")
+            && lines[1].contains("none -> person"),
+        "{told}"
+    );
+    assert_has(lines[2], "2 of 4 attempts");
+    assert_has(house.run(&["policy", "replay", "policy.toml"]).ok(), "0 of 4 attempts");
+}
