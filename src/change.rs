@@ -73,12 +73,19 @@ pub struct Plan {
     pub needs: Vec<String>,
     /// The read tools that show the same values. Denying one hides this plan's details too.
     pub shown_by: Vec<String>,
+    /// The summary cannot say it all, so previews and approvals show the request too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shows_request: bool,
     /// The target's own note of how to undo it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Value>,
 }
 
 impl Plan {
+    pub fn shown_request(&self) -> Option<&Request> {
+        self.steps.first().filter(|_| self.shows_request).map(|step| &step.request)
+    }
+
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.target == other.target && self.basis == other.basis && self.steps == other.steps
     }
@@ -147,7 +154,7 @@ pub struct Operation {
     /// `METHOD /path`, as the API document writes it, and then as it is sent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<String>,
-    /// Routes whose rules restrict it as well but never allow it: DELETE, for a POST that destroys.
+    /// Routes and names whose rules restrict it as well but never allow it: DELETE, for a POST that destroys.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub acts_as: Vec<String>,
     /// It could widen the agent's own powers, so no glob allows it.

@@ -6,11 +6,12 @@ use serde::Deserialize;
 use ureq::http::Uri;
 
 use crate::{
+    api::{Api, PlainConfig},
     calendar::{TimeOfDay, Window, Zone},
     home::Home,
     notify::NotifyConfig,
     text::{quote, same_name},
-    toml_file,
+    toml_file, vcfa,
     viaris::Watts,
 };
 
@@ -25,6 +26,11 @@ pub struct Config {
     #[serde(default)]
     pub house: House,
     pub notify: Option<NotifyConfig>,
+    vcfa: Option<vcfa::VcfaConfig>,
+    #[serde(default)]
+    apis: BTreeMap<String, PlainConfig>,
+    #[serde(skip)]
+    uses_variables: bool,
 }
 
 /// What the estimates of a day's charge assume.
@@ -47,7 +53,7 @@ impl Default for House {
 impl Config {
     /// The file, if there is one, with the targets in the environment put in place of its own.
     pub fn load(home: &Home) -> Result<Self, String> {
-        let mut config = Self::from_file(home)?;
+        let mut config = Self { uses_variables: true, ..Self::from_file(home)? };
         if let Some(list) = variable("VIARIS_CHARGERS")? {
             config.chargers = parse_chargers(&list).map_err(|error| format!("VIARIS_CHARGERS: {error}"))?;
         }
@@ -68,6 +74,27 @@ impl Config {
         Ok(config)
     }
 
+    /// `given` are settings from the command line.
+    pub(crate) fn vcfa(&self, given: &[(&str, Option<String>)], home: &Home) -> Result<Option<vcfa::Settings>, String> {
+        vcfa::Settings::load(self.vcfa.as_ref(), given, self.uses_variables, home)
+    }
+
+    pub(crate) fn open_apis(&self, home: &Home) -> Result<Vec<Api>, String> {
+        let plain = self.apis.iter().map(|(name, api)| {
+            api.open(name, home).map_err(|error| format!("config.toml: [apis.{}]: {error}", quote(name)))
+        });
+        let apis: Vec<Api> = self
+            .vcfa(&[], home)?
+            .map(|settings| settings.open(home))
+            .into_iter()
+            .chain(plain)
+            .collect::<Result<_, _>>()?;
+        match apis.iter().find(|api| self.chargers.keys().any(|charger| same_name(charger.as_str(), &api.name))) {
+            Some(api) => Err(format!("a charger and an API are both called {}; give each its own name", api.name)),
+            None => Ok(apis),
+        }
+    }
+
     pub fn zone(&self) -> Zone {
         self.timezone.unwrap_or_else(Zone::of_this_machine)
     }
@@ -84,10 +111,14 @@ pub fn variable(name: &str) -> Result<Option<String>, String> {
 
 /// A misspelt switch is an error: taking it for "off" could leave writes on.
 pub fn switch(name: &str) -> Result<bool, String> {
-    match variable(name)?.map(|value| value.trim().to_lowercase()).as_deref() {
-        Some("1" | "true" | "yes" | "on") => Ok(true),
-        None | Some("0" | "false" | "no" | "off") => Ok(false),
-        Some(other) => Err(format!("{name} is {}; write true or false", quote(other))),
+    variable(name)?.map_or(Ok(false), |text| parse_switch(&text).map_err(|why| format!("{name} {why}")))
+}
+
+pub fn parse_switch(text: &str) -> Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(format!("is {}; write true or false", quote(text))),
     }
 }
 

@@ -41,6 +41,10 @@ impl Home {
         self.join("audit.db")
     }
 
+    pub fn catalogue(&self, name: &str) -> PathBuf {
+        self.join("catalogues").join(format!("{name}.db"))
+    }
+
     /// Takes the lock called `name`, which holds across processes. `None` if the deadline comes first.
     pub fn lock(&self, name: &str, deadline: Deadline) -> io::Result<Option<FileLock>> {
         lock(&self.0.join("locks").join(name), deadline)
@@ -86,9 +90,20 @@ pub fn draft_for(path: &Path) -> io::Result<tempfile::NamedTempFile> {
 pub fn put_in_place(draft: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(path)?;
-    #[cfg(unix)]
-    File::open(create_folder_of(path)?)?.sync_all()?;
-    Ok(())
+    sync_folder_of(path)
+}
+
+/// Makes a rename durable. Windows cannot open a folder, and has no need to.
+pub fn sync_folder_of(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(create_folder_of(path)?)?.sync_all() } else { Ok(()) }
+}
+
+/// Client settings are JSON, where no shell expands a tilde.
+pub fn expanded(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .zip(std::env::home_dir())
+        .map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
 }
 
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {

@@ -3,6 +3,7 @@
 //! Start reading at [`gate`]: every write takes its one path. The binary is the product; these
 //! modules are public for its tests, benchmark and fuzzers, and promise no stability.
 
+pub mod api;
 pub mod app;
 pub mod approval;
 pub mod audit;
@@ -15,6 +16,7 @@ pub mod home;
 mod http;
 mod mcp;
 mod notify;
+pub mod openapi;
 pub mod policy;
 pub mod policy_file;
 mod redact;
@@ -24,4 +26,5 @@ pub mod sim;
 mod text;
 mod toml_file;
 pub mod tool;
+mod vcfa;
 pub mod viaris;

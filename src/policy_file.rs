@@ -18,8 +18,12 @@ use crate::{
 
 pub const READ_ONLY: &str = include_str!("../policy/read-only.toml");
 pub const HOUSEHOLD: &str = include_str!("../policy/household.toml");
-const PRESETS: [(&str, &str); 3] =
-    [("read-only", READ_ONLY), ("household", HOUSEHOLD), ("ask-always", include_str!("../policy/ask-always.toml"))];
+const PRESETS: [(&str, &str); 4] = [
+    ("read-only", READ_ONLY),
+    ("household", HOUSEHOLD),
+    ("ask-always", include_str!("../policy/ask-always.toml")),
+    ("vcfa-operator", include_str!("../policy/vcfa-operator.toml")),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -23,6 +23,19 @@ pub fn clean(text: &str, limit: usize) -> String {
     line
 }
 
+/// Takes out what is deceptive, and keeps lines and tabs, which a document's text needs.
+pub fn without_deception(text: &mut String) {
+    if !text.bytes().all(|b| (b' '..=b'~').contains(&b)) {
+        text.retain(|c| !is_deceptive(c) || matches!(c, '\n' | '\r' | '\t'));
+    }
+}
+
+/// For the owner, on stderr.
+pub fn warn(text: &str) {
+    use std::io::Write;
+    drop(writeln!(std::io::stderr(), "interlock: {}", for_terminal(text)));
+}
+
 /// Outside text as a short quotation, so that it cannot pass for our own words.
 pub fn quote(text: &str) -> String {
     format!("\"{}\"", clean(text, 80).replace('"', "'"))

@@ -81,7 +81,18 @@ pub fn read(path: &Path) -> Result<Option<String>, String> {
 }
 
 pub fn parse<T: DeserializeOwned>(source: &str) -> Result<T, Finding> {
-    toml::from_str(source).map_err(|error| Finding { at: error.span(), message: with_suggestion(error.message()) })
+    toml::from_str(source).map_err(|error| {
+        let near = error.span().and_then(|at| source.get(at.start..)?.lines().next()).unwrap_or_default();
+        // Word processors and web pages put these in, and they look like the right ones.
+        let hint = match near.chars().find(|c| "\u{a0}\u{202f}“”‘’".contains(*c)) {
+            Some(odd) => format!(
+                "; the line has a look-alike of a space or a quote (U+{:04X}), so type it again",
+                u32::from(odd)
+            ),
+            None => String::new(),
+        };
+        Finding { at: error.span(), message: with_suggestion(error.message()) + &hint }
+    })
 }
 
 /// Serde names the unknown word, and then the known ones, each in backticks.
@@ -91,6 +102,9 @@ fn with_suggestion(message: &str) -> String {
         Some(typed) if message.starts_with("unknown ") => suggestion(typed, words),
         _ => String::new(),
     };
+    let message = message
+        .replace("expected f64", "expected a number, without quotes")
+        .replace("expected u32", "expected a whole number, without quotes");
     let message = message.replacen("unknown field", "unknown key", 1).replacen("unknown variant", "unknown choice", 1);
     format!("{}{hint}", clean(&message.replacen("missing field", "missing key", 1), 400))
 }

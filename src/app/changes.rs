@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     audit::{Filter, LogError, Story},
-    change::{Args, Call, ChangeId, Operation, Status, members},
+    change::{Args, Call, ChangeId, Status, members},
     gate::{Confirmation, Gate, Refusal, Reply, Target},
     tool::{self, Tool},
 };
@@ -17,7 +17,8 @@ impl App {
     /// The target of a logged change, if this process has it.
     pub fn target_of(&self, story: &Story) -> Option<&dyn Target> {
         let name = &story.plan()?.target;
-        self.fleet.names().contains(name).then_some(&self.fleet)
+        let api = self.toolbox.apis().iter().find(|api| api.name == *name).map(|api| api as &dyn Target);
+        api.or(self.fleet.names().contains(name).then_some(&self.fleet))
     }
 
     pub(super) fn confirm(&self, gate: &Gate, tool: &Tool, args: Args) -> Reply {
@@ -100,7 +101,7 @@ impl App {
         let mut policies = gate.policies.iter().map(|in_force| &in_force.policy);
         match story.plan() {
             Some(plan) => {
-                policies.any(|policy| plan.shown_by.iter().any(|tool| !policy.allows_reading(&Operation::named(tool))))
+                policies.any(|policy| plan.shown_by.iter().any(|tool| !policy.allows_reading(&self.read_named(tool))))
             }
             // A refusal can quote the target, and does not say which read would show the same.
             None => policies.any(|policy| !policy.denied_reads().is_empty()),

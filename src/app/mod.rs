@@ -1,5 +1,6 @@
 //! Wiring and dispatch: one way to read, one way to write. Every front calls only this.
 
+mod apis;
 mod approvals;
 mod changes;
 mod overview;
@@ -9,13 +10,14 @@ use std::{cell::RefCell, sync::Arc};
 
 use serde_json::{Value, json};
 
+pub use apis::unwrap_call;
 pub use approvals::Question;
-pub use toolbox::{CONFIRM, Toolbox, UNDO};
+pub use toolbox::{CONFIRM, Callable, Toolbox, UNDO};
 
 use crate::{
     audit::Log,
     calendar::{Clock, Deadline, Zone},
-    change::{Args, Call, Caller, ChangeId, Reason, Status},
+    change::{Args, Call, Caller, ChangeId, Operation, Reason, Status},
     config::Config,
     gate::{Gate, Origin, Refusal, Reply, Target, UNKNOWN_TOOL},
     home::Home,
@@ -65,6 +67,8 @@ impl Client {
 /// A tool's result.
 pub struct Answer {
     pub value: Value,
+    /// For the result's text, in place of the JSON.
+    pub text: Option<String>,
     pub is_error: bool,
     /// The change that now waits for a person.
     pub awaits_person: Option<ChangeId>,
@@ -73,7 +77,7 @@ pub struct Answer {
 impl From<Reply> for Answer {
     fn from(reply: Reply) -> Self {
         let awaits_person = reply.change_id.filter(|_| reply.status == Status::NeedsApproval);
-        Self { is_error: reply.status.is_error(), value: json!(reply), awaits_person }
+        Self { is_error: reply.status.is_error(), value: json!(reply), text: None, awaits_person }
     }
 }
 
@@ -85,7 +89,7 @@ impl From<Refusal> for Answer {
 
 impl From<Value> for Answer {
     fn from(value: Value) -> Self {
-        Self { value, is_error: false, awaits_person: None }
+        Self { value, text: None, is_error: false, awaits_person: None }
     }
 }
 
@@ -94,7 +98,9 @@ impl App {
     pub fn open(Setup { home, config, policy, read_only, clock }: Setup) -> Result<Self, String> {
         let zone = config.zone();
         let fleet = Fleet::new(&config.chargers, config.house, zone, clock.clone());
-        let toolbox = Toolbox::new(fleet.names());
+        let apis = config.open_apis(&home)?;
+        let other_catalogues = Toolbox::other_catalogues(&home, &apis);
+        let toolbox = Toolbox::new(fleet.names(), apis, other_catalogues);
         let policy = PolicyFile::open(policy, &toolbox)?;
         let log = Log::at(home.log(), clock.clone());
         Ok(Self {
@@ -140,7 +146,8 @@ impl App {
     pub fn tools(&self, client: &Client) -> Vec<Tool> {
         let gate = self.gate(client, Deadline::for_call());
         let offered = self.toolbox.offered().filter(|tool| self.forbids(&gate, tool).is_none());
-        let mut tools: Vec<Tool> = offered.cloned().collect();
+        let mut tools: Vec<Tool> =
+            offered.cloned().chain(self.toolbox.apis().iter().flat_map(|api| self.api_tools(&gate, api))).collect();
         if !tools.iter().any(|tool| tool.writes() && tool.name() != CONFIRM && tool.name() != UNDO) {
             tools.retain(|tool| !tool.writes());
         }
@@ -149,36 +156,43 @@ impl App {
 
     /// Why no call of this tool can succeed, if none can.
     pub fn forbids(&self, gate: &Gate, tool: &Tool) -> Option<Reason> {
+        match tool.name() {
+            CONFIRM => self.started_read_only(),
+            _ => self.forbids_on(gate, &tool.operation, tool.writes(), &self.fleet.names()),
+        }
+    }
+
+    fn forbids_on(&self, gate: &Gate, operation: &Operation, writes: bool, targets: &[String]) -> Option<Reason> {
         let mut policies = gate.policies.iter().map(|in_force| &in_force.policy);
-        if !tool.writes() {
-            let is_denied = policies.any(|policy| !policy.allows_reading(&tool.operation));
-            return is_denied.then(|| {
-                Reason::new("reads.deny", format!("The policy does not let the agent call {}.", tool.name()))
+        if writes {
+            return self.started_read_only().or_else(|| {
+                Some(policies.find(|policy| !policy.could_allow(operation, targets))?.why_never(operation))
             });
         }
-        let targets = self.toolbox.targets_of(tool);
-        let stopped = crate::policy::Stops { read_only: self.read_only, ..Default::default() }.denial();
-        let mut never = || {
-            policies
-                .find(|policy| !policy.could_allow(&tool.operation, &targets))
-                .map(|policy| policy.why_never(&tool.operation))
-        };
-        stopped.or_else(|| if tool.name() == CONFIRM { None } else { never() })
+        let is_denied = policies.any(|policy| !policy.allows_reading(operation));
+        is_denied
+            .then(|| Reason::new("reads.deny", format!("The policy does not let the agent call {}.", operation.tool)))
+    }
+
+    fn started_read_only(&self) -> Option<Reason> {
+        crate::policy::Stops { read_only: self.read_only, ..Default::default() }.denial()
     }
 
     /// Blocks until the call is over and logged, whatever becomes of the caller.
     pub fn call(&self, client: &Client, tool: &str, args: Args, deadline: Deadline) -> Answer {
         let gate = self.gate(client, deadline);
-        let answer = match self.tool_named(client, tool) {
-            Ok(tool) if tool.writes() => self.write(&gate, tool, args, Origin::Asking).into(),
-            Ok(tool) => self.read(&gate, tool, args).unwrap_or_else(Answer::from),
+        let answer = match self.resolve(client, tool) {
+            Ok(Callable::BuiltIn(tool)) if tool.writes() => self.write(&gate, tool, args, Origin::Asking).into(),
+            Ok(Callable::BuiltIn(tool)) => self.read(&gate, tool, args).unwrap_or_else(Answer::from),
+            Ok(Callable::Meta(api, meta)) => self.call_meta(&gate, api, meta, args),
+            Ok(Callable::Operation(found)) => self.call_operation(&gate, found, args),
             Err(refusal) => gate.refuse(&Call { tool: UNKNOWN_TOOL.into(), args, restore: None }, refusal).into(),
         };
         self.with_notices_sent(&gate, answer)
     }
 
-    pub fn tool_named(&self, client: &Client, name: &str) -> Result<&Tool, Refusal> {
-        self.toolbox.find(name).ok_or_else(|| {
+    pub fn resolve(&self, client: &Client, name: &str) -> Result<Callable<'_>, Refusal> {
+        self.toolbox.resolve(name).ok_or_else(|| {
             let hint = suggestion(name, self.tools(client).iter().map(Tool::name));
             Refusal::invalid(format!("There is no tool called {}{hint}", quote(name)))
         })
@@ -236,7 +250,14 @@ impl App {
     }
 
     fn with_notices_sent(&self, gate: &Gate, mut answer: Answer) -> Answer {
-        let failure = self.notify(&gate.notices.take());
+        let notices = gate.notices.take();
+        let mut failure = self.notify(&notices);
+        let had_code = notices.iter().any(|notice| notice.topic == crate::notify::Topic::Approval);
+        if let Some((failure, id)) = failure.as_mut().zip(answer.awaits_person).filter(|_| had_code)
+            && gate.note_undelivered(id).is_ok()
+        {
+            *failure += " Asking for the same change again sends a new code.";
+        }
         if let Some(Value::Array(warnings)) = answer.value.get_mut("warnings") {
             warnings.extend(failure.map(Value::from));
         }

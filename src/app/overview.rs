@@ -38,7 +38,7 @@ impl App {
                 To turn writes on, the owner starts it without --read-only and INTERLOCK_READ_ONLY, and with a policy."
                 .into(),
             Mode::ReadOnly => "Interlock is read-only: it can read and never write. To turn writes on, the owner runs `interlock init`, \
-                or sets INTERLOCK_POLICY to a preset (household, ask-always) or to a policy.toml whose mode is \"enforce\"."
+                or sets INTERLOCK_POLICY to a preset (household, ask-always, vcfa-operator) or to a policy.toml whose mode is \"enforce\"."
                 .into(),
         }
     }
@@ -67,10 +67,7 @@ impl App {
             if self.forbids(gate, tool).is_some() {
                 never.push(tool.name());
             } else {
-                writes.insert(
-                    tool.name().into(),
-                    json!(policy.allowance(&tool.operation, &self.toolbox.targets_of(tool))),
-                );
+                writes.insert(tool.name().into(), json!(policy.allowance(&tool.operation, &self.fleet.names())));
                 allowed.push(tool.operation.clone());
             }
         }
@@ -79,6 +76,21 @@ impl App {
         for (name, serial) in if allowed.is_empty() { Vec::new() } else { self.fleet.serials(visit) } {
             let counters = serial.map(|serial| self.counters(policy, &serial, &allowed));
             targets.insert(name, counters.unwrap_or_else(|error| Ok(json!({"error": error})))?);
+        }
+        for api in self.toolbox.apis() {
+            let allowed: Vec<Operation> = self
+                .usable(gate, api)
+                .iter()
+                .filter(|found| found.writes)
+                .map(|found| found.operation.clone())
+                .collect();
+            writes.extend(
+                policy
+                    .allowances_by_table(&allowed)
+                    .into_iter()
+                    .map(|(table, allowance)| (format!("{}: {table}", api.name), json!(allowance))),
+            );
+            targets.insert(api.name.clone(), self.counters(policy, api.device(), &allowed)?);
         }
         let state = policy.state_allowance();
         let resulting = json!({"always": state.always, "withoutAPerson": state.without_a_person});

@@ -1,12 +1,17 @@
 //! Every tool that this process knows, which is also all that a policy can speak of.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    api::{Api, Found, Meta, Operations, Plain},
     calendar::{Clock, SystemClock},
     change::{Args, Operation},
+    home::Home,
+    openapi::{Catalogue, Loaded},
     policy::{ValueKind, Vocabulary},
     tool::{Access, DRY_RUN, Tool},
     viaris,
@@ -50,8 +55,19 @@ pub struct Toolbox {
     charger_tools: Vec<Tool>,
     gate_tools: Vec<Tool>,
     chargers: Vec<String>,
+    apis: Vec<Api>,
+    /// The home folder's other catalogues: one policy serves processes with different targets.
+    other_catalogues: Vec<Operations>,
     reads: Vec<Operation>,
     writes: Vec<Operation>,
+}
+
+/// What a tool's name stands for.
+#[derive(Clone, Copy)]
+pub enum Callable<'a> {
+    BuiltIn(&'a Tool),
+    Meta(&'a Api, Meta),
+    Operation(Found<'a>),
 }
 
 fn gate_tools() -> Vec<Tool> {
@@ -69,13 +85,75 @@ fn gate_tools() -> Vec<Tool> {
 }
 
 impl Toolbox {
-    pub fn new(chargers: Vec<String>) -> Self {
+    pub fn new(chargers: Vec<String>, apis: Vec<Api>, other_catalogues: Vec<Operations>) -> Self {
         let (charger_tools, gate_tools) = (viaris::tools::all(), gate_tools());
         // `confirm_change` is the gate itself, and no table can speak of it.
-        let judged = || charger_tools.iter().chain(&gate_tools).filter(|tool| tool.name() != CONFIRM);
-        let operations =
-            |writes| judged().filter(|tool| tool.writes() == writes).map(|tool| tool.operation.clone()).collect();
-        Self { reads: operations(false), writes: operations(true), charger_tools, gate_tools, chargers }
+        let built_in = charger_tools
+            .iter()
+            .chain(&gate_tools)
+            .filter(|tool| tool.name() != CONFIRM)
+            .map(|tool| (tool.operation.clone(), tool.writes()));
+        let names = apis.iter().map(|api| api.name.as_str()).chain([crate::vcfa::NAME]);
+        let metas = names.flat_map(|api| {
+            Meta::ALL
+                .into_iter()
+                .filter(|meta| *meta != Meta::Write)
+                .map(move |meta| (Operation::named(&meta.name(api)), false))
+        });
+        let catalogued = apis
+            .iter()
+            .filter_map(|api| api.operations.as_ref())
+            .chain(&other_catalogues)
+            .flat_map(|operations| operations.judged.iter().cloned());
+        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+        for (operation, is_write) in built_in.chain(metas).chain(catalogued) {
+            if is_write { &mut writes } else { &mut reads }.push(operation);
+        }
+        Self { reads, writes, charger_tools, gate_tools, chargers, apis, other_catalogues }
+    }
+
+    /// The catalogues in the home folder that none of `apis` has open.
+    pub fn other_catalogues(home: &Home, apis: &[Api]) -> Vec<Operations> {
+        let in_use = |path: &std::path::Path| apis.iter().any(|api| api.catalogue_path == path);
+        let files = home
+            .catalogue("")
+            .parent()
+            .and_then(|folder| folder.read_dir().ok())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path());
+        let catalogues = files
+            .filter(|path| path.extension().is_some_and(|ending| ending == "db") && !in_use(path))
+            .filter_map(|path| Catalogue::open(&path).ok()?);
+        catalogues
+            .map(|catalogue| match catalogue.kind.as_str() {
+                crate::vcfa::NAME => Operations::new(catalogue, &crate::vcfa::Vcfa { cloudapi_version: String::new() }),
+                _ => Operations::new(catalogue, &Plain),
+            })
+            .collect()
+    }
+
+    pub fn apis(&self) -> &[Api] {
+        &self.apis
+    }
+
+    pub fn resolve(&self, name: &str) -> Option<Callable<'_>> {
+        let meta = || {
+            self.apis.iter().find_map(|api| {
+                Meta::ALL.into_iter().find(|meta| meta.name(&api.name) == name).map(|meta| Callable::Meta(api, meta))
+            })
+        };
+        self.find(name)
+            .map(Callable::BuiltIn)
+            .or_else(|| self.apis.iter().find_map(|api| api.find(name)).map(Callable::Operation))
+            .or_else(meta)
+    }
+
+    /// An operation of any catalogue.
+    fn catalogued(&self, name: &str) -> Option<Arc<Loaded>> {
+        let mut all = self.apis.iter().filter_map(|api| api.operations.as_ref()).chain(&self.other_catalogues);
+        all.find(|operations| operations.catalogue.find(name).is_some())?.load(name).ok()
     }
 
     /// The tools that are built in, whatever is set up.
@@ -85,7 +163,8 @@ impl Toolbox {
 
     /// The tools that have something to work on.
     pub fn offered(&self) -> impl Iterator<Item = &Tool> {
-        self.charger_tools.iter().filter(|_| !self.chargers.is_empty()).chain(&self.gate_tools)
+        let needs_charger = |tool: &Tool| tool.name() == UNDO || self.is_for_chargers(tool.name());
+        self.built_in().filter(move |tool| !self.chargers.is_empty() || !needs_charger(tool))
     }
 
     pub fn find(&self, name: &str) -> Option<&Tool> {
@@ -94,10 +173,6 @@ impl Toolbox {
 
     pub fn is_for_chargers(&self, name: &str) -> bool {
         self.charger_tools.iter().any(|tool| tool.name() == name)
-    }
-
-    pub fn targets_of(&self, tool: &Tool) -> Vec<String> {
-        if self.is_for_chargers(tool.name()) { self.chargers.clone() } else { self.targets() }
     }
 
     fn known(&self, name: &str) -> Option<&Tool> {
@@ -115,6 +190,12 @@ impl Vocabulary for Toolbox {
     }
 
     fn value(&self, tool: &str, name: &str) -> Result<ValueKind, Vec<String>> {
+        if let Some(loaded) = self.known(tool).is_none().then(|| self.catalogued(tool)).flatten() {
+            return match name {
+                "count" | "forced" => Ok(ValueKind::Number),
+                _ => kind_at(&loaded.schema, name, &loaded.definitions, 0),
+            };
+        }
         let arguments =
             self.known(tool).into_iter().flat_map(Tool::properties).filter(|(argument, _)| *argument != DRY_RUN);
         let values: Vec<(&str, ValueKind)> = arguments
@@ -126,6 +207,17 @@ impl Vocabulary for Toolbox {
     }
 
     fn values_of(&self, tool: &str, mut args: Args) -> Result<Args, String> {
+        if let Some(loaded) = self.known(tool).is_none().then(|| self.catalogued(tool)).flatten() {
+            let derived = [("count", 1), ("forced", 0)]
+                .map(|(name, usual)| (name.to_owned(), args.shift_remove(name).unwrap_or(usual.into())));
+            // An example gives only the arguments that it is about.
+            let mut schema = loaded.schema.clone();
+            schema.shift_remove("required");
+            return Ok(crate::schema::conform_arguments(args, &schema, &loaded.definitions)?
+                .into_iter()
+                .chain(derived)
+                .collect());
+        }
         // An example may state a derived value, since `skewSeconds` depends on when it is run.
         let stated = viaris::tools::derived(tool).and_then(|(name, _)| args.shift_remove_entry(name));
         let mut values = match self.known(tool).ok_or("unknown tool")?.check(args.clone()) {
@@ -142,11 +234,31 @@ impl Vocabulary for Toolbox {
     }
 
     fn targets(&self) -> Vec<String> {
-        self.chargers.clone()
+        self.chargers.iter().cloned().chain(self.apis.iter().map(|api| api.name.clone())).collect()
     }
 }
 
-pub fn kind_of(schema: &Value) -> ValueKind {
+/// What a dotted path into a schema leads to; or, where it goes wrong, the names that would have been right.
+fn kind_at(schema: &Args, path: &str, definitions: &Args, depth: usize) -> Result<ValueKind, Vec<String>> {
+    let referred = schema.get("$ref").and_then(|name| definitions.get(name.as_str()?));
+    if let Some(Value::Object(inner)) = referred.or(schema.get("items")).filter(|_| depth < 64) {
+        return kind_at(inner, path, definitions, depth + 1);
+    }
+    let Some(Value::Object(properties)) = schema.get("properties").filter(|_| !path.is_empty()) else {
+        let kind = kind_of(&Value::Object(schema.clone()));
+        return if path.is_empty() || kind == ValueKind::Any { Ok(kind) } else { Err(Vec::new()) };
+    };
+    let (name, rest) =
+        if properties.contains_key(path) { (path, "") } else { path.split_once('.').unwrap_or((path, "")) };
+    match properties.get(name).and_then(Value::as_object) {
+        Some(property) => kind_at(property, rest, definitions, depth + 1)
+            .map_err(|known| known.iter().map(|inner| format!("{name}.{inner}")).collect()),
+        None if schema.get("additionalProperties").is_some_and(Value::is_object) => Ok(ValueKind::Any),
+        None => Err(properties.keys().cloned().collect()),
+    }
+}
+
+fn kind_of(schema: &Value) -> ValueKind {
     match schema.get("type").and_then(Value::as_str) {
         Some("integer" | "number") => ValueKind::Number,
         Some("boolean") => ValueKind::Boolean,

@@ -36,6 +36,14 @@ pub struct ChangeRow {
     pub expires_at: Option<Timestamp>,
 }
 
+/// A sent change that is not settled.
+pub struct OpenChange {
+    pub id: ChangeId,
+    pub holds: String,
+    pub target: String,
+    pub is_in_doubt: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub since: Option<Timestamp>,
@@ -161,6 +169,20 @@ impl<'a> View<'a> {
         }
     }
 
+    /// The targets on which every write needs a person.
+    pub fn locked_out_targets(&self, now: Timestamp) -> Result<Vec<String>, LogError> {
+        let sql = "SELECT body FROM marks JOIN events USING (seq) WHERE subject GLOB 'lockout *'";
+        let mut targets = Vec::new();
+        for body in self.rows(sql, [], |row| row.get::<_, String>(0))? {
+            if let Event::Lockout(lockout) = Entry::parse(&body)?.event
+                && self.is_locked_out(&lockout.device, now)?
+            {
+                targets.push(lockout.target);
+            }
+        }
+        Ok(targets)
+    }
+
     /// Wrong passphrases in a row, and when the last was tried.
     pub fn passphrase_failures(&self) -> Result<(u32, Timestamp), LogError> {
         match self.latest(Subject::Passphrase)? {
@@ -240,10 +262,17 @@ impl<'a> View<'a> {
         Ok(None)
     }
 
-    /// Sent changes that are not settled, with what each one holds.
-    pub fn open_changes(&self) -> Result<Vec<(ChangeId, String)>, LogError> {
-        let sql = "SELECT id, holds FROM changes INDEXED BY changes_open WHERE holds IS NOT NULL";
-        self.rows(sql, [], |row| Ok((ChangeId(row.get(0)?), row.get(1)?)))
+    pub fn open_changes(&self) -> Result<Vec<OpenChange>, LogError> {
+        let sql =
+            "SELECT id, holds, target, status = 'unknown' FROM changes INDEXED BY changes_open WHERE holds IS NOT NULL";
+        self.rows(sql, [], |row| {
+            Ok(OpenChange {
+                id: ChangeId(row.get(0)?),
+                holds: row.get(1)?,
+                target: row.get(2)?,
+                is_in_doubt: row.get(3)?,
+            })
+        })
     }
 
     /// Hands over the matching changes one at a time, oldest first.

@@ -115,7 +115,7 @@ impl Story {
         self.is_in_flight() || self.last_outcome().is_some_and(|outcome| outcome.open.is_some())
     }
 
-    /// What a person decides on, the same on every channel. Every word of it is the server's own.
+    /// What a person decides on, the same on every channel. Outside text in it is quoted.
     pub fn for_approver(&self) -> String {
         let warnings = self
             .plan()
@@ -129,6 +129,14 @@ impl Story {
             .iter()
             .map(|reason| format!("\nWhy you are asked: {}", reason.message))
             .collect::<String>();
-        format!("Change {}: {}{warnings}{reasons}", self.id(), self.attempt.summary())
+        let request = self.plan().and_then(Plan::shown_request).map(|request| {
+            let headers = request.headers.iter().map(|(name, value)| format!("\n{name}: {value}")).collect::<String>();
+            let body = request.body.as_ref().map(|body| format!("\n{body:#}")).unwrap_or_default();
+            crate::text::for_terminal(&format!(
+                "\nThe exact request:\n{} {}{headers}{body}",
+                request.method, request.path
+            ))
+        });
+        format!("Change {}: {}{warnings}{reasons}{}", self.id(), self.attempt.summary(), request.unwrap_or_default())
     }
 }

@@ -14,6 +14,8 @@ pub enum TokenKind {
     Confirm,
     /// Sent to the owner's phone.
     Code,
+    /// Marks a change whose code may not have arrived. It is no secret.
+    Undelivered,
     /// Ties a client's answer to the question that it was asked.
     Question,
 }
@@ -23,6 +25,7 @@ impl TokenKind {
         match self {
             Self::Confirm => "confirm",
             Self::Code => "code",
+            Self::Undelivered => "undelivered",
             Self::Question => "question",
         }
     }
@@ -52,7 +55,7 @@ impl Tx<'_> {
             let sql = "DELETE FROM tokens WHERE hash = (SELECT hash FROM tokens WHERE change = ? AND kind = ? LIMIT 1)";
             self.execute(sql, params![change.0, kind.name()])?;
         }
-        self.execute("INSERT INTO tokens VALUES (?, ?, ?)", params![sha256_hex(secret), kind.name(), change.0])
+        self.execute("REPLACE INTO tokens VALUES (?, ?, ?)", params![sha256_hex(secret), kind.name(), change.0])
     }
 
     pub fn spend_secret(&self, secret: &str) -> Result<(), LogError> {

@@ -69,6 +69,23 @@ pub struct Status {
 impl Status {
     pub fn run(self, context: &Context) -> Outcome {
         let app = context.app()?;
+        for api in
+            app.toolbox.apis().iter().filter(|_| app.fleet.names().is_empty() || !self.json && self.charger.is_none())
+        {
+            let answer = app.connection_status(&app.gate(&command_line(), Deadline::for_call()), api, true);
+            let detail = answer.value.pointer("/test/detail").and_then(Value::as_str).unwrap_or_default();
+            say(if self.json {
+                format!("{:#}", answer.value)
+            } else {
+                format!("{}: {}, {detail}", api.name, counted(api.all().count(), "operation"))
+            });
+            if answer.is_error && app.fleet.names().is_empty() {
+                return Err(Failure::Told);
+            }
+        }
+        if app.fleet.names().is_empty() {
+            return Ok(());
+        }
         let args = self.charger.into_iter().map(|name| ("charger".into(), name.into())).collect();
         let answer = app.call(&command_line(), GET_STATUS, args, Deadline::for_call());
         if self.json {
@@ -82,6 +99,11 @@ impl Status {
         let (is_frozen, waiting) = logged.ok().flatten().unwrap_or_default();
         if is_frozen {
             say("Writes are frozen; `interlock unfreeze` lifts that.");
+        }
+        for target in app.log.read(|view| view.locked_out_targets(app.clock.now())).ok().flatten().unwrap_or_default() {
+            say(format!(
+                "{target} is locked out after many denied calls, so every write needs a person; `interlock unfreeze` lifts that."
+            ));
         }
         if waiting > 0 {
             say(format!("Waiting: {}; see `interlock approve`.", counted(waiting, "change")));

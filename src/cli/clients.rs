@@ -1,6 +1,6 @@
 //! The snippet that each MCP client needs in its settings.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::change::Args;
 
@@ -37,11 +37,7 @@ impl McpClient {
                 in_file("mcp.json (run \"MCP: Open User Configuration\")", "servers", server)
             }
             Self::ClaudeCode => {
-                let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-                let variables: String = env
-                    .iter()
-                    .map(|(name, value)| format!(" --env {}", for_shell(&format!("{name}={}", text(value)))))
-                    .collect();
+                let variables = assignments(env, " --env");
                 format!(
                     "Run this:\n\nclaude mcp add {}{variables} --scope user -- {} serve",
                     for_shell(name),
@@ -50,6 +46,11 @@ impl McpClient {
             }
         })
     }
+}
+
+/// ` NAME=value` for each variable, after `flag`, quoted for a shell.
+pub fn assignments(env: &Args, flag: &str) -> String {
+    env.iter().map(|(name, value)| format!("{flag} {name}={}", for_shell(value.as_str().unwrap_or_default()))).collect()
 }
 
 fn for_shell(word: &str) -> String {

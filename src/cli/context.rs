@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Options {
-    /// A policy file, or a preset: read-only, household or ask-always [env: INTERLOCK_POLICY]
+    /// A policy file, or a preset: read-only, household, ask-always or vcfa-operator [env: INTERLOCK_POLICY]
     #[arg(long, global = true, value_name = "FILE|PRESET")]
     pub policy: Option<String>,
     /// Deny every write, whatever the policy says [env: INTERLOCK_READ_ONLY]
@@ -47,12 +47,7 @@ impl Context {
             return Self::for_demo(options);
         }
         let named = std::env::var_os("INTERLOCK_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let in_home = |rest: &std::path::Path| std::env::home_dir().map(|home| home.join(rest));
-        let folder = match named {
-            // Client settings are JSON, where no shell expands a tilde.
-            Some(folder) => folder.strip_prefix("~").map_or_else(|_| Some(folder.clone()), in_home),
-            None => in_home(".interlock".as_ref()),
-        };
+        let folder = named.map(|folder| home::expanded(&folder)).or_else(usual_home);
         let folder = folder.ok_or_else(|| {
             Failure::Settings("there is no home directory; set INTERLOCK_HOME to a folder for Interlock".into())
         })?;
@@ -119,6 +114,13 @@ impl Context {
         Ok(app)
     }
 
+    /// What a client's settings need in order to find this folder.
+    pub fn home_variable(&self) -> Option<(String, serde_json::Value)> {
+        let folder = self.home.folder();
+        (usual_home().as_deref() != Some(folder))
+            .then(|| ("INTERLOCK_HOME".into(), folder.display().to_string().into()))
+    }
+
     pub fn passphrases(&self) -> Passphrases<'_> {
         Passphrases { home: &self.home, log: &self.log, clock: &SystemClock }
     }
@@ -130,8 +132,11 @@ impl Context {
     }
 }
 
-pub const NO_TARGET: &str =
-    "no target is set up. Run `interlock init`, or set VIARIS_CHARGERS=\"garage=host\"; `interlock demo` needs neither";
+fn usual_home() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".interlock"))
+}
+
+pub const NO_TARGET: &str = "no target is set up. Run `interlock init`, or set VIARIS_CHARGERS=\"garage=host\" or VCFA_HOST; `interlock demo` needs none of that";
 
 pub fn command_line() -> Client {
     Client::claiming("command line")

@@ -72,6 +72,7 @@ impl Doctor {
                 }
                 let policy = check_policy(context, &app, &mut report)?;
                 check_chargers(&app, policy.as_ref(), &mut report);
+                check_apis(&app, &mut report);
                 self.record.map(|path| record(&app, path)).transpose()?;
             }
         }
@@ -119,6 +120,12 @@ fn check_log(context: &Context, report: &mut Report) {
     if is_frozen {
         report.warn("writes are frozen", "`interlock unfreeze`, when you are ready");
     }
+    for target in context.log.read(|view| view.locked_out_targets(now)).ok().flatten().unwrap_or_default() {
+        report.warn(
+            format!("{target} is locked out after many denied calls"),
+            "see what the agent tried with `interlock audit list`; then `interlock unfreeze`",
+        );
+    }
     if clock_ran_backwards {
         report.problem(
             "this machine's clock is behind the log, so every write is denied",
@@ -127,7 +134,7 @@ fn check_log(context: &Context, report: &mut Report) {
     }
     if !open.is_empty() {
         report.warn(
-            format!("not settled yet: change {}", list(open.iter().map(|(id, _)| id))),
+            format!("not settled yet: change {}", list(open.iter().map(|open| open.id))),
             "`interlock audit reconcile` looks again",
         );
     }
@@ -229,6 +236,10 @@ fn check_charger(name: &str, health: &Health, policy: Option<&Policy>, report: &
             format!("ask the agent to correct the clock, or `interlock call set_device_time \"charger={name}\"`"),
         ),
     }
+    check_dials(name, health, policy, report);
+}
+
+fn check_dials(name: &str, health: &Health, policy: Option<&Policy>, report: &mut Report) {
     for dial in &health.dials {
         let most = policy.and_then(|policy| policy.hard_bounds(&Operation::named(dial.tool), dial.argument).1);
         if let Some((current, most)) = dial.current.zip(most).filter(|(current, most)| current > most) {
@@ -238,6 +249,41 @@ fn check_charger(name: &str, health: &Health, policy: Option<&Policy>, report: &
                 unit = dial.unit
             );
             report.warn(finding, format!("lower it with {}, or refit the policy with `interlock init`", dial.tool));
+        }
+    }
+}
+
+/// For `init`: a policy bounds changes, and does nothing about a setting that is too high already.
+pub fn warn_of_settings_past_limits(app: &App, source: &crate::policy_file::Source) {
+    let policy = source.read().ok().and_then(|text| Policy::parse(&text).ok());
+    for (name, health) in app.fleet.checkup(Visit::now(Deadline::for_call())).chargers {
+        health.iter().for_each(|health| check_dials(&name, health, policy.as_ref(), &mut Report::default()));
+    }
+}
+
+fn check_apis(app: &App, report: &mut Report) {
+    let client = super::context::command_line();
+    for api in app.toolbox.apis() {
+        match api.all().count() {
+            0 => report.problem(
+                format!("{}: there are no operations", api.name),
+                "`interlock vcfa sync`, or `interlock vcfa import`",
+            ),
+            count => report.ok(format!("{}: {}", api.name, counted(count, "operation"))),
+        }
+        let status = app.connection_status(&app.gate(&client, Deadline::for_call()), api, true);
+        let detail = status.value.pointer("/test/detail").and_then(Value::as_str).unwrap_or_default();
+        if status.is_error {
+            report
+                .problem(detail, "check the host and the login in the settings; `interlock setup` makes a new account");
+        } else {
+            report.ok(format!("{}: {detail}", api.name));
+        }
+        if status.value.get("insecure") == Some(&Value::Bool(true)) {
+            report.warn(
+                format!("{}: no certificate is checked, so anyone on the way can take the token", api.name),
+                "set VCFA_CA_FILE in place of VCFA_INSECURE",
+            );
         }
     }
 }

@@ -10,11 +10,11 @@ use super::{
     clients::McpClient,
     passphrase,
     refit::{Editable, difference},
-    terminal::{agree, ask, complain, is_interactive, say},
+    terminal::{agree, ask, complain, is_interactive, say, tell},
 };
 use crate::{
     calendar::{Deadline, SystemClock, Zone},
-    change::{Args, members},
+    change::Args,
     config::{self, Address, Config, House, Name},
     home,
     policy::Policy,
@@ -140,6 +140,15 @@ impl Init {
         let mut policy = Draft::of(context.home.policy(), policy_file::HOUSEHOLD)?;
         let has_passphrase = !context.passphrases().names()?.is_empty();
         let is_refit = policy.old.is_some();
+        let has_figures = self.contracted_power.or(self.circuit_amps).or(self.daily_kwh).is_some();
+        let has_flags = has_figures
+            || !self.charger.is_empty()
+            || self.confirm.is_some()
+            || self.notify_url.is_some()
+            || self.timezone.is_some();
+        if let Some(client) = self.client.filter(|_| is_refit && !has_flags) {
+            return tell(client.snippet("interlock", &context.home_variable().into_iter().collect())?);
+        }
         if has_passphrase {
             passphrase::prove(context, "Passphrase, to change the set-up")?;
         } else if is_refit {
@@ -148,13 +157,6 @@ impl Init {
                     .into(),
             ));
         }
-        let has_flags =
-            !self.charger.is_empty() || self.contracted_power.or(self.circuit_amps).or(self.daily_kwh).is_some();
-        let has_flags = has_flags
-            || self.confirm.is_some()
-            || self.notify_url.is_some()
-            || self.timezone.is_some()
-            || self.client.is_some();
         let asks = is_interactive() && !(is_refit && has_flags);
 
         let chargers = self.fit_config(&mut config, asks)?;
@@ -169,18 +171,18 @@ impl Init {
             passphrase::set_first(context, self.name.clone())?;
         }
         save(&[config, policy], asks)?;
+        if !self.no_check {
+            super::doctor::warn_of_settings_past_limits(
+                &context.app_without_policy()?,
+                &Source::Default(context.home.policy()),
+            );
+        }
 
         if !has_passphrase && !is_interactive() {
             say("No passphrase is set, so nobody can approve yet. Run `interlock passphrase` in a terminal.");
         }
         if let Some(client) = client.filter(|_| !chargers.is_empty()) {
-            let is_usual_home =
-                std::env::home_dir().is_some_and(|home| home.join(".interlock") == context.home.folder());
-            let env = if is_usual_home {
-                Args::new()
-            } else {
-                members(serde_json::json!({"INTERLOCK_HOME": context.home.folder().display().to_string()}))
-            };
+            let env = context.home_variable().into_iter().collect();
             say(format!("\n{}\n", client.snippet("interlock", &env)?));
         }
         say("`interlock policy show` says what the agent may do, and `interlock doctor` checks the set-up.");
@@ -205,6 +207,11 @@ impl Init {
             added = self.ask_for_chargers()?;
         }
         for (name, address) in added {
+            let name = chargers
+                .keys()
+                .find(|known| crate::text::same_name(known.as_str(), name.as_str()))
+                .cloned()
+                .unwrap_or(name);
             config.new.set(&["chargers", name.as_str()], address.expose());
             chargers.insert(name, address);
         }

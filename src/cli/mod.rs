@@ -14,7 +14,9 @@ mod policy_show;
 mod reference;
 mod refit;
 mod serve;
+mod setup;
 mod terminal;
+mod vcfa;
 
 use std::process::ExitCode;
 
@@ -31,6 +33,15 @@ use terminal::complain;
 struct Arguments {
     #[command(flatten)]
     options: Options,
+    /// List the APIs' operations: name, method and path
+    #[arg(long)]
+    list_tools: bool,
+    /// List VCF Automation's services, each with its number of operations
+    #[arg(long)]
+    list_services: bool,
+    /// The VCF Automation organisation's type: vm-apps or all-apps [env: VCFA_ORG_TYPE]
+    #[arg(long, global = true, hide_short_help = true)]
+    org_type: Option<crate::vcfa::OrgType>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -66,6 +77,11 @@ enum Command {
     Policy(policy::Command),
     /// Read and verify the log
     Audit(audit::Audit),
+    /// Make a service account for Interlock in VCF Automation
+    Setup(setup::Setup),
+    /// Get VCF Automation's API documents
+    #[command(subcommand)]
+    Vcfa(vcfa::Command),
     /// Print the tool reference, as Markdown
     Tools,
     /// Run simulated chargers on loopback until stopped
@@ -111,8 +127,7 @@ impl From<crate::gate::Refusal> for Failure {
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { options, command } = Arguments::parse();
-    match run(options, command.unwrap_or(Command::Serve)) {
+    match run(Arguments::parse()) {
         Ok(()) | Err(Failure::ReaderGone) => ExitCode::SUCCESS,
         Err(Failure::Told) => ExitCode::FAILURE,
         Err(Failure::Other(message)) => {
@@ -126,10 +141,15 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(options: Options, command: Command) -> Outcome {
+fn run(Arguments { options, list_tools, list_services, org_type, command }: Arguments) -> Outcome {
+    let command = command.unwrap_or(Command::Serve);
     let context =
         &if matches!(command, Command::Demo) { Context::for_demo(Options::default())? } else { Context::new(options)? };
     match command {
+        _ if list_tools => vcfa::list_tools(context, org_type),
+        _ if list_services => vcfa::list_services(context, org_type),
+        Command::Setup(setup) => setup.run(context, org_type),
+        Command::Vcfa(command) => command.run(context, org_type),
         Command::Demo => demo::run(context),
         Command::Init(init) => init.run(context),
         Command::Doctor(doctor) => doctor.run(context),
@@ -144,10 +164,7 @@ fn run(options: Options, command: Command) -> Outcome {
         Command::Passphrase(passphrase) => passphrase.run(context),
         Command::Policy(command) => command.run(context),
         Command::Audit(audit) => audit.run(context),
-        Command::Tools => {
-            terminal::say(reference::markdown());
-            Ok(())
-        }
+        Command::Tools => terminal::tell(reference::markdown()),
         Command::Simulate(simulate) => simulate.run(),
     }
 }

@@ -3,15 +3,20 @@
 use std::{collections::HashMap, path::PathBuf};
 
 use super::{
-    Context, Failure, Outcome, audit::open_archive, call::parse_arguments, context::command_line, policy_show,
-    terminal::say,
+    Context, Failure, Outcome,
+    audit::open_archive,
+    call::parse_arguments,
+    context::command_line,
+    policy_show,
+    terminal::{say, tell},
 };
 use crate::{
-    app::App,
+    api::{Found, Meta},
+    app::{App, CONFIRM, Callable, unwrap_call},
     audit::{Attempt, Delivery, Event},
     calendar::{Deadline, Timestamp},
-    change::{Call, ChangeId, Decision, Verdict},
-    gate::{self, Origin},
+    change::{Args, Call, ChangeId, Decision, Status, Verdict},
+    gate::{self, Gate, Origin, Refusal, Target},
     policy::{Charge, Meter, Mode, Policy, Usage},
     policy_file::{PolicyFile, Source},
     text::{counted, list},
@@ -82,16 +87,27 @@ fn check(app: &App, source: &Source, policy: &Policy) {
 fn explain(app: &App, tool: &str, arguments: &[String]) -> Outcome {
     let client = command_line();
     let gate = app.gate(&client, Deadline::for_call());
-    let tool = app.tool_named(&client, tool).map_err(|refusal| Failure::Settings(refusal.reason.message))?;
-    if let Some(reason) = app.forbids(&gate, tool) {
-        say(format!("verdict: deny\n  deny    {}: {}", reason.rule, reason.message));
-        return Ok(());
-    }
-    if !tool.writes() || tool.name() == crate::app::CONFIRM {
-        say(format!("verdict: none\n  {} is judged by no table, and `[reads] deny` does not name it.", tool.name()));
-        return Ok(());
-    }
-    let (target, call, _): (_, Call, _) = app.prepare(&gate, tool, parse_arguments(arguments)?)?;
+    let args = parse_arguments(arguments)?;
+    let prepared = match app.resolve(&client, tool).map_err(|refusal| Failure::Settings(refusal.reason.message))? {
+        Callable::BuiltIn(tool) if tool.writes() && tool.name() != CONFIRM => {
+            app.prepare(&gate, tool, args).map(|(target, call, _)| Some((target, call)))
+        }
+        Callable::BuiltIn(tool) => app.forbids(&gate, tool).map_or(Ok(None), |reason| Err(reason.into())),
+        Callable::Meta(api, Meta::Write) => unwrap_call(api, &Meta::Write.tool(&api.name), args)
+            .and_then(|(found, args)| prepare_operation(app, &gate, found, args)),
+        Callable::Meta(api, meta) => {
+            app.forbids(&gate, &meta.tool(&api.name)).map_or(Ok(None), |reason| Err(reason.into()))
+        }
+        Callable::Operation(found) => prepare_operation(app, &gate, found, args),
+    };
+    let (target, call) = match prepared {
+        Ok(Some(prepared)) => prepared,
+        Ok(None) => return tell("verdict: none\n  No table judges this tool, and `[reads] deny` does not name it."),
+        Err(Refusal { status: Status::Denied, reason }) => {
+            return tell(format!("  deny    {}: {}\nverdict: deny", reason.rule, reason.message));
+        }
+        Err(refusal) => return Err(refusal.into()),
+    };
     let (planned, now) = (gate.plan(target, &call, Origin::DryRun)?, app.clock.now());
     say(&planned.plan.summary);
     for policy in gate.policies.iter().map(|in_force| &in_force.policy) {
@@ -123,6 +139,18 @@ fn explain(app: &App, tool: &str, arguments: &[String]) -> Outcome {
     Ok(())
 }
 
+fn prepare_operation<'a>(
+    app: &App,
+    gate: &Gate,
+    found: Found<'a>,
+    args: Args,
+) -> Result<Option<(&'a dyn Target, Call)>, Refusal> {
+    if !found.writes {
+        return app.forbids_operation(gate, &found).map_or(Ok(None), |reason| Err(reason.into()));
+    }
+    app.prepare_operation(gate, found, args).map(|(call, _)| Some((found.api as &dyn Target, call)))
+}
+
 /// Budgets are spent as they would have been: by what was sent, if the new policy lets it go without a person.
 fn replay(context: &Context, policy: &Policy, db: Option<PathBuf>) -> Outcome {
     let zone = context.zone();
@@ -134,7 +162,7 @@ fn replay(context: &Context, policy: &Policy, db: Option<PathBuf>) -> Outcome {
         match entry.event {
             Event::Attempt(attempt) => {
                 let Some(ruling) = &attempt.ruling else {
-                    unplanned += u64::from(attempt.status == crate::change::Status::Denied);
+                    unplanned += u64::from(attempt.status == Status::Denied);
                     return Ok(());
                 };
                 let usage = meter.usage(&ruling.case.effects, entry.at);

@@ -6,7 +6,7 @@ use crate::{
     app::{App, CONFIRM},
     calendar::Deadline,
     change::{Channel, Decision, Operation},
-    policy::{Allowance, Mode, Policy},
+    policy::{Allowance, Mode, Policy, Vocabulary},
     policy_file::Source,
     text::list,
     viaris::{Dial, Visit},
@@ -63,7 +63,7 @@ pub fn show(app: &App, source: &Source, policy: &Policy) -> String {
         );
     }
     if !state.always.is_empty() || !state.without_a_person.is_empty() {
-        lines.push("  The limits on the resulting state can stop it sooner.".into());
+        lines.push("  The limits on the resulting state can stop it sooner. They also bound what windows and solar mode take from the car.".into());
     }
     lines.join("\n")
 }
@@ -71,9 +71,29 @@ pub fn show(app: &App, source: &Source, policy: &Policy) -> String {
 fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
     // With no charger set up yet, the policy is still worth reading.
     let targets = Some(app.fleet.names()).filter(|names| !names.is_empty()).unwrap_or_else(|| policy.named_targets());
-    let tools = app.toolbox.built_in().filter(|tool| tool.writes() && tool.name() != CONFIRM);
+    let has_only_apis = app.fleet.names().is_empty() && !app.toolbox.apis().is_empty();
+    let tools = app.toolbox.built_in().filter(|tool| tool.writes() && tool.name() != CONFIRM && !has_only_apis);
+    let of_apis: Vec<Operation> =
+        app.toolbox.writes().iter().filter(|write| !write.routes.is_empty()).cloned().collect();
+    let ruled_out = of_apis.iter().filter(|write| !policy.could_allow(write, &app.toolbox.targets())).count();
+    let never = Allowance { confirm: Decision::Deny, always: Vec::new(), without_a_person: Vec::new() };
+    let by_table = policy
+        .allowances_by_table(&of_apis)
+        .into_iter()
+        .map(|(table, allowance)| (format!("API writes that match {table}"), allowance));
+    let ruled_out = (ruled_out > 0).then(|| {
+        (
+            format!(
+                "{ruled_out} of the {} API writes: no table allows them, or they could widen the agent's own powers",
+                of_apis.len()
+            ),
+            never,
+        )
+    });
     tools
         .map(|tool| (format!("{} ({})", tool.title, tool.name()), policy.allowance(&tool.operation, &targets)))
+        .chain(by_table)
+        .chain(ruled_out)
         .collect()
 }
 
@@ -84,7 +104,7 @@ fn worst_cases(app: &App, policy: &Policy) -> Vec<String> {
         .into_iter()
         .map(|(name, health)| (name, health.map_or_else(|_| Dial::all().into(), |health| health.dials)))
         .collect();
-    if chargers.is_empty() {
+    if chargers.is_empty() && app.toolbox.apis().is_empty() {
         chargers = policy.named_targets().into_iter().map(|name| (name, Dial::all().into())).collect();
     }
     let each = chargers.iter().flat_map(|(name, dials)| {

@@ -16,8 +16,13 @@ const INTRODUCTION: &str = "# Tools
 [Results](results.md) explains what comes back.";
 
 pub fn markdown() -> String {
-    let toolbox = Toolbox::new(Vec::new());
-    [INTRODUCTION.to_owned()].into_iter().chain(toolbox.built_in().map(section)).collect::<Vec<_>>().join("\n\n")
+    let toolbox = Toolbox::new(Vec::new(), Vec::new(), Vec::new());
+    let for_apis = crate::api::Meta::ALL.map(|meta| meta.tool(crate::vcfa::NAME));
+    [INTRODUCTION.to_owned()]
+        .into_iter()
+        .chain(toolbox.built_in().chain(&for_apis).map(section))
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn section(tool: &Tool) -> String {

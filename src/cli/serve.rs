@@ -48,6 +48,6 @@ impl Simulate {
         let entries: Vec<String> =
             chargers.iter().map(|(name, charger)| format!("{name}={}", charger.address())).collect();
         say(format!("VIARIS_CHARGERS={}", entries.join(",")));
-        Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(mcp::told_to_stop())?)
+        Ok(mcp::block_until_told_to_stop()?)
     }
 }

@@ -16,6 +16,12 @@ pub fn say(text: impl Display) {
     drop(writeln!(io::stdout(), "{}", for_terminal(&text.to_string())));
 }
 
+/// Says a command's last word.
+pub fn tell(text: impl Display) -> super::Outcome {
+    say(text);
+    Ok(())
+}
+
 pub fn complain(text: impl Display) {
     drop(writeln!(io::stderr(), "{}", for_terminal(&text.to_string())));
 }

@@ -112,6 +112,10 @@ impl Gate<'_> {
         if let Some(twin) = tx.waiting_twin(attempt.fingerprint.as_deref().unwrap_or_default(), tx.now())? {
             let mut twin = tx.known_story(twin)?;
             if for_person == (twin.decision() == Decision::Person) {
+                if twin.status == Status::NeedsApproval && tx.has_secret(TokenKind::Undelivered, twin.id())? {
+                    tx.spend_secret(&twin.id().to_string())?;
+                    self.send_code(tx, &twin)?;
+                }
                 let reply = self.asked_again(tx, &twin, &attempt.tool, None)?;
                 return self.with_token(tx, &twin, reply);
             }
@@ -146,13 +150,18 @@ impl Gate<'_> {
         Ok(reply)
     }
 
+    /// Lets the next request for the change send a new code.
+    pub fn note_undelivered(&self, id: crate::change::ChangeId) -> Result<(), LogError> {
+        self.log.write(|tx| tx.bind(TokenKind::Undelivered, &id.to_string(), id))
+    }
+
     fn send_code(&self, tx: &Tx, story: &Story) -> Result<(), LogError> {
         let code = secret::new_code::<12>()?;
         tx.bind(TokenKind::Code, &secret::canonical_code(&code), story.id())?;
         let until = story.attempt.expires_at.map(|at| self.zone.display(at)).unwrap_or_default();
         let text = format!(
             "{}\nTo approve, tell your agent this code: {code}\nIt is for this change only, until {until}. If you did not ask for this, ignore it.",
-            story.for_approver()
+            for_phone(story)
         );
         self.notices.borrow_mut().push(Notice::new(Topic::Approval, text, &story.receipt));
         Ok(())
@@ -204,4 +213,14 @@ pub(super) fn intent_for(story: &Story, step: usize, tx: &Tx) -> Option<Intent> 
         holds: plan.holds.clone(),
         charges: Vec::new(),
     })
+}
+
+/// ntfy turns a longer message into an attachment.
+fn for_phone(story: &Story) -> String {
+    let mut text = story.for_approver();
+    if text.len() > 3400 {
+        text.truncate(text.floor_char_boundary(3400));
+        text += &format!("…\nTHIS IS CUT SHORT. Read all of it first, with `interlock approve {}`.", story.id());
+    }
+    text
 }

@@ -120,10 +120,17 @@ impl Evidence {
         };
         let (result, stays_open, message) = match (look.as_ref().map(|look| &look.seen), unreadable) {
             (None, None) => (Status::Failed, false, self.message),
-            (None, Some(why)) => (Status::Unknown, true, Some(format!("The write could not be checked. {why}"))),
+            (None, Some(why)) => (
+                Status::Unknown,
+                true,
+                Some(
+                    format!("{} The write could not be checked. {why}", self.message.unwrap_or_default()).trim().into(),
+                ),
+            ),
             (Some(Seen::AsPlanned), _) => (Status::Applied, false, None),
             (Some(Seen::Running), _) => (Status::InProgress, true, None),
             (Some(Seen::Failed(why)), _) => (Status::Failed, false, Some(why.clone())),
+            (Some(Seen::Partly(why)), _) => (Status::Partial, false, Some(why.clone())),
             (Some(Seen::NoWayToTell), _) if accepted => (Status::Unverified, false, None),
             (Some(Seen::Otherwise), _) if accepted => {
                 (Status::Mismatch, is_held, Some("The write was accepted, but the re-read does not show it.".into()))

@@ -7,7 +7,7 @@ use super::PlanError;
 use crate::{
     audit::{Attempt, LogError, Receipt, Story},
     calendar::Timestamp,
-    change::{ChangeId, Decision, Reason, SettingChange, Status},
+    change::{ChangeId, Decision, Reason, Request, SettingChange, Status},
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -19,6 +19,8 @@ pub struct Reply {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     pub changes: Vec<SettingChange>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<Request>,
     pub reasons: Vec<Reason>,
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,6 +88,7 @@ impl From<PlanError> for Refusal {
     fn from(error: PlanError) -> Self {
         match error {
             PlanError::Invalid(message) | PlanError::Elsewhere(message) => Self::invalid(message),
+            PlanError::Busy(message) => Self::busy("changing", message),
             PlanError::Refused(message) => Self::denied("target", message),
             PlanError::Unreadable(message) => {
                 Self::denied("unreadable", format!("The current state cannot be read, so nothing is sent. {message}"))
@@ -107,6 +110,7 @@ impl Reply {
             change_id: None,
             summary: None,
             changes: Vec::new(),
+            request: None,
             reasons: Vec::new(),
             warnings: Vec::new(),
             verdict: None,
@@ -127,6 +131,7 @@ impl Reply {
             summary: plan.map(|plan| plan.summary.clone()),
             changes: plan.map(|plan| plan.changes.clone()).unwrap_or_default(),
             warnings: plan.map(|plan| plan.warnings.clone()).unwrap_or_default(),
+            request: plan.and_then(|plan| plan.shown_request()).cloned(),
             reasons: attempt.reasons().to_vec(),
             verdict: attempt.ruling.as_ref().filter(|_| status == Status::DryRun).map(|ruling| ruling.verdict.decision),
             ..Self::bare(status)

@@ -20,7 +20,7 @@ impl Gate<'_> {
     /// A plan that no unsettled write can overtake. The caller holds the target's lock.
     pub(super) fn plan_at_rest(&self, target: &dyn Target, call: &Call, origin: Origin) -> Result<Planned, Refusal> {
         let planned = self.plan(target, call, origin)?;
-        let unsettled = self.unsettled(&planned.plan.needs)?;
+        let unsettled = self.unsettled(&planned.plan.needs, Some(&planned.plan.target))?;
         if unsettled.is_empty() {
             return Ok(planned);
         }
@@ -69,10 +69,13 @@ impl Gate<'_> {
         Ok(planned)
     }
 
-    pub(super) fn unsettled(&self, needs: &[String]) -> Result<Vec<Story>, LogError> {
+    /// The open changes that hold one of `needs`, and those in doubt anywhere on `target`.
+    pub(super) fn unsettled(&self, needs: &[String], target: Option<&str>) -> Result<Vec<Story>, LogError> {
         let stories = self.log.read(|view| {
-            let open = view.open_changes()?.into_iter().filter(|(_, holds)| needs.contains(holds));
-            open.map(|(id, _)| view.known_story(id)).collect::<Result<Vec<_>, _>>()
+            let open = view.open_changes()?.into_iter().filter(|open| {
+                needs.contains(&open.holds) || (open.is_in_doubt && Some(open.target.as_str()) == target)
+            });
+            open.map(|open| view.known_story(open.id)).collect::<Result<Vec<_>, _>>()
         });
         Ok(stories?.unwrap_or_default())
     }

@@ -25,7 +25,7 @@ impl Gate<'_> {
             return Ok(Vec::new());
         }
         let names: Vec<String> = sightings.iter().map(|sighting| sighting.target.clone()).collect();
-        for story in self.unsettled(&names)? {
+        for story in self.unsettled(&names, None)? {
             // Until it is settled, a write of our own hides every outside change on its target.
             if !story.is_being_sent(self.clock.now()) {
                 self.look_again(target, story);
@@ -48,7 +48,7 @@ impl Gate<'_> {
         for Sighting { target, setting, value } in sightings {
             match tx.setting(target, setting)? {
                 None => drop(baselines.entry(target).or_default().insert(setting.clone(), value.clone())),
-                Some((from, since)) if from != *value && !open.iter().any(|(_, holds)| holds == target) => {
+                Some((from, since)) if from != *value && !open.iter().any(|open| open.holds == *target) => {
                     let text = format!(
                         "{target}: {setting} went from {} to {}, and not through Interlock.",
                         clean(&from.to_string(), 300),

@@ -43,6 +43,8 @@ pub enum PlanError {
     Refused(String),
     #[error("{0}")]
     Unreadable(String),
+    #[error("{0}")]
+    Busy(String),
     /// This process has no such target, or lacks a secret that another one holds.
     #[error("{0}")]
     Elsewhere(String),
@@ -85,5 +87,7 @@ pub enum Seen {
     Running,
     /// The target itself says that the work failed.
     Failed(String),
+    /// The same, for some of what one request made.
+    Partly(String),
     NoWayToTell,
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
     },
     service::RequestContext,
 };
@@ -102,8 +102,11 @@ impl ServerHandler for Server {
 }
 
 /// Clients drop either the text or the structure, so each holds all of it.
-fn complete(Answer { value, is_error, .. }: Answer) -> CallToolResponse {
-    if is_error { CallToolResult::structured_error(value) } else { CallToolResult::structured(value) }.into()
+fn complete(Answer { value, text, is_error, .. }: Answer) -> CallToolResponse {
+    let content = vec![ContentBlock::text(text.unwrap_or_else(|| serde_json::to_string(&value).unwrap_or_default()))];
+    let mut result = if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    result.structured_content = Some(value);
+    result.into()
 }
 
 fn listed(Tool { operation, title, description, access, schema, .. }: Tool) -> rmcp::model::Tool {
@@ -127,4 +130,8 @@ pub async fn told_to_stop() -> std::io::Result<()> {
     }
     #[cfg(not(unix))]
     tokio::signal::ctrl_c().await
+}
+
+pub fn block_until_told_to_stop() -> std::io::Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(told_to_stop())
 }

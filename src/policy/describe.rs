@@ -111,7 +111,12 @@ impl Policy {
             .map(|(pattern, table)| {
                 let mut allowance = Allowance::new(Decision::None);
                 allowance.add_table(table);
-                (pattern.as_str().into(), allowance)
+                let except = if table.except.is_empty() {
+                    String::new()
+                } else {
+                    format!(" except {}", list(table.except.iter().map(|each| each.get_ref().as_str())))
+                };
+                (format!("{}{except}", pattern.as_str()), allowance)
             })
             .collect()
     }

@@ -72,7 +72,14 @@ impl Policy {
 
     /// For judging again with a policy from the log, whose tools this machine need not know.
     pub fn parse(text: &str) -> Result<Self, Finding> {
-        Ok(Self { rules: toml_file::parse(text)?, text: text.into(), hash: sha256_hex(text) })
+        let mut rules: Rules = toml_file::parse(text)?;
+        rules.tools = (rules.tools.into_iter())
+            .map(|(mut pattern, table)| {
+                pattern.get_mut().except = table.except.iter().map(|exception| exception.get_ref().clone()).collect();
+                (pattern, table)
+            })
+            .collect();
+        Ok(Self { rules, text: text.into(), hash: sha256_hex(text) })
     }
 
     pub fn text(&self) -> &str {

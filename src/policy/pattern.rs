@@ -13,6 +13,7 @@ const MAX_SEGMENTS: usize = 32;
 pub struct Pattern {
     text: String,
     kind: Kind,
+    pub(super) except: Vec<Pattern>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +47,11 @@ impl Pattern {
 
     /// Whether the table's limits apply.
     pub fn matches(&self, operation: &Operation) -> bool {
-        self.names(operation, false) || operation.acts_as.iter().any(|route| self.matches_route(route, false))
+        let acts_as = |other: &String| match &self.kind {
+            Kind::Name(glob) => !other.contains(' ') && glob.matches(other),
+            Kind::Route(_) => self.matches_route(other, false),
+        };
+        self.names(operation, false) || (operation.acts_as.iter().any(acts_as) && !self.excepts(operation))
     }
 
     /// Whether the table's `confirm` lets the tool through, rather than only adding to what it needs.
@@ -64,7 +69,15 @@ impl Pattern {
         self.matches(operation) || self.names(operation, true)
     }
 
+    fn excepts(&self, operation: &Operation) -> bool {
+        self.except.iter().any(|exception| exception.names(operation, false))
+    }
+
     fn names(&self, operation: &Operation, open: bool) -> bool {
+        !self.excepts(operation) && self.fits(operation, open)
+    }
+
+    fn fits(&self, operation: &Operation, open: bool) -> bool {
         match &self.kind {
             Kind::Name(glob) => glob.matches(&operation.tool),
             Kind::Route(_) => {
@@ -109,7 +122,7 @@ impl FromStr for Pattern {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         if !text.contains(['/', ' ']) {
-            return Ok(Self { text: text.into(), kind: Kind::Name(WildMatch::new(text)) });
+            return Ok(Self { text: text.into(), kind: Kind::Name(WildMatch::new(text)), except: Vec::new() });
         }
         let has_method =
             text.split_once('/').is_some_and(|(method, _)| METHODS.contains(&method.trim().to_lowercase().as_str()));
@@ -124,7 +137,7 @@ impl FromStr for Pattern {
             _ if part.starts_with('{') => Segment::Parameter,
             _ => Segment::Glob(WildMatch::new_case_insensitive(part)),
         });
-        Ok(Self { text: text.into(), kind: Kind::Route(segments.collect()) })
+        Ok(Self { text: text.into(), kind: Kind::Route(segments.collect()), except: Vec::new() })
     }
 }
 

@@ -61,6 +61,9 @@ pub struct Table {
     pub confirm: Option<Confirm>,
     #[serde(default)]
     pub deny: bool,
+    /// Tools that the table does not speak of after all. Parsing hands them to its pattern.
+    #[serde(default)]
+    pub except: Vec<Spanned<Pattern>>,
     pub targets: Option<Vec<Spanned<String>>>,
     pub hours: Option<Vec<Window>>,
     pub rate: Option<Rate>,

@@ -87,6 +87,12 @@ fn table_errors(pattern: &Spanned<Pattern>, table: &Table, vocabulary: &dyn Voca
             format!("[tools.{pattern}] needs `confirm` (\"none\", \"token\" or \"person\"), or `deny = true`");
         findings.push(Finding::new(pattern.span(), message));
     }
+    findings.extend(
+        table
+            .except
+            .iter()
+            .filter_map(|exception| unknown_tool(exception, vocabulary.writes(), vocabulary.reads(), "is not a write")),
+    );
     for (name, limit) in &table.limits {
         let tools = vocabulary.writes().iter().filter(|operation| pattern.get_ref().could_match(operation));
         let mut lookups = tools.map(|operation| vocabulary.value(&operation.tool, name.get_ref()));

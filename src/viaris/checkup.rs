@@ -72,7 +72,10 @@ impl Fleet {
     }
 
     fn health(&self, charger: &Charger, visit: Visit) -> Result<Health, DeviceError> {
-        let Member { device, role, limit, .. } = Member::read(charger, visit)?;
+        let member = Member::read(charger, visit)?;
+        // All that a write reads first.
+        let Member { device, role, limit, .. } =
+            super::plan::Snapshot::read(member.clone(), member.limit, visit)?.member;
         let connectors: Vec<wire::Connector> = charger.get(visit)?;
         let faults = connectors.iter().filter_map(|connector| match connector.stat.describe() {
             ("fault", Some(meaning)) => Some(format!("{}: {meaning}", connector.name)),

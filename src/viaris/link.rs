@@ -72,6 +72,8 @@ pub struct DeviceError {
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Cause {
+    #[error("its reply is larger than the limit of 1 MiB. Check that the address is the charger's.")]
+    TooLarge,
     #[error("{0}. Check that the charger is on and that its address is right; `interlock doctor` helps.")]
     Transport(HttpError),
     #[error(
@@ -175,7 +177,9 @@ impl Charger {
             std::thread::sleep(PAUSE_BEFORE_RETRY);
             response = self.client.get(path, &[], deadline);
         }
-        match response.map_err(Cause::Transport)? {
+        match response.map_err(|error| {
+            if matches!(error, HttpError::TooLarge(_)) { Cause::TooLarge } else { Cause::Transport(error) }
+        })? {
             Response { status, body, .. } if status.is_success() => Ok(body.into()),
             Response { status, .. } if status.is_redirection() => Err(Cause::Redirect),
             Response { status, .. } => Err(Cause::Status(status.as_u16())),

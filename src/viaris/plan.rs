@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Amps, Charger, Fleet, Visit, Watts,
+    Amps, Charger, DeviceError, Fleet, Visit, Watts,
     schedule::{self, Task},
     send::{Expect, step},
     setting::{self, Schedulers, Setting},
@@ -14,6 +14,7 @@ use super::{
     wire::{self, Cfg, Element, Role, Word},
 };
 use crate::{
+    calendar::{TimeOfDay, Timestamp, Window},
     change::{Args, Call, Effect, Operation, Plan, SettingChange, Sighting, StateMove},
     gate::{PlanError, Planned},
     tool,
@@ -50,23 +51,20 @@ pub struct Snapshot<'a> {
     pub limit: Watts,
     pub solar: Option<wire::Solar>,
     pub schedulers: Schedulers,
+    pub localtime: Timestamp,
     connectors: Vec<Element<wire::ElementLimits>>,
 }
 
 impl<'a> Snapshot<'a> {
-    fn read(member: Member<'a>, limit: Watts, visit: Visit) -> Result<Self, PlanError> {
+    pub fn read(member: Member<'a>, limit: Watts, visit: Visit) -> Result<Self, DeviceError> {
         let charger = member.charger;
         let solar = (member.device.solar != Some(false))
             .then(|| charger.get::<Cfg<wire::Solar>>(visit))
             .transpose()?
             .map(|solar| solar.cfg);
-        Ok(Self {
-            member,
-            limit,
-            solar,
-            schedulers: setting::schedulers(charger, visit)?,
-            connectors: charger.get(visit)?,
-        })
+        let (schedulers, connectors) = (setting::schedulers(charger, visit)?, charger.get(visit)?);
+        let localtime = Timestamp::from_seconds(charger.get::<wire::LocalTime>(visit)?.localtime.into());
+        Ok(Self { member, limit, solar, schedulers, localtime, connectors })
     }
 
     fn with(&self, setting: Setting) -> Self {
@@ -92,9 +90,11 @@ impl<'a> Snapshot<'a> {
             .iter()
             .find(|connector| connector.name == scheduler.name)
             .map(|connector| &connector.data.cfg);
-        let power = device.power_at(device.ampacity).min(device.max_power).min(self.limit.less(allowance));
+        let power = device.power_at(device.ampacity).min(device.max_power).min(self.limit);
+        let power_alone = own.map_or(power, |own| power.min(own.limit_power));
         Outlet {
-            power: own.map_or(power, |own| power.min(own.limit_power)),
+            power: power_alone.min(self.limit.less(allowance)),
+            power_alone,
             least: own.map_or(device.power_at(Amps::LEAST), |own| own.min_power),
             solar: self.solar.is_some_and(|solar| solar.enabled),
             allowed_outside: scheduler.data.cfg.default_state,
@@ -183,7 +183,7 @@ impl Fleet {
     pub(super) fn snapshot<'a>(&'a self, charger: &'a Charger, visit: Visit) -> Result<Snapshot<'a>, PlanError> {
         let member = Member::read(charger, visit)?;
         let limit = self.governor_of(&member, visit)?.limit;
-        Snapshot::read(member, limit, visit)
+        Ok(Snapshot::read(member, limit, visit)?)
     }
 
     /// Adds what the change does to the cars, and all that this was worked out from.
@@ -193,18 +193,33 @@ impl Fleet {
         };
         let pairs: Vec<_> =
             changes.iter().flat_map(|(before, after)| outlets(before).into_iter().zip(outlets(after))).collect();
-        let moves = sure_charge::moves(&pairs, self.zone.local(self.clock.now()).date(), self.house.night);
+        // Windows fire by the charger's clock, so the night is where that clock puts it.
+        let minutes_ahead = changes
+            .first()
+            .map_or(0, |(before, _)| (before.localtime.seconds() - self.clock.now().seconds()) / 300 * 5);
+        let shifted = |time: TimeOfDay| TimeOfDay::wrapping(time.minutes() + minutes_ahead.rem_euclid(1440) as u16);
+        let night = Window { start: shifted(self.house.night.start), end: shifted(self.house.night.end) };
+        if minutes_ahead != 0 {
+            planned.plan.warnings.push(format!(
+                "The charger's clock is about {} minutes off, which moves every window; set_device_time corrects it.",
+                minutes_ahead.abs()
+            ));
+        }
+        let moves = sure_charge::moves(&pairs, self.zone.local(self.clock.now()).date(), night);
         if let Some(StateMove { before, after, .. }) =
             moves.first().filter(|daily| daily.after < daily.before.min(LITTLE_KWH))
         {
             planned.plan.warnings.push(format!(
-                "The car can then surely get only {after:.1} kWh on the worst day, down from {before:.1}."
+                "The car could get as little as {after:.1} kWh on the worst day, down from {before:.1}{}.",
+                if planned.plan.steps.len() > 1 { ", counting that the change could stop half-way" } else { "" }
             ));
         }
         planned.state.extend(moves);
+        let mut befores: Vec<&Snapshot> = changes.iter().map(|(before, _)| before).collect();
+        befores.dedup_by_key(|before| before.member.device.serial.clone());
         planned.plan.basis =
-            json!([planned.plan.basis, changes.iter().map(|(before, _)| before.basis()).collect::<Value>()]);
-        planned.sightings.extend(changes.iter().flat_map(|(before, _)| before.sightings()));
+            json!([planned.plan.basis, befores.iter().map(|before| before.basis()).collect::<Value>()]);
+        planned.sightings.extend(befores.iter().flat_map(|before| before.sightings()));
         if changes.iter().any(|(before, _)| before.member.role != Role::Independent) {
             planned.plan.needs = self.names();
         }

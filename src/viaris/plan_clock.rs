@@ -111,7 +111,8 @@ impl Fleet {
         );
         plan.basis = json!([serial, old_zone]);
         let values = tools::values(tools::SET_TIME, call.args.clone(), self.clock.now()).map_err(PlanError::Invalid)?;
-        let current = members(json!({"epochSeconds": shown.seconds(), "skewSeconds": ahead.abs()}));
+        // Measured from the right time: a clock that is wrong already excuses no other wrong time.
+        let current = members(json!({"epochSeconds": shown.seconds(), "skewSeconds": 0}));
         Ok(Planned {
             plan,
             effects: vec![effect(tools::SET_TIME, charger, &serial, values, current)],

@@ -85,14 +85,28 @@ impl Edit<'_> {
         self.add.extend(ids.into_iter().zip(halves).map(|(id, (days, slot))| Task::new(id, days, slot)));
     }
 
+    /// The tasks that there will be after each step.
+    fn stages(&self) -> Vec<Vec<Task>> {
+        let (add, remove) = self.in_order();
+        let stage = |done: usize| {
+            let gone = remove.get(..done.saturating_sub(add.len())).unwrap_or_default();
+            self.tasks().iter().filter(|task| !gone.contains(task)).chain(add.iter().take(done)).cloned().collect()
+        };
+        (1..=(add.len() + remove.len()).max(1)).map(stage).collect()
+    }
+
     /// Adding comes before removing, and the longest task stands first and goes last, so that
     /// stopping half-way leaves the car as many hours as it can.
-    fn steps(&self) -> Vec<Step> {
-        let (connector, serial) = (&self.scheduler.name, &self.before.member.device.serial);
-        let path = format!("/modules/scheduler/elements/{connector}");
+    fn in_order(&self) -> (Vec<Task>, Vec<Task>) {
         let (mut add, mut remove) = (self.add.clone(), self.remove.clone());
         add.sort_by_key(|task| std::cmp::Reverse(task.minutes()));
         remove.sort_by_key(Task::minutes);
+        (add, remove)
+    }
+
+    fn steps(&self) -> Vec<Step> {
+        let (connector, serial) = (&self.scheduler.name, &self.before.member.device.serial);
+        let (path, (add, remove)) = (format!("/modules/scheduler/elements/{connector}"), self.in_order());
         let adds = add.into_iter().map(|task| {
             let (summary, request) =
                 (format!("add task {}: {task}", task.id), request("POST", &path, json!({"tasks": [task]})));
@@ -250,6 +264,7 @@ impl Fleet {
             Planned { plan: blank(charger, &[tools::GET_SCHEDULE]), effects: edit.effects(), ..Planned::default() };
         planned.plan.summary = edit.summary();
         planned.plan.steps = edit.steps();
+        let stages = edit.stages();
         if !planned.plan.steps.is_empty() {
             let (from, to) = (json!(schedule::describe(edit.tasks())), json!(schedule::describe(&result)));
             planned.plan.changes =
@@ -261,13 +276,17 @@ impl Fleet {
                 undo
             }));
         }
-        let mut after = edit.before.clone();
-        after
-            .schedulers
-            .iter_mut()
-            .filter(|scheduler| scheduler.name == connector)
-            .for_each(|scheduler| scheduler.data.cfg.tasks = result.clone());
-        self.weigh(&mut planned, &[(edit.before, after)]);
+        // An agent that floods the charger can stop a change between its steps, so each stage is judged.
+        let at_stage = |tasks: Vec<Task>| {
+            let mut after = edit.before.clone();
+            after
+                .schedulers
+                .iter_mut()
+                .filter(|each| each.name == connector)
+                .for_each(|each| each.data.cfg.tasks = tasks.clone());
+            (edit.before.clone(), after)
+        };
+        self.weigh(&mut planned, &stages.into_iter().map(at_stage).collect::<Vec<_>>());
         Ok(planned)
     }
 }

@@ -161,6 +161,11 @@ impl Task {
         Self { id, active: true, is_window: true, days, slots: vec![slot], is_conditional: false, whole }
     }
 
+    pub fn unconditional(mut self) -> Self {
+        self.is_conditional = false;
+        self
+    }
+
     /// While any task does, the car charges only inside windows.
     pub fn blocks_other_hours(&self) -> bool {
         self.active && self.is_window
@@ -210,8 +215,7 @@ struct WireTask {
     active: bool,
     #[serde(default, rename = "type")]
     kind: u32,
-    #[serde(default)]
-    init_time: WireTimes,
+    init_time: Option<WireTimes>,
     max_power: Option<Watts>,
 }
 
@@ -238,6 +242,8 @@ impl TryFrom<Value> for Task {
     fn try_from(mut whole: Value) -> Result<Self, String> {
         let WireTask { id, active, kind, init_time, max_power } =
             WireTask::deserialize(&whole).map_err(|error| error.to_string())?;
+        let init_time =
+            init_time.or((kind != 0).then(WireTimes::default)).ok_or_else(|| format!("task {id} has no `initTime`"))?;
         if init_time.time_list.iter().any(|slot| slot.hour_min >= MINUTES_PER_DAY) {
             return Err(format!("task {id} starts after the end of the day"));
         }

@@ -13,6 +13,8 @@ use crate::{
 pub const DAILY: &str = "dailyChargeKWh";
 pub const NIGHT: &str = "nightChargeKWh";
 
+const DAYLIGHT: Window = Window { start: TimeOfDay::wrapping(9 * 60), end: TimeOfDay::wrapping(17 * 60) };
+
 /// Long enough to meet every date that a task can name, but for 29 February.
 const DAYS_AHEAD: usize = 366;
 
@@ -21,6 +23,8 @@ const DAYS_AHEAD: usize = 366;
 pub struct Outlet {
     /// The least of the current's, the connector's and the household's limits.
     pub power: Watts,
+    /// The same, if the house drew nothing.
+    pub power_alone: Watts,
     /// Below this a car does not charge at all.
     pub least: Watts,
     pub solar: bool,
@@ -88,19 +92,31 @@ impl Outlet {
             dates.map(|date| *alike.entry(applying(date)).or_insert_with(|| self.day(date, night))).collect();
         days.iter().zip(days.iter().skip(1)).map(|(day, next)| [day.whole, day.evening + next.morning]).collect()
     }
+
+    /// With every doubt settled in the car's favour.
+    fn hopeful(&self) -> Self {
+        let tasks = self.tasks.iter().cloned().map(Task::unconditional).collect();
+        Self { power: self.power_alone, solar: false, allowed_outside: true, tasks, ..self.clone() }
+    }
 }
 
 /// The worst day among those that a change makes worse; if there is none, the worst of all.
 ///
-/// The worst of all would not do: where Sunday gets nothing already, Monday could be emptied unseen.
+/// The worst of all would not do: where Sunday gets nothing already, Monday could be emptied
+/// unseen. Nor would the sure figure alone, which can be 0 for a car that charges every night.
+/// So a hopeful reading counts too and, in solar mode, one of the hours with sun.
 pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<StateMove> {
     let mut days: Vec<([u64; 2], [u64; 2])> = Vec::new();
     for (before, after) in outlets {
-        // For the same reason, where solar mode stays on, the days that count are the sunny ones.
-        let stays_solar = before.solar && after.solar;
-        let year =
-            |outlet: &Outlet| Outlet { solar: outlet.solar && !stays_solar, ..outlet.clone() }.year(today, night);
-        days.extend(year(before).into_iter().zip(year(after)));
+        let mut compare =
+            |read: &dyn Fn(&Outlet) -> Vec<[u64; 2]>| days.extend(read(before).into_iter().zip(read(after)));
+        compare(&|outlet| outlet.year(today, night));
+        compare(&|outlet| outlet.hopeful().year(today, night));
+        if before.solar && after.solar {
+            compare(&|outlet| {
+                outlet.hopeful().year(today, DAYLIGHT).into_iter().map(|[_, sunny]| [sunny, 0]).collect()
+            });
+        }
     }
     let kwh = |watt_minutes: u64| (watt_minutes / 60) as f64 / 1000.0;
     let worst = |name: &str, pick: fn([u64; 2]) -> u64| {

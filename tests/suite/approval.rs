@@ -306,3 +306,15 @@ fn a_client_that_hangs_leaves_the_terminal_open() {
     mcp.send_line(&json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "cancel"}}).to_string());
     assert_status(&mcp.end_call(), "applied");
 }
+
+#[test]
+fn a_code_that_did_not_arrive_is_sent_again_when_the_change_is_asked_for_again() {
+    let house = House::new("household");
+    house.configure(&format!("[notify]\nurl = \"http://{DEAD}/topic\""));
+    assert_has(&raise(&mut house.mcp(), 5000)["warnings"], "sends a new code");
+    let phone = house.phone();
+    let mut mcp = house.mcp();
+    let (asked, _) = (raise(&mut mcp, 5000), raise(&mut mcp, 5000));
+    assert_eq!(phone.texts().len(), 1);
+    assert_status(&mcp.confirm_with(&asked, &phone.last_code()), "applied");
+}

@@ -53,6 +53,18 @@ fn every_config_in_the_manual_loads() {
 }
 
 #[test]
+fn the_examples_for_apis_load() {
+    let house = appliance::Appliance::start().house("read-only");
+    for block in blocks(&page("docs/vcfa.md"), "toml") {
+        if block.starts_with("mode") {
+            assert_lacks(house.run(&["policy", "check", &house.write("example.toml", &block)]).ok(), "warning");
+        } else {
+            interlock::config::Config::parse(&block, "config.toml".as_ref()).unwrap();
+        }
+    }
+}
+
+#[test]
 fn the_tool_reference_is_the_generated_one() {
     assert_eq!(page("docs/tools.md"), House::empty().run(&["tools"]).ok(), "run `interlock tools > docs/tools.md`");
 }

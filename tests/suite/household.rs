@@ -12,8 +12,8 @@ fn everyday_things_take_only_a_token() {
         ("set_led_brightness", json!({"intensity": 0})),
         ("set_device_time", json!({})),
         ("set_charger_current_limit", json!({"amps": 16})),
-        ("set_home_power_limit", json!({"limitW": 3500})),
         ("remove_charging_schedule", json!({"id": 1})),
+        ("set_home_power_limit", json!({"limitW": 3500})),
     ];
     for (tool, args) in everyday {
         let preview = mcp.call(tool, args);
@@ -35,6 +35,8 @@ fn a_hostile_agent_gets_nowhere_without_a_person() {
         (vec![], "add_charging_schedule", json!({"start": "09:00", "end": "17:00"})),
         (vec![], "add_charging_schedule", json!({"start": "22:00", "end": "08:00", "maxPowerW": 1380})),
         (vec![], "add_charging_schedule", json!({"start": "22:00", "end": "08:00", "days": ["mon"]})),
+        // Stopped between its halves, this would leave four hours.
+        (vec![], "add_charging_schedule", json!({"start": "22:00", "end": "04:00"})),
         (vec![], "set_solar_config", json!({"enabled": true})),
         (vec![], "set_device_time", json!({"epochSeconds": 1_000_000_000})),
         (vec![], "set_device_time", json!({"timezone": "JST-9", "timezoneCode": 9})),
@@ -60,12 +62,30 @@ fn a_hostile_agent_gets_nowhere_without_a_person() {
 }
 
 #[test]
-fn solar_mode_does_not_excuse_starving_the_sunny_days() {
-    let house = House::new("household");
-    house.garage().state().solar_enabled = true;
-    let mut mcp = house.mcp();
-    assert_status(&mcp.call("add_charging_schedule", json!({"start": "03:00", "end": "03:10"})), "needs_approval");
-    assert_status(&mcp.change("set_solar_config", json!({"enabled": false})), "applied");
+fn a_state_that_is_doubtful_already_excuses_nothing() {
+    type Prepare = fn(&mut interlock::sim::State);
+    let (minute, night) = (json!({"start": "23:00", "end": "23:01"}), json!({"start": "23:00", "end": "06:00"}));
+    let soon = time::OffsetDateTime::now_utc().unix_timestamp() + 40_000;
+    let cases: [(Prepare, &str, &Value); 6] = [
+        (|state| state.solar_enabled = true, "add_charging_schedule", &night),
+        (|state| state.clock_ahead = 12 * 3600, "add_charging_schedule", &night),
+        (|state| state.connectors[0].default_state = 0, "add_charging_schedule", &minute),
+        (|state| state.limit_power = 1800, "add_charging_schedule", &minute),
+        (|state| state.clock_ahead = -1_000_000_000, "set_device_time", &json!({"epochSeconds": soon})),
+        (
+            |state| {
+                state.connectors[0].tasks = vec![task(1, 0, 480), task(2, 1380, 1)];
+                state.connectors[0].tasks[0]["user"] = json!("04A1B2C3");
+            },
+            "remove_charging_schedule",
+            &json!({"id": 1}),
+        ),
+    ];
+    for (prepare, tool, args) in cases {
+        let house = House::new("household");
+        prepare(&mut house.garage().state());
+        assert_status(&house.mcp().call(tool, args.clone()), "needs_approval");
+    }
 }
 
 #[test]
@@ -74,7 +94,7 @@ fn the_sure_charge_is_hours_times_the_least_of_the_limits() {
         House::new("mode = \"enforce\"\n[tools.\"*\"]\nconfirm = \"none\"\n[limits.dailyChargeKWh]\nfloor = 1000");
     let mut mcp = house.mcp();
     let cases = [
-        ("add_charging_schedule", json!({"start": "23:00", "end": "06:00"}), "from 84 to 24.5;"),
+        ("add_charging_schedule", json!({"start": "23:00", "end": "06:00"}), "from 84 to 21;"),
         ("add_charging_schedule", json!({"start": "01:00", "end": "03:00", "maxPowerW": 2000}), "from 84 to 4;"),
         ("add_charging_schedule", json!({"start": "01:00", "end": "03:00", "maxPowerW": 1379}), "from 84 to 0;"),
         ("set_charger_current_limit", json!({"amps": 10}), "from 84 to 55.2;"),

@@ -23,4 +23,7 @@ mod setup;
 mod stop_and_undo;
 mod support;
 mod tokens;
+mod vcfa_documents;
+mod vcfa_login;
+mod vcfa_operations;
 mod writes;

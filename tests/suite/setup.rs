@@ -152,3 +152,12 @@ fn a_recording_identifies_nobody() {
     assert_eq!(serde_json::from_str::<Value>(&recorded).unwrap()["chargers"]["charger 1"]["/device"]["maxPower"], 7360);
     assert!(writes(house.garage()).is_empty());
 }
+
+#[test]
+fn init_prints_a_snippet_freely_and_warns_of_a_setting_past_the_new_limit() {
+    let (house, charger) = (House::empty(), simulator(Model::Uni, 1));
+    assert_has(init_by_flags(&house, charger.address(), &[]).ok(), "32 A, above the policy's maximum of 25 A");
+    assert_has(house.run(&["init", "--client", "zed"]).ok(), "context_servers");
+    charger.intercept(|request| request.path.contains("solar").then(|| interlock::sim::server::Answer::empty(404)));
+    assert_has(house.run(&["doctor"]).fails(1), "/modules/solar");
+}

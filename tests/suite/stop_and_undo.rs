@@ -54,6 +54,7 @@ fn ten_different_denials_lock_that_target_out() {
     assert_status(&earlier, "needs_confirmation");
     probe(20_010, false);
     assert_has(&phone.texts()[0], "looks like an agent probing");
+    assert_has(house.run(&["status"]).ok(), "garage is locked out");
     assert_ruled(&mcp.confirm(&earlier), "denied", "lockout");
     assert_ruled(&leds("garage"), "needs_approval", "lockout");
     assert_status(&leds("drive"), "needs_confirmation");

@@ -12,6 +12,8 @@ pub struct Mcp {
     lines: BufReader<ChildStdout>,
     next_id: u64,
     pub hello: Value,
+    /// Of the last result.
+    pub text: String,
 }
 
 impl Mcp {
@@ -19,7 +21,7 @@ impl Mcp {
     pub fn spawn(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap());
-        Self { child, lines, next_id: 0, hello: Value::Null }
+        Self { child, lines, next_id: 0, hello: Value::Null, text: String::new() }
     }
 
     pub fn start(command: Command, capabilities: Value) -> Self {
@@ -67,11 +69,11 @@ impl Mcp {
         let reply = self.receive();
         let result = &reply["result"];
         let value = result["structuredContent"].clone();
-        assert_eq!(
-            serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}")))
-                .unwrap(),
-            value
-        );
+        self.text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}")).into();
+        match value["httpStatus"].as_u64() {
+            Some(status) => assert_eq!(result["isError"], status >= 300),
+            None => assert_eq!(serde_json::from_str::<Value>(&self.text).unwrap(), value),
+        }
         if let Some(status) = value["status"].as_str().filter(|_| value["tool"].is_null()) {
             let errors = ["invalid", "denied", "busy", "failed", "mismatch", "unknown", "partial"];
             assert_eq!(result["isError"], errors.contains(&status), "{result}");

@@ -1,3 +1,4 @@
+pub mod appliance;
 mod mcp;
 mod terminal;
 
@@ -297,4 +298,9 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
         max_shrink_iters: 200,
         ..Default::default()
     }
+}
+
+/// One of other people's data files, which only ignored tests read.
+pub fn shared(name: &str) -> String {
+    format!("{}/../shared/{name}", env!("CARGO_MANIFEST_DIR"))
 }

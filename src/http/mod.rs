@@ -1,5 +1,9 @@
 //! The blocking HTTP client. Anyone may GET; anything else takes a [`Permit`] or a type of its own.
 
+mod authorized;
+mod origin;
+mod trust;
+
 use std::{
     io::{self, BufRead, BufReader, ErrorKind, Read},
     net::SocketAddr,
@@ -14,9 +18,13 @@ use ureq::{
     tls::TlsConfig,
     unversioned::{
         resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
-        transport::{DefaultConnector, NextTimeout},
+        transport::{Connector, DefaultConnector, NextTimeout, TcpConnector},
     },
 };
+
+pub use authorized::{Authorize, Encoded, ReviewedRead};
+pub use origin::Origin;
+pub use trust::Trust;
 
 use crate::{calendar::Deadline, gate::Permit, notify::Notice};
 
@@ -40,6 +48,12 @@ pub struct Response {
     pub status: http::StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
 }
 
 /// No message here names the address.
@@ -106,7 +120,11 @@ impl From<ureq::Error> for HttpError {
 
 impl Client {
     pub fn new(origin: String, limits: Limits) -> Self {
-        let tls = TlsConfig::default();
+        Self::trusting(origin, limits, Trust::PublicRoots)
+    }
+
+    pub fn trusting(origin: String, limits: Limits, trust: Trust) -> Self {
+        let tls = TlsConfig::builder().disable_verification(matches!(trust, Trust::Anyone)).build();
         // ureq's defaults would use a proxy from the environment, turn a redirected write into a
         // GET that succeeds, wait for ever, and throw away the body of an error.
         let agent = |idle_connections| {
@@ -122,7 +140,14 @@ impl Client {
                 .max_response_header_size(32 * 1024 - 1)
                 .output_buffer_size(32 * 1024)
                 .tls_config(tls.clone());
-            Agent::with_parts(config.build(), DefaultConnector::new(), LiteralsFirst)
+            match &trust {
+                Trust::File(file) => Agent::with_parts(
+                    config.build(),
+                    ().chain(TcpConnector::default()).chain(file.clone()),
+                    LiteralsFirst,
+                ),
+                _ => Agent::with_parts(config.build(), DefaultConnector::new(), LiteralsFirst),
+            }
         };
         Self { origin, reads: agent(4), writes: agent(0), limits }
     }
@@ -180,7 +205,11 @@ impl Client {
         }
         // A charger may give no length and leave the connection open, so the JSON's own end must do.
         let mut reader = BufReader::new(body.reader());
-        if !matches!(reader.fill_buf().map_err(ureq::Error::from)?.first(), Some(b'{' | b'[')) {
+        let is_other_text = head
+            .headers
+            .get("content-type")
+            .is_some_and(|media| media.to_str().is_ok_and(|media| media.contains("yaml")));
+        if is_other_text || !matches!(reader.fill_buf().map_err(ureq::Error::from)?.first(), Some(b'{' | b'[')) {
             let mut bytes = Vec::new();
             reader.read_to_end(&mut bytes).map_err(ureq::Error::from)?;
             return Ok(bytes);
@@ -200,12 +229,6 @@ fn run(
 ) -> Result<http::Response<ureq::Body>, HttpError> {
     let request = request.map_err(|_| HttpError::Malformed)?;
     Ok(agent.run(agent.configure_request(request).timeout_global(Some(time)).build())?)
-}
-
-/// Whether a URI's host is this machine, where plain HTTP gives nothing away.
-pub fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
 /// ureq's resolver starts a thread for every request that has a timeout, even for an IP address.

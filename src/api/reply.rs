@@ -1,0 +1,158 @@
+//! Making an API's reply fit for an agent: no secrets, nothing deceptive, and not too long.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Value, json};
+
+use crate::{
+    change::Args,
+    http::Response,
+    redact::{self, MARK},
+    text::{clean, without_deception},
+};
+
+const MAX_BINARY_BYTES: usize = 2_000_000;
+
+/// Takes secrets that we know by value out of a reply that echoes them.
+pub fn scrub<'a>(body: &mut Vec<u8>, secrets: impl IntoIterator<Item = &'a str>) {
+    for secret in secrets.into_iter().filter(|secret| (6..10_000).contains(&secret.len())) {
+        let in_json = Value::from(secret).to_string();
+        for spelling in [secret, in_json.trim_matches('"')] {
+            if let Some(text) = str::from_utf8(body).ok().filter(|text| text.contains(spelling)) {
+                *body = text.replace(spelling, MARK).into();
+            }
+        }
+    }
+}
+
+/// JSON as it is, text as a string, and nothing as null. `None` for anything else.
+pub fn parsed(response: &Response) -> Option<Value> {
+    let media = response.header("content-type").unwrap_or_default();
+    let text =
+        str::from_utf8(&response.body).ok().filter(|text| !text.contains('\0') && !media.starts_with("image/"))?;
+    Some(if text.trim().is_empty() { Value::Null } else { serde_json::from_str(text).unwrap_or_else(|_| text.into()) })
+}
+
+pub fn safe(mut value: Value, secret_names: &[&str]) -> Value {
+    fn make_plain(value: &mut Value) {
+        match value {
+            Value::String(text) => without_deception(text),
+            Value::Array(items) => items.iter_mut().for_each(make_plain),
+            Value::Object(members) => {
+                if members.keys().any(|name| !name.bytes().all(|b| (b' '..=b'~').contains(&b))) {
+                    *members =
+                        std::mem::take(members).into_iter().map(|(name, member)| (clean(&name, 200), member)).collect();
+                }
+                members.values_mut().for_each(make_plain);
+            }
+            _ => {}
+        }
+    }
+    make_plain(&mut value);
+    redact::replace_secrets(&mut value, secret_names, &mut |_| MARK.into());
+    value
+}
+
+pub fn body_of(response: &Response, secret_names: &[&str], max_chars: usize) -> Value {
+    if let Some(value) = parsed(response) {
+        return safe(value, secret_names);
+    }
+    let media = clean(response.header("content-type").unwrap_or("application/octet-stream"), 100);
+    // Redaction cannot see into an archive, and text in another encoding is no archive but just as opaque.
+    let is_shown = media.starts_with("image/") && response.body.len() <= MAX_BINARY_BYTES.min(max_chars / 4 * 3);
+    match is_shown {
+        true => json!({"mediaType": media, "bytes": response.body.len(), "base64": STANDARD.encode(&response.body)}),
+        false => {
+            json!({"mediaType": media, "bytes": response.body.len(), "note": "Binary content is shown only if it is an image that fits the size limit."})
+        }
+    }
+}
+
+/// The target's own words for an error, whatever shape they come in.
+pub fn error_text(response: &Response) -> String {
+    let mut body = safe(parsed(response).unwrap_or_else(|| String::from_utf8_lossy(&response.body).into()), &[]);
+    body.as_object_mut().map(|fields| fields.shift_remove("stackTrace"));
+    let words = if body.is_null() {
+        String::new()
+    } else {
+        format!(", saying: {}", clean(&crate::openapi::text_of(&body), 2000))
+    };
+    format!("HTTP {}{words}", response.status)
+}
+
+/// About how many characters a value takes when it is indented `depth` levels.
+pub fn size(value: &Value, depth: usize) -> usize {
+    let line = 2 * depth + 4;
+    match value {
+        Value::String(text) => text.len() + text.bytes().filter(|b| matches!(b, b'"' | b'\\' | ..b' ')).count() + 2,
+        Value::Array(items) => line + items.iter().map(|item| line + size(item, depth + 1)).sum::<usize>(),
+        Value::Object(members) => {
+            line + members.iter().map(|(name, member)| line + name.len() + 4 + size(member, depth + 1)).sum::<usize>()
+        }
+        Value::Number(_) => 20,
+        _ => 5,
+    }
+}
+
+/// Cuts a value down to `room` characters and leaves it valid JSON. Returns whether it cut anything.
+pub fn fit(value: &mut Value, room: usize, depth: usize) -> bool {
+    let whole = size(value, depth);
+    if whole <= room {
+        return false;
+    }
+    let line = 2 * depth + 4;
+    match value {
+        Value::String(text) => {
+            text.truncate(text.floor_char_boundary(text.len() * room.saturating_sub(8) / whole));
+            text.push('…');
+        }
+        Value::Array(items) => {
+            let mut left = room.saturating_sub(line);
+            let fitting = items
+                .iter()
+                .take_while(|item| {
+                    left.checked_sub(line + size(item, depth + 1)).inspect(|rest| left = *rest).is_some()
+                })
+                .count();
+            items.truncate(fitting.max(1));
+            items.first_mut().filter(|_| fitting == 0).map(|only| fit(only, left.saturating_sub(line), depth + 1));
+        }
+        Value::Object(members) => fit_members(members, room.saturating_sub(line), depth),
+        _ => {}
+    }
+    true
+}
+
+/// Small members stay whole, and the large ones share what is left.
+fn fit_members(members: &mut Args, mut left: usize, depth: usize) {
+    let mut by_size: Vec<(usize, String)> =
+        members.iter().map(|(name, member)| (size(member, depth + 1), name.clone())).collect();
+    by_size.sort();
+    let mut dropped = std::collections::HashSet::new();
+    for (done, (_, name)) in by_size.iter().enumerate() {
+        let (overhead, share) = (2 * depth + 8 + name.len(), (left / (by_size.len() - done)).max(left.min(200)));
+        let Some(member) = members.get_mut(name) else { continue };
+        fit(member, share.saturating_sub(overhead), depth + 1);
+        match left.checked_sub(overhead + size(member, depth + 1)) {
+            Some(rest) => left = rest,
+            None => drop(dropped.insert(name)),
+        }
+    }
+    members.retain(|name, _| !dropped.contains(name));
+}
+
+/// Keeps only the named fields. A dot goes deeper, through lists too.
+pub fn pick(value: &mut Value, fields: &[&str]) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| pick(item, fields)),
+        Value::Object(members) => members.retain(|name, member| {
+            let deeper: Vec<&str> =
+                fields.iter().filter_map(|field| field.strip_prefix(name.as_str())?.strip_prefix('.')).collect();
+            let is_whole = fields.contains(&name.as_str());
+            if !is_whole {
+                pick(member, &deeper);
+            }
+            is_whole || !deeper.is_empty()
+        }),
+        _ => {}
+    }
+}
