@@ -17,6 +17,7 @@ mod http;
 mod mcp;
 mod notify;
 pub mod openapi;
+mod page;
 pub mod policy;
 pub mod policy_file;
 mod redact;

@@ -13,8 +13,9 @@ pub const MARK: &str = "[redacted]";
 pub const MARK_START: &str = "[redacted";
 
 /// Endings of names that hold secrets, in lower case and without separators.
-const SECRET_ENDINGS: [&str; 17] = [
+const SECRET_ENDINGS: [&str; 18] = [
     "password",
+    "passwords",
     "passwd",
     "passphrase",
     "secret",
@@ -42,18 +43,23 @@ static SHAPES: [(&str, &str, OnceLock<Option<Regex>>); 5] = [
         r"(?<secret>-----BEGIN [A-Z ]*PRIVATE KEY-----(?:Proc-Type.*|DEK-Info.*|[\w+/=\s\\])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)",
         OnceLock::new(),
     ),
-    ("((se", r"(?<secret>\(\((?:secret|sensitive):.*?(?:\)\)+|(?m:$)))", OnceLock::new()),
+    ("((se", r"(?<secret>\(\((?:secret|sensitive):(?:(?s:.*?)\)\)+|.*))", OnceLock::new()),
     ("@", r"(?<before>://)(?<secret>[^/\s:@]*:[^/\s]+)(?<after>@)", OnceLock::new()),
 ];
 
-static ASSIGNMENT: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"([\w-]+)(["']?:[ \t]*)("(?:[^"\\]|\\.)*"|[^\s{\[|>].*)"#).ok());
+static ASSIGNMENT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let name = r"(?i)([\w-]*(?:pass|pwd|secret|token|key|credentials|code|authorization|cookie|kubeconfig)[\w-]*)";
+    Regex::new(&format!(r#"{name}["']?[:=][ \t]*("(?:[^"\\]|\\.)*"|[^\s{{\[|>].*)"#)).ok()
+});
+
+/// How far from a `default` its input's other lines are looked for.
+const MAX_INPUT_LINES: usize = 40;
 
 static CODE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(^|[^\w-])[0-9A-Za-z]{4}-[0-9A-Za-z]{4}-[0-9A-Za-z]{4}($|[^\w-])").ok());
 
 pub fn is_secret_name(name: &str) -> bool {
-    let letters = || name.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|b| b.to_ascii_lowercase());
+    let letters = || name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|b| b.to_ascii_lowercase());
     let ends_in = |ending: &&str| letters().take(ending.len()).eq(ending.bytes().rev());
     SECRET_ENDINGS.iter().any(ends_in) && !["pagetoken", "continuationtoken"].iter().any(ends_in)
 }
@@ -78,33 +84,67 @@ fn replace_shapes<'a>(text: &'a str, replace: &mut Replace) -> Cow<'a, str> {
             text = Cow::Owned(replaced);
         }
     }
-    if text.contains(['\n', '{']) { replace_assignments(text, replace) } else { text }
+    if text.split([':', '=']).rev().skip(1).any(|lead| is_secret_name(lead) || lead.ends_with("encrypted")) {
+        replace_assignments(&text, replace).into()
+    } else {
+        text
+    }
 }
 
-/// YAML and JSON that travel inside a string: `password: value`.
-fn replace_assignments<'a>(text: Cow<'a, str>, replace: &mut Replace) -> Cow<'a, str> {
-    let Some(assignment) = ASSIGNMENT.as_ref() else { return text };
-    let secret_of = |found: &Captures| {
-        let (name, value) = (found.get(1)?.as_str(), found.get(3)?.as_str().trim_end());
-        let is_reference = value.trim_start_matches(['"', '\'']).starts_with("${") || value.contains(MARK_START);
-        (is_secret_name(name) && !is_reference && !["true", "false", "null", "\"\"", "''"].contains(&value))
-            .then(|| value.to_owned())
-    };
-    let replace_line = |line: &str| {
-        let may_hold_one = line.split(':').rev().skip(1).any(is_secret_name);
-        let replaced = |found: &Captures| {
-            let whole = found.get(0).map_or("", |whole| whole.as_str());
-            secret_of(found)
-                .and_then(|secret| {
-                    whole
-                        .rsplit_once(&secret)
-                        .map(|(lead, rest)| format!("{lead}{}{rest}", replace(secret.as_str().into())))
-                })
-                .unwrap_or_else(|| whole.into())
+/// YAML, JSON and shell that travel inside a string.
+fn replace_assignments(text: &str, replace: &mut Replace) -> String {
+    let Some(assignment) = ASSIGNMENT.as_ref() else { return MARK.into() };
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    // The indent of a secret's `|` or `>`, while its lines go on.
+    let mut block: Option<usize> = None;
+    let mut replaced = String::new();
+    for (number, line) in lines.iter().enumerate() {
+        block = block.filter(|depth| line.trim().is_empty() || indent(line) > *depth);
+        let (key, rest) = line.split_once(':').unwrap_or_default();
+        let mut hide = |secret: &str, within: &str| match within.rsplit_once(secret).filter(|_| is_literal(secret)) {
+            Some((lead, rest)) => format!("{lead}{}{rest}", replace(secret.into())),
+            None => within.to_owned(),
         };
-        if may_hold_one { assignment.replace_all(line, replaced).into_owned() } else { line.to_owned() }
-    };
-    Cow::Owned(text.split_inclusive('\n').map(replace_line).collect())
+        // An input's `default` is as secret as the input's name, or its `encrypted: true`, says.
+        let is_secret_input = || {
+            let is_inside = |other: &&&str| indent(other) >= indent(line);
+            let (above, below) = (
+                lines.iter().take(number).rev().take(MAX_INPUT_LINES),
+                lines.iter().skip(number).take(MAX_INPUT_LINES),
+            );
+            above
+                .clone()
+                .find(|other| !is_inside(other))
+                .is_some_and(|owner| is_secret_name(owner.split(':').next().unwrap_or_default()))
+                || above
+                    .take_while(is_inside)
+                    .chain(below.take_while(is_inside))
+                    .any(|other| other.trim() == "encrypted: true")
+        };
+        let is_default = ["default", "const", "value"].contains(&key.trim()) && is_secret_input();
+        replaced += &if block.is_some() {
+            hide(line.trim(), line)
+        } else if (is_default || is_secret_name(key)) && rest.trim().starts_with(['|', '>']) {
+            block = Some(indent(line));
+            (*line).to_owned()
+        } else if is_default {
+            hide(rest.trim(), line)
+        } else {
+            let each = |found: &Captures| {
+                let part = |index| found.get(index).map_or("", |part| part.as_str());
+                if is_secret_name(part(1)) { hide(part(2).trim_end(), part(0)) } else { part(0).into() }
+            };
+            assignment.replace_all(line, each).into_owned()
+        };
+    }
+    replaced
+}
+
+/// Not a reference to a secret, a flag, or a secret that is hidden already.
+fn is_literal(value: &str) -> bool {
+    let bare = value.trim_matches(['"', '\'']);
+    !bare.starts_with("${") && !bare.contains(MARK_START) && !["", "true", "false", "null"].contains(&bare)
 }
 
 /// Replaces each secret in a value, found by its name, its place or its shape. `more_names` hold secrets here only.

@@ -81,3 +81,20 @@ pub fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
+
+/// Text that no spreadsheet will run as a formula, even one that splits the line at semicolons.
+pub fn csv_cell(text: &str) -> String {
+    let is_formula =
+        |part: &str| part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    let parts: Vec<String> = clean(text, 30_000)
+        .split(';')
+        .map(|part| if is_formula(part) { format!("'{part}") } else { part.into() })
+        .collect();
+    parts.join(";")
+}
+
+/// With the byte-order mark by which Excel knows UTF-8.
+pub fn csv_writer<W: std::io::Write>(mut out: W, separator: u8) -> std::io::Result<csv::Writer<W>> {
+    out.write_all("\u{feff}".as_bytes())?;
+    Ok(csv::WriterBuilder::new().delimiter(separator).terminator(csv::Terminator::CRLF).from_writer(out))
+}

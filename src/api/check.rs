@@ -46,7 +46,12 @@ pub enum Shows {
     /// The item that owns the path: worth showing, but no proof.
     Owner {
         url: String,
+        field: Option<(String, String)>,
     },
+    /// The policy denies the item's GET, so neither that nor the write's reply is shown.
+    Hidden,
+    /// The API's own dry run, which is never `applied`.
+    Rehearsal,
     Nothing,
 }
 
@@ -116,7 +121,9 @@ impl Api {
         let path = step.request.path.split('?').next().unwrap_or_default();
         let body = reply::body_of(response, self.dialect.secret_names(path), 0);
         let trackers = self.dialect.trackers(path, response, &body);
-        let new_item = match Expected::deserialize(&step.expect).map(|expected| expected.shows) {
+        let shows = Expected::deserialize(&step.expect).map(|expected| expected.shows);
+        let reply = if matches!(shows, Ok(Shows::Hidden)) { Value::Null } else { preview::brief(&body, 8000) };
+        let new_item = match shows {
             Ok(Shows::New { collection, key }) if trackers.is_empty() => {
                 let in_location = response
                     .header("location")
@@ -143,7 +150,7 @@ impl Api {
             }
             _ => None,
         };
-        Handle { trackers, new_item, is_deferred: response.status == 202, reply: preview::brief(&body, 8000) }
+        Handle { trackers, new_item, is_deferred: response.status == 202, reply }
     }
 
     /// `None` if nothing is there.
@@ -195,11 +202,18 @@ impl Api {
             }
             Some(Progress::Failed(why)) => return Ok(Look::of(Seen::Failed(why), Some(observed.into()))),
             Some(Progress::Done(made)) => (true, made),
+            // What was just made can take a while to show.
+            None if !handle.trackers.is_empty()
+                && SystemClock.now().distance(sent.at) < UNTRACKED
+                && !matches!(shows, Shows::Gone { .. }) =>
+            {
+                return Ok(Look::of(Seen::Running, Some(observed.into())));
+            }
             None => (false, Vec::new()),
         };
         let new_item = handle.new_item.or(made.into_iter().next());
         let seen = match self.reread(&shows, new_item, &step.request, &mut observed, deadline)? {
-            Seen::NoWayToTell if is_finished => Seen::AsPlanned,
+            Seen::NoWayToTell if is_finished && !matches!(shows, Shows::Rehearsal) => Seen::AsPlanned,
             Seen::Otherwise
                 if handle.is_deferred && !is_finished && SystemClock.now().distance(sent.at) < UNTRACKED =>
             {
@@ -220,7 +234,8 @@ impl Api {
     ) -> Result<Seen, String> {
         let (url, proves_itself) = match (shows, &new_item) {
             (Shows::Changed { url, was_there, .. }, _) => (url, !was_there),
-            (Shows::Gone { url } | Shows::Owner { url }, _) => (url, false),
+            (Shows::Gone { url } | Shows::Owner { url, .. }, _) => (url, false),
+            (Shows::Hidden | Shows::Rehearsal, _) => return Ok(Seen::NoWayToTell),
             (_, Some(url)) => (url, true),
             _ => return Ok(Seen::NoWayToTell),
         };
@@ -250,6 +265,11 @@ impl Api {
         observed.insert("item".into(), shown.into());
         Ok(match shows {
             Shows::Gone { .. } => Seen::Otherwise,
+            Shows::Owner { field: Some((name, value)), .. }
+                if item.get(name).is_some_and(|shown| shown != value.as_str()) =>
+            {
+                Seen::Otherwise
+            }
             Shows::Changed { .. } | Shows::New { .. } if self.dialect.is_changing(&item) => Seen::Running,
             Shows::Changed { .. } if !differing.is_empty() => Seen::Otherwise,
             Shows::Changed { differed, .. } if compared.iter().any(|(field, _)| differed.contains(&field.path)) => {

@@ -32,6 +32,22 @@ pub struct Hazards {
     pub multiplier: Option<Multiplier>,
     /// It makes something new, though its path names an item.
     pub creates: bool,
+    /// The path of the item that it changes, where only its body names that.
+    pub about: Option<String>,
+    /// A switch of the API's own makes it a dry run.
+    pub is_rehearsal: bool,
+    pub leaves: Leaves,
+}
+
+/// How an action should leave the item that it is on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Leaves {
+    #[default]
+    Unknown,
+    Gone,
+    /// A field, and its value.
+    With(String, String),
 }
 
 /// Where to follow work that finishes later.

@@ -19,7 +19,7 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-pub use dialect::{Credentials, Dialect, Hazards, Progress, Review, Tracker};
+pub use dialect::{Credentials, Dialect, Hazards, Leaves, Progress, Review, Tracker};
 pub use plain::{Plain, PlainConfig};
 pub use reply::{error_text, scrub};
 pub use tools::{META_TOOLS, Meta, controls};
@@ -295,7 +295,16 @@ impl Found<'_> {
             own.iter().any(|(own, _)| own == name)
                 && !loaded.endpoint.parameters.iter().any(|parameter| parameter.argument == *name)
         };
-        let (given, args): (Args, Args) = args.into_iter().partition(|(name, _)| is_own(name));
+        let (given, mut args): (Args, Args) = args.into_iter().partition(|(name, _)| is_own(name));
+        // A string is sent as it is, so JSON inside one must be what is judged.
+        if let Some(body) = args.get_mut("body")
+            && loaded.endpoint.body.as_ref().is_some_and(|declared| declared.media.contains("json"))
+            && let Some(text) = body
+                .as_str()
+                .filter(|text| text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with(['{', '[']))
+        {
+            *body = serde_json::from_str(text).map_err(|error| format!("`body` is not valid JSON: {error}"))?;
+        }
         let schema = crate::change::members(serde_json::json!({"properties": own.into_iter().collect::<Value>()}));
         let given = crate::schema::conform_arguments(given, &schema, &Args::new())?;
         Ok((crate::schema::conform_arguments(args, &loaded.schema, &loaded.definitions)?, given))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Found, as_delete,
     check::{Expected, Shows},
-    dialect::Hazards,
+    dialect::{Hazards, Leaves},
     preview::{self, Field},
     reply,
     tools::AGAIN,
@@ -78,7 +78,11 @@ impl Found<'_> {
         if json!(args).to_string().len() > MAX_BYTES.1 {
             return Err("the arguments, apart from files, are larger than the limit of 200 KiB".into());
         }
-        let is_unseen = self.readers(&url).any(|(reader, url, _)| !may_read(&reader.operation_at(&url)))
+        let about = self.api.dialect.hazards(&loaded, &mut args.clone())?.about;
+        let is_unseen = self
+            .readers(&url)
+            .chain(self.named_in_body(&url, &args, about))
+            .any(|(reader, url, _)| !may_read(&reader.operation_at(&url)))
             || self.reader_of_new().is_some_and(|reader| !may_read(reader.operation));
         let is_set = |name| controls.get(name) == Some(&Value::Bool(true));
         args.extend(
@@ -123,8 +127,29 @@ impl Found<'_> {
         self.api.find(&entry.name)
     }
 
-    fn item(&self, url: &Url, is_unseen: bool, deadline: Deadline) -> Result<Option<Item>, PlanError> {
-        let Some((reader, url, is_itself)) = self.readers(url).next() else { return Ok(None) };
+    /// The GET for an item that only the body names: one that it acts on, or one that a POST would overwrite.
+    fn named_in_body(&self, url: &Url, args: &Args, about: Option<String>) -> Option<(Found<'_>, Url, bool)> {
+        let id =
+            args.get("body").and_then(|body| body.get("id")?.as_str()).filter(|id| !id.trim_matches('.').is_empty());
+        let (reader, path, is_itself) = match about {
+            Some(path) => (
+                self.api
+                    .find(&self.operations.on_path("GET", &format!("{}/{{id}}", path.rsplit_once('/')?.0))?.name)?,
+                path,
+                false,
+            ),
+            None => (self.reader_of_new()?, format!("{}/{}", url.path, crate::openapi::encode(id?)), true),
+        };
+        Some((reader, Url { path, query: Vec::new() }, is_itself))
+    }
+
+    fn item(
+        &self,
+        reader: Option<(Found, Url, bool)>,
+        is_unseen: bool,
+        deadline: Deadline,
+    ) -> Result<Option<Item>, PlanError> {
+        let Some((reader, url, is_itself)) = reader else { return Ok(None) };
         let (api, url) = (self.api, url.to_string());
         let state =
             match (!is_unseen).then(|| api.get(&url, &[], deadline)).transpose().map_err(PlanError::Unreadable)? {
@@ -152,12 +177,18 @@ impl Found<'_> {
         let hazards = api.dialect.hazards(&loaded, &mut values).map_err(PlanError::Invalid)?;
         // Logging in now keeps a wrong password from costing an intent and a place in a budget.
         api.credentials.get(deadline).map_err(|why| PlanError::Unreadable(format!("{}: {why}", api.name)))?;
-        let item = self.item(&url, is_unseen, deadline)?;
+        let named = self.named_in_body(&url, &values, hazards.about.clone());
+        let outermost = named.clone().or_else(|| self.readers(&url).last());
+        let item = self.item(named.or_else(|| self.readers(&url).next()), is_unseen, deadline)?;
         let there = item
             .as_ref()
             .and_then(|item| if let State::There(value) = &item.state { Some((value, item.is_itself)) } else { None });
         let is_gone = item.as_ref().is_some_and(|item| matches!(item.state, State::Gone));
-        let creates = request.method == "POST" && (hazards.creates || item.is_none() || self.reader_of_new().is_some());
+        let overwrites = hazards.about.is_some() || there.is_some_and(|(_, is_itself)| is_itself);
+        let creates = request.method == "POST"
+            && !overwrites
+            && (hazards.creates || item.is_none() || self.reader_of_new().is_some());
+        let (is_rehearsal, leaves) = (hazards.is_rehearsal, hazards.leaves.clone());
         if is_gone && request.method == "PATCH" {
             return Err(PlanError::Invalid(format!("There is nothing at {} (HTTP 404). Check the id.", url.path)));
         }
@@ -179,13 +210,16 @@ impl Found<'_> {
             .map(|item| item.read_by.clone())
             .chain(self.reader_of_new().map(|reader| reader.entry.name.clone()))
             .collect();
-        plan.holds = match self.readers(&url).last().filter(|_| !creates) {
+        plan.holds = match outermost.filter(|_| !creates) {
             Some((_, outermost, _)) => format!("{} {}", api.device, outermost.path),
             None => format!("{} {}", api.device, sha256_hex(json!(request).to_string())),
         };
         plan.needs = if creates { Vec::new() } else { vec![plan.holds.clone()] };
         if item.as_ref().is_some_and(|item| matches!(item.state, State::Unread)) {
             plan.warnings.push("The item could not be read, or the policy hides it, so neither its name nor its present values are shown.".into());
+        }
+        if is_rehearsal {
+            plan.warnings.push("A switch in this call makes it the API's own dry run, which makes nothing.".into());
         }
         let is_as_asked = match request.method.as_str() {
             "DELETE" => is_gone,
@@ -197,10 +231,12 @@ impl Found<'_> {
         if is_as_asked {
             plan.summary += if is_gone { "; there is no such item" } else { "; it is already so" };
         } else {
-            let expected = Expected {
-                device: api.device.clone(),
-                shows: self.shows(&request, &url, item.filter(|_| !is_unseen), is_unseen, &changed),
+            let shows = match item {
+                _ if is_unseen => Shows::Hidden,
+                _ if is_rehearsal => Shows::Rehearsal,
+                item => self.shows(&request, &url, item, leaves, &changed),
             };
+            let expected = Expected { device: api.device.clone(), shows };
             plan.steps =
                 vec![Step { summary: format!("{} {}", request.method, url.path), request, expect: json!(expected) }];
         }
@@ -212,8 +248,9 @@ impl Found<'_> {
         })
     }
 
-    fn shows(&self, request: &Request, url: &Url, item: Option<Item>, is_unseen: bool, changed: &[&Field]) -> Shows {
-        match (item, self.reader_of_new().filter(|_| !is_unseen)) {
+    fn shows(&self, request: &Request, url: &Url, item: Option<Item>, leaves: Leaves, changed: &[&Field]) -> Shows {
+        let overwrites = item.as_ref().is_some_and(|item| item.is_itself && matches!(item.state, State::There(_)));
+        match (item, self.reader_of_new().filter(|_| !overwrites)) {
             (_, Some(reader)) => {
                 let key = segments(&reader.entry.path).next_back().unwrap_or_default().trim_matches(['{', '}']).into();
                 Shows::New { collection: url.path.clone(), key }
@@ -224,7 +261,11 @@ impl Found<'_> {
                 was_there: matches!(state, State::There(_)),
                 differed: changed.iter().map(|field| field.path.clone()).collect(),
             },
-            (Some(Item { url, state: State::There(_), .. }), _) => Shows::Owner { url },
+            (Some(Item { url, state: State::There(_), .. }), _) => match leaves {
+                Leaves::Gone => Shows::Gone { url },
+                Leaves::With(name, value) => Shows::Owner { url, field: Some((name, value)) },
+                Leaves::Unknown => Shows::Owner { url, field: None },
+            },
             _ => Shows::Nothing,
         }
     }

@@ -4,6 +4,7 @@ mod apis;
 mod approvals;
 mod changes;
 mod overview;
+mod reconcile;
 mod toolbox;
 
 use std::{cell::RefCell, sync::Arc};

@@ -39,6 +39,12 @@ macro_rules! events {
         })*
 
         impl Event {
+            pub fn kind(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => $kind,)*
+                }
+            }
+
             fn parse(kind: &str, body: &str) -> serde_json::Result<Self> {
                 match kind {
                     $($kind => serde_json::from_str(body).map(Self::$name),)*
@@ -81,7 +87,19 @@ impl Entry {
     }
 }
 
+/// Where `stories` files the events that belong to no change, and that a list of changes must still show.
+pub(super) const OUTSIDE_CHANGES: ChangeId = ChangeId(0);
+pub(super) const FLOODS: ChangeId = ChangeId(-1);
+
 impl Event {
+    pub(super) fn filed_under(&self) -> Option<ChangeId> {
+        match self {
+            Self::OutsideChange(_) => Some(OUTSIDE_CHANGES),
+            Self::Counted(_) => Some(FLOODS),
+            _ => self.change_id(),
+        }
+    }
+
     pub fn change_id(&self) -> Option<ChangeId> {
         match self {
             Self::Attempt(event) => Some(event.change_id),
@@ -312,6 +330,8 @@ pub enum PassphraseAction {
     Accepted,
     Wrong,
 }
+
+crate::change::display_as_serialized!(PassphraseAction);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Freeze {

@@ -2,7 +2,9 @@
 
 mod archive;
 mod event;
+mod export;
 mod flood;
+mod narrate;
 mod project;
 mod query;
 mod store;
@@ -12,6 +14,7 @@ pub mod verify;
 
 pub use archive::{Archive, Row};
 pub use event::*;
+pub use export::{CSV_COLUMNS, csv_record, write_jsonl};
 pub use flood::Unsent;
 pub use query::{ChangeRow, Filter, View};
 pub use store::{Log, LogError, Recorded, Tx};

@@ -33,7 +33,7 @@ impl Subject<'_> {
 
 pub fn apply(view: &View, Entry { seq, at, event }: &Entry) -> Result<(), LogError> {
     let mark = |subject: Subject| view.execute("REPLACE INTO marks VALUES (?, ?)", params![subject.key(), seq]);
-    if let Some(change) = event.change_id() {
+    if let Some(change) = event.filed_under() {
         view.execute("INSERT INTO stories VALUES (?, ?)", [change.0, *seq])?;
     }
     apply_to_change(view, *at, event)?;

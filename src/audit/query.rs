@@ -1,10 +1,16 @@
 //! Questions to the log. Outside text is only ever a bound parameter.
 
+use std::collections::BTreeMap;
+
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params, types::FromSql};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use serde_json::Value;
 
-use super::{Entry, Event, LogError, Receipt, Story, project::Subject};
+use super::{
+    Entry, Event, LogError, Receipt, Story,
+    event::{FLOODS, OUTSIDE_CHANGES},
+    project::Subject,
+};
 use crate::{
     calendar::{Span, Timestamp},
     change::{Caller, ChangeId, Status},
@@ -57,6 +63,20 @@ pub struct Filter {
     pub id: Option<ChangeId>,
     /// Only the newest so many.
     pub last: Option<u32>,
+}
+
+impl Filter {
+    fn could_match_outside_changes(&self) -> bool {
+        self.tool.is_none() && self.status.is_none() && self.client.is_none() && self.approver.is_none()
+    }
+
+    pub fn matches_outside_change(&self, entry: &Entry) -> bool {
+        let Event::OutsideChange(change) = &entry.event else { return false };
+        self.could_match_outside_changes()
+            && self.target.as_ref().is_none_or(|target| crate::text::same_name(target, &change.target))
+            && self.since.is_none_or(|since| entry.at >= since)
+            && self.until.is_none_or(|until| entry.at < until)
+    }
 }
 
 const CHANGE_COLUMNS: &str = "id, at, tool, target, client, claimed, status, summary, approver, expires";
@@ -139,6 +159,49 @@ impl<'a> View<'a> {
 
     pub fn story(&self, change: ChangeId) -> Result<Option<Story>, LogError> {
         Ok(Story::from_entries(self.entries_of(change)?))
+    }
+
+    /// The texts of the policies that judged a change, by hash.
+    pub fn policies_of(&self, change: ChangeId) -> Result<BTreeMap<String, String>, LogError> {
+        let mut texts = BTreeMap::new();
+        for (entry, _) in self.entries_of(change)? {
+            let ruling = match entry.event {
+                Event::Attempt(attempt) => attempt.ruling,
+                Event::Confirmed(confirmed) => Some(confirmed.ruling),
+                Event::Void(void) => void.ruling,
+                _ => None,
+            };
+            for hash in ruling.into_iter().flat_map(|ruling| ruling.policies).map(|consulted| consulted.hash) {
+                let text = self.policy_text(&hash)?.filter(|text| crate::secret::sha256_hex(text) == hash);
+                texts.insert(
+                    hash,
+                    text.ok_or_else(|| {
+                        LogError::Damaged(format!(
+                            "the text of the policy that judged change {change} is missing or changed"
+                        ))
+                    })?,
+                );
+            }
+        }
+        Ok(texts)
+    }
+
+    /// In order of time. They have no tool, status, client or approver, so a filter on those finds none.
+    pub fn outside_changes(&self, filter: &Filter) -> Result<Vec<Entry>, LogError> {
+        let entries = if filter.could_match_outside_changes() { self.entries_of(OUTSIDE_CHANGES)? } else { Vec::new() };
+        Ok(entries.into_iter().map(|(entry, _)| entry).filter(|entry| filter.matches_outside_change(entry)).collect())
+    }
+
+    /// How many attempts were counted and not stored, ever.
+    pub fn counted_in_all(&self) -> Result<i64, LogError> {
+        let stored = self
+            .entries_of(FLOODS)?
+            .into_iter()
+            .filter_map(|(entry, _)| if let Event::Counted(counted) = entry.event { Some(*counted) } else { None });
+        Ok(stored
+            .chain(self.counted()?)
+            .flat_map(|counted| counted.attempts)
+            .fold(0, |sum, each| each.count.saturating_add(sum)))
     }
 
     /// For an id that came from the log itself.

@@ -41,6 +41,7 @@ pub fn print(answer: &Answer) -> Outcome {
 impl CallTool {
     pub fn run(self, context: &Context) -> Outcome {
         let (app, client) = (context.app()?, command_line());
+        super::terminal::defer_interrupts();
         match self.tool {
             Some(tool) => print(&app.call(&client, &tool, parse_arguments(&self.arguments)?, Deadline::for_call())),
             None => {

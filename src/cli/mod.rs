@@ -120,6 +120,15 @@ impl From<std::io::Error> for Failure {
     }
 }
 
+impl From<csv::Error> for Failure {
+    fn from(error: csv::Error) -> Self {
+        match error.into_kind() {
+            csv::ErrorKind::Io(error) => error.into(),
+            other => Self::Other(format!("{other:?}")),
+        }
+    }
+}
+
 impl From<crate::gate::Refusal> for Failure {
     fn from(refusal: crate::gate::Refusal) -> Self {
         Self::Other(refusal.reason.message)

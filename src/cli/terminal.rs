@@ -108,3 +108,12 @@ impl Drop for Progress {
         }
     }
 }
+
+/// Lets a write or a token exchange finish. A second interrupt stops the process all the same.
+pub fn defer_interrupts() {
+    drop(std::thread::Builder::new().spawn(|| {
+        crate::mcp::block_until_told_to_stop()?;
+        complain("Finishing the call first; interrupt again to stop now.");
+        crate::mcp::block_until_told_to_stop().map(|()| std::process::exit(130))
+    }));
+}

@@ -192,7 +192,7 @@ pub(super) fn expiry() -> Reason {
 
 fn next(status: Status) -> &'static str {
     match status {
-        Status::Applied => "Done. The re-read shows the change.",
+        Status::Applied => "Done, and seen by asking the target again.",
         Status::Unchanged => "It is already so. Nothing was sent.",
         Status::DryRun => "Nothing was sent. `verdict` is what a real call would need: none, token, person, or deny.",
         Status::NeedsConfirmation => {

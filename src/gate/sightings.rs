@@ -15,14 +15,15 @@ const PATIENCE: Duration = Duration::from_millis(250);
 
 impl Gate<'_> {
     /// Records what is new in a read that began at `generation`, and returns the outside changes.
+    /// `None` if the read cannot be compared.
     pub fn note_sightings(
         &self,
         target: &dyn Target,
         sightings: &[Sighting],
         generation: i64,
-    ) -> Result<Vec<OutsideChange>, LogError> {
+    ) -> Result<Option<Vec<OutsideChange>>, LogError> {
         if sightings.is_empty() || self.log.read(|view| are_all_known(view, sightings))? == Some(true) {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
         let names: Vec<String> = sightings.iter().map(|sighting| sighting.target.clone()).collect();
         for story in self.unsettled(&names, None)? {
@@ -33,7 +34,7 @@ impl Gate<'_> {
         }
         // A write that overlapped the read could explain any difference; the next read will tell.
         self.log.write_within(PATIENCE, |tx| {
-            if tx.generation()? == generation { self.note_sightings_in(tx, sightings) } else { Ok(Vec::new()) }
+            (tx.generation()? == generation).then(|| self.note_sightings_in(tx, sightings)).transpose()
         })
     }
 

@@ -104,12 +104,17 @@ impl Pattern {
             states = skip_empty_runs(live.fold(0, |next, (index, segment)| match segment {
                 Segment::Many => next | 1 << index,
                 Segment::Parameter if is_parameter => next | 2 << index,
-                Segment::Glob(glob) if glob.matches(part) || (open && is_parameter) => next | 2 << index,
+                Segment::Glob(glob) if glob.matches(&decoded(part)) || (open && is_parameter) => next | 2 << index,
                 _ => next,
             }));
         }
         states >> segments.len() & 1 == 1
     }
+}
+
+/// An id such as `urn:vm:1` is the same id whether or not it is percent-encoded.
+fn decoded(part: &str) -> std::borrow::Cow<'_, str> {
+    percent_encoding::percent_decode_str(part).decode_utf8_lossy()
 }
 
 fn parts(route: &str) -> impl Iterator<Item = &str> {
@@ -135,7 +140,7 @@ impl FromStr for Pattern {
         let segments = parts(text).map(|part| match part {
             "**" => Segment::Many,
             _ if part.starts_with('{') => Segment::Parameter,
-            _ => Segment::Glob(WildMatch::new_case_insensitive(part)),
+            _ => Segment::Glob(WildMatch::new_case_insensitive(&decoded(part))),
         });
         Ok(Self { text: text.into(), kind: Kind::Route(segments.collect()), except: Vec::new() })
     }

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::trackers;
 use crate::{
-    api::{Dialect, Hazards, Progress, Review, Tracker},
+    api::{Dialect, Hazards, Leaves, Progress, Review, Tracker},
     change::{Args, Multiplier},
     http::Response,
-    openapi::{Entry, Loaded, full_view, segments},
+    openapi::{Entry, Loaded, encode, full_view, segments},
 };
 
 /// POSTs that change nothing. Others look like reads and are not: they create, run actions, connect
@@ -67,6 +67,7 @@ const SENSITIVE_IN_CLOUDAPI: [&str; 18] = [
 /// A project's body can hand out roles.
 const PRINCIPALS: [&str; 8] =
     ["administrators", "members", "viewers", "supervisors", "advancedUsers", "users", "auditors", "principals"];
+const DEPLOYMENTS: &str = "/deployment/api/deployments";
 const MULTIPLIERS: [&str; 2] = ["bulkRequestCount", "machineCount"];
 
 pub struct Vcfa {
@@ -110,6 +111,24 @@ impl Dialect for Vcfa {
     fn hazards(&self, loaded: &Loaded, values: &mut Args) -> Result<Hazards, String> {
         let path = loaded.endpoint.path.as_str();
         let mut hazards = Hazards { creates: path.starts_with("/catalog/api/items/"), ..Hazards::default() };
+        let is_on =
+            |value: Option<&Value>| value.is_some_and(|value| !value.is_null() && *value != false && *value != "");
+        let in_body =
+            |name| values.get("body").filter(|_| path.ends_with("/blueprint-requests")).and_then(|body| body.get(name));
+        hazards.is_rehearsal =
+            ["validateOnly", "validationOnly", "query_dryRun"].iter().any(|name| is_on(values.get(*name)))
+                || is_on(in_body("plan"))
+                || is_on(in_body("simulate"));
+        hazards.about = in_body("deploymentId")
+            .and_then(Value::as_str)
+            .filter(|id| !id.trim_matches('.').is_empty())
+            .map(|id| format!("{DEPLOYMENTS}/{}", encode(id)));
+        hazards.leaves = match path.rsplit_once("/operations/").map(|(_, action)| action) {
+            Some("delete") => Leaves::Gone,
+            Some("power-off" | "shutdown") => Leaves::With("powerState".into(), "OFF".into()),
+            Some("power-on") => Leaves::With("powerState".into(), "ON".into()),
+            _ => Leaves::Unknown,
+        };
         let Some(Value::Object(body)) = values.get_mut("body") else { return Ok(hazards) };
         // A document can lack a field that the appliance knows, and then nothing has checked its case or type.
         let field = |name: &str| {
@@ -119,13 +138,15 @@ impl Dialect for Vcfa {
         let action = field("actionId").into_iter().map(|action| action.to_string().to_lowercase()).collect::<String>();
         hazards.sensitive |= ["changeowner", "changeproject", ".custom."].iter().any(|word| action.contains(word));
         if field("destroy").iter().any(|flag| !flag.is_null() && **flag != false) {
-            let deployment = body
-                .get("deploymentId")
-                .and_then(Value::as_str)
-                .map_or_else(|| "{deploymentId}".into(), crate::openapi::encode);
-            hazards.destroys = Some(format!("/deployment/api/deployments/{deployment}"));
+            hazards.destroys = Some(hazards.about.clone().unwrap_or_else(|| format!("{DEPLOYMENTS}/{{deploymentId}}")));
         } else if ["delete", "destroy", "unregister"].iter().any(|word| action.contains(word)) {
-            hazards.destroys = path.strip_suffix("/requests").map(String::from);
+            // A resource has a route of its own, and is deleted by the one under its deployment.
+            hazards.destroys = path.strip_suffix("/requests").map(|item| {
+                item.replace("/deployment/api/resources/", &format!("{DEPLOYMENTS}/{{deploymentId}}/resources/"))
+            });
+            if ["deployment.delete\"", "machine.delete\""].iter().any(|whole| action.ends_with(whole)) {
+                hazards.leaves = Leaves::Gone;
+            }
         }
         let schema = loaded
             .endpoint

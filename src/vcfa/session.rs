@@ -130,7 +130,15 @@ impl Session {
     fn refresh(&self, state: &mut State, gateway: Gateway) -> Result<Access, String> {
         let (settings, file) = (&self.settings, TokenFile::at(&self.settings.token_file));
         let reserved = file.reserve(gateway.deadline)?;
-        let stored = reserved.entry(&settings.key())?;
+        // A stray VCFA_API_TOKEN begins its chain beside the one from setup, of which there is no other copy.
+        let is_beside = |token: &&SecretString| {
+            reserved.entry(&settings.key()).is_ok_and(|first| {
+                first.is_some_and(|first| first.seed == "setup" && !first.began_with(token.expose_secret()))
+            })
+        };
+        let key =
+            settings.key() + if settings.api_token.as_ref().filter(is_beside).is_some() { "|configured" } else { "" };
+        let stored = reserved.entry(&key)?;
         let in_file = stored.as_ref().map(|stored| stored.refresh_token.clone());
         let stored =
             state.unsaved.clone().filter(|(_, replaces)| *replaces == in_file).map(|(unsaved, _)| unsaved).or(stored);
@@ -166,6 +174,9 @@ impl Session {
             ("refresh_token", Some(chain.refresh_token.as_str())),
             ("client_id", chain.client_id.as_deref()),
         ];
+        // VCFA_TIMEOUT_MS does not cut this short: a reply that is not waited for takes the token with it.
+        let patient = Settings { timeout: gateway.deadline.left(), ..settings.clone() }.client();
+        let gateway = Gateway { client: &patient, ..gateway };
         let (path, mut response) = first_that_exists(&paths, |path| gateway.call(AuthCall::form(path, &form)))?;
         let Some(token) = field(&response, "access_token").filter(|_| response.status.is_success()) else {
             scrub(&mut response.body, [chain.refresh_token.as_str()]);
@@ -185,7 +196,7 @@ impl Session {
             field(&response, "refresh_token").or(state.unsaved.is_some().then(|| chain.refresh_token.clone()))
         {
             let chain = Stored { refresh_token: successor, token_endpoint: Some(path.into()), ..chain };
-            let failure = reserved.save(&settings.key(), Some(&chain)).err();
+            let failure = reserved.save(&key, Some(&chain)).err();
             state.last_error = failure
                 .as_ref()
                 .map(|error| format!("the new refresh token is only in memory, since it could not be saved: {error}"));

@@ -9,6 +9,7 @@
 )]
 
 mod approval;
+mod auditor;
 mod bad_input;
 mod docs;
 mod faults;
@@ -22,6 +23,7 @@ mod reads;
 mod setup;
 mod stop_and_undo;
 mod support;
+mod tampering;
 mod tokens;
 mod vcfa_documents;
 mod vcfa_login;

@@ -221,3 +221,15 @@ fn setup_asks_at_a_terminal_and_can_use_an_account_made_by_hand() {
     assert_has(house.run(&["setup", "--client-id", "by-hand", "--org-type", "all"]).ok(), "with the code WXYZ");
     assert_eq!(stored_token(&house)["orgType"], "all-apps");
 }
+
+#[test]
+fn a_configured_token_does_not_replace_the_one_from_setup() {
+    let appliance = Appliance::start();
+    let house = house_with(&appliance, &[("VCFA_API_TOKEN", "refresh-first")]);
+    house.write(
+        "tokens.json",
+        &json!({format!("{}|acme", appliance.origin()): {"seed": "setup", "refreshToken": "from-setup"}}).to_string(),
+    );
+    (0..2).for_each(|_| assert_eq!(test_login(&mut house.mcp())["test"]["ok"], true));
+    assert_eq!(stored_token(&house)["refreshToken"], "from-setup");
+}

@@ -264,6 +264,8 @@ fn a_denied_read_is_not_shown_by_a_preview_or_by_another_name() {
     let preview = patch(&mut mcp, json!({"description": "new"}));
     assert_lacks(&preview, "web-1");
     assert_lacks(preview["changes"].to_string(), "old");
+    assert_lacks(mcp.confirm(&preview), "web-1");
+    assert_lacks(mcp.change("iaas_power_off_machine", json!({"id": "m1"})), "web-1");
 }
 
 #[test]
@@ -273,6 +275,8 @@ fn secrets_are_redacted_by_name_place_and_shape() {
         "privateKey": "s3cret", "credentials": {"user": "s3cret"}, "tags": [{"key": "db_password", "value": "s3cret"}, {"key": "env", "value": "lab"}],
         "content": "resources:\n  password: s3cret\n  token: ${input.token}\n  x: ((sensitive:s3cret))", "log": "got eyJs3cret.eyJs3cret.sig at https://me:s3cret@host",
         "pem": "-----BEGIN RSA PRIVATE KEY-----\ns3cret\n-----END RSA PRIVATE KEY-----", "input": {"secure-string": {"value": "s3cret"}},
+        "inputs": "a:\n  default: s3cret\n  encrypted: true\ndbPassword:\n  default: s3cret\nsize:\n  default: small\ntoken: |\n  s3cret\nrun: export DB_PASSWORD=s3cret",
+        "line": "password: s3cret", "password2": "s3cret", "wrapped": "((sensitive:a\ns3cret))",
         "tokenType": "Bearer", "privateKeyId": "id-1", "useServiceCredentials": true, "name": "\u{1b}[31mweb\u{202e}",
     });
     appliance.state().items.insert("/iaas/api/machines/m1".into(), machine);
@@ -290,6 +294,7 @@ fn secrets_are_redacted_by_name_place_and_shape() {
         body["name"]
     ]);
     assert_eq!(kept, json!(["Bearer", "id-1", true, "lab", "[31mweb"]));
+    assert_has(&body["inputs"], "default: small");
     assert_has(&body["content"], "token: ${input.token}");
     assert_lacks(mcp.call("abx_get_action_secrets_by_id", json!({"id": 1})), "s3cret");
     appliance.intercept(|request| {
@@ -362,4 +367,49 @@ fn lists_say_when_they_are_partial_and_can_be_gathered_trimmed_and_cut() {
 
     appliance.intercept(|_| Some(Answer::json(200, &json!({"content": [{"id": 1}], "totalElements": 9}))));
     assert_has(&mcp.call("iaas_get_machines", json!({"allPages": true}))["partial"], "the same page again");
+}
+
+#[test]
+fn a_rule_on_an_id_matches_however_the_id_is_encoded() {
+    let (appliance, _house, mut mcp) = start(
+        &(everything("none")
+            + "[reads]\ndeny = [\"GET /cloudapi/**/urn:vdc:a b\"]\n[tools.\"DELETE /cloudapi/**/urn%3Avdc:1\"]\ndeny = true"),
+    );
+    assert_ruled(&mcp.call("provider_get_vdc", json!({"id": "urn:vdc:a b"})), "denied", "reads.deny");
+    appliance.state().items.insert("/cloudapi/1.0.0/vdcs/urn%3Avdc%3A1".into(), json!({}));
+    assert_has(mcp.call("provider_delete_vdc", json!({"id": "urn:vdc:1"})), "The policy forbids");
+}
+
+#[test]
+fn a_finished_tracker_does_not_outweigh_the_item() {
+    let (appliance, house, mut mcp) = start(&everything("none"));
+    let tracker = json!({"id": "t", "status": "FINISHED", "progress": 100});
+    appliance.state().items.get_mut("/iaas/api/machines/m1").unwrap()["powerState"] = json!("ON");
+    appliance.intercept(move |request| {
+        (request.path.contains("/operations/") || request.path.contains("tracker")).then(|| Answer::json(200, &tracker))
+    });
+    let mut twin = house.mcp();
+    twin.begin_call("iaas_scrap_machine", json!({"id": "m2"}));
+    assert_status(&mcp.call("iaas_power_off_machine", json!({"id": "m1"})), "mismatch");
+    assert_status(&twin.end_call(), "mismatch");
+}
+
+#[test]
+fn what_only_a_body_says_is_heeded() {
+    let (appliance, _house, mut mcp) = start(&everything("none"));
+    let overwrite = mcp.call("iaas_create_machine", json!({"body": {"id": "m1", "name": "taken"}, "dryRun": true}));
+    assert_has(&overwrite["summary"], r#"body.name \"web-1\" -> \"taken\""#);
+    assert_has(
+        &mcp.call("blueprint_create_blueprint_request", json!({"body": {"plan": true}}))["warnings"],
+        "makes nothing",
+    );
+    appliance.state().items.insert("/deployment/api/deployments/d".into(), json!({"status": "UPDATE_INPROGRESS"}));
+    assert_ruled(
+        &mcp.call("blueprint_create_blueprint_request", json!({"body": r#"{"deploymentId": "d"}"#})),
+        "busy",
+        "changing",
+    );
+
+    appliance.intercept(|request| request.path.contains("/deployments/").then(|| Answer::empty(404)));
+    assert_status(&order(&mut mcp, json!({})), "in_progress");
 }

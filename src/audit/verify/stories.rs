@@ -48,8 +48,8 @@ impl Stories {
     }
 
     pub fn take(&mut self, Entry { seq, at, event }: Entry) -> Check {
+        event.filed_under().into_iter().for_each(|id| self.tables.add_event(id, seq));
         if let Some(id) = event.change_id() {
-            self.tables.add_event(id, seq);
             require(
                 matches!(event, Event::Attempt(_)) == (Some(id) > self.last_id),
                 "its change was never attempted, or is attempted twice",

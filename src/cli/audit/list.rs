@@ -91,6 +91,9 @@ pub struct List {
     /// Only the newest so many
     #[arg(long, alias = "limit", value_name = "N")]
     last: Option<u32>,
+    /// Only the changes that did not pass the gate
+    #[arg(long, conflicts_with = "follow")]
+    outside: bool,
     /// Go on, printing a change again whenever it moves
     #[arg(long, short)]
     follow: bool,
@@ -111,7 +114,18 @@ impl List {
         let filter = Filter { last: self.last, ..self.filters.resolve(zone)? };
         let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), zone, json: self.json, count: 0 };
         let listed = archive.read(|view| {
-            view.each_change(&filter, |row| printer.print(&row, None))?;
+            let mut outside = view.outside_changes(&filter)?.into_iter().peekable();
+            if !self.outside {
+                view.each_change(&filter, |row| {
+                    // `--last` begins at its first change.
+                    let is_shown = filter.last.is_none() || printer.count > 0;
+                    std::iter::from_fn(|| outside.next_if(|entry| entry.at <= row.at))
+                        .filter(|_| is_shown)
+                        .try_for_each(|entry| printer.print_outside(&entry))?;
+                    printer.print(&row, None)
+                })?;
+            }
+            outside.try_for_each(|entry| printer.print_outside(&entry))?;
             Ok::<_, Failure>((view.head()?.map_or(0, |head| head.seq), view.counted()?))
         });
         printer.out.flush()?;
@@ -147,13 +161,32 @@ impl<W: Write> Printer<W> {
             )));
         }
         let mut moved = std::collections::BTreeSet::new();
-        view.each_row_after(*seen, |row| row.entry().map(|entry| moved.extend(entry.event.change_id())))?;
+        view.each_row_after(*seen, |row| {
+            let entry = row.entry()?;
+            moved.extend(entry.event.change_id());
+            if filter.matches_outside_change(&entry) { self.print_outside(&entry) } else { Ok(()) }
+        })?;
         *seen = head.seq;
         moved.into_iter().try_for_each(|id| {
             view.each_change(&Filter { id: Some(id), last: None, ..filter.clone() }, |row| {
                 self.print(&row, Some(&head))
             })
         })
+    }
+
+    fn print_outside(&mut self, entry: &crate::audit::Entry) -> Outcome {
+        self.count += 1;
+        let line = match self.json {
+            true => json!(entry).to_string(),
+            false => format!(
+                "{:>4}  {}  {:<18}  {}",
+                "-",
+                self.zone.display(entry.at),
+                entry.event.kind(),
+                entry.event.narrate(self.zone)
+            ),
+        };
+        Ok(writeln!(self.out, "{}", for_terminal(&line))?)
     }
 
     fn print(&mut self, row: &ChangeRow, receipt: Option<&crate::audit::Receipt>) -> Outcome {
@@ -169,7 +202,7 @@ impl<W: Write> Printer<W> {
             );
             serde_json::Value::from(fields).to_string()
         } else {
-            let client = if row.client.claimed { quote(&row.client.name) } else { row.client.name.clone() };
+            let client = row.client.shown();
             let approver = row.approver.as_ref().map(|name| format!(", approved by {name}")).unwrap_or_default();
             let (at, status, expired) =
                 (self.zone.display(row.at), row.status.to_string(), if has_expired { ", expired" } else { "" });

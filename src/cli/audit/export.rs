@@ -1,0 +1,104 @@
+//! `audit export` and `audit backup`.
+
+use std::{
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use super::verify::{checkpoints, describe};
+use crate::{
+    audit::{
+        Archive, CSV_COLUMNS, csv_record,
+        verify::{Depth, verify},
+        write_jsonl,
+    },
+    calendar::Zone,
+    cli::{
+        Failure, Outcome,
+        terminal::{Progress, tell},
+    },
+    home,
+    page::report::Report,
+    text::csv_writer,
+};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Jsonl,
+    Csv,
+    Html,
+}
+
+#[derive(clap::Args)]
+pub struct Export {
+    #[arg(long, default_value = "jsonl", ignore_case = true)]
+    format: Format,
+    /// A new file, in place of the standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// For the HTML report's verdict, as for `audit verify`
+    #[arg(long, value_name = "SEQ:HASH|FILE")]
+    checkpoint: Vec<String>,
+}
+
+fn require_new(path: &Path) -> Outcome {
+    if path.exists() {
+        Err(Failure::Other(format!("{} exists already, and is left as it is; choose another name", path.display())))
+    } else {
+        Ok(())
+    }
+}
+
+impl Export {
+    pub fn run(self, archive: &Archive, zone: Zone) -> Outcome {
+        let Some(path) = &self.output else { return self.write(archive, zone, io::stdout().lock()) };
+        require_new(path)?;
+        let mut draft = home::draft_for(path)?;
+        self.write(archive, zone, &mut draft)?;
+        Ok(home::put_in_place(draft, path)?)
+    }
+
+    fn write(&self, archive: &Archive, zone: Zone, out: impl Write) -> Outcome {
+        let (mut out, mut progress) = (BufWriter::with_capacity(256 * 1024, out), Progress::of(archive.rows()));
+        match self.format {
+            Format::Jsonl => archive.each_row(|row| {
+                progress.reach(row.seq);
+                write_jsonl(&mut out, &row).map_err(Failure::from)
+            })?,
+            Format::Csv => {
+                let mut table = csv_writer(&mut out, b',')?;
+                table.write_record(CSV_COLUMNS)?;
+                archive.each_row(|row| {
+                    progress.reach(row.seq);
+                    Ok::<_, Failure>(table.write_record(csv_record(&row.entry()?, &row.hash, zone))?)
+                })?;
+                table.flush()?;
+            }
+            Format::Html => {
+                let verified =
+                    verify(archive, checkpoints(&self.checkpoint)?, Depth::Whole, &mut |seq| progress.reach(seq));
+                let last = verified.as_ref().map_or(i64::MAX, |sound| sound.head.as_ref().map_or(0, |head| head.seq));
+                let mut report = Report::default();
+                // A damaged log gets its report too: the verdict at the top says what is wrong.
+                let gathered = archive.each_row(|row| {
+                    progress.reach(row.seq);
+                    row.entry().iter().filter(|entry| entry.seq <= last).for_each(|entry| report.take(entry, zone));
+                    Ok::<_, Failure>(())
+                });
+                gathered.or_else(|failure| if verified.is_ok() { Err(failure) } else { Ok(()) })?;
+                out.write_all(
+                    report.render(verified.is_ok(), &describe(&verified, Depth::Whole), zone).into_string().as_bytes(),
+                )?;
+            }
+        }
+        Ok(out.flush()?)
+    }
+}
+
+pub fn backup(archive: &Archive, to: &Path) -> Outcome {
+    require_new(to)?;
+    let head = archive
+        .read(|view| view.back_up(to).and_then(|()| view.head()))?
+        .ok_or_else(|| Failure::Other("there is no log yet".into()))?;
+    tell(format!("Saved {}, up to {}", to.display(), head.unwrap_or_default()))
+}

@@ -1,0 +1,166 @@
+//! Whatever is done to the log, `audit verify` says so.
+
+use std::sync::LazyLock;
+
+use proptest::{prelude::*, sample::Index};
+use sha2::{Digest, Sha256};
+
+use crate::support::*;
+
+#[derive(Clone, Debug, PartialEq)]
+struct Row {
+    seq: i64,
+    body: String,
+    hash: String,
+}
+
+/// A home that holds a copy of the format 1 log.
+fn with_fixture() -> House {
+    let house = House::empty();
+    std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1.db"), house.path("audit.db")).unwrap();
+    house
+}
+
+static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+    let row = |line: &str| {
+        serde_json::from_str::<Value>(line).map(|row| Row {
+            seq: row["seq"].as_i64().unwrap(),
+            body: row["body"].as_str().unwrap().into(),
+            hash: row["hash"].as_str().unwrap().into(),
+        })
+    };
+    with_fixture().run(&["audit", "export"]).ok().lines().map(|line| row(line).unwrap()).collect()
+});
+
+/// What a careful forger does afterwards: numbers and hashes that are right again.
+fn rechain(rows: &mut [Row]) {
+    let mut previous = String::new();
+    for (seq, row) in (1..).zip(rows) {
+        row.body = format!("{{\"seq\":{seq},{}", row.body.split_once(',').map_or("", |(_, rest)| rest));
+        previous = hex::encode(Sha256::digest(format!("{previous}\n{}", row.body)));
+        (row.seq, row.hash) = (seq, previous.clone());
+    }
+}
+
+fn verify(rows: &[Row], as_export: bool, more: &[&str]) -> Ran {
+    let house = with_fixture();
+    if as_export {
+        let lines: String = rows
+            .iter()
+            .map(|row| format!("{}\n", json!({"seq": row.seq, "body": row.body, "hash": row.hash})))
+            .collect();
+        return house.run(&[&["audit", "verify", "--db", &house.write("log.jsonl", &lines)], more].concat());
+    }
+    let db = house.db();
+    db.execute_batch("PRAGMA synchronous = OFF; DELETE FROM events").unwrap();
+    for row in rows {
+        db.execute("REPLACE INTO events VALUES (?, ?, ?)", (row.seq, &row.body, &row.hash)).unwrap();
+    }
+    house.run(&[&["audit", "verify"], more].concat())
+}
+
+proptest! {
+    #![proptest_config(seeded(160))]
+
+    #[test]
+    fn with_a_checkpoint_every_kind_of_tampering_is_caught(kind in 0..6, a: Index, b: Index, letter in "[a-z0-9 \"]", is_careful: bool, as_export: bool) {
+        let mut rows = ROWS.clone();
+        let (here, there) = (a.index(rows.len()), b.index(rows.len()));
+        match kind {
+            0 => {
+                let places: Vec<usize> = rows[here].body.char_indices().map(|(at, _)| at).collect();
+                rows[here].body.insert_str(*b.get(&places), &letter);
+            }
+            1 => drop(rows.remove(here)),
+            2 => rows.insert(here, rows[there].clone()),
+            3 => rows.swap(here, there),
+            4 => rows.truncate(here),
+            _ => rows[here].hash = hex::encode(Sha256::digest(&letter)),
+        }
+        (1..).zip(&mut rows).filter(|_| kind != 1).for_each(|(seq, row)| row.seq = seq);
+        if is_careful {
+            rechain(&mut rows);
+        }
+        let first_bad = rows.iter().zip(&*ROWS).take_while(|(row, original)| row == original).count() + 1;
+        prop_assume!(first_bad <= ROWS.len());
+        let head = ROWS.last().map(|row| format!("{}:{}", row.seq, row.hash)).unwrap();
+        let told = verify(&rows, as_export, &["--checkpoint", &head]).fails(1);
+        prop_assert!(is_careful || rows.is_empty() || told.contains(&format!("row {first_bad} is bad")), "{told}");
+    }
+}
+
+#[test]
+fn a_transcript_catches_a_cut_tail_and_without_one_verify_says_what_it_cannot_prove() {
+    let kept = &ROWS[..ROWS.len() - 3];
+    assert_has(verify(kept, true, &[]).ok(), "cannot prove that the tail was not cut");
+    let (house, last) = (House::empty(), ROWS.last().unwrap());
+    let chat = format!(
+        "At 12:30, sha256:{0} was built.\r\n{{\\\"receipt\\\": \\\"{1}:{2}\\\"}}",
+        "a".repeat(64),
+        last.seq,
+        last.hash
+    );
+    let transcript = house.write("chat.txt", &chat);
+    assert_has(verify(kept, true, &["--checkpoint", &transcript]).fails(1), "the tail has been cut");
+    verify(&ROWS, true, &["--checkpoint", &transcript]).ok();
+    assert_has(
+        verify(&ROWS, true, &["--checkpoint", &house.write("empty.txt", "no receipt")]).fails(2),
+        "holds no receipt",
+    );
+}
+
+#[test]
+fn a_rewritten_story_is_caught_without_any_checkpoint() {
+    let without = |kind: &'static str| {
+        move |rows: &mut Vec<Row>| {
+            drop(rows.remove(rows.iter().position(|row| row.body.contains(&format!("\"kind\":\"{kind}\""))).unwrap()))
+        }
+    };
+    let replacing = |kind: &'static str, old: &'static str, new: &'static str| {
+        move |rows: &mut Vec<Row>| {
+            let row = rows
+                .iter_mut()
+                .find(|row| row.body.contains(&format!("\"kind\":\"{kind}\"")) && row.body.contains(old))
+                .unwrap();
+            row.body = row.body.replace(old, new);
+        }
+    };
+    let forgeries: [(&dyn Fn(&mut Vec<Row>), &str); 9] = [
+        (&without("approved"), "without the approval that it needed"),
+        (&without("confirmed"), "lacks its confirmation"),
+        (&without("outcome"), "an intent and no outcome"),
+        (&without("policy"), "is not in the log"),
+        (&replacing("intent", "\"limitPower\":3500", "\"limitPower\":9000"), "not the one that was judged"),
+        (&replacing("intent", "\"limitw\":500.0", "\"limitw\":0.0"), "not charged what its effects cost"),
+        (&replacing("attempt", "\"decision\":\"deny\"", "\"decision\":\"person\""), "judged again it is \"deny\""),
+        (&replacing("attempt", "budget\":500.0", "budget\":0.0"), "less was spent"),
+        (&replacing("policy", "max_increase = 0", "max_increase = 9"), "does not match its hash"),
+    ];
+    for (forge, why) in forgeries {
+        let mut rows = ROWS.clone();
+        forge(&mut rows);
+        rechain(&mut rows);
+        assert_has(verify(&rows, true, &[]).fails(1), why);
+    }
+    let mut rows = ROWS.clone();
+    replacing("attempt", "\"judge\":1", "\"judge\":2")(&mut rows);
+    rechain(&mut rows);
+    assert_has(verify(&rows, true, &[]).ok(), "1 verdict not judged again");
+}
+
+#[test]
+fn working_tables_that_disagree_with_the_events_are_caught() {
+    let edits = [
+        ("DELETE FROM spends WHERE change = 2", "`spends`"),
+        ("UPDATE spends SET at = at - 86400000", "`spends`"),
+        ("UPDATE changes SET status = 'denied' WHERE id = 2", "`changes`"),
+        ("UPDATE changes SET approver = 'nobody' WHERE id = 4", "`changes`"),
+        ("DELETE FROM stories WHERE change = 0", "`stories`"),
+        ("DELETE FROM marks WHERE subject = 'unfreeze'", "`marks`"),
+    ];
+    for (edit, table) in edits {
+        let house = with_fixture();
+        house.db().execute_batch(edit).unwrap();
+        assert_has(house.run(&["audit", "verify"]).fails(1), table);
+    }
+}
