@@ -143,6 +143,10 @@ async def use_every_tool(agent: Agent) -> None:
     assert (await agent.call("get_change", changeId=undone["changeId"]))["observed"] == {"intensity": 100}
     assert (await agent.call("list_changes", limit=1))["changes"][0]["tool"] == "undo_change"
     assert (await agent.call("get_policy"))["approvalVia"] == ["client"]
+    assert (await agent.call("get_charging_summary", groupBy="charger"))["total"]["energyKWh"] > 100
+    assert (await agent.call("plan_charging", energyKWh=1, readyBy="tomorrow 12:00"))["garage"]["deliversAll"]
+    await agent.change("apply_charging_plan", energyKWh=1, readyBy="tomorrow 12:00")
+    await agent.change("charge_now", until=time.strftime("%H:%M", time.localtime(time.time() + 7200)))
     await agent.change("set_solar_config", enabled=True, priority=2)
     unused = {tool.name for tool in (await agent.client.list_tools()).tools} - agent.called
     assert not unused, unused

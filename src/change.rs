@@ -51,6 +51,15 @@ pub struct Call {
     /// For an undo: the [`Plan::restore`] of the change that it reverses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Value>,
+    /// What the target needs to know from the policy and the log, in its own terms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Value>,
+}
+
+impl Call {
+    pub fn new(tool: &str, args: Args) -> Self {
+        Self { tool: tool.into(), args, restore: None, context: None }
+    }
 }
 
 /// What a call would do, worked out from the target's present state.
@@ -119,6 +128,22 @@ pub struct Request {
     /// A JSON pointer into `body`, to the place that gets the epoch second of sending.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub now_at: Option<String>,
+    /// The same, in milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub now_ms_at: Option<String>,
+}
+
+impl Request {
+    /// The request as it is sent at `now`.
+    pub fn at(&self, now: crate::calendar::Timestamp) -> Option<Self> {
+        let mut request = self.clone();
+        for (pointer, value) in [(request.now_at.take(), now.seconds()), (request.now_ms_at.take(), now.millis())] {
+            if let Some(pointer) = pointer {
+                *request.body.as_mut()?.pointer_mut(&pointer)? = value.into();
+            }
+        }
+        Some(request)
+    }
 }
 
 /// One write as the policy sees it. A tool that is made of other writes has several.

@@ -8,7 +8,9 @@ use ureq::http::Uri;
 use crate::{
     api::{Api, PlainConfig},
     calendar::{TimeOfDay, Window, Zone},
+    energy::{Solar, Tariff, TariffConfig},
     home::Home,
+    mqtt::Broker,
     notify::NotifyConfig,
     text::{quote, same_name},
     toml_file, vcfa,
@@ -26,6 +28,10 @@ pub struct Config {
     #[serde(default)]
     pub house: House,
     pub notify: Option<NotifyConfig>,
+    #[serde(default)]
+    tariffs: Vec<TariffConfig>,
+    pub solar: Option<Solar>,
+    pub(crate) mqtt: Option<Broker>,
     vcfa: Option<vcfa::VcfaConfig>,
     #[serde(default)]
     apis: BTreeMap<String, PlainConfig>,
@@ -93,6 +99,13 @@ impl Config {
             Some(api) => Err(format!("a charger and an API are both called {}; give each its own name", api.name)),
             None => Ok(apis),
         }
+    }
+
+    pub fn tariffs(&self) -> Result<Vec<Tariff>, String> {
+        if self.tariffs.is_empty() {
+            return Ok(Vec::new());
+        }
+        Tariff::all(&self.tariffs, self.zone()).map_err(|why| format!("config.toml: {why}"))
     }
 
     pub fn zone(&self) -> Zone {

@@ -41,6 +41,10 @@ impl Home {
         self.join("audit.db")
     }
 
+    pub fn history(&self) -> PathBuf {
+        self.join("history.db")
+    }
+
     pub fn catalogue(&self, name: &str) -> PathBuf {
         self.join("catalogues").join(format!("{name}.db"))
     }

@@ -91,7 +91,7 @@ impl Found<'_> {
                 .filter(|(_, is_set)| *is_set)
                 .map(|(name, _)| (name.into(), true.into())),
         );
-        Ok((Call { tool: self.entry.name.clone(), args, restore: None }, is_set(crate::tool::DRY_RUN)))
+        Ok((Call::new(&self.entry.name, args), is_set(crate::tool::DRY_RUN)))
     }
 
     /// The GETs for the write's own path and for the items that own it, nearest first.
@@ -383,7 +383,7 @@ fn request(loaded: &Loaded, url: &Url, args: &Args) -> Result<Request, String> {
         path: url.to_string(),
         headers,
         body: body.map(|(_, body)| body.clone()),
-        now_at: None,
+        ..Request::default()
     })
 }
 

@@ -73,7 +73,7 @@ impl App {
                 .and_then(|()| self.ask_about(gate, api, meta, &check(&tool, args.clone())?.0)),
         };
         answer.unwrap_or_else(|refusal| match meta {
-            Meta::Write => gate.refuse(&Call { tool: tool.name().into(), args, restore: None }, refusal).into(),
+            Meta::Write => gate.refuse(&Call::new(tool.name(), args), refusal).into(),
             _ => refusal.into(),
         })
     }
@@ -139,7 +139,7 @@ impl App {
                 &call,
                 if dry_run { crate::gate::Origin::DryRun } else { crate::gate::Origin::Asking },
             ),
-            Err(refusal) => gate.refuse(&Call { tool: found.entry.name.clone(), args, restore: None }, refusal),
+            Err(refusal) => gate.refuse(&Call::new(&found.entry.name, args), refusal),
         }
         .into()
     }

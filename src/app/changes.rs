@@ -30,7 +30,7 @@ impl App {
             Ok(given) => given,
             // Its arguments are secrets, so none of them is logged.
             Err(refusal) => {
-                return gate.refuse(&Call { tool: tool.name().into(), args: Args::new(), restore: None }, refusal);
+                return gate.refuse(&Call::new(tool.name(), Args::new()), refusal);
             }
         };
         match gate.redeem(&token) {

@@ -3,6 +3,7 @@
 mod apis;
 mod approvals;
 mod changes;
+mod charger_context;
 mod overview;
 mod reconcile;
 mod toolbox;
@@ -98,10 +99,10 @@ impl App {
     /// Touches no device and writes nothing. An error is a mistake in the owner's settings.
     pub fn open(Setup { home, config, policy, read_only, clock }: Setup) -> Result<Self, String> {
         let zone = config.zone();
-        let fleet = Fleet::new(&config.chargers, config.house, zone, clock.clone());
+        let fleet = Fleet::new(&config, &home, zone, clock.clone())?;
         let apis = config.open_apis(&home)?;
         let other_catalogues = Toolbox::other_catalogues(&home, &apis);
-        let toolbox = Toolbox::new(fleet.names(), apis, other_catalogues);
+        let toolbox = Toolbox::new(fleet.names(), fleet.broker.is_some(), apis, other_catalogues);
         let policy = PolicyFile::open(policy, &toolbox)?;
         let log = Log::at(home.log(), clock.clone());
         Ok(Self {
@@ -159,7 +160,11 @@ impl App {
     pub fn forbids(&self, gate: &Gate, tool: &Tool) -> Option<Reason> {
         match tool.name() {
             CONFIRM => self.started_read_only(),
-            _ => self.forbids_on(gate, &tool.operation, tool.writes(), &self.fleet.names()),
+            name => {
+                let also_shown =
+                    || self.forbids_on(gate, &Operation::named(crate::viaris::tools::also_shows(name)?), false, &[]);
+                self.forbids_on(gate, &tool.operation, tool.writes(), &self.fleet.names()).or_else(also_shown)
+            }
         }
     }
 
@@ -187,7 +192,7 @@ impl App {
             Ok(Callable::BuiltIn(tool)) => self.read(&gate, tool, args).unwrap_or_else(Answer::from),
             Ok(Callable::Meta(api, meta)) => self.call_meta(&gate, api, meta, args),
             Ok(Callable::Operation(found)) => self.call_operation(&gate, found, args),
-            Err(refusal) => gate.refuse(&Call { tool: UNKNOWN_TOOL.into(), args, restore: None }, refusal).into(),
+            Err(refusal) => gate.refuse(&Call::new(UNKNOWN_TOOL, args), refusal).into(),
         };
         self.with_notices_sent(&gate, answer)
     }
@@ -213,11 +218,14 @@ impl App {
     /// Reads past the policy: for callers that have checked it, and for the owner.
     pub fn read_chargers(&self, gate: &Gate, tool: &str, args: &Args) -> Result<Answer, Refusal> {
         let generation = self.generation();
-        let reading =
-            self.fleet.read(tool, args, Visit::remembering(gate.deadline, generation)).map_err(Refusal::invalid)?;
+        let context = self.charger_context(gate, tool).ok().flatten().unwrap_or_default();
+        let reading = self
+            .fleet
+            .read(tool, args, &context, Visit::remembering(gate.deadline, generation))
+            .map_err(Refusal::invalid)?;
         // A read works where the log does not.
         drop(generation.map(|generation| gate.note_sightings(&self.fleet, &reading.sightings, generation)));
-        Ok(Answer { is_error: reading.failed, ..Value::Object(reading.by_charger).into() })
+        Ok(Answer { is_error: reading.failed, ..Value::Object(reading.result).into() })
     }
 
     /// `None` if the log cannot say whether anything has changed, so nothing may be remembered.
@@ -231,7 +239,7 @@ impl App {
         }
         match self.prepare(gate, tool, args.clone()) {
             Ok((target, call, dry_run)) => gate.request(target, &call, if dry_run { Origin::DryRun } else { origin }),
-            Err(refusal) => gate.refuse(&Call { tool: tool.name().into(), args, restore: None }, refusal),
+            Err(refusal) => gate.refuse(&Call::new(tool.name(), args), refusal),
         }
     }
 
@@ -240,7 +248,8 @@ impl App {
         gate.require_sound_policies()?;
         self.forbids(gate, tool).map_or(Ok(()), Err)?;
         let (args, dry_run) = check(tool, args)?;
-        let mut call = Call { tool: tool.name().into(), args, restore: None };
+        let mut call = Call::new(tool.name(), args);
+        call.context = self.charger_context(gate, tool.name())?.map(|context| json!(context));
         let target = if tool.name() == UNDO { self.prepare_undo(gate, &mut call)? } else { &self.fleet };
         Ok((target, call, dry_run))
     }

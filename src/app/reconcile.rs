@@ -36,10 +36,11 @@ impl App {
         let (gate, generation) =
             (self.gate(&client, Deadline::for_call()), self.log.read(|view| view.generation())?.unwrap_or_default());
         let sections = members(json!({"sections": ["device", "power", "solar", "leds", "charging"]}));
-        let Ok(reading) = self.fleet.read(GET_CONFIGURATION, &sections, Visit::now(gate.deadline)) else {
+        let Ok(reading) = self.fleet.read(GET_CONFIGURATION, &sections, &Default::default(), Visit::now(gate.deadline))
+        else {
             return Ok(found);
         };
-        for answer in reading.by_charger.values() {
+        for answer in reading.result.values() {
             let parts = answer
                 .as_object()
                 .into_iter()

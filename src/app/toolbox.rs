@@ -55,6 +55,7 @@ pub struct Toolbox {
     charger_tools: Vec<Tool>,
     gate_tools: Vec<Tool>,
     chargers: Vec<String>,
+    has_broker: bool,
     apis: Vec<Api>,
     /// The home folder's other catalogues: one policy serves processes with different targets.
     other_catalogues: Vec<Operations>,
@@ -85,7 +86,7 @@ fn gate_tools() -> Vec<Tool> {
 }
 
 impl Toolbox {
-    pub fn new(chargers: Vec<String>, apis: Vec<Api>, other_catalogues: Vec<Operations>) -> Self {
+    pub fn new(chargers: Vec<String>, has_broker: bool, apis: Vec<Api>, other_catalogues: Vec<Operations>) -> Self {
         let (charger_tools, gate_tools) = (viaris::tools::all(), gate_tools());
         // `confirm_change` is the gate itself, and no table can speak of it.
         let built_in = charger_tools
@@ -109,7 +110,7 @@ impl Toolbox {
         for (operation, is_write) in built_in.chain(metas).chain(catalogued) {
             if is_write { &mut writes } else { &mut reads }.push(operation);
         }
-        Self { reads, writes, charger_tools, gate_tools, chargers, apis, other_catalogues }
+        Self { reads, writes, charger_tools, gate_tools, chargers, has_broker, apis, other_catalogues }
     }
 
     /// The catalogues in the home folder that none of `apis` has open.
@@ -164,7 +165,10 @@ impl Toolbox {
     /// The tools that have something to work on.
     pub fn offered(&self) -> impl Iterator<Item = &Tool> {
         let needs_charger = |tool: &Tool| tool.name() == UNDO || self.is_for_chargers(tool.name());
-        self.built_in().filter(move |tool| !self.chargers.is_empty() || !needs_charger(tool))
+        let needs_broker = |tool: &Tool| viaris::tools::OVER_MQTT.contains(&tool.name());
+        self.built_in().filter(move |tool| {
+            (!self.chargers.is_empty() || !needs_charger(tool)) && (self.has_broker || !needs_broker(tool))
+        })
     }
 
     pub fn find(&self, name: &str) -> Option<&Tool> {

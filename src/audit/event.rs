@@ -133,6 +133,8 @@ pub struct Attempt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ruling: Option<Ruling>,
@@ -145,7 +147,7 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn new(change_id: ChangeId, client: &Caller, call: &Call, status: Status) -> Self {
-        let Call { tool, args, restore } = call.clone();
+        let Call { tool, args, restore, context } = call.clone();
         let client = client.clone();
         Self {
             change_id,
@@ -154,6 +156,7 @@ impl Attempt {
             args,
             status,
             restore,
+            context,
             target: None,
             reasons: Vec::new(),
             plan: None,
@@ -164,7 +167,12 @@ impl Attempt {
     }
 
     pub fn call(&self) -> Call {
-        Call { tool: self.tool.clone(), args: self.args.clone(), restore: self.restore.clone() }
+        Call {
+            tool: self.tool.clone(),
+            args: self.args.clone(),
+            restore: self.restore.clone(),
+            context: self.context.clone(),
+        }
     }
 
     pub fn reasons(&self) -> &[Reason] {

@@ -3,11 +3,13 @@
 mod clock;
 mod day;
 mod instant;
+mod typed;
 mod zone;
 
 pub use clock::{Clock, Deadline, SystemClock};
 pub use day::{MINUTES_PER_DAY, TimeOfDay, Window};
 pub use instant::{Span, Timestamp};
+pub use typed::{Edge, parse_coming, parse_date, parse_when};
 pub use zone::Zone;
 
 /// Gives a type that has `Display` and `FromStr` the same spelling in JSON and TOML.

@@ -24,6 +24,10 @@ impl Zone {
         UtcOffset::from_whole_seconds(seconds).unwrap_or(UtcOffset::UTC)
     }
 
+    pub fn is_summer(self, at: Timestamp) -> bool {
+        self.rules.find_local_time_type(at.seconds()).is_ok_and(|local| local.is_dst())
+    }
+
     pub fn local(self, at: Timestamp) -> OffsetDateTime {
         at.utc().to_offset(self.offset(at))
     }

@@ -29,6 +29,9 @@ pub struct Options {
     demo: bool,
 }
 
+/// Made-up prices on Spain's calendar.
+const DEMO_TARIFF: &str = "\n[[tariffs]]\ncalendar = \"es-2.0td\"\nprices = { P1 = 0.24, P2 = 0.16, P3 = 0.09 }\n";
+
 pub struct Context {
     pub home: Home,
     pub log: Log,
@@ -61,7 +64,8 @@ impl Context {
         charger.state().live_a_month();
         home::replace(
             &home.config(),
-            format!("timezone = \"{zone}\"\n\n[chargers]\ngarage = \"{}\"\n", charger.address()).as_bytes(),
+            format!("timezone = \"{zone}\"\n\n[chargers]\ngarage = \"{}\"\n{DEMO_TARIFF}", charger.address())
+                .as_bytes(),
         )?;
         home::replace(&home.policy(), policy_file::HOUSEHOLD.as_bytes())?;
         Ok(Self::at(home, options, Some(Demo { charger, _folder: folder })))

@@ -200,6 +200,14 @@ fn check_chargers(app: &App, policy: Option<&Policy>, report: &mut Report) {
             )),
         }
     }
+    match app.fleet.broker.as_ref().map(crate::mqtt::Broker::check) {
+        Some(Ok(())) => report.ok("MQTT: the broker takes the login"),
+        Some(Err(why)) => report.problem(
+            format!("MQTT: the broker cannot be used: {why}"),
+            "check [mqtt] in config.toml, and that the broker is running",
+        ),
+        None => {}
+    }
     if cfg!(target_os = "macos") && !checkup.chargers.is_empty() {
         say(format!("note     {MACOS}"));
     }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     calendar::{Deadline, SystemClock, Zone},
     change::Args,
-    config::{self, Address, Config, House, Name},
+    config::{self, Address, Config, Name},
     home,
     policy::Policy,
     policy_file::{self, Source},
@@ -292,10 +292,22 @@ impl Init {
 }
 
 fn check_charger(name: &Name, address: &Address) -> Result<(), String> {
-    let fleet =
-        Fleet::new(&[(name.clone(), address.clone())].into(), House::default(), Zone::UTC, Arc::new(SystemClock));
-    let reading = fleet.read(GET_STATUS, &Args::new(), Visit::now(Deadline::after(Duration::from_secs(15))))?;
-    let status = reading.by_charger.get(name.as_str()).unwrap_or(&Value::Null);
+    let mut config = Config::default();
+    config.chargers.insert(name.clone(), address.clone());
+    // A status touches nothing in the home folder.
+    let fleet = Fleet::new(
+        &config,
+        &home::Home::at(".".as_ref()).map_err(|error| error.to_string())?,
+        Zone::UTC,
+        Arc::new(SystemClock),
+    )?;
+    let reading = fleet.read(
+        GET_STATUS,
+        &Args::new(),
+        &Default::default(),
+        Visit::now(Deadline::after(Duration::from_secs(15))),
+    )?;
+    let status = reading.result.get(name.as_str()).unwrap_or(&Value::Null);
     let description = super::call::describe_status(name.as_str(), status);
     if reading.failed {
         return Err(description);

@@ -7,6 +7,7 @@ mod clients;
 mod context;
 mod demo;
 mod doctor;
+mod energy;
 mod init;
 mod passphrase;
 mod policy;
@@ -58,6 +59,11 @@ enum Command {
     Serve,
     /// Show what the chargers are doing
     Status(call::Status),
+    /// Energy and cost by month, or by anything else, as a chart or CSV
+    Report(energy::Report),
+    /// Import electricity prices
+    #[command(subcommand)]
+    Tariff(energy::Tariff),
     /// Call a tool through the gate, as an agent would
     Call(call::CallTool),
     /// List what waits for a person, and approve it with the passphrase
@@ -164,6 +170,8 @@ fn run(Arguments { options, list_tools, list_services, org_type, command }: Argu
         Command::Doctor(doctor) => doctor.run(context),
         Command::Serve => serve::stdio(context),
         Command::Status(status) => status.run(context),
+        Command::Report(report) => report.run(context),
+        Command::Tariff(tariff) => tariff.run(context),
         Command::Call(call) => call.run(context),
         Command::Approve(approve) => approve.run(context),
         Command::Reject { id } => approve::reject(context, id),

@@ -16,7 +16,7 @@ const INTRODUCTION: &str = "# Tools
 [Results](results.md) explains what comes back.";
 
 pub fn markdown() -> String {
-    let toolbox = Toolbox::new(Vec::new(), Vec::new(), Vec::new());
+    let toolbox = Toolbox::new(Vec::new(), true, Vec::new(), Vec::new());
     let for_apis = crate::api::Meta::ALL.map(|meta| meta.tool(crate::vcfa::NAME));
     [INTRODUCTION.to_owned()]
         .into_iter()

@@ -33,6 +33,9 @@ pub struct Simulate {
     /// How long each request takes, in milliseconds; a real charger needs about 650
     #[arg(long, default_value_t = 0)]
     latency: u64,
+    /// An MQTT broker on loopback for the chargers to join
+    #[arg(long, value_name = "ADDRESS")]
+    broker: Option<std::net::SocketAddr>,
 }
 
 impl Simulate {
@@ -42,6 +45,7 @@ impl Simulate {
             let port = self.port.map_or(0, |first| first.saturating_add(u16::from(number) - 1));
             let charger = Simulator::start(model, number, port, Zone::of_this_machine(), Arc::new(SystemClock))?;
             charger.state().live_a_month();
+            self.broker.map(|broker| charger.join_broker(broker)).transpose()?;
             charger.set_latency(std::time::Duration::from_millis(self.latency));
             chargers.push((if number == 1 { "garage".into() } else { format!("garage{number}") }, charger));
         }

@@ -201,10 +201,7 @@ pub(super) fn go_ahead(story: Story, tx: &Tx, planned: &Planned) -> Result<(Box<
 /// "Now" gets its value here, so that the log holds the exact request.
 pub(super) fn intent_for(story: &Story, step: usize, tx: &Tx) -> Option<Intent> {
     let plan = story.plan()?;
-    let mut request = plan.steps.get(step)?.request.clone();
-    if let Some(pointer) = request.now_at.take() {
-        *request.body.as_mut()?.pointer_mut(&pointer)? = tx.now().seconds().into();
-    }
+    let request = plan.steps.get(step)?.request.at(tx.now())?;
     Some(Intent {
         change_id: story.id(),
         step,

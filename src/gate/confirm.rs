@@ -36,7 +36,7 @@ impl Gate<'_> {
             ),
             Err(error) => error.into(),
         };
-        Err(Box::new(self.refuse(&Call { tool: TOOL.into(), args: Args::new(), restore: None }, refusal)))
+        Err(Box::new(self.refuse(&Call::new(TOOL, Args::new()), refusal)))
     }
 
     /// `target` is `None` if this process does not have the change's target.

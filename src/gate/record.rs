@@ -20,7 +20,7 @@ impl Gate<'_> {
         }
         // These arguments may not have passed any check, so they can hold anything.
         let args = members(redact::refused_arguments(&Value::Object(call.args.clone()), 2));
-        let call = Call { tool: call.tool.clone(), args, restore: None };
+        let call = Call::new(&call.tool, args);
         let logged = self.log.write(|tx| {
             let mut attempt = Attempt::new(tx.next_change_id()?, self.caller, &call, refusal.status);
             attempt.reasons.push(refusal.reason.clone());

@@ -176,10 +176,8 @@ impl Policy {
         Some(self.rules.limits.get(name)?.max?.0)
     }
 
-    /// Whether every `within` for a tool lets a window cover this time of day.
-    pub fn lets_window_cover(&self, operation: &Operation, time: crate::calendar::TimeOfDay) -> bool {
-        let mut ranges =
-            self.tables_for(operation).filter_map(|(_, table)| table.limits.get("window")?.within.as_ref());
-        ranges.all(|within| within.iter().any(|window| window.contains(time)))
+    /// Each `within` that a tool's window must lie in.
+    pub fn window_ranges(&self, operation: &Operation) -> Vec<Vec<crate::calendar::Window>> {
+        self.tables_for(operation).filter_map(|(_, table)| table.limits.get("window")?.within.clone()).collect()
     }
 }

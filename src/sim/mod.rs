@@ -4,6 +4,7 @@
 
 mod car;
 mod charger;
+mod mqtt;
 pub mod server;
 
 use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};

@@ -80,8 +80,7 @@ impl Conventions for Services {
         if document.endpoints.iter().any(|endpoint| endpoint.path.starts_with("/event-broker/")) {
             document.endpoints.extend(subscription_calls());
         }
-        let is_dated =
-            time::Date::parse(&document.version, &time::format_description::well_known::Iso8601::DATE).is_ok();
+        let is_dated = crate::calendar::parse_date(&document.version).is_ok();
         for endpoint in &mut document.endpoints {
             // Reply shapes change between versions, and IaaS refuses newer operations without one.
             if let Some(version) =

@@ -5,8 +5,10 @@ mod configuration;
 mod history;
 mod link;
 mod plan;
+mod plan_charging;
 mod plan_clock;
 mod plan_schedule;
+mod plan_session;
 mod read;
 mod record;
 mod schedule;
@@ -18,18 +20,24 @@ pub mod tools;
 mod units;
 mod wire;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 pub use checkup::{Checkup, Dial, Health};
+pub use history::Summary;
 pub use link::{Charger, DeviceError, Visit};
+pub use plan_charging::Context;
 pub use read::Reading;
 pub use units::{Amps, Watts};
 
 use crate::{
     calendar::{Clock, Deadline, Zone},
     change::{Call, Step},
-    config::{Address, House, Name},
+    config::{Config, House},
+    energy::{Solar, Tariff},
     gate::{Look, Permit, PlanError, Planned, Sent, SentAt, Target},
+    home::Home,
+    ledger::Ledger,
+    mqtt::Broker,
     text::{list, quote, same_name, suggestion},
 };
 
@@ -41,16 +49,26 @@ pub struct Fleet {
     house: House,
     zone: Zone,
     clock: Arc<dyn Clock>,
+    tariffs: Vec<Tariff>,
+    solar: Option<Solar>,
+    ledger: Ledger,
+    pub(crate) broker: Option<Broker>,
 }
 
 impl Fleet {
-    pub fn new(chargers: &BTreeMap<Name, Address>, house: House, zone: Zone, clock: Arc<dyn Clock>) -> Self {
-        Self {
-            chargers: chargers.iter().map(|(name, address)| Charger::new(name, address)).collect(),
-            house,
+    pub fn new(config: &Config, home: &Home, zone: Zone, clock: Arc<dyn Clock>) -> Result<Self, String> {
+        let chargers = config.chargers.iter().map(|(name, address)| Charger::new(name, address)).collect();
+        let (tariffs, broker) = (config.tariffs()?, config.mqtt.clone().map(|broker| broker.in_home(home)));
+        Ok(Self {
+            chargers,
+            house: config.house,
             zone,
             clock,
-        }
+            tariffs,
+            solar: config.solar,
+            ledger: Ledger::at(home.history()),
+            broker,
+        })
     }
 
     pub fn chargers(&self) -> &[Charger] {
@@ -116,9 +134,13 @@ impl Target for Fleet {
     }
 
     fn send(&self, permit: Permit, _: &Step, deadline: Deadline) -> Sent {
-        match self.the_one(Some(permit.target())) {
-            Ok(charger) => send::send(charger, permit, deadline),
-            Err(error) => Sent::NotSent(error.to_string()),
+        match (
+            self.the_one(Some(permit.target())),
+            self.broker.as_ref().filter(|_| permit.request().method == plan_session::PUBLISH),
+        ) {
+            (Ok(_), Some(broker)) => broker.publish(permit, deadline),
+            (Ok(charger), None) => send::send(charger, permit, deadline),
+            (Err(error), _) => Sent::NotSent(error.to_string()),
         }
     }
 

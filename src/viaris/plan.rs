@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Amps, Charger, DeviceError, Fleet, Visit, Watts,
+    Amps, Charger, Context, DeviceError, Fleet, Visit, Watts,
     schedule::{self, Task},
     send::{Expect, step},
     setting::{self, Schedulers, Setting},
@@ -35,8 +35,18 @@ pub struct Restore {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Undo {
-    Setting { was: Setting, set: Setting },
-    Tasks { connector: Word, added: Vec<Task>, removed: Vec<Task> },
+    Setting {
+        was: Setting,
+        set: Setting,
+    },
+    Tasks {
+        connector: Word,
+        added: Vec<Task>,
+        removed: Vec<Task>,
+        /// Of a charging plan: the previous plan's tasks that it goes on using.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        kept: Vec<Task>,
+    },
 }
 
 pub fn arguments<A: serde::de::DeserializeOwned>(call: &Call) -> Result<A, PlanError> {
@@ -146,15 +156,19 @@ pub fn effect(tool: &str, charger: &Charger, serial: &Word, mut values: Args, cu
 
 impl Fleet {
     pub(super) fn plan_call(&self, call: &Call, visit: Visit) -> Result<Planned, PlanError> {
+        let context = &call.context.as_ref().and_then(|context| Context::deserialize(context).ok()).unwrap_or_default();
         if let Some(restore) = &call.restore {
             let restore = Restore::deserialize(restore)
                 .map_err(|_| PlanError::Refused("That change cannot be undone.".into()))?;
-            return self.plan_undo(restore, visit);
+            return self.plan_undo(restore, context, visit);
         }
         let charger = self.the_one(call.args.get("charger").and_then(Value::as_str))?;
         let wanted = match call.tool.as_str() {
-            tools::ADD_SCHEDULE => return self.plan_add(charger, arguments(call)?, visit),
-            tools::REMOVE_SCHEDULE => return self.plan_remove(charger, arguments(call)?, visit),
+            tools::ADD_SCHEDULE => return self.plan_add(charger, arguments(call)?, context, visit),
+            tools::REMOVE_SCHEDULE => return self.plan_remove(charger, arguments(call)?, context, visit),
+            tools::APPLY_PLAN => return self.plan_apply(charger, &arguments(call)?, context, visit),
+            tools::CHARGE_NOW => return self.plan_charge_now(charger, &arguments(call)?, context, visit),
+            tools::START | tools::STOP | tools::SET_SESSION_CURRENT => return self.plan_session(charger, call, visit),
             tools::SET_TIME => return self.plan_clock(charger, call, visit),
             tools::SET_HOME_LIMIT => Setting::HomeLimit(arguments::<tools::SetHomeLimit>(call)?.limit_w),
             tools::SET_CURRENT => Setting::Current(arguments::<tools::SetCurrent>(call)?.amps),
@@ -287,7 +301,12 @@ impl Fleet {
         Ok(planned)
     }
 
-    fn plan_undo(&self, Restore { charger, serial, undo }: Restore, visit: Visit) -> Result<Planned, PlanError> {
+    fn plan_undo(
+        &self,
+        Restore { charger, serial, undo }: Restore,
+        context: &Context,
+        visit: Visit,
+    ) -> Result<Planned, PlanError> {
         let charger = self.the_one(Some(&charger))?;
         if charger.get::<wire::Device>(visit)?.serial != serial {
             return Err(PlanError::Refused(format!(
@@ -296,8 +315,12 @@ impl Fleet {
             )));
         }
         let (was, set) = match undo {
-            Undo::Tasks { connector, added, removed } => {
-                return self.plan_tasks_back(charger, &connector, added, removed, visit);
+            Undo::Tasks { connector, added, removed, .. } => {
+                return self.plan_tasks_back(
+                    self.edit(charger, Some(connector.as_str()), context, visit)?,
+                    added,
+                    removed,
+                );
             }
             Undo::Setting { was, set } => (was, set),
         };

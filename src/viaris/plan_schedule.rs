@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    Charger, Fleet, Visit, Watts,
+    Charger, Context, Fleet, Visit, Watts,
     plan::{Restore, Snapshot, Undo, blank, effect},
     schedule::{self, Days, Listed, MAX_TASKS, Slot, Task, listed},
     send::{Expect, step},
@@ -24,6 +24,9 @@ pub struct Edit<'a> {
     pub scheduler: Element<wire::Scheduler>,
     pub add: Vec<Task>,
     pub remove: Vec<Task>,
+    pub kept: Vec<Task>,
+    /// What `charge_now` left, which goes with any change.
+    one_offs: Vec<Task>,
 }
 
 /// The connectors that `element` means: the named one, or all.
@@ -180,17 +183,26 @@ impl Fleet {
         &'a self,
         charger: &'a Charger,
         element: Option<&str>,
+        context: &Context,
         visit: Visit,
     ) -> Result<Edit<'a>, PlanError> {
         let before = self.snapshot(charger, visit)?;
         let scheduler = the_connector(&before.schedulers, |scheduler| &scheduler.name, element)?.clone();
-        Ok(Edit { before, scheduler, add: Vec::new(), remove: Vec::new() })
+        let edit =
+            Edit { before, scheduler, add: Vec::new(), remove: Vec::new(), kept: Vec::new(), one_offs: Vec::new() };
+        Ok(Edit { one_offs: context.tasks_in(&edit, true), ..edit })
     }
 
-    pub(super) fn plan_add(&self, charger: &Charger, args: AddWindow, visit: Visit) -> Result<Planned, PlanError> {
+    pub(super) fn plan_add(
+        &self,
+        charger: &Charger,
+        args: AddWindow,
+        context: &Context,
+        visit: Visit,
+    ) -> Result<Planned, PlanError> {
         let window = Window::new(args.start, args.end).map_err(PlanError::Invalid)?;
         let days = Days::on(&args.days.unwrap_or_default());
-        let mut edit = self.edit(charger, args.element.as_deref(), visit)?;
+        let mut edit = self.edit(charger, args.element.as_deref(), context, visit)?;
         edit.add_window(window, args.max_power_w, days, days.next_weekdays());
         let least = edit.before.outlet(&edit.scheduler, Watts(0)).least;
         let mut planned = self.plan_edit(edit)?;
@@ -204,9 +216,10 @@ impl Fleet {
         &self,
         charger: &Charger,
         args: RemoveWindow,
+        context: &Context,
         visit: Visit,
     ) -> Result<Planned, PlanError> {
-        let mut edit = self.edit(charger, args.element.as_deref(), visit)?;
+        let mut edit = self.edit(charger, args.element.as_deref(), context, visit)?;
         let windows = listed(edit.tasks());
         let remove = match windows.iter().find(|window| window.tasks.iter().any(|task| task.id == args.id)) {
             Some(window) if window.first.is_window => window.tasks.iter().copied().cloned().collect(),
@@ -231,13 +244,10 @@ impl Fleet {
     /// The reverse of an edit that added and removed these tasks.
     pub(super) fn plan_tasks_back(
         &self,
-        charger: &Charger,
-        connector: &Word,
+        mut edit: Edit,
         added: Vec<Task>,
         removed: Vec<Task>,
-        visit: Visit,
     ) -> Result<Planned, PlanError> {
-        let mut edit = self.edit(charger, Some(connector.as_str()), visit)?;
         let is_replaced = |task: &Task| edit.tasks().iter().any(|other| other.id == task.id && other != task);
         let has_moved = added.iter().chain(&removed).any(is_replaced);
         // Of a partial change, only what stands is taken back.
@@ -251,7 +261,7 @@ impl Fleet {
         self.plan_edit(edit)
     }
 
-    pub(super) fn plan_edit(&self, edit: Edit) -> Result<Planned, PlanError> {
+    pub(super) fn plan_edit(&self, mut edit: Edit) -> Result<Planned, PlanError> {
         let (used, needed) = (edit.tasks().len(), edit.add.len());
         if needed > 0 && used + needed > MAX_TASKS {
             let message = format!(
@@ -259,9 +269,14 @@ impl Fleet {
             );
             return Err(PlanError::Invalid(message));
         }
+        // Clearing up after `charge_now` is not the agent's removal, so it needs no table; the floors still judge it.
+        let effects = edit.effects();
+        if !effects.is_empty() {
+            let spent: Vec<Task> = edit.one_offs.iter().filter(|task| !edit.remove.contains(task)).cloned().collect();
+            edit.remove.extend(spent);
+        }
         let (charger, connector, result) = (edit.before.member.charger, edit.scheduler.name.clone(), edit.result());
-        let mut planned =
-            Planned { plan: blank(charger, &[tools::GET_SCHEDULE]), effects: edit.effects(), ..Planned::default() };
+        let mut planned = Planned { plan: blank(charger, &[tools::GET_SCHEDULE]), effects, ..Planned::default() };
         planned.plan.summary = edit.summary();
         planned.plan.steps = edit.steps();
         let stages = edit.stages();
@@ -269,7 +284,8 @@ impl Fleet {
             let (from, to) = (json!(schedule::describe(edit.tasks())), json!(schedule::describe(&result)));
             planned.plan.changes =
                 vec![SettingChange { target: charger.name.clone(), setting: schedule_setting(&connector), from, to }];
-            let undo = Undo::Tasks { connector: connector.clone(), added: edit.add, removed: edit.remove };
+            let undo =
+                Undo::Tasks { connector: connector.clone(), added: edit.add, removed: edit.remove, kept: edit.kept };
             planned.plan.restore = Some(json!(Restore {
                 charger: charger.name.clone(),
                 serial: edit.before.member.device.serial.clone(),

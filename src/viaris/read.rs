@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Charger, Fleet, Visit, at_once,
+    Charger, Context, Fleet, Visit, at_once,
     plan_schedule::connectors,
     schedule::{Task, listed},
     setting::{self, Setting},
@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub struct Reading {
-    pub by_charger: Args,
+    pub result: Args,
     /// No charger gave an answer.
     pub failed: bool,
     pub sightings: Vec<Sighting>,
@@ -41,18 +41,23 @@ impl<E: ToString> From<E> for Unread {
 
 impl Fleet {
     /// An error means that the arguments are wrong.
-    pub fn read(&self, tool: &str, args: &Args, visit: Visit) -> Result<Reading, String> {
+    pub fn read(&self, tool: &str, args: &Args, context: &Context, visit: Visit) -> Result<Reading, String> {
+        if tool == tools::GET_SUMMARY {
+            let summary = self.summary(&tool::parse(args)?, visit)?;
+            let failed = summary.coverage.values().all(|covered| covered.get("error").is_some());
+            return Ok(Reading { result: self.describe_summary(summary), failed, sightings: Vec::new() });
+        } else if tool == tools::PLAN_CHARGING {
+            self.ready_by(&tool::parse(args)?)?;
+        }
         let chargers = self.select(args.get("charger").and_then(Value::as_str))?;
         let answers = at_once(&chargers, |charger| {
             let mut reader = Reader { fleet: self, charger, visit, sightings: Vec::new() };
-            (reader.answer(tool, args), reader.sightings)
+            (reader.answer(tool, args, context), reader.sightings)
         });
-        let mut reading = Reading { by_charger: Args::new(), failed: true, sightings: Vec::new() };
+        let mut reading = Reading { result: Args::new(), failed: true, sightings: Vec::new() };
         for (charger, (answer, sightings)) in chargers.iter().zip(answers) {
             reading.failed &= answer.is_err();
-            reading
-                .by_charger
-                .insert(charger.name.clone(), answer.unwrap_or_else(|Unread(error)| json!({"error": error})));
+            reading.result.insert(charger.name.clone(), answer.unwrap_or_else(|Unread(error)| json!({"error": error})));
             reading.sightings.extend(sightings);
         }
         Ok(reading)
@@ -68,7 +73,7 @@ impl Fleet {
 }
 
 impl Reader<'_> {
-    fn answer(&mut self, tool: &str, args: &Args) -> Result<Value, Unread> {
+    fn answer(&mut self, tool: &str, args: &Args, context: &Context) -> Result<Value, Unread> {
         let element = args.get("element").and_then(Value::as_str);
         match tool {
             tools::GET_STATUS => self.status(element),
@@ -77,6 +82,9 @@ impl Reader<'_> {
                 self.configuration(tool::parse::<tools::Sections>(args)?.sections.unwrap_or_default())
             }
             tools::GET_HISTORY => self.history(tool::parse::<tools::Newest>(args)?.limit.unwrap_or(100)),
+            tools::PLAN_CHARGING => {
+                Ok(self.fleet.plan_charging(self.charger, &tool::parse(args)?, context, self.visit)?)
+            }
             other => Err(Unread(format!("{other} is not a charger's read"))),
         }
     }

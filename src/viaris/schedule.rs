@@ -108,7 +108,7 @@ impl Days {
         (self.weekdays << 1 | self.weekdays >> 6) & WEEK
     }
 
-    /// The days after these, where the second half of a night falls. Dates are for the caller to move on.
+    /// The weekdays after these, where the second half of a night falls.
     pub fn next_weekdays(self) -> Self {
         Self { weekdays: self.weekdays_after(), ..self }
     }

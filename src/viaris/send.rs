@@ -31,6 +31,10 @@ pub enum Expect {
     /// The time that was set; `None` for the right time.
     Clock(Option<u32>),
     Zone(Value),
+    Session {
+        connector: Word,
+        session: super::plan_session::Session,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,6 +131,7 @@ fn look(charger: &Charger, shows: Expect, sent: &SentAt, clock: &dyn Clock, visi
             let is_right = (ahead - should_be_ahead).abs() <= plan_clock::TOLERANCE_SECONDS;
             Ok(Look::of(seen(is_right), Some(json!({"epochSeconds": shown.seconds(), "driftSeconds": ahead}))))
         }
+        Expect::Session { connector, session } => super::plan_session::look(charger, &connector, session, visit),
         Expect::Zone(wanted) => Ok(match plan_clock::zone(charger, visit)? {
             Some(zone) => Look::of(seen(zone == wanted), Some(zone)),
             None => Look::of(Seen::NoWayToTell, None),

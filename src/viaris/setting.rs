@@ -127,7 +127,7 @@ impl Setting {
 
 pub fn request(method: &str, path: &str, body: Value) -> Request {
     let headers = vec![("Content-Type".into(), "application/json; charset=utf-8".into())];
-    Request { method: method.into(), path: path.into(), headers, body: Some(body), now_at: None }
+    Request { method: method.into(), path: path.into(), headers, body: Some(body), ..Request::default() }
 }
 
 /// An empty list would pass for "no windows".

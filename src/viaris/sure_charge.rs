@@ -94,7 +94,7 @@ impl Outlet {
     }
 
     /// With every doubt settled in the car's favour.
-    fn hopeful(&self) -> Self {
+    pub fn hopeful(&self) -> Self {
         let tasks = self.tasks.iter().cloned().map(Task::unconditional).collect();
         Self { power: self.power_alone, solar: false, allowed_outside: true, tasks, ..self.clone() }
     }

@@ -25,6 +25,14 @@ pub const SET_CURRENT: &str = "set_charger_current_limit";
 pub const SET_SOLAR: &str = "set_solar_config";
 pub const SET_LEDS: &str = "set_led_brightness";
 pub const SET_TIME: &str = "set_device_time";
+pub const GET_SUMMARY: &str = "get_charging_summary";
+pub const PLAN_CHARGING: &str = "plan_charging";
+pub const APPLY_PLAN: &str = "apply_charging_plan";
+pub const CHARGE_NOW: &str = "charge_now";
+pub const START: &str = "start_charging";
+pub const STOP: &str = "stop_charging";
+pub const SET_SESSION_CURRENT: &str = "set_session_current";
+pub const OVER_MQTT: [&str; 3] = [START, STOP, SET_SESSION_CURRENT];
 
 /// Declares a tool's arguments, after the `charger` that all of them take.
 macro_rules! arguments {
@@ -135,8 +143,57 @@ arguments!(SetTime {
     timezone_code: Option<i32>,
 });
 
+arguments!(Summarize {
+    /// The first day, month or year: 2027-01-15, 2027-01 or 2027. Leave out for all that is known.
+    from: Option<String>,
+    /// The last, which is included.
+    to: Option<String>,
+    /// `month` if left out.
+    group_by: Option<crate::energy::summary::GroupBy>,
+});
+
+arguments!(PlanCharging {
+    /// The energy that the car needs.
+    #[serde(rename = "energyKWh")]
+    #[schemars(range(min = 0.1, max = 300))]
+    energy_kwh: f64,
+    /// HH:MM for the next time that it is, or a date and time such as 2027-01-31T07:00.
+    ready_by: String,
+    /// The connector's name; needed if there are several.
+    element: Option<String>,
+});
+
+arguments!(ChargeNow {
+    /// HH:MM, within the next 24 hours.
+    until: String,
+    /// The connector's name; needed if there are several.
+    element: Option<String>,
+});
+
+arguments!(Command {
+    /// The connector's name; needed if there are several.
+    element: Option<String>,
+});
+
+arguments!(SessionCurrent {
+    /// From 6 to the charger's current limit.
+    #[schemars(range(min = 6, max = 1000))]
+    amps: Amps,
+    /// The connector's name; needed if there are several.
+    element: Option<String>,
+});
+
+/// The read whose denial must deny this one too, since it is worked out from the same data.
+pub fn also_shows(tool: &str) -> Option<&'static str> {
+    match tool {
+        GET_SUMMARY => Some(GET_HISTORY),
+        PLAN_CHARGING => Some(GET_SCHEDULE),
+        _ => None,
+    }
+}
+
 pub fn all() -> Vec<Tool> {
-    use Access::{Add, Read, Replace};
+    use Access::{Act, Add, Read, Replace};
     let reads = [
         Tool::typed::<OnConnector>(
             GET_STATUS,
@@ -161,6 +218,18 @@ pub fn all() -> Vec<Tool> {
             "Charging schedule",
             Read,
             "The charging windows. With no active window the car charges freely; with any, it charges only inside them.",
+        ),
+        Tool::typed::<Summarize>(
+            GET_SUMMARY,
+            "Charging summary",
+            Read,
+            "Energy, sessions, average duration and cost by day, week, month, card or charger, over all chargers. It has the totals, so do no arithmetic on the history.",
+        ),
+        Tool::typed::<PlanCharging>(
+            PLAN_CHARGING,
+            "Plan the cheapest charging",
+            Read,
+            "The cheapest windows that deliver the energy in time, with the cost against charging now. It changes nothing; apply_charging_plan stores the plan.",
         ),
     ];
     let writes = [
@@ -211,6 +280,31 @@ pub fn all() -> Vec<Tool> {
             "Set the charger's clock",
             Replace,
             "Sets the charger's clock, to the right time by default, and optionally its time zone. Windows fire by this clock.",
+        ),
+        Tool::typed::<PlanCharging>(
+            APPLY_PLAN,
+            "Store a charging plan",
+            Replace,
+            "Makes the plan that plan_charging would for the next 24 hours, and stores it in the charger in place of the previous plan. The owner's own windows stay.",
+        ),
+        Tool::typed::<ChargeNow>(
+            CHARGE_NOW,
+            "Charge now",
+            Add,
+            "Opens a one-off window from now, for when the schedule is in the way. The next change to the schedule clears it.",
+        ),
+        Tool::typed::<Command>(START, "Start charging", Act, "Starts a session, over MQTT. It is untried on hardware."),
+        Tool::typed::<Command>(
+            STOP,
+            "Stop charging",
+            Act,
+            "Stops the session, over MQTT, which can leave the car empty. It is untried on hardware.",
+        ),
+        Tool::typed::<SessionCurrent>(
+            SET_SESSION_CURRENT,
+            "Limit the session's current",
+            Replace,
+            "Limits the current until the charger restarts, over MQTT, which can leave the car short. It is untried on hardware.",
         ),
     ];
     reads.into_iter().chain(writes.map(Tool::with_dry_run)).collect()

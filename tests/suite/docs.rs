@@ -44,11 +44,11 @@ fn every_command_in_the_policy_reference_prints_what_it_shows() {
 
 #[test]
 fn every_config_in_the_manual_loads() {
-    let configs = blocks(&page("docs/settings.md"), "toml");
+    let configs = blocks(&(page("docs/settings.md") + &page("docs/energy.md")), "toml");
     assert!(!configs.is_empty());
     for config in configs {
         // Parsed in this process, which contacts nothing.
-        interlock::config::Config::parse(&config, "config.toml".as_ref()).unwrap();
+        interlock::config::Config::parse(&config, "config.toml".as_ref()).unwrap().tariffs().unwrap();
     }
 }
 

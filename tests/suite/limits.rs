@@ -119,7 +119,7 @@ fn the_strictest_table_wins_and_what_can_never_be_allowed_is_not_listed() {
     assert_ruled(&mcp.call("set_led_brightness", json!({"intensity": 0})), "denied", "tools");
     assert_eq!(
         mcp.tool_names().iter().filter(|name| !name.starts_with("get_")).collect::<Vec<_>>(),
-        ["set_home_power_limit", "confirm_change", "list_changes"]
+        ["plan_charging", "set_home_power_limit", "confirm_change", "list_changes"]
     );
 }
 

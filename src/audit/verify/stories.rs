@@ -187,19 +187,16 @@ impl Stories {
         let live = self.live.get_mut(&intent.change_id).ok_or("no verdict allows this write")?;
         let (step, charges) =
             live.cleared.take().ok_or("this write lacks its confirmation or approval, or is sent twice")?;
-        let mut planned = live
+        let planned = live
             .plan
             .steps
             .get(step)
             .filter(|_| step == intent.step)
             .ok_or("its step is not the plan's next")?
             .request
-            .clone();
-        if let Some(now) = planned.now_at.take().and_then(|pointer| planned.body.as_mut()?.pointer_mut(&pointer)) {
-            *now = at.seconds().into();
-        }
+            .at(at);
         require(
-            planned == intent.request && live.plan.target == intent.target,
+            planned.as_ref() == Some(&intent.request) && live.plan.target == intent.target,
             "its request is not the one that was judged",
         )?;
         require(charges == intent.charges, "it is not charged what its effects cost")?;

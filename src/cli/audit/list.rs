@@ -6,14 +6,13 @@ use std::{
 };
 
 use serde_json::json;
-use time::{Date, format_description::well_known::Iso8601};
 
 use crate::{
     audit::{Archive, ChangeRow, Filter, View},
-    calendar::{Clock, Span, SystemClock, TimeOfDay, Timestamp, Zone},
+    calendar::{Clock, Edge, SystemClock, Zone, parse_when},
     change::Status,
     cli::{Failure, Outcome, terminal::complain},
-    text::{clean, for_terminal, quote},
+    text::{clean, for_terminal},
 };
 
 #[derive(clap::Args, Default)]
@@ -39,13 +38,13 @@ pub struct Filters {
 
 impl Filters {
     pub fn resolve(self, zone: Zone) -> Result<Filter, Failure> {
-        let when = |flag: &str, text: Option<String>, is_end| {
-            text.map(|text| parse_when(&text, zone, is_end))
+        let when = |flag: &str, text: Option<String>, edge| {
+            text.map(|text| parse_when(&text, edge, zone, SystemClock.now()))
                 .transpose()
                 .map_err(|error| Failure::Settings(format!("{flag}: {error}")))
         };
         let Self { since, until, target, tool, status, client, approver } = self;
-        let (since, until) = (when("--since", since, false)?, when("--until", until, true)?);
+        let (since, until) = (when("--since", since, Edge::Start)?, when("--until", until, Edge::End)?);
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
             return Err(Failure::Settings("--since is later than --until, so nothing could match".into()));
         }
@@ -59,28 +58,6 @@ impl Filters {
             approver,
             ..Filter::default()
         })
-    }
-}
-
-pub fn parse_when(text: &str, zone: Zone, is_end: bool) -> Result<Timestamp, String> {
-    let (text, now) = (text.trim(), SystemClock.now());
-    if let Ok(at) = text.parse().or_else(|_| text.parse::<Span>().map(|age| now - age)) {
-        return Ok(at);
-    }
-    let (date, time) = text.split_once([' ', 'T']).map_or((text, None), |(date, time)| (date, Some(time)));
-    let date = match date.to_lowercase().as_str() {
-        "today" => Some(zone.local(now).date()),
-        "yesterday" => zone.local(now).date().previous_day(),
-        date => Date::parse(&date.replace(['/', '.'], "-"), &Iso8601::DATE).ok(),
-    };
-    let date = date.ok_or_else(|| {
-        format!("{} is not a time. Write the year first, as in 2027-01-31, or an age such as 7d", quote(text))
-    })?;
-    match time.map(str::parse::<TimeOfDay>).transpose()? {
-        Some(time) => {
-            zone.instants(date, time).first().copied().ok_or_else(|| format!("the clocks skipped {time} on {date}"))
-        }
-        None => Ok(zone.start_of(date.next_day().filter(|_| is_end).unwrap_or(date))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! `audit`: an auditor's questions. But for `reconcile`, none of them changes the log.
 
 mod export;
-pub mod list;
+mod list;
 mod show;
 mod verify;
 

@@ -1,0 +1,207 @@
+//! A table of starts and prices: ESIOS's web export, or anything that a spreadsheet saves.
+
+use super::{
+    DateOrder, Hints, Imported, Quote, Region,
+    cells::{self, Unit, Written},
+    json::{NOT_PVPC, esios_note},
+};
+use crate::{
+    calendar::{Span, Timestamp, Zone},
+    text::{list, quote},
+};
+
+const PRICE_WORDS: [&str; 9] = ["price", "precio", "prezzo", "preço", "preco", "value", "rate", "kwh", "mwh"];
+/// The first price must come within so many rows.
+const MAX_TITLE_ROWS: usize = 30;
+
+struct Record {
+    line: u64,
+    cells: Vec<String>,
+}
+
+impl Record {
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+
+    /// Whether a time begins at this column, and then whether it takes a second one.
+    fn time_at(&self, column: usize) -> Option<(Written, bool)> {
+        let in_two = || {
+            Written::parse(&format!("{} {}", self.cell(column), self.cell(column + 1)))
+                .filter(|_| !self.cell(column).is_empty())
+        };
+        Written::parse(self.cell(column)).map(|time| (time, false)).or_else(|| Some((in_two()?, true)))
+    }
+
+    fn time_columns(&self) -> Vec<(usize, bool)> {
+        (0..self.cells.len()).filter_map(|column| Some((column, self.time_at(column)?.1))).collect()
+    }
+
+    fn fault(&self, column: usize, why: &str) -> String {
+        format!("line {}: {} {why}", self.line, quote(self.cell(column)))
+    }
+}
+
+fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
+    let reader =
+        csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let all = reader.into_records().flatten().map(|record| Record {
+        line: record.position().map_or(0, csv::Position::line),
+        cells: record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect(),
+    });
+    all.filter(|record| record.cells.iter().any(|cell| !cell.is_empty()))
+}
+
+pub(super) fn read(
+    text: &str,
+    hints: &Hints,
+    region: Region,
+    zone: Zone,
+    imported: &mut Imported,
+) -> Result<Vec<Quote>, String> {
+    let is_data = |record: &Record| record.cells.len() > 1 && !record.time_columns().is_empty();
+    let separator = [b';', b'\t', b'|', b',']
+        .into_iter()
+        .find(|separator| records(text, *separator).take(MAX_TITLE_ROWS).any(|record| is_data(&record)));
+    let mut rows: Vec<Record> =
+        records(text, separator.ok_or("no row has a date with a time, like 2027-01-31 18:00, and a price beside it")?)
+            .collect();
+    let heads: Vec<Record> = rows.drain(..rows.iter().position(is_data).unwrap_or(0)).collect();
+    let header: Vec<String> =
+        heads.last().map(|header| header.cells.iter().map(|cell| cell.to_lowercase()).collect()).unwrap_or_default();
+    // Files that are pasted together repeat their header, and a sheet may end in a total.
+    rows.retain(|row| heads.last().is_none_or(|header| header.cells != row.cells) && !row.cell(0).starts_with('#'));
+    let total = rows.pop_if(|last| !is_data(last) && !last.cell(0).contains(|c: char| c.is_ascii_digit()));
+    imported
+        .notes
+        .extend(total.map(|last| format!("The last line, {}, has no time and was left out.", quote(last.cell(0)))));
+
+    let named = |name: &str| header.iter().position(|heading| heading == name);
+    let is_esios = named("geoid")
+        .zip(named("id"))
+        .inspect(|(geo, _)| rows.retain(|row| row.cell(*geo) == (region as u32).to_string()));
+    if is_esios.is_some_and(|(_, id)| rows.iter().any(|row| row.cell(id) != "1001")) {
+        return Err(NOT_PVPC.into());
+    }
+    let Some(times) = rows.first().map(Record::time_columns) else { return Ok(Vec::new()) };
+    let column = price_column(&header, &rows, &times, hints)?;
+    let Unit { currency, factor } = match (&hints.unit, is_esios) {
+        (Some(given), _) => cells::unit(given).ok_or("--unit must be like EUR/kWh, EUR/MWh, c€/kWh or p/kWh")?,
+        (_, Some(_)) => Unit { currency: "EUR".into(), factor: 0.001 },
+        _ => (header.get(column).and_then(|heading| cells::unit(heading)).or_else(|| heads.iter().rev().find_map(|head| cells::unit(&head.cells.join(" ")))))
+            .ok_or("it does not say its unit. Put that in the price's heading, as in \"price (EUR/kWh)\", or give --unit EUR/kWh, EUR/MWh or p/kWh")?,
+    };
+    imported.currency = currency;
+    imported
+        .notes
+        .insert(0, if is_esios.is_some() { esios_note(region) } else { "A table of starts and prices.".into() });
+
+    let mut time_columns = times.iter().map(|(column, _)| *column);
+    let starts = instants(&rows, time_columns.next().unwrap_or(0), hints, zone)?;
+    // A second time is the end. Where that is ambiguous or is the same instant in another zone, the steps do as well.
+    let ends = time_columns
+        .next()
+        .and_then(|column| instants(&rows, column, hints, zone).ok())
+        .filter(|ends| ends.iter().zip(&starts).all(|(end, start)| end > start));
+    let mark = rows.iter().find_map(|row| cells::decimal_mark(row.cell(column)));
+    let quote_of = |(number, (row, start)): (usize, (&Record, Timestamp))| {
+        let price = match row.cell(column).to_lowercase().as_str() {
+            _ if row.cells.len() > header.len()
+                && !header.is_empty()
+                && row.cells.last().is_some_and(|last| !last.is_empty()) =>
+            {
+                return Err(format!(
+                    "line {} has more cells than the header; if a comma is both the separator and the decimal mark, save it with semicolons",
+                    row.line
+                ));
+            }
+            "" | "-" | "n/a" | "na" | "#n/a" | "null" | "nan" => None,
+            cell => Some(cells::number(cell, mark).ok_or_else(|| {
+                row.fault(column, "is not a price, or its decimal mark is not clear; write it like 0.125 or 1234.50")
+            })?),
+        };
+        let start = if is_esios.is_some() { region.local(start) } else { start };
+        Ok(Quote {
+            start,
+            end: ends.as_ref().and_then(|ends| ends.get(number)).copied(),
+            price: price.map(|price| price * factor),
+        })
+    };
+    rows.iter().zip(starts).enumerate().map(quote_of).collect()
+}
+
+fn price_column(header: &[String], rows: &[Record], times: &[(usize, bool)], hints: &Hints) -> Result<usize, String> {
+    let is_time =
+        |column: &usize| times.iter().any(|(time, takes_two)| time == column || (*takes_two && time + 1 == *column));
+    let is_numeric = |column: &usize| {
+        rows.iter()
+            .take(100)
+            .any(|row| ['.', ','].into_iter().any(|mark| cells::number(row.cell(*column), Some(mark)).is_some()))
+    };
+    let numeric: Vec<usize> = (0..rows.first().map_or(0, |row| row.cells.len()))
+        .filter(|column| !is_time(column) && is_numeric(column))
+        .collect();
+    let heading = |column: usize| header.get(column).map_or("", String::as_str);
+    let is_wanted = |column: &usize| match &hints.column {
+        Some(wanted) => heading(*column).contains(&wanted.to_lowercase()),
+        None => {
+            numeric.len() == 1
+                || (PRICE_WORDS.iter().any(|word| heading(*column).contains(word))
+                    && !heading(*column).contains("export"))
+        }
+    };
+    match numeric.iter().copied().filter(is_wanted).collect::<Vec<_>>().as_slice() {
+        [only] => Ok(*only),
+        _ if numeric.is_empty() => Err("no column holds numbers".into()),
+        _ => Err(format!(
+            "it is not clear which column is the price, of [{}]; give it a heading, and name that with --column",
+            list(numeric.iter().map(|column| quote(heading(*column))))
+        )),
+    }
+}
+
+fn instants(rows: &[Record], column: usize, hints: &Hints, zone: Zone) -> Result<Vec<Timestamp>, String> {
+    let written = rows
+        .iter()
+        .map(|row| Ok(row.time_at(column).ok_or_else(|| row.fault(column, "is not a date with a time"))?.0))
+        .collect::<Result<Vec<Written>, String>>()?;
+    let ambiguous = || written.iter().zip(rows).filter(|(time, _)| time.is_ambiguous && time.pair.0 != time.pair.1);
+    let given_away = ambiguous().find_map(|(time, _)| {
+        [(time.pair.0, DateOrder::Dmy), (time.pair.1, DateOrder::Mdy)].into_iter().find(|(number, _)| *number > 12)
+    });
+    let order = match (hints.date_order.or(given_away.map(|(_, order)| order)), ambiguous().next()) {
+        (None, Some((_, row))) => {
+            return Err(row.fault(column, "could have its day or its month first; give --date-order dmy or mdy"));
+        }
+        (order, _) => order.unwrap_or(DateOrder::Dmy),
+    };
+    let candidates = |(time, row): (&Written, &Record)| {
+        let date = time.date(order).ok_or_else(|| row.fault(column, "is not a real date"))?;
+        let with_offset = time.offset.map(|offset| {
+            vec![
+                Timestamp::from(date.midnight().assume_offset(offset)) + Span::MINUTE.times(time.time.minutes().into()),
+            ]
+        });
+        Ok(with_offset.unwrap_or_else(|| zone.instants(date, time.time)))
+    };
+    let candidates = written.iter().zip(rows).map(candidates).collect::<Result<Vec<Vec<Timestamp>>, String>>()?;
+    let is_descending = candidates.first() > candidates.last();
+    let settle = |(number, (choices, row)): (usize, (&Vec<Timestamp>, &Record))| match choices.as_slice() {
+        [only] => Ok(*only),
+        [] => Err(row.fault(
+            column,
+            &format!(
+                "does not exist in {zone}, where the clocks skip it; if the file is in another zone, give --timezone"
+            ),
+        )),
+        // The hour that is repeated in autumn: the order of its two rows tells them apart.
+        [earlier, later, ..] => {
+            let near = candidates.iter().enumerate().skip(number.saturating_sub(120)).take(241);
+            match near.filter(|(other, same)| *other != number && *same == choices).map(|(other, _)| other).collect::<Vec<_>>().as_slice() {
+                [twin] => Ok(if (number < *twin) != is_descending { *earlier } else { *later }),
+                _ => Err(row.fault(column, &format!("comes twice in {zone}, and the file does not say which is meant; add offsets, or give --timezone"))),
+            }
+        }
+    };
+    candidates.iter().zip(rows).enumerate().map(settle).collect()
+}
