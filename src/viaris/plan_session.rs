@@ -89,7 +89,9 @@ impl Fleet {
                 )
             }
             None if starts && state == "free" => {
-                return Err(PlanError::Refused(format!("No car is plugged into {name}, so there is nothing to start.")));
+                return Err(PlanError::Refused(format!(
+                    "No car is plugged into {name}, so there is nothing to start."
+                )));
             }
             None => {
                 let data = json!({"uid": 1, "source": "app", "priority": 0, "group": 0, "user": "", "action": u8::from(starts)});

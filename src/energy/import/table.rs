@@ -67,8 +67,12 @@ pub(super) fn read(
         records(text, separator.ok_or("no row has a date with a time, like 2027-01-31 18:00, and a price beside it")?)
             .collect();
     let heads: Vec<Record> = rows.drain(..rows.iter().position(is_data).unwrap_or(0)).collect();
-    let header: Vec<String> =
-        heads.last().map(|header| header.cells.iter().map(|cell| cell.to_lowercase()).collect()).unwrap_or_default();
+    // A line of one cell is a title.
+    let header: Vec<String> = heads
+        .last()
+        .filter(|head| head.cells.len() > 1)
+        .map(|header| header.cells.iter().map(|cell| cell.to_lowercase()).collect())
+        .unwrap_or_default();
     // Files that are pasted together repeat their header, and a sheet may end in a total.
     rows.retain(|row| heads.last().is_none_or(|header| header.cells != row.cells) && !row.cell(0).starts_with('#'));
     let total = rows.pop_if(|last| !is_data(last) && !last.cell(0).contains(|c: char| c.is_ascii_digit()));
