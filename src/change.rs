@@ -311,10 +311,12 @@ pub enum Channel {
     Terminal,
     Phone,
     Client,
+    /// The service's console.
+    Page,
 }
 
 impl Channel {
-    pub const ALL: [Self; 3] = [Self::Terminal, Self::Phone, Self::Client];
+    pub const ALL: [Self; 4] = [Self::Terminal, Self::Phone, Self::Client, Self::Page];
 }
 
 display_as_serialized!(Channel);

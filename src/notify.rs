@@ -24,6 +24,8 @@ pub enum Topic {
     /// Also a lock-out.
     Freeze,
     OutsideChange,
+    /// An electrical fault, or a charger that has stopped answering.
+    Fault,
 }
 
 impl Topic {
@@ -34,6 +36,7 @@ impl Topic {
             Self::Mismatch => "Interlock: a change did not end as planned",
             Self::Freeze => "Interlock: writes stopped or resumed",
             Self::OutsideChange => "Interlock: a setting was changed from outside",
+            Self::Fault => "Interlock: a charger's condition has changed",
         }
     }
 }

@@ -5,6 +5,7 @@ mod approvals;
 mod changes;
 mod charger_context;
 mod overview;
+mod policy_words;
 mod reconcile;
 mod toolbox;
 
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 
 pub use apis::unwrap_call;
 pub use approvals::Question;
+pub use policy_words::PolicyInWords;
 pub use toolbox::{CONFIRM, Callable, Toolbox, UNDO};
 
 use crate::{
@@ -154,6 +156,13 @@ impl App {
             tools.retain(|tool| !tool.writes());
         }
         tools
+    }
+
+    /// For a front that shows what a tool would, without calling it.
+    pub fn may_call(&self, client: &Client, tool: &str) -> bool {
+        self.toolbox
+            .find(tool)
+            .is_some_and(|tool| self.forbids(&self.gate(client, Deadline::for_call()), tool).is_none())
     }
 
     /// Why no call of this tool can succeed, if none can.

@@ -46,7 +46,7 @@ impl App {
     pub(super) fn overview(&self, gate: &Gate) -> Result<Value, Refusal> {
         let now = self.clock.now();
         let stops = self.log.read(|view| gate.stops(Some(view), false, now))?.unwrap_or_default();
-        let is_open = |channel: &Channel| gate.approves_via(*channel) && (*channel != Channel::Phone || gate.has_phone);
+        let is_open = |channel: &Channel| gate.is_open(*channel);
         let mut overview = crate::change::members(json!({
             "mode": self.mode(gate),
             "frozen": stops.frozen,

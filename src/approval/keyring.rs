@@ -18,7 +18,7 @@ use crate::{
     toml_file,
 };
 
-const FILE: &str = "approvers.toml";
+pub(super) const FILE: &str = "approvers.toml";
 pub const MIN_LENGTH: usize = 8;
 /// A try is checked against each, and each check is slow on purpose.
 const MAX_NAMES: usize = 16;

@@ -64,6 +64,11 @@ impl Passphrases<'_> {
         Ok(Keyring::load(self.home)?.names().map(String::from).collect())
     }
 
+    /// Changes whenever any passphrase does.
+    pub fn digest(&self) -> String {
+        crate::secret::sha256_hex(std::fs::read(self.home.join(keyring::FILE)).unwrap_or_default())
+    }
+
     /// How long until the next try: it doubles with each wrong one, in whichever process.
     pub fn delay(&self) -> Result<Duration, PassphraseError> {
         let (failures, last) = self.log.read(|view| view.passphrase_failures())?.unwrap_or_default();

@@ -7,7 +7,7 @@ use crate::{
     app::{App, Client, Setup},
     approval::Passphrases,
     audit::Log,
-    calendar::{SystemClock, Zone},
+    calendar::{Clock, SystemClock, Zone},
     config::{self, Config},
     home::{self, Home},
     notify::{Notice, Notifier},
@@ -26,7 +26,7 @@ pub struct Options {
     read_only: bool,
     /// Use a simulated charger and a throwaway home folder
     #[arg(long, global = true)]
-    demo: bool,
+    pub demo: bool,
 }
 
 /// Made-up prices on Spain's calendar.
@@ -35,7 +35,8 @@ const DEMO_TARIFF: &str = "\n[[tariffs]]\ncalendar = \"es-2.0td\"\nprices = { P1
 pub struct Context {
     pub home: Home,
     pub log: Log,
-    options: Options,
+    pub options: Options,
+    clock: Arc<dyn Clock>,
     pub demo: Option<Demo>,
 }
 
@@ -47,20 +48,20 @@ pub struct Demo {
 impl Context {
     pub fn new(options: Options) -> Result<Self, Failure> {
         if options.demo {
-            return Self::for_demo(options);
+            return Self::for_demo(options, Arc::new(SystemClock));
         }
         let named = std::env::var_os("INTERLOCK_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let folder = named.map(|folder| home::expanded(&folder)).or_else(usual_home);
         let folder = folder.ok_or_else(|| {
             Failure::Settings("there is no home directory; set INTERLOCK_HOME to a folder for Interlock".into())
         })?;
-        Ok(Self::at(Home::at(&folder)?, options, None))
+        Ok(Self::at(Home::at(&folder)?, options, Arc::new(SystemClock), None))
     }
 
-    pub fn for_demo(options: Options) -> Result<Self, Failure> {
+    pub fn for_demo(options: Options, clock: Arc<dyn Clock>) -> Result<Self, Failure> {
         let folder = tempfile::Builder::new().prefix("interlock-demo-").tempdir()?;
         let (home, zone) = (Home::at(folder.path())?, Zone::of_this_machine());
-        let charger = Simulator::start(Model::Uni, 1, 0, zone, Arc::new(SystemClock))?;
+        let charger = Simulator::start(Model::Uni, 1, 0, zone, clock.clone())?;
         charger.state().live_a_month();
         home::replace(
             &home.config(),
@@ -68,11 +69,11 @@ impl Context {
                 .as_bytes(),
         )?;
         home::replace(&home.policy(), policy_file::HOUSEHOLD.as_bytes())?;
-        Ok(Self::at(home, options, Some(Demo { charger, _folder: folder })))
+        Ok(Self::at(home, options, clock, Some(Demo { charger, _folder: folder })))
     }
 
-    fn at(home: Home, options: Options, demo: Option<Demo>) -> Self {
-        Self { log: Log::at(home.log(), Arc::new(SystemClock)), home, options, demo }
+    fn at(home: Home, options: Options, clock: Arc<dyn Clock>, demo: Option<Demo>) -> Self {
+        Self { log: Log::at(home.log(), clock.clone()), home, options, clock, demo }
     }
 
     /// A demo never takes a real target from the environment.
@@ -99,7 +100,7 @@ impl Context {
             config: self.config()?,
             policy,
             read_only,
-            clock: Arc::new(SystemClock),
+            clock: self.clock.clone(),
         })
         .map_err(Failure::Settings)
     }
@@ -126,7 +127,7 @@ impl Context {
     }
 
     pub fn passphrases(&self) -> Passphrases<'_> {
-        Passphrases { home: &self.home, log: &self.log, clock: &SystemClock }
+        Passphrases { home: &self.home, log: &self.log, clock: &*self.clock }
     }
 
     /// For commands that need no app. Their work is done, so a failure is only told.

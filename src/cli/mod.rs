@@ -6,22 +6,25 @@ mod call;
 mod clients;
 mod context;
 mod demo;
+mod demo_month;
 mod doctor;
 mod energy;
 mod init;
 mod passphrase;
 mod policy;
-mod policy_show;
 mod reference;
 mod refit;
 mod serve;
+mod service;
 mod setup;
 mod terminal;
 mod vcfa;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::calendar::SystemClock;
 
 use context::{Context, Options};
 use terminal::complain;
@@ -55,8 +58,14 @@ enum Command {
     Init(init::Init),
     /// Check the settings, policy, log and targets, with a fix for each finding
     Doctor(doctor::Doctor),
-    /// Speak MCP (the default)
-    Serve,
+    /// Speak MCP on stdio (the default), or run as a service with a console
+    Serve(serve::Serve),
+    /// Add, list and revoke the service's clients
+    #[command(subcommand)]
+    Client(service::Client),
+    /// Set up the service
+    #[command(subcommand)]
+    Service(service::Service),
     /// Show what the chargers are doing
     Status(call::Status),
     /// Energy and cost by month, or by anything else, as a chart or CSV
@@ -90,6 +99,8 @@ enum Command {
     Vcfa(vcfa::Command),
     /// Print the tool reference, as Markdown
     Tools,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Run simulated chargers on loopback until stopped
     Simulate(serve::Simulate),
 }
@@ -157,9 +168,12 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Arguments { options, list_tools, list_services, org_type, command }: Arguments) -> Outcome {
-    let command = command.unwrap_or(Command::Serve);
-    let context =
-        &if matches!(command, Command::Demo) { Context::for_demo(Options::default())? } else { Context::new(options)? };
+    let command = command.unwrap_or(Command::Serve(serve::Serve::default()));
+    let context = &match &command {
+        Command::Demo => Context::for_demo(Options::default(), Arc::new(SystemClock))?,
+        Command::Serve(serve) if options.demo && serve.is_service() => return serve.run_demo(options),
+        _ => Context::new(options)?,
+    };
     match command {
         _ if list_tools => vcfa::list_tools(context, org_type),
         _ if list_services => vcfa::list_services(context, org_type),
@@ -168,7 +182,14 @@ fn run(Arguments { options, list_tools, list_services, org_type, command }: Argu
         Command::Demo => demo::run(context),
         Command::Init(init) => init.run(context),
         Command::Doctor(doctor) => doctor.run(context),
-        Command::Serve => serve::stdio(context),
+        Command::Serve(serve) => serve.run(context),
+        Command::Client(client) => client.run(context),
+        Command::Service(service) => service.run(context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "interlock", &mut script);
+            terminal::tell(String::from_utf8_lossy(&script))
+        }
         Command::Status(status) => status.run(context),
         Command::Report(report) => report.run(context),
         Command::Tariff(tariff) => tariff.run(context),

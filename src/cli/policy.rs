@@ -7,7 +7,6 @@ use super::{
     audit::open_archive,
     call::parse_arguments,
     context::command_line,
-    policy_show,
     terminal::{say, tell},
 };
 use crate::{
@@ -60,9 +59,7 @@ impl Command {
         };
         match self {
             Self::Check { file } => load(file.as_deref()).map(|(source, policy)| check(&app, &source, &policy)),
-            Self::Show { file } => {
-                load(file.as_deref()).map(|(source, policy)| say(policy_show::show(&app, &source, &policy)))
-            }
+            Self::Show { file } => load(file.as_deref()).map(|(source, policy)| show(&app, &source, &policy)),
             Self::Explain { tool, arguments } => explain(&context.app()?, &tool, &arguments),
             Self::Replay { file, db } => replay(context, &load(Some(&file))?.1, db),
         }
@@ -216,4 +213,14 @@ fn describe_difference(attempt: &Attempt, at: &str, was: Decision, now: &Verdict
         attempt.tool,
         attempt.summary()
     )
+}
+
+fn show(app: &App, source: &Source, policy: &Policy) {
+    let crate::app::PolicyInWords { mode, sections, footnote } = crate::app::PolicyInWords::of(app, policy);
+    say(format!("Policy: {source}\n{mode}"));
+    for (heading, items) in sections {
+        say(format!("\n{heading}:{}", if items.is_empty() { "\n  nothing" } else { "" }));
+        items.iter().for_each(|item| say(format!("  - {}", item.replace('\n', "\n      "))));
+    }
+    footnote.into_iter().for_each(|footnote| say(format!("  {footnote}")));
 }

@@ -1,25 +1,107 @@
 //! `serve` and `simulate`: the commands that run until they are stopped.
 
-use std::sync::Arc;
+use std::{
+    net::{SocketAddr, TcpListener, ToSocketAddrs},
+    sync::Arc,
+};
 
 use super::{
-    Context, Outcome,
+    Context, Failure, Options, Outcome,
+    demo_month::{self, Lagging},
+    service::host_name,
     terminal::{complain, is_interactive, say},
 };
 use crate::{
-    calendar::{SystemClock, Zone},
+    calendar::{Span, SystemClock, Zone},
     mcp,
+    service::{Privacy, Service, registry, tls},
     sim::{Model, Simulator},
+    watch::Watch,
 };
 
-pub fn stdio(context: &Context) -> Outcome {
-    let app = context.app()?;
-    if is_interactive() {
-        complain(
-            "Interlock is waiting for an MCP client on its standard input. `interlock --help` lists the commands for people.",
-        );
+const POLL_SECONDS: u16 = 10;
+
+#[derive(clap::Args, Default)]
+pub struct Serve {
+    /// Listen here, such as 127.0.0.1:8700. Any address but loopback speaks TLS
+    #[arg(long, value_name = "ADDRESS", value_parser = socket_address)]
+    http: Option<SocketAddr>,
+    /// Speak TLS on loopback too
+    #[arg(long, requires = "http", conflicts_with = "behind_tls_proxy")]
+    tls: bool,
+    /// State that a proxy provides TLS, and that nothing else can reach ADDRESS
+    #[arg(long, requires_all = ["http", "host"])]
+    behind_tls_proxy: bool,
+    /// A name by which clients reach the service, besides those of `service init`; repeat it for more
+    #[arg(long, requires = "http", value_name = "NAME", value_parser = host_name)]
+    host: Vec<String>,
+    /// The pause between readings of a charger that is watched [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u16).range(1..=60))]
+    poll: Option<u16>,
+}
+
+fn socket_address(typed: &str) -> Result<SocketAddr, &'static str> {
+    let found = typed.trim().to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("give an address and a port, such as 127.0.0.1:8700")
+}
+
+impl Serve {
+    pub fn is_service(&self) -> bool {
+        self.http.is_some()
     }
-    Ok(mcp::serve_stdio(app)?)
+
+    fn watch(&self, context: &Context) -> Result<Arc<Watch>, Failure> {
+        Ok(Watch::new(Arc::new(context.app()?), Span::seconds(self.poll.unwrap_or(POLL_SECONDS).into())))
+    }
+
+    pub fn run(&self, context: &Context) -> Outcome {
+        self.serve(context, self.watch(context)?)
+    }
+
+    pub fn run_demo(&self, options: Options) -> Outcome {
+        let clock = Arc::new(Lagging::by_a_month());
+        let context = Context::for_demo(options, clock.clone())?;
+        let watch = self.watch(&context)?;
+        context.demo.iter().try_for_each(|demo| demo_month::live(&context, &watch, &demo.charger, &clock))?;
+        self.serve(&context, watch)
+    }
+
+    fn serve(&self, context: &Context, watch: Arc<Watch>) -> Outcome {
+        let Some(address) = self.http else {
+            if is_interactive() {
+                complain(
+                    "Interlock is waiting for an MCP client on its standard input. `interlock --help` lists the commands for people.",
+                );
+            }
+            return Ok(mcp::serve_stdio(watch)?);
+        };
+        let privacy = self.privacy(context, address)?;
+        if registry::load(&context.home).map_err(Failure::Settings)?.is_empty() {
+            complain("No client is registered yet. `interlock client add NAME --policy P` adds one, with no restart.");
+        }
+        let listener =
+            TcpListener::bind(address).map_err(|why| Failure::Other(format!("cannot listen on {address}: {why}")))?;
+        let own = (!address.ip().is_unspecified()).then(|| address.ip().to_string());
+        let hosts = self.host.iter().cloned().chain(tls::names(&context.home)).chain(own).collect();
+        let scheme = if matches!(privacy, Privacy::Tls(_)) { "https" } else { "http" };
+        say(format!("Listening on {scheme}://{} (the console; MCP is at /mcp)", listener.local_addr()?));
+        Ok(Service::new(watch, privacy, hosts).run(listener)?)
+    }
+
+    fn privacy(&self, context: &Context, address: SocketAddr) -> Result<Privacy, Failure> {
+        if self.behind_tls_proxy {
+            Ok(Privacy::Proxy)
+        } else if address.ip().is_loopback() && !self.tls {
+            Ok(Privacy::Loopback)
+        } else if tls::certificate(&context.home).exists() {
+            tls::acceptor(&context.home).map(Privacy::Tls).map_err(Failure::Settings)
+        } else {
+            Err(Failure::Settings(format!(
+                "{address} needs TLS, and there is no certificate. `interlock service init NAME_OR_IP` makes one; \
+                if a proxy provides TLS, say so with --behind-tls-proxy"
+            )))
+        }
+    }
 }
 
 #[derive(clap::Args)]

@@ -135,7 +135,7 @@ impl Gate<'_> {
             .map(|in_force| if for_person { in_force.policy.approval_life() } else { in_force.policy.token_life() });
         attempt.expires_at = lives.min().map(|life| tx.now() + life);
         let story = self.begin_story(tx, attempt)?;
-        if for_person && !as_owner && self.has_phone && self.approves_via(Channel::Phone) {
+        if for_person && !as_owner && self.is_open(Channel::Phone) {
             self.send_code(tx, &story)?;
         }
         self.with_token(tx, &story, self.reply(&story))

@@ -85,21 +85,26 @@ impl Gate<'_> {
         self.policies.iter().all(|in_force| in_force.policy.approves_via(channel))
     }
 
+    /// Allowed, and set up. Only a client of the service is sure to have a console.
+    pub fn is_open(&self, channel: Channel) -> bool {
+        self.approves_via(channel)
+            && match channel {
+                Channel::Phone => self.has_phone,
+                Channel::Page => !self.caller.claimed,
+                Channel::Terminal | Channel::Client => true,
+            }
+    }
+
     /// Where a change stands; if it waits for a person, how one can be reached.
     pub fn reply(&self, story: &Story) -> Reply {
         let mut reply = Reply::of(story, self.clock.now());
         if reply.status == Status::NeedsApproval {
             let ways = [
-                (
-                    self.approves_via(Channel::Terminal),
-                    format!(" The owner can run `interlock approve {}` in a terminal.", story.id()),
-                ),
-                (
-                    self.has_phone && self.approves_via(Channel::Phone),
-                    " The owner can read you the code sent to their phone: pass it as `code`.".into(),
-                ),
+                (Channel::Terminal, format!(" The owner can run `interlock approve {}` in a terminal.", story.id())),
+                (Channel::Phone, " The owner can read you the code sent to their phone: pass it as `code`.".into()),
+                (Channel::Page, " The owner can approve it in the console, under Waiting.".into()),
             ];
-            reply.next.extend(ways.into_iter().filter_map(|(is_open, way)| is_open.then_some(way)));
+            reply.next.extend(ways.into_iter().filter_map(|(channel, way)| self.is_open(channel).then_some(way)));
         }
         reply
     }

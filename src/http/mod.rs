@@ -23,7 +23,7 @@ use ureq::{
 };
 
 pub use authorized::{Authorize, Encoded, ReviewedRead};
-pub use origin::Origin;
+pub use origin::{Origin, is_loopback};
 pub use trust::Trust;
 
 use crate::{calendar::Deadline, gate::Permit, notify::Notice};

@@ -1,6 +1,9 @@
 //! The MCP front. All that knows rmcp's server is in this folder.
 
+mod calls;
 mod elicit;
+mod http;
+mod resources;
 mod stdio;
 
 use std::sync::Arc;
@@ -9,12 +12,15 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
+        ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+        ServerCapabilities, ServerConfig, SubscribeRequestParams, SubscriptionFilter, ToolAnnotations,
+        UnsubscribeRequestParams,
     },
-    service::RequestContext,
+    service::{RequestContext, SubscriptionContext},
 };
-use tokio::sync::Semaphore;
 
+pub use calls::Calls;
+pub use http::Endpoint;
 pub use stdio::serve_stdio;
 
 use crate::{
@@ -22,57 +28,99 @@ use crate::{
     calendar::Deadline,
     gate::Refusal,
     tool::{Access, Tool},
+    watch::Watch,
 };
 
-/// Calls that may be under way at once. One more is `busy`.
-const MAX_CALLS: u32 = 256;
-/// The list changes when the owner edits the policy.
-const TOOL_LIST_LIFE_MS: u64 = 10_000;
+/// In one subscription. There is a resource for each charger.
+const MAX_URIS: usize = 64;
+/// The lists change when the owner edits the policy.
+const LIST_LIFE_MS: u64 = 10_000;
 
+/// One session.
 #[derive(Clone)]
-pub struct Server {
-    app: Arc<App>,
-    calls: Arc<Semaphore>,
+struct Server {
+    watch: Arc<Watch>,
+    calls: Calls,
+    /// The client whose token came with the request. On stdio a client only claims a name.
+    proven: Option<Client>,
+    subscriptions: resources::Subscriptions,
 }
 
 impl Server {
-    pub fn new(app: Arc<App>) -> Self {
-        Self { app, calls: Arc::new(Semaphore::new(MAX_CALLS as usize)) }
-    }
-
-    /// Waits for every call under way to end and be logged, and takes no more.
-    pub async fn drain(&self) {
-        if let Ok(all) = self.calls.acquire_many(MAX_CALLS).await {
-            all.forget();
-        }
+    fn new(watch: Arc<Watch>, calls: Calls, proven: Option<Client>) -> Self {
+        Self { watch, calls, proven, subscriptions: Arc::default() }
     }
 
     fn client(&self, context: &RequestContext<RoleServer>) -> Client {
-        Client::claiming(&context.client_info().map_or_else(|| "unnamed".into(), |info| info.name))
+        let claimed = || Client::claiming(&context.client_info().map_or_else(|| "unnamed".into(), |info| info.name));
+        self.proven.clone().unwrap_or_else(claimed)
     }
 
-    /// Runs `work` to its end in one blocking closure, even if the client cancels or goes away.
+    /// For what depends on the client's policies, and not on its name.
+    fn whoever(&self) -> Client {
+        self.proven.clone().unwrap_or_else(|| Client::claiming(""))
+    }
+
     async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&App) -> T + Send + 'static) -> Result<T, Refusal> {
-        let slot = self
-            .calls
-            .clone()
-            .try_acquire_owned()
-            .map_err(|_| Refusal::busy("calls", "Too many calls are under way."))?;
-        let app = self.app.clone();
-        let ended = tokio::task::spawn_blocking(move || (work(&app), drop(slot)).0).await;
-        ended.map_err(|_| Refusal {
-            status: crate::change::Status::Unknown,
-            reason: crate::change::Reason::new("server", "The call ended abnormally; list_changes shows what it did."),
-        })
+        let app = self.watch.app.clone();
+        self.calls.run(move || work(&app)).await
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_resources().enable_resources_subscribe();
+        let mut info = ServerConfig::new(capabilities.build());
         info.server_info = Implementation::new("interlock", env!("CARGO_PKG_VERSION"));
-        info.instructions = Some(self.app.instructions(&Client::claiming("")));
+        info.instructions = Some(self.watch.app.instructions(&self.whoever()));
         info
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let list = ListResourcesResult::with_all_items(self.resources());
+        Ok(list.with_ttl_ms(LIST_LIFE_MS).with_cache_scope(CacheScope::Private))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.read(request.uri).await.map(Into::into)
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        let mut accepted = SubscriptionFilter::new();
+        let known =
+            |uris: &Vec<String>| uris.iter().take(MAX_URIS).filter(|uri| self.find(uri).is_ok()).cloned().collect();
+        accepted.resource_subscriptions = requested.resource_subscriptions.as_ref().map(known);
+        Some(accepted)
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        self.notify_until_cancelled(context).await;
+        Ok(())
+    }
+
+    async fn subscribe(
+        &self,
+        request: SubscribeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.subscribe_peer(request.uri, context.peer)
+    }
+
+    async fn unsubscribe(
+        &self,
+        request: UnsubscribeRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.subscriptions.lock().remove(&request.uri);
+        Ok(())
     }
 
     async fn list_tools(
@@ -80,9 +128,10 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let list =
-            ListToolsResult::with_all_items(self.app.tools(&self.client(&context)).into_iter().map(listed).collect());
-        Ok(list.with_ttl_ms(TOOL_LIST_LIFE_MS).with_cache_scope(CacheScope::Private))
+        let list = ListToolsResult::with_all_items(
+            self.watch.app.tools(&self.client(&context)).into_iter().map(listed).collect(),
+        );
+        Ok(list.with_ttl_ms(LIST_LIFE_MS).with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(

@@ -2,13 +2,16 @@ use std::{io, sync::Arc};
 
 use rmcp::{ServiceExt, service::ServerInitializeError, transport::io::stdio_pipes};
 
-use super::Server;
-use crate::app::App;
+use super::{Calls, Server};
+use crate::watch::Watch;
+
+/// Calls that may be under way at once. One more is `busy`.
+const MAX_CALLS: u32 = 256;
 
 /// Serves until the client goes or a signal comes, and then lets every write in flight finish.
-pub fn serve_stdio(app: App) -> io::Result<()> {
+pub fn serve_stdio(watch: Arc<Watch>) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let server = Server::new(Arc::new(app));
+    let server = Server::new(watch, Calls::at_most(MAX_CALLS), None);
     let served = runtime.block_on(async {
         let serve = async {
             match server.clone().serve(stdio_pipes()).await {
@@ -23,7 +26,7 @@ pub fn serve_stdio(app: App) -> io::Result<()> {
             stopped = super::told_to_stop() => stopped,
             served = serve => served,
         };
-        server.drain().await;
+        server.calls.drain().await;
         served
     });
     // A thread may still be blocked reading the standard input.

@@ -57,10 +57,10 @@ pub(super) fn field(response: &Response, name: &str) -> Option<String> {
 }
 
 /// Only "no such path" moves on to the next: any other answer is final.
-pub(super) fn first_that_exists<'a>(
-    paths: &'a [String],
+pub(super) fn first_that_exists(
+    paths: &[String],
     mut call: impl FnMut(&str) -> Result<Response, String>,
-) -> Result<(&'a str, Response), String> {
+) -> Result<(&str, Response), String> {
     let mut last = Err("there is no path to try".to_owned());
     for path in paths {
         let response = call(path)?;

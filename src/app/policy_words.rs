@@ -7,65 +7,63 @@ use crate::{
     calendar::Deadline,
     change::{Channel, Decision, Operation},
     policy::{Allowance, Mode, Policy, Vocabulary},
-    policy_file::Source,
     text::list,
     viaris::{Dial, Visit},
 };
 
-pub fn show(app: &App, source: &Source, policy: &Policy) -> String {
-    let mode = match policy.mode() {
-        Mode::Enforce => "writes that pass it are sent",
-        Mode::DryRun => "writes are judged and logged, and nothing is sent",
-        Mode::ReadOnly => "the agent can read, and can change nothing",
-    };
-    let reads = match policy.denied_reads().as_slice() {
-        [] => "Every read is allowed.".into(),
-        denied => format!("Every read is allowed but {}.", list(denied)),
-    };
-    let mut lines = vec![format!("Policy: {source}\nMode {}: {mode}. {reads}", policy.mode())];
-    let (mut alone, mut with_person, mut never) = (Vec::new(), Vec::new(), Vec::new());
-    for (name, Allowance { confirm, always, without_a_person }) in allowances(app, policy) {
-        if confirm == Decision::Deny {
-            never.push(name);
-            continue;
+pub struct PolicyInWords {
+    pub mode: String,
+    /// Headings, each with its items. An item's further lines are its conditions.
+    pub sections: [(String, Vec<String>); 4],
+    pub footnote: Option<&'static str>,
+}
+
+impl PolicyInWords {
+    pub fn of(app: &App, policy: &Policy) -> Self {
+        let mode = match policy.mode() {
+            Mode::Enforce => "writes that pass it are sent",
+            Mode::DryRun => "writes are judged and logged, and nothing is sent",
+            Mode::ReadOnly => "the agent can read, and can change nothing",
+        };
+        let reads = match policy.denied_reads().as_slice() {
+            [] => "Every read is allowed.".into(),
+            denied => format!("Every read is allowed but {}.", list(denied)),
+        };
+
+        let (mut alone, mut with_person, mut never) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, Allowance { confirm, always, without_a_person }) in allowances(app, policy) {
+            if confirm == Decision::Deny {
+                never.push(name);
+                continue;
+            }
+            never.extend((!always.is_empty()).then(|| format!("{name}, unless {}", always.join(" and "))));
+            if confirm == Decision::Person {
+                with_person.push(name);
+                continue;
+            }
+            let conditions: String =
+                always.iter().chain(&without_a_person).map(|condition| format!("\n{condition}")).collect();
+            alone.push(format!(
+                "{name}, in {}{conditions}",
+                if confirm == Decision::Token { "two steps" } else { "one step" }
+            ));
+            with_person.extend((!without_a_person.is_empty()).then(|| format!("{name}, past the limits above")));
         }
-        never.extend((!always.is_empty()).then(|| format!("{name}, unless {}", always.join(" and "))));
-        if confirm == Decision::Person {
-            with_person.push(name);
-            continue;
-        }
-        let conditions: String =
-            always.iter().chain(&without_a_person).map(|condition| format!("\n      {condition}")).collect();
-        alone.push(format!(
-            "{name}, in {}{conditions}",
-            if confirm == Decision::Token { "two steps" } else { "one step" }
-        ));
-        with_person.extend((!without_a_person.is_empty()).then(|| format!("{name}, past the limits above")));
+        let state = policy.state_allowance();
+        with_person.extend(state.without_a_person.iter().map(|rule| format!("any change that goes against: {rule}")));
+        never.extend(state.always.iter().map(|rule| format!("any change that goes against: {rule}")));
+        let channels = list(Channel::ALL.into_iter().filter(|channel| policy.approves_via(*channel)));
+        let sections = [
+            ("The agent can do alone".into(), alone),
+            (format!("With a person (by {channels}, where set up)"), with_person),
+            ("Never".into(), never),
+            ("The worst case: where the agent alone could push each setting in a day".into(), worst_cases(app, policy)),
+        ];
+        let footnote = (!state.always.is_empty() || !state.without_a_person.is_empty()).then_some(
+        "The limits on the resulting state can stop it sooner. They also bound what windows and solar mode take from the car.",
+    );
+        Self { mode: format!("Mode {}: {mode}. {reads}", policy.mode()), sections, footnote }
     }
-    let state = policy.state_allowance();
-    with_person.extend(state.without_a_person.iter().map(|rule| format!("any change that goes against: {rule}")));
-    never.extend(state.always.iter().map(|rule| format!("any change that goes against: {rule}")));
-    let channels = list(Channel::ALL.into_iter().filter(|channel| policy.approves_via(*channel)));
-    let sections = [
-        ("The agent can do alone".into(), alone),
-        (format!("With a person (by {channels}, where set up)"), with_person),
-        ("Never".into(), never),
-        ("The worst case: where the agent alone could push each setting in a day".into(), worst_cases(app, policy)),
-    ];
-    for (heading, items) in sections {
-        lines.push(format!("\n{heading}:"));
-        lines.extend(
-            items
-                .is_empty()
-                .then(|| "  nothing".into())
-                .into_iter()
-                .chain(items.iter().map(|item| format!("  - {item}"))),
-        );
-    }
-    if !state.always.is_empty() || !state.without_a_person.is_empty() {
-        lines.push("  The limits on the resulting state can stop it sooner. They also bound what windows and solar mode take from the car.".into());
-    }
-    lines.join("\n")
 }
 
 fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {

@@ -1,0 +1,56 @@
+//! Streamable HTTP for one client. Each has an endpoint of its own, so that none can reach another's session.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::Request,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use rmcp::transport::streamable_http_server::{
+    SessionManager, StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{Calls, Server};
+use crate::{app::Client, watch::Watch};
+
+const MAX_SESSIONS: usize = 256;
+const SESSION: &str = "mcp-session-id";
+
+pub struct Endpoint {
+    service: StreamableHttpService<Server, LocalSessionManager>,
+    sessions: Arc<LocalSessionManager>,
+    _ends_every_stream: DropGuard,
+}
+
+impl Endpoint {
+    pub fn new(watch: Arc<Watch>, client: Client, calls: Calls, ended: CancellationToken) -> Self {
+        let mut sessions = LocalSessionManager::default();
+        // Answers that are kept for replay would make memory grow with the rate of calls.
+        sessions.session_config.completed_cache_ttl = Duration::ZERO;
+        let sessions = Arc::new(sessions);
+        // The service checks Host and Origin once, for every route.
+        let config = StreamableHttpServerConfig::default()
+            .disable_allowed_hosts()
+            .with_json_response(true)
+            .with_cancellation_token(ended.clone());
+        let server = move || Ok(Server::new(watch.clone(), calls.clone(), Some(client.clone())));
+        let service = StreamableHttpService::new(server, sessions.clone(), config);
+        Self { service, sessions, _ends_every_stream: ended.drop_guard() }
+    }
+
+    pub async fn handle(&self, request: Request) -> Response {
+        let could_open_one = !request.headers().contains_key(SESSION);
+        let response = self.service.handle(request).await;
+        let opened = response.headers().get(SESSION).filter(|_| could_open_one).and_then(|id| id.to_str().ok());
+        if let Some(id) = opened.map(Arc::from)
+            && self.sessions.sessions.read().await.len() > MAX_SESSIONS
+        {
+            drop(self.sessions.close_session(&id).await);
+            let why = format!("This client has {MAX_SESSIONS} sessions open. An idle one ends after 5 minutes.\n");
+            return (StatusCode::TOO_MANY_REQUESTS, why).into_response();
+        }
+        response.into_response()
+    }
+}

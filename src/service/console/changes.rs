@@ -1,0 +1,173 @@
+//! What waits, the log, and one change's story.
+
+use axum::http::StatusCode;
+use clap::ValueEnum;
+use maud::{Markup, html};
+use serde_json::Value;
+
+use super::{Problem, Shown, Visit, frame::passphrase_field};
+use crate::{
+    audit::{ChangeRow, Filter, LogError, Story},
+    calendar::{Edge, Timestamp, parse_when},
+    change::Status,
+    gate::Reply,
+    page::badge,
+    text::{clean, list},
+};
+
+const ROWS: u32 = 200;
+
+pub fn waiting(visit: &Visit) -> Result<Shown, Problem> {
+    visit.require_every_read()?;
+    let app = visit.app();
+    let stories = app.log.read(|view| {
+        let rows = view.waiting(app.clock.now())?.into_iter();
+        let for_person = rows.filter(|row| row.status == Status::NeedsApproval && visit.may_see(&row.client));
+        for_person.map(|row| view.known_story(row.change_id)).collect::<Result<Vec<_>, _>>()
+    })?;
+    let stories = stories.unwrap_or_default();
+    let body = html! {
+        h1 { "Waiting for you" }
+        @if stories.is_empty() { section { p { "Nothing is waiting for a person." } } }
+        @for story in &stories { (card(visit, story)) }
+    };
+    Ok(Shown::Page { title: "Waiting", body })
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => "none".into(),
+        Value::Array(items) if items.is_empty() => "none".into(),
+        Value::Array(items) => list(items.iter().map(plain)),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+fn card(visit: &Visit, story: &Story) -> Markup {
+    let (zone, status) = (visit.app().zone, Reply::of(story, visit.app().clock.now()).status);
+    let waits = status == Status::NeedsApproval;
+    let changes = story.plan().map(|plan| plan.changes.as_slice()).unwrap_or_default();
+    // The words are those of every other channel; their first line is the heading.
+    let words = story.for_approver();
+    html! {
+        section.wait[waits] {
+            h2 { (story.attempt.summary()) }
+            p.soft {
+                (badge(&status.to_string())) " Change " (story.id()) ", asked for by " (story.attempt.client.shown())
+                " at " (zone.display(story.at))
+                @if let Some(expiry) = story.attempt.expires_at.filter(|_| waits) { ". It lapses at " (zone.time_of_day(expiry)) }
+                "."
+            }
+            @if !changes.is_empty() {
+                table {
+                    thead { tr { th { "Setting" } th { "Before" } th { "After" } } }
+                    @for change in changes {
+                        tr { td { (change.target) ": " (change.setting) } td { (plain(&change.from)) } td { b { (plain(&change.to)) } } }
+                    }
+                }
+            }
+            @if waits {
+                p.lines { (words.split_once('\n').unwrap_or_default().1) }
+                form method="post" action="/approve" {
+                    input type="hidden" name="id" value=(story.id());
+                    (passphrase_field())
+                    button.main { "Approve" }
+                    button.stop form={ "reject-" (story.id()) } { "Reject" }
+                }
+                form id={ "reject-" (story.id()) } method="post" action="/reject" { input type="hidden" name="id" value=(story.id()); }
+            }
+        }
+    }
+}
+
+pub fn story(visit: &Visit) -> Result<Shown, Problem> {
+    visit.require_every_read()?;
+    let (app, story) = (visit.app(), visit.story()?);
+    let entries = app.log.read(|view| view.entries_of(story.id()))?.unwrap_or_default();
+    let body = html! {
+        h1 { "Change " (story.id()) }
+        (card(visit, &story))
+        section {
+            h2 { "What happened" }
+            table.rows {
+                @for (entry, _) in &entries {
+                    tr {
+                        td.tight.soft { (app.zone.display(entry.at)) }
+                        td.tight { (badge(entry.event.kind())) }
+                        td { (entry.event.narrate(app.zone)) }
+                    }
+                }
+            }
+            p.soft { "Receipt " (story.receipt) }
+        }
+    };
+    Ok(Shown::Page { title: "Change", body })
+}
+
+fn filter(visit: &Visit) -> Result<Filter, Problem> {
+    let (app, text) = (visit.app(), |name| visit.field(name).map(String::from));
+    let wrong = |why| Problem(StatusCode::BAD_REQUEST, why);
+    let when = |name, edge| visit.field(name).map(|day| parse_when(day, edge, app.zone, app.clock.now())).transpose();
+    Ok(Filter {
+        since: when("since", Edge::Start).map_err(wrong)?,
+        until: when("until", Edge::End).map_err(wrong)?,
+        status: visit.field("status").map(|status| Status::from_str(status, true)).transpose().map_err(wrong)?,
+        target: text("target"),
+        tool: text("tool").map(|tool| tool.to_lowercase()),
+        client: if visit.is_owner { text("client") } else { Some(visit.client.caller.name.clone()) },
+        claimed: (!visit.is_owner).then_some(false),
+        last: Some(ROWS),
+        ..Filter::default()
+    })
+}
+
+pub fn log(visit: &Visit) -> Result<Shown, Problem> {
+    visit.require_every_read()?;
+    let (app, filter) = (visit.app(), filter(visit)?);
+    let read = app.log.read(|view| Ok::<_, LogError>((view.changes(&filter)?, view.outside_changes(&filter)?)))?;
+    let (changes, outside) = read.unwrap_or_default();
+    let outside = outside.iter().rev().take(ROWS as usize).map(|entry| {
+        (entry.at, html! { td.tight { (badge("outside_change")) } td { (entry.event.narrate(app.zone)) } })
+    });
+    let mut rows: Vec<(Timestamp, Markup)> =
+        changes.iter().rev().map(|row| (row.at, cells(row, app.clock.now()))).chain(outside).collect();
+    rows.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+    rows.truncate(ROWS as usize);
+    let input =
+        |label, name, kind| html! { label { (label) input type=(kind) name=(name) value=[visit.field(name)]; } };
+    let body = html! {
+        h1 { "Log" }
+        section {
+            form action="/log" {
+                label { "Status" select name="status" {
+                    option value="" { "any" }
+                    @for status in Status::value_variants() {
+                        option value=(status) selected[filter.status == Some(*status)] { (status.to_string().replace('_', " ")) }
+                    }
+                } }
+                (input("Target", "target", "text")) (input("Tool", "tool", "text"))
+                @if visit.is_owner { (input("Client", "client", "text")) }
+                (input("From", "since", "date")) (input("To", "until", "date"))
+                button { "Filter" }
+            }
+        }
+        section {
+            @if rows.is_empty() { p { "No changes." } }
+            table.rows { @for (at, cells) in &rows { tr { td.tight.soft { (app.zone.display(*at)) } (cells) } } }
+            @if rows.len() == ROWS as usize { p.soft { "These are the newest " (ROWS) ". Set “To” for older ones." } }
+        }
+    };
+    Ok(Shown::Page { title: "Log", body })
+}
+
+fn cells(row: &ChangeRow, now: Timestamp) -> Markup {
+    let has_expired = row.expires_at.is_some_and(|expiry| expiry <= now);
+    html! {
+        td.tight { (badge(&if has_expired { "expired".into() } else { row.status.to_string() })) }
+        td {
+            a href={ "/change?id=" (row.change_id) } { (clean(&row.summary, 200)) }
+            div.soft { (row.client.shown()) " · " (row.tool) @if let Some(name) = &row.approver { " · approved by " (name) } }
+        }
+    }
+}
