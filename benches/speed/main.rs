@@ -1,0 +1,43 @@
+//! `cargo bench --bench speed [-- SECTION…]`: the release binary beside its peers, as Markdown tables.
+//!
+//! A missed target is printed, and fails nothing. A wrong answer stops the run.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    reason = "a benchmark that gets a wrong answer stops by panicking"
+)]
+
+mod charger;
+mod log;
+mod openapi;
+mod service;
+mod support;
+
+use std::{env, process::ExitCode, time::Instant};
+
+const SECTIONS: [(&str, fn()); 4] =
+    [("charger", charger::run), ("openapi", openapi::run), ("log", log::run), ("service", service::run)];
+
+fn main() -> ExitCode {
+    // `cargo test --all-targets` runs this too, unoptimised and without the flag.
+    if !env::args().any(|argument| argument == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    let wanted: Vec<String> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let names = SECTIONS.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("There is no section {unknown:?}; choose from {}.", names.join(", "));
+        return ExitCode::FAILURE;
+    }
+    for (name, run) in SECTIONS {
+        if wanted.is_empty() || wanted.iter().any(|each| each == name) {
+            let began = Instant::now();
+            println!("## {name}\n");
+            run();
+            eprintln!("({name} took {} s)\n", began.elapsed().as_secs());
+        }
+    }
+    ExitCode::SUCCESS
+}

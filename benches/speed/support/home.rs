@@ -1,0 +1,69 @@
+//! A throwaway home folder, and the binary run in it.
+
+use std::{
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::Arc,
+};
+
+use interlock::{
+    calendar::{SystemClock, Zone},
+    sim::{Model, Simulator},
+};
+
+use super::{Mcp, Timed, run_to_end};
+
+pub fn simulator() -> Simulator {
+    Simulator::start(Model::Uni, 1, 0, Zone::UTC, Arc::new(SystemClock)).unwrap()
+}
+
+/// A policy that allows every write, with this confirmation.
+pub fn everything(confirm: &str) -> String {
+    format!("mode = \"enforce\"\n[tools.\"*\"]\nconfirm = \"{confirm}\"\n")
+}
+
+pub struct Home(tempfile::TempDir);
+
+impl Home {
+    /// Under `target`, because /tmp may be in memory, where a durable commit costs nothing.
+    pub fn empty() -> Self {
+        Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+    }
+
+    /// The charger is called `garage`.
+    pub fn with(charger: &Simulator, policy: &str) -> Self {
+        let home = Self::empty();
+        home.write("config.toml", &format!("timezone = \"UTC\"\n[chargers]\ngarage = \"{}\"\n", charger.address()));
+        home.write("policy.toml", policy);
+        home
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        interlock::home::replace(&self.path(name), text.as_bytes()).unwrap();
+        self.path(name)
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_interlock"));
+        command.args(args).env_clear().env("INTERLOCK_HOME", self.0.path()).env("HOME", self.0.path());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Timed<String> {
+        run_to_end(&mut self.command(args))
+    }
+
+    pub fn mcp(&self) -> Mcp {
+        Mcp::start(&mut self.command(&[])).value
+    }
+
+    pub fn log(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open_with_flags(self.path("audit.db"), rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)
+            .unwrap()
+    }
+}

@@ -1,0 +1,21 @@
+//! What the sections share.
+
+mod home;
+pub mod http;
+mod mcp;
+mod measure;
+pub mod peers;
+mod process;
+mod table;
+
+pub use home::{Home, everything, simulator};
+pub use mcp::{Mcp, hello, tool_result};
+pub use measure::{Timed, mean, side_by_side, timed};
+pub use process::{Running, SERVER_STDERR, run_to_end, watch};
+pub use serde_json::{Value, json};
+pub use table::{Row, Unit::*, table};
+
+#[track_caller]
+pub fn assert_status(result: &Value, status: &str) {
+    assert_eq!(result["status"], status, "{result:#}");
+}
