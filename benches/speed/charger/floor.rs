@@ -1,5 +1,7 @@
 //! The least that a guarded write can cost: its HTTP requests and its durable commits.
 
+use std::net::SocketAddr;
+
 use interlock::sim::{Simulator, server::Request};
 
 use crate::support::{
@@ -8,7 +10,8 @@ use crate::support::{
 };
 
 pub struct Floor {
-    charger: Connection,
+    address: SocketAddr,
+    kept: Connection,
     log: rusqlite::Connection,
 }
 
@@ -22,12 +25,17 @@ impl Floor {
              CREATE TABLE padding AS SELECT zeroblob(5000000);",
         )
         .unwrap();
-        Self { charger: Connection::to(charger.address()), log }
+        Self { address: charger.address(), kept: Connection::to(charger.address()), log }
     }
 
-    pub fn send(&mut self, requests: &[Request]) -> f64 {
-        let send = |bytes: Vec<u8>| timed(|| self.charger.exchange(&bytes).status).checked(|status| *status == 200);
-        requests.iter().map(encode).map(send).sum()
+    pub fn send(&mut self, request: &Request) -> f64 {
+        let bytes = encode(request);
+        let sent = timed(|| match request.method.as_str() {
+            "GET" => self.kept.exchange(&bytes).status,
+            // As Interlock must: on a connection that had gone stale, a write's fate would be in doubt.
+            _ => Connection::to(self.address).exchange(&bytes).status,
+        });
+        sent.checked(|status| *status == 200)
     }
 
     /// Stores these bodies and hashes in one commit.

@@ -47,7 +47,7 @@ pub fn run() {
             let [[write, least, commits]] = side_by_side(501, &mut [()], |()| {
                 let write = writer.write().seconds;
                 let [verdict, intent, outcome] = last_rows(&log);
-                let requests = floor.send(&charger.take_requests());
+                let requests: f64 = charger.take_requests().iter().map(|request| floor.send(request)).sum();
                 let commits = floor.commit(&[verdict, intent]) + floor.commit(&[outcome]);
                 [write, requests + commits, commits]
             });
