@@ -10,6 +10,7 @@
 )]
 
 mod charger;
+mod energy;
 mod log;
 mod openapi;
 mod service;
@@ -17,8 +18,13 @@ mod support;
 
 use std::{env, process::ExitCode, time::Instant};
 
-const SECTIONS: [(&str, fn()); 4] =
-    [("charger", charger::run), ("openapi", openapi::run), ("log", log::run), ("service", service::run)];
+const SECTIONS: [(&str, fn()); 5] = [
+    ("charger", charger::run),
+    ("openapi", openapi::run),
+    ("log", log::run),
+    ("energy", energy::run),
+    ("service", service::run),
+];
 
 fn main() -> ExitCode {
     // `cargo test --all-targets` runs this too, unoptimised and without the flag.

@@ -1,10 +1,13 @@
 //! Every charger tool, through stdio and through `interlock call`.
 
-use interlock::sim::Simulator;
+use interlock::{
+    calendar::{Clock, Span, SystemClock, Zone},
+    sim::Simulator,
+};
 
 use crate::support::*;
 
-const STEPS: usize = 17;
+const STEPS: usize = 21;
 
 /// One charger, driven through one interface.
 struct Tour {
@@ -38,6 +41,7 @@ impl Tour {
         charger.state().live_a_month();
         charger.state().connectors[0].car.unplug();
         let home = Home::with(&charger, &(everything("none") + "[tools.set_solar_config]\nconfirm = \"token\"\n"));
+        home.configure("[[tariffs]]\ncurrency = \"EUR\"\nprice = 0.25\n");
         Self { mcp: is_stdio.then(|| home.mcp()), charger, home, round: 0, steps: Vec::new() }
     }
 
@@ -49,6 +53,7 @@ impl Tour {
         self.settings();
         self.changes();
         self.reads();
+        self.plans();
         Vec::from_iter(self.steps.iter().map(|(_, seconds)| *seconds)).try_into().unwrap()
     }
 
@@ -73,10 +78,10 @@ impl Tour {
     }
 
     fn changes(&mut self) {
-        let enabled = !self.charger.state().solar_enabled;
-        let preview = self.call("set_solar_config", json!({"enabled": enabled}));
+        let priority = 2 + self.round % 2;
+        let preview = self.call("set_solar_config", json!({"enabled": false, "priority": priority}));
         self.write("confirm_change", json!({"token": preview["token"], "summary": preview["summary"]}));
-        assert_eq!(self.charger.state().solar_enabled, enabled);
+        assert_eq!(self.charger.state().solar_priority, priority);
         let id = self.write("set_led_brightness", json!({"intensity": 50}))["changeId"].take();
         assert_status(&self.call("get_change", json!({"changeId": id})), "applied");
         assert_eq!(self.call("list_changes", json!({}))["changes"][0]["changeId"], id);
@@ -92,6 +97,18 @@ impl Tour {
         let sessions = self.charger.state().history.len();
         assert_eq!(self.call("get_charging_history", json!({}))["garage"]["total"], sessions);
         assert!(self.call("get_policy", json!({}))["writes"]["set_solar_config"].is_object());
+    }
+
+    fn plans(&mut self) {
+        assert!(self.call("get_charging_summary", json!({}))["total"]["cost"].is_number());
+        let in_hours = |hours| Zone::UTC.time_of_day(SystemClock.now() + Span::HOUR.times(hours));
+        let need = json!({"energyKWh": 7, "readyBy": in_hours(12)});
+        assert_eq!(self.call("plan_charging", need.clone())["garage"]["deliversAll"], true);
+        self.write("apply_charging_plan", need);
+        self.write("charge_now", json!({"until": in_hours(4)}));
+        assert!(!std::mem::take(&mut self.charger.state().connectors[0].tasks).is_empty());
+        // Interlock logs that outside change now, off the clock.
+        self.home.run(&["call", "get_charging_schedule"]);
     }
 
     fn write(&mut self, tool: &'static str, args: Value) -> Value {

@@ -38,6 +38,11 @@ impl Home {
         home
     }
 
+    /// Adds tables to config.toml.
+    pub fn configure(&self, more: &str) {
+        self.write("config.toml", &(std::fs::read_to_string(self.path("config.toml")).unwrap() + more));
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
