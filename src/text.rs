@@ -11,7 +11,7 @@ fn is_deceptive(c: char) -> bool {
         || matches!(c, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
-/// One line of at most `limit` characters, with nothing deceptive in it.
+/// One line of at most `limit` characters, with nothing deceptive in it, and nothing that passes for a receipt.
 pub fn clean(text: &str, limit: usize) -> String {
     let spaced = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
     let mut kept = spaced.filter(|c| !is_deceptive(*c)).skip_while(|c| *c == ' ');
@@ -20,7 +20,28 @@ pub fn clean(text: &str, limit: usize) -> String {
         line.push('…');
     }
     line.truncate(line.trim_end().len());
+    // Echoed into a transcript, a made-up receipt would make an honest log look cut or rewritten.
+    let colons: Vec<usize> = receipt_shapes(&line).map(|(colon, _)| colon).collect();
+    colons.into_iter().rev().for_each(|colon| line.insert(colon + 1, ' '));
     line
+}
+
+/// Each `SEQ:HASH` that stands alone in `text`, after the offset of its colon.
+pub fn receipt_shapes(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.match_indices(':').filter_map(|(colon, _)| {
+        let lead = text.get(..colon)?.trim_end_matches(|c: char| c.is_ascii_digit());
+        let digits = text.get(colon + 1..)?.bytes().take_while(u8::is_ascii_hexdigit).count();
+        let shape = text.get(lead.len()..=colon + digits)?;
+        (lead.len() < colon && digits == 64 && ends_between_words(lead)).then_some((colon, shape))
+    })
+}
+
+/// `sha256:…` is somebody else's hash; `\n41:…` and `\u001b[32m41:…` are ours, inside a JSON string.
+fn ends_between_words(text: &str) -> bool {
+    let is_colour = |code: &str| code.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with('[');
+    !text.ends_with(|c: char| c.is_ascii_alphabetic())
+        || ["\\n", "\\r", "\\t"].iter().any(|escape| text.ends_with(escape))
+        || text.strip_suffix('m').is_some_and(is_colour)
 }
 
 /// Takes out what is deceptive, and keeps lines and tabs, which a document's text needs.

@@ -48,6 +48,10 @@ impl Archive {
     }
 
     pub fn open(path: &Path) -> std::io::Result<Self> {
+        // It is read more than once, and a pipe would have lost its beginning by then.
+        if !path.metadata()?.is_file() {
+            return Err(std::io::Error::other("it is not a regular file; save the log to one first"));
+        }
         let mut start = Vec::new();
         File::open(path)?.take(16).read_to_end(&mut start)?;
         let is_export = without_mark(&start).trim_ascii_start().starts_with(b"{");
@@ -56,6 +60,13 @@ impl Archive {
         } else {
             Self::database(std::path::absolute(path)?)
         })
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Database(log) => log.path(),
+            Self::Export { path, .. } => path,
+        }
     }
 
     /// `None` if there is no log yet.

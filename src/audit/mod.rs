@@ -7,6 +7,7 @@ mod flood;
 mod narrate;
 mod project;
 mod query;
+mod stand_in;
 mod store;
 mod story;
 mod tokens;

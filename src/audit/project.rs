@@ -31,8 +31,47 @@ impl Subject<'_> {
     }
 }
 
+impl Event {
+    /// What it becomes the latest event on.
+    pub(super) fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
+        let (first, second) = match self {
+            Self::PolicyInForce(policy) => (
+                Some(Subject::PolicyFrom(&policy.source)),
+                policy.text.is_some().then_some(Subject::PolicyText { hash: &policy.hash }),
+            ),
+            Self::PassphraseUse(_) => (Some(Subject::Passphrase), None),
+            Self::Freeze(_) => (Some(Subject::Freeze), None),
+            Self::Lockout(lockout) => (Some(Subject::Lockout { device: &lockout.device }), None),
+            Self::Unfreeze(_) => (Some(Subject::Unfreeze), self.accepts_clock().then_some(Subject::ClockAccepted)),
+            _ => (None, None),
+        };
+        first.into_iter().chain(second)
+    }
+
+    /// The target, name and value of each guarded setting that it saw.
+    pub(super) fn settings(&self) -> Vec<(&str, &str, &Value)> {
+        match self {
+            Self::Outcome(outcome) => {
+                outcome.settings.iter().map(|seen| (&*seen.target, &*seen.setting, &seen.value)).collect()
+            }
+            Self::Baseline(baseline) => {
+                baseline.settings.iter().map(|(setting, value)| (&*baseline.target, &**setting, value)).collect()
+            }
+            Self::OutsideChange(change) => vec![(&change.target, &change.setting, &change.to)],
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn accepts_clock(&self) -> bool {
+        matches!(self, Self::Unfreeze(unfreeze) if unfreeze.accepts_clock)
+    }
+
+    pub(super) fn moves_a_target(&self) -> bool {
+        matches!(self, Self::Intent(_) | Self::Outcome(_) | Self::OutsideChange(_))
+    }
+}
+
 pub fn apply(view: &View, Entry { seq, at, event }: &Entry) -> Result<(), LogError> {
-    let mark = |subject: Subject| view.execute("REPLACE INTO marks VALUES (?, ?)", params![subject.key(), seq]);
     if let Some(change) = event.filed_under() {
         view.execute("INSERT INTO stories VALUES (?, ?)", [change.0, *seq])?;
     }
@@ -44,42 +83,20 @@ pub fn apply(view: &View, Entry { seq, at, event }: &Entry) -> Result<(), LogErr
                 view.execute("INSERT INTO spends VALUES (?, ?, ?, ?, ?)", row)?;
             }
         }
-        Event::Outcome(outcome) => {
-            if outcome.delivery == Delivery::NotSent && outcome.step == 0 {
-                view.execute("DELETE FROM spends WHERE change = ?", [outcome.change_id.0])?;
-            }
-            for sighting in &outcome.settings {
-                remember(view, &sighting.target, &sighting.setting, &sighting.value, *at)?;
-            }
-        }
-        Event::Baseline(baseline) => {
-            for (setting, value) in &baseline.settings {
-                remember(view, &baseline.target, setting, value, *at)?;
-            }
-        }
-        Event::OutsideChange(change) => remember(view, &change.target, &change.setting, &change.to, *at)?,
-        Event::PolicyInForce(policy) => {
-            mark(Subject::PolicyFrom(&policy.source))?;
-            if policy.text.is_some() {
-                mark(Subject::PolicyText { hash: &policy.hash })?;
-            }
-        }
-        Event::PassphraseUse(_) => mark(Subject::Passphrase)?,
-        Event::Freeze(_) => mark(Subject::Freeze)?,
-        Event::Lockout(lockout) => mark(Subject::Lockout { device: &lockout.device })?,
-        Event::Unfreeze(unfreeze) => {
-            mark(Subject::Unfreeze)?;
-            if unfreeze.accepts_clock {
-                mark(Subject::ClockAccepted)?;
-                view.execute("UPDATE head SET clock = ?", [at])?;
-            }
+        Event::Outcome(outcome) if outcome.delivery == Delivery::NotSent && outcome.step == 0 => {
+            view.execute("DELETE FROM spends WHERE change = ?", [outcome.change_id.0])?;
         }
         _ => {}
     }
-    let moves_a_target = matches!(event, Event::Intent(_) | Event::Outcome(_) | Event::OutsideChange(_));
+    for (target, setting, value) in event.settings() {
+        view.execute("REPLACE INTO settings VALUES (?, ?, ?, ?)", params![target, setting, value.to_string(), at])?;
+    }
+    for subject in event.subjects() {
+        view.execute("REPLACE INTO marks VALUES (?, ?)", params![subject.key(), seq])?;
+    }
     view.execute(
-        "UPDATE head SET seq = ?1, clock = max(clock, ?2), moved = iif(?3, ?1, moved)",
-        params![seq, at, moves_a_target],
+        "UPDATE head SET seq = ?1, clock = iif(?4, ?2, max(clock, ?2)), moved = iif(?3, ?1, moved)",
+        params![seq, at, event.moves_a_target(), event.accepts_clock()],
     )
 }
 
@@ -118,8 +135,4 @@ fn apply_to_change(view: &View, at: Timestamp, event: &Event) -> Result<(), LogE
         ),
         _ => Ok(()),
     }
-}
-
-fn remember(view: &View, target: &str, setting: &str, value: &Value, at: Timestamp) -> Result<(), LogError> {
-    view.execute("REPLACE INTO settings VALUES (?, ?, ?, ?)", params![target, setting, value.to_string(), at])
 }

@@ -11,14 +11,17 @@ use std::{
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 
-use super::{Entry, Event, Intent, Receipt, View, chain_hash, project};
+use super::{
+    Entry, Event, Intent, Receipt, View, chain_hash, project,
+    stand_in::{StandIn, tail_of},
+};
 use crate::{
     calendar::{Clock, Timestamp},
     home,
 };
 
 const FORMAT: i64 = 1;
-const SCHEMA: &str = include_str!("schema.sql");
+pub(super) const SCHEMA: &str = include_str!("schema.sql");
 const MAX_EVENT_BYTES: usize = 1024 * 1024;
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -80,6 +83,8 @@ pub struct Log {
 struct Opened {
     connection: Connection,
     file: FileId,
+    /// After the connection, so that its files are closed before they are removed.
+    stand_in: Option<StandIn>,
 }
 
 /// An intent that is on disk. Only this module can make one.
@@ -116,12 +121,15 @@ impl Log {
     pub fn read<T, E: From<LogError>>(&self, look: impl FnOnce(&View) -> Result<T, E>) -> Result<Option<T>, E> {
         let Some(file) = FileId::of(&self.path)? else { return Ok(None) };
         let mut reader = self.reader.lock();
-        let (connection, can_be_kept) = match reader.take().filter(|opened| opened.file == file) {
-            Some(opened) => (opened.connection, true),
-            None => open_for_reading(&self.path)?,
+        let is_current = |opened: &Opened| {
+            opened.file == file && opened.stand_in.as_ref().is_none_or(|copy| copy.is_current(&self.path))
         };
-        let seen = in_transaction(&connection, "BEGIN", || look(&View::of(&connection)));
-        *reader = can_be_kept.then_some(Opened { connection, file });
+        let (opened, can_be_kept) = match reader.take().filter(is_current) {
+            Some(opened) => (opened, true),
+            None => open_for_reading(&self.path, file)?,
+        };
+        let seen = in_transaction(&opened.connection, "BEGIN", || look(&View::of(&opened.connection)));
+        *reader = can_be_kept.then_some(opened);
         seen.map(Some)
     }
 
@@ -143,7 +151,7 @@ impl Log {
         // A connection outlives its file's deletion, and would go on writing where nobody can read.
         let opened = match writer.take().filter(|opened| opened.file == file) {
             Some(opened) => opened,
-            None => Opened { connection: open_for_writing(&self.path)?, file },
+            None => Opened { connection: open_for_writing(&self.path)?, file, stand_in: None },
         };
         let connection = &writer.insert(opened).connection;
         connection.busy_timeout(patience)?;
@@ -290,25 +298,24 @@ fn open_for_writing(path: &Path) -> Result<Connection, LogError> {
     Ok(connection)
 }
 
-/// Also says whether the connection will see later writes.
-fn open_for_reading(path: &Path) -> Result<(Connection, bool), LogError> {
-    let has_tail = || Path::new(&format!("{}-wal", path.display())).metadata().is_ok_and(|wal| wal.len() > 0);
+/// Also says whether it can be kept without missing later writes.
+fn open_for_reading(path: &Path, file: FileId) -> Result<(Opened, bool), LogError> {
+    let opened = |connection, stand_in| Opened { connection, file, stand_in };
     match open(path, OpenFlags::SQLITE_OPEN_READ_ONLY) {
+        Err(LogError::Storage(_)) if tail_of(path).metadata().is_ok_and(|tail| tail.len() > 0) => {
+            let copy = StandIn::of(path)?;
+            Ok((opened(open(copy.path(), OpenFlags::SQLITE_OPEN_READ_ONLY)?, Some(copy)), true))
+        }
         // SQLite reads a WAL database in a read-only folder only if told that it cannot change.
-        Err(LogError::Storage(_)) if !has_tail() => {
+        Err(LogError::Storage(_)) => {
             let escaped = percent_encoding::percent_encode(
                 path.as_os_str().as_encoded_bytes(),
                 percent_encoding::NON_ALPHANUMERIC,
             );
-            Ok((
-                open(
-                    format!("file:{escaped}?immutable=1"),
-                    OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
-                )?,
-                false,
-            ))
+            let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+            Ok((opened(open(format!("file:{escaped}?immutable=1"), flags)?, None), false))
         }
-        opened => Ok((opened?, true)),
+        connection => Ok((opened(connection?, None), true)),
     }
 }
 

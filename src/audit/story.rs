@@ -76,6 +76,12 @@ impl Story {
         self.outcomes.insert(outcome.step, outcome);
     }
 
+    /// What the whole change is, once `step` has this result.
+    pub fn status_after(&self, step: usize, result: Status) -> Status {
+        let any_unverified = self.outcomes.range(..step).any(|(_, earlier)| earlier.result == Status::Unverified);
+        status_of_change(result, step, self.plan().map_or(0, |plan| plan.steps.len()), any_unverified)
+    }
+
     pub fn id(&self) -> ChangeId {
         self.attempt.change_id
     }
@@ -138,5 +144,17 @@ impl Story {
             ))
         });
         format!("Change {}: {}{warnings}{reasons}{}", self.id(), self.attempt.summary(), request.unwrap_or_default())
+    }
+}
+
+/// The gate records this, and `audit verify` works it out again.
+pub(super) fn status_of_change(result: Status, step: usize, steps: usize, any_unverified: bool) -> Status {
+    let is_last = step + 1 >= steps;
+    match result {
+        Status::Applied if is_last && any_unverified => Status::Unverified,
+        Status::Applied | Status::Unverified if is_last => result,
+        Status::Applied | Status::Unverified => Status::Partial,
+        _ if step > 0 => Status::Partial,
+        _ => result,
     }
 }

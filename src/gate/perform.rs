@@ -138,7 +138,7 @@ impl Evidence {
             (Some(Seen::NoWayToTell | Seen::Otherwise), _) => (Status::Unknown, is_held, self.message),
         };
         let (observed, settings) = look.map(|look| (look.observed, look.sightings)).unwrap_or_default();
-        let status = status_of_change(story, step, result);
+        let status = story.status_after(step, result);
         let open = stays_open.then_some(self.open);
         Outcome {
             change_id: story.id(),
@@ -151,17 +151,5 @@ impl Evidence {
             settings,
             open,
         }
-    }
-}
-
-fn status_of_change(story: &Story, step: usize, result: Status) -> Status {
-    let is_last = story.plan().is_none_or(|plan| step + 1 >= plan.steps.len());
-    let any_unverified = story.outcomes.range(..step).any(|(_, earlier)| earlier.result == Status::Unverified);
-    match result {
-        Status::Applied if is_last && any_unverified => Status::Unverified,
-        Status::Applied | Status::Unverified if is_last => result,
-        Status::Applied | Status::Unverified => Status::Partial,
-        _ if step > 0 => Status::Partial,
-        _ => result,
     }
 }

@@ -175,11 +175,55 @@ fn follow_prints_a_change_as_it_moves() {
     let mut lines = BufReader::new(follower.stdout.take().unwrap())
         .lines()
         .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-    assert_status(&lines.next().unwrap(), "needs_confirmation");
+    let backlog = lines.next().unwrap();
+    assert_status(&backlog, "needs_confirmation");
+    assert_eq!(backlog["receipt"], preview["receipt"]);
     let applied = mcp.confirm(&preview);
     let followed = lines.find(|line| line["status"] == "applied").unwrap();
+    house.garage().state().leds = 50;
+    house.run(&["audit", "reconcile"]).ok();
+    let outside = lines.find(|line| line["kind"] == "outside_change").unwrap();
     follower.kill().and_then(|()| follower.wait()).unwrap();
     assert_eq!(followed["receipt"], applied["receipt"]);
+    let seq = outside["receipt"].as_str().unwrap().split(':').next().unwrap();
+    assert!(seq.parse::<i64>().ok() >= outside["seq"].as_i64());
+    house.run(&["audit", "verify", "--checkpoint", outside["receipt"].as_str().unwrap()]).ok();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_read_only_copy_is_read_with_its_tail() {
+    use std::{fs, os::unix::fs::PermissionsExt};
+    let house = House::new("household");
+    let mut mcp = house.mcp();
+    let applied = mcp.set_limit(3500);
+    let folder = house.path("media");
+    fs::create_dir(&folder).unwrap();
+    for name in ["audit.db", "audit.db-wal"] {
+        assert!(fs::copy(house.path(name), folder.join(name)).unwrap() > 0);
+    }
+    // The folder's mode does not stop root from making this file; a link to nowhere does.
+    std::os::unix::fs::symlink("nowhere/at/all", folder.join("audit.db-shm")).unwrap();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o555)).unwrap();
+    let receipt = applied["receipt"].as_str().unwrap();
+    let ran = house.run(&["audit", "verify", "--db", "media/audit.db", "--checkpoint", receipt]);
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+    assert_has(ran.ok(), "A checkpoint proves every row");
+}
+
+#[test]
+fn what_is_no_log_is_called_neither_whole_nor_altered() {
+    let house = House::empty();
+    for command in [&["verify"][..], &["checkpoint"], &["export", "--format", "html"]] {
+        let told = house.run(&[&["audit"], command].concat()).fails(2);
+        assert_has(told, &format!("there is no log at {}", house.path("audit.db").display()));
+    }
+    #[cfg(unix)]
+    {
+        let piped = house.command(&["audit", "verify", "--db", "/dev/stdin"]).stdin(Stdio::piped()).output().unwrap();
+        assert_eq!(piped.status.code(), Some(2));
+        assert_has(String::from_utf8_lossy(&piped.stderr), "not a regular file");
+    }
 }
 
 /// Every later version must open this file, unchanged or through a migration, and go on writing to it.

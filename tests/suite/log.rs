@@ -83,7 +83,8 @@ fn a_log_that_is_damaged_or_newer_is_refused_and_left_as_it_is() {
         writes(house.garage());
         assert_has(house.run(&["call", "set_led_brightness", "intensity=50"]).fails(1), why);
         house.run(&["status"]).ok();
-        house.run(&["audit", "verify"]).fails(1);
+        let (code, verdict) = if why.starts_with("newer") { (2, "was not checked") } else { (1, "FAILED") };
+        assert_has(house.run(&["audit", "verify"]).fails(code), verdict);
         assert!(writes(house.garage()).is_empty() && std::fs::read(house.path("audit.db")).unwrap() == before, "{why}");
     }
 }

@@ -21,7 +21,9 @@ fn with_fixture() -> House {
     house
 }
 
-static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| rows_of(&with_fixture()));
+
+fn rows_of(house: &House) -> Vec<Row> {
     let row = |line: &str| {
         serde_json::from_str::<Value>(line).map(|row| Row {
             seq: row["seq"].as_i64().unwrap(),
@@ -29,8 +31,8 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
             hash: row["hash"].as_str().unwrap().into(),
         })
     };
-    with_fixture().run(&["audit", "export"]).ok().lines().map(|line| row(line).unwrap()).collect()
-});
+    house.run(&["audit", "export"]).ok().lines().map(|line| row(line).unwrap()).collect()
+}
 
 /// What a careful forger does afterwards: numbers and hashes that are right again.
 fn rechain(rows: &mut [Row]) {
@@ -125,12 +127,16 @@ fn a_rewritten_story_is_caught_without_any_checkpoint() {
             row.body = row.body.replace(old, new);
         }
     };
-    let forgeries: [(&dyn Fn(&mut Vec<Row>), &str); 9] = [
+    let forgeries: [(&dyn Fn(&mut Vec<Row>), &str); 13] = [
         (&without("approved"), "without the approval that it needed"),
         (&without("confirmed"), "lacks its confirmation"),
         (&without("outcome"), "an intent and no outcome"),
         (&without("policy"), "is not in the log"),
-        (&replacing("intent", "\"limitPower\":3500", "\"limitPower\":9000"), "not the one that was judged"),
+        (&replacing("intent", "\"limitPower\":3500", "\"limitPower\":9000"), "not the one in its plan"),
+        (&replacing("intent", "\"holds\":\"", "\"holds\":\"x"), "holds something other than its plan"),
+        (&replacing("outcome", "\"result\":\"applied", "\"result\":\"mismatch"), "status does not follow"),
+        (&replacing("outcome", "\"accepted\"", "\"not_sent\""), "result cannot follow"),
+        (&replacing("attempt", "\"judge\":1", "\"judge\":0"), "never existed"),
         (&replacing("intent", "\"limitw\":500.0", "\"limitw\":0.0"), "not charged what its effects cost"),
         (&replacing("attempt", "\"decision\":\"deny\"", "\"decision\":\"person\""), "judged again it is \"deny\""),
         (&replacing("attempt", "budget\":500.0", "budget\":0.0"), "less was spent"),
@@ -145,7 +151,9 @@ fn a_rewritten_story_is_caught_without_any_checkpoint() {
     let mut rows = ROWS.clone();
     replacing("attempt", "\"judge\":1", "\"judge\":2")(&mut rows);
     rechain(&mut rows);
-    assert_has(verify(&rows, true, &[]).ok(), "1 verdict not judged again");
+    let told = verify(&rows, true, &[]).ok();
+    assert_has(&told, "1 verdict not judged again");
+    assert_lacks(&told, "as the policy demanded");
 }
 
 #[test]
@@ -157,10 +165,113 @@ fn working_tables_that_disagree_with_the_events_are_caught() {
         ("UPDATE changes SET approver = 'nobody' WHERE id = 4", "`changes`"),
         ("DELETE FROM stories WHERE change = 0", "`stories`"),
         ("DELETE FROM marks WHERE subject = 'unfreeze'", "`marks`"),
+        ("DELETE FROM marks WHERE subject = 'passphrase'", "`marks`"),
+        ("UPDATE settings SET value = '1' WHERE setting = 'limitW'", "`settings`"),
+        ("DELETE FROM settings", "`settings`"),
+        ("UPDATE changes SET expires = 9000000000000 WHERE id = 3", "`changes`"),
+        ("UPDATE changes SET holds = 'garage' WHERE id = 2", "`changes`"),
+        ("UPDATE changes SET fingerprint = NULL WHERE id = 2", "`changes`"),
+        ("UPDATE head SET clock = 0", "`head`"),
+        ("UPDATE head SET moved = 0", "`head`"),
+        ("UPDATE head SET seq = 1", "`head`"),
     ];
     for (edit, table) in edits {
         let house = with_fixture();
         house.db().execute_batch(edit).unwrap();
         assert_has(house.run(&["audit", "verify"]).fails(1), table);
+    }
+}
+
+#[test]
+fn a_lock_out_cannot_be_lifted_or_made_up_unseen() {
+    let house = House::new("household");
+    let mut mcp = house.mcp();
+    (20_001..=20_010).for_each(|watts| drop(mcp.set_limit(watts)));
+    assert_ruled(&mcp.set_limit(3500), "needs_approval", "lockout");
+    house.verify();
+    let mut rows = rows_of(&house);
+    rows.retain(|row| !row.body.contains("\"kind\":\"lockout\""));
+    rechain(&mut rows);
+    assert_has(verify(&rows, true, &[]).fails(1), "another state of the lock-out");
+
+    house.db().execute_batch("DELETE FROM marks WHERE subject LIKE 'lockout%'").unwrap();
+    assert_has(house.run(&["audit", "verify"]).fails(1), "`marks`");
+    assert_status(&mcp.set_limit(3400), "applied");
+    assert_has(house.run(&["audit", "verify"]).fails(1), "another state of the lock-out");
+}
+
+#[test]
+fn a_doctored_index_is_caught_even_with_its_definition_put_back() {
+    let cases = [
+        ("changes_by_tool", "(tool) WHERE id != 2", "(tool)"),
+        ("changes_by_approver", "(approver)", "(approver) WHERE approver IS NOT NULL"),
+    ];
+    for (index, doctored, honest) in cases {
+        let house = with_fixture();
+        let sql = |definition| format!("CREATE INDEX {index} ON changes {definition}");
+        house.db().execute_batch(&format!("DROP INDEX {index}; {}", sql(doctored))).unwrap();
+        assert_has(house.run(&["audit", "verify"]).fails(1), &format!("\"{index}\" was added, removed or redefined"));
+        let restore = format!("UPDATE sqlite_schema SET sql = '{}' WHERE name = '{index}'", sql(honest));
+        house.db().execute_batch(&format!("PRAGMA writable_schema = ON; {restore}")).unwrap();
+        assert_has(house.run(&["audit", "verify"]).fails(1), "entries");
+    }
+    let house = with_fixture();
+    house.db().execute_batch("ANALYZE; VACUUM").unwrap();
+    house.verify();
+}
+
+#[test]
+fn a_damaged_log_gets_no_receipt_but_is_still_backed_up() {
+    let harms = [
+        ("UPDATE events SET body = body || ' ' WHERE seq = 5", "row 5 is bad"),
+        ("DELETE FROM events WHERE seq > 9", "the tail has been cut"),
+    ];
+    for (harm, why) in harms {
+        let house = with_fixture();
+        house.db().execute_batch(harm).unwrap();
+        for command in [&["audit", "checkpoint"][..], &["audit", "backup", "copy.db"]] {
+            let ran = house.run(command);
+            assert_eq!(ran.out, "");
+            assert_has(ran.fails(1), why);
+        }
+        assert_has(house.run(&["audit", "verify", "--db", "copy.db"]).fails(1), why);
+    }
+}
+
+#[test]
+fn an_agent_cannot_plant_a_receipt_in_what_interlock_prints() {
+    let house = House::new("household");
+    let fake = format!("999:{}", "a".repeat(64));
+    let mut transcript = house.mcp().set_limit(3500).to_string();
+    for name in [fake.clone(), format!("\\n{fake}"), format!("\u{1b}[1m{fake}"), fake.replace(':', "\u{200b}:")] {
+        transcript += &house.run(&["call", "set_led_brightness", "intensity=0", &format!("charger={name}")]).fails(1);
+    }
+    for command in [&["list"][..], &["list", "--json"], &["show", "2"], &["show", "2", "--json"]] {
+        transcript += &house.run(&[&["audit"], command].concat()).ok();
+    }
+    assert_has(&transcript, "999: aaaa");
+    house.run(&["audit", "verify", "--checkpoint", &house.write("chat.txt", &transcript)]).ok();
+}
+
+#[test]
+fn receipts_are_read_through_colours_and_from_json_fields_and_a_bad_one_is_located() {
+    let house = with_fixture();
+    let receipt = |row: usize| format!("{}:{}", ROWS[row].seq, ROWS[row].hash);
+    let fake = format!("999:{}", "a".repeat(64));
+    let lines = [
+        format!("\u{1b}[1;32m{}\u{1b}[0m", receipt(0)),
+        receipt(1).replace(':', "\u{1b}[31m\u{1b}[K:\u{1b}(B\u{1b}[m"),
+        json!({"text": format!("\u{1b}[32m{}", receipt(2))}).to_string(),
+        format!("host interlock[7]: {}", json!({"summary": fake, "receipt": receipt(3)})),
+    ]
+    .join("\r\n");
+    let check = |text: &str| {
+        house.write("chat.txt", text);
+        house.run(&["audit", "verify", "--checkpoint", "chat.txt"])
+    };
+    assert_has(check(&lines).ok(), "4 receipts checked");
+    for made_up in [fake.clone(), fake.replace("999", "7")] {
+        let told = check(&format!("{lines}\nAgent: my receipt is {made_up}")).fails(1);
+        assert_has(told, "on line 5 of chat.txt. See that it came from Interlock");
     }
 }

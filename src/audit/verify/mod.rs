@@ -2,6 +2,7 @@
 //! that the events tell, and that the working tables say the same.
 
 mod stories;
+mod structure;
 mod tables;
 
 use std::collections::BTreeSet;
@@ -10,8 +11,11 @@ use super::{Archive, Entry, LogError, Receipt, Row, View, archive::each_line, ch
 use crate::change::ChangeId;
 use stories::Stories;
 
+const CUT_OFF: &str = "it is missing, and the tail has been cut";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
+    /// The hashes, and that the log is as long as it has been.
     Chain,
     Whole,
 }
@@ -35,8 +39,13 @@ pub struct Sound {
 pub enum Unsound {
     #[error("row {seq} is bad: {why}")]
     Row { seq: i64, why: String },
+    #[error("row {seq} is bad: {why}")]
+    Checkpoint { seq: i64, why: String, receipt: Receipt },
+    #[error("the database has been altered or damaged: {0}")]
+    Structure(String),
     #[error("the working tables do not agree with the events: {0}")]
     Tables(&'static str),
+    /// The log could not be checked, which says nothing against it.
     #[error(transparent)]
     Log(#[from] LogError),
 }
@@ -91,9 +100,10 @@ impl Verifier<'_> {
         while let Some(checkpoint) = self.checkpoints.first().filter(|checkpoint| checkpoint.seq == seq) {
             if *checkpoint != self.head {
                 let from = self.proven_to.filter(|proven| *proven < seq).map_or(1, |proven| proven + 1);
-                return Err(bad(format!(
+                let why = format!(
                     "it does not match its checkpoint, so the chain was rewritten somewhere in rows {from} to {seq} (or the receipt is another log's)"
-                )));
+                );
+                return Err(Unsound::Checkpoint { seq, why, receipt: checkpoint.clone() });
             }
             self.checkpoints.pop_first();
             self.proven_to = Some(seq);
@@ -110,25 +120,19 @@ impl Verifier<'_> {
     }
 
     fn check_end(&self) -> Result<(), Unsound> {
-        match self.checkpoints.last() {
-            Some(checkpoint) => {
-                Err(self.cut_off(format!("a checkpoint proves that there was a row {}", checkpoint.seq)))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn cut_off(&self, evidence: String) -> Unsound {
-        Unsound::Row { seq: self.head.seq + 1, why: format!("it is missing, and the tail has been cut: {evidence}") }
+        let Some(receipt) = self.checkpoints.last().cloned() else { return Ok(()) };
+        let why = format!("{CUT_OFF}: a checkpoint proves that there was a row {}", receipt.seq);
+        Err(Unsound::Checkpoint { seq: self.head.seq + 1, why, receipt })
     }
 
     fn check_tables(&self, view: &View) -> Result<(), Unsound> {
-        let Some(stories) = &self.stories else { return Ok(()) };
-        match view.projected_seq()? {
-            projected if projected > self.head.seq => {
-                Err(self.cut_off(format!("the working tables have seen {projected} rows")))
-            }
-            _ => stories.tables.compare(view),
+        let projected = view.projected_seq()?;
+        if projected > self.head.seq {
+            let why = format!("{CUT_OFF}: the working tables have seen {projected} rows");
+            return Err(Unsound::Row { seq: self.head.seq + 1, why });
         }
+        let Some(stories) = &self.stories else { return Ok(()) };
+        structure::check(view)?;
+        stories.tables.compare(view)
     }
 }

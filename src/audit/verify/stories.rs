@@ -2,14 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Sound, tables::Tables};
+use super::{
+    Sound,
+    tables::{Standing, Tables},
+};
 use crate::{
-    audit::{Attempt, Confirmed, Delivery, Entry, Event, Intent, Outcome, PolicyInForce, Ruling},
+    audit::{
+        Attempt, Confirmed, Delivery, Entry, Event, Intent, Outcome, PolicyInForce, Ruling, story::status_of_change,
+    },
     calendar::{Span, Timestamp},
     change::{ChangeId, Decision, Plan, Status, Verdict},
     policy::{Charge, JUDGE_VERSION, Meter, Mode, Policy},
     secret::sha256_hex,
 };
+
+const FIRST_JUDGE: u32 = 1;
 
 type Check = Result<(), String>;
 
@@ -25,6 +32,9 @@ pub struct Stories {
     last_id: Option<ChangeId>,
     /// By hash. `None` if this version cannot read the policy.
     policies: HashMap<String, Option<Meter>>,
+    is_frozen: bool,
+    /// Until when, by device.
+    lockouts: HashMap<String, Timestamp>,
     found: Sound,
 }
 
@@ -37,6 +47,9 @@ struct Live {
     cleared: Option<(usize, Vec<Charge>)>,
     /// The step whose outcome may come next, and whether it has had one.
     sent: Option<(usize, bool)>,
+    any_unverified: bool,
+    /// Its parts of the sums in [`Tables`].
+    standing: u64,
     spent: u64,
 }
 
@@ -47,8 +60,9 @@ impl Stories {
         Sound { unsettled, ..self.found }
     }
 
-    pub fn take(&mut self, Entry { seq, at, event }: Entry) -> Check {
-        event.filed_under().into_iter().for_each(|id| self.tables.add_event(id, seq));
+    pub fn take(&mut self, entry: Entry) -> Check {
+        self.tables.add_event(&entry);
+        let Entry { at, event, .. } = entry;
         if let Some(id) = event.change_id() {
             require(
                 matches!(event, Event::Attempt(_)) == (Some(id) > self.last_id),
@@ -80,9 +94,11 @@ impl Stories {
             Event::Intent(intent) => self.intent(&intent, at)?,
             Event::Outcome(outcome) => self.outcome(&outcome)?,
             Event::PolicyInForce(policy) => self.policy(*policy)?,
-            Event::Freeze(_) => self.tables.is_frozen = true,
+            Event::Freeze(_) => self.is_frozen = true,
+            Event::Lockout(lockout) => drop(self.lockouts.insert(lockout.device, lockout.until)),
             Event::Unfreeze(unfreeze) => {
-                self.tables.is_frozen = false;
+                self.is_frozen = false;
+                self.lockouts.clear();
                 self.meters().filter(|_| unfreeze.accepts_clock).for_each(Meter::forget);
             }
             _ => {}
@@ -96,7 +112,12 @@ impl Stories {
 
     fn set_status(&mut self, id: ChangeId, status: Status) {
         if let Some(live) = self.live.get_mut(&id) {
-            self.tables.move_status(id, live.status, status);
+            let standing = Standing {
+                status: &status.to_string(),
+                expires: live.expires_at.filter(|_| status.is_waiting()),
+                holds: live.sent.map(|_| live.plan.holds.as_str()),
+            };
+            live.standing = self.tables.move_change(id, live.standing, standing);
             live.status = status;
         }
     }
@@ -122,7 +143,7 @@ impl Stories {
     fn attempt(&mut self, attempt: Attempt, at: Timestamp) -> Check {
         self.last_id = Some(attempt.change_id);
         self.found.changes += 1;
-        self.tables.add_change(&attempt, at);
+        let standing = self.tables.add_change(&attempt, at);
         if self.found.changes.is_multiple_of(64) {
             // Past this, only a clock that the gate refuses could bring a change back.
             self.live.retain(|_, live| {
@@ -157,6 +178,8 @@ impl Stories {
             is_approved: false,
             cleared,
             sent: None,
+            any_unverified: false,
+            standing,
             spent: 0,
         };
         self.live.insert(attempt.change_id, live);
@@ -197,8 +220,9 @@ impl Stories {
             .at(at);
         require(
             planned.as_ref() == Some(&intent.request) && live.plan.target == intent.target,
-            "its request is not the one that was judged",
+            "its request is not the one in its plan",
         )?;
+        require(live.plan.holds == intent.holds, "it holds something other than its plan does")?;
         require(charges == intent.charges, "it is not charged what its effects cost")?;
         live.sent = Some((step, false));
         live.spent = live.spent.wrapping_add(self.tables.add_spends(intent, at));
@@ -218,6 +242,10 @@ impl Stories {
             .filter(|live| live.sent.is_some_and(|(step, _)| step == outcome.step))
             .ok_or("it is the outcome of no open intent")?;
         let stands = matches!(outcome.result, Status::Applied | Status::Unverified);
+        let status = status_of_change(outcome.result, outcome.step, live.plan.steps.len(), live.any_unverified);
+        require(outcome.status == status, "the change's status does not follow from the results of its steps")?;
+        require(is_possible(outcome), "its result cannot follow from what became of the request")?;
+        live.any_unverified |= outcome.result == Status::Unverified;
         live.sent = outcome.open.is_some().then_some((outcome.step, true));
         live.cleared = (stands && outcome.step + 1 < live.plan.steps.len()).then(|| (outcome.step + 1, Vec::new()));
         let is_over = live.sent.is_none() && live.cleared.is_none();
@@ -234,9 +262,15 @@ impl Stories {
 
     fn judge_again(&mut self, ruling: &Ruling, at: Timestamp) -> Check {
         require(
-            ruling.case.at == at && ruling.case.stops.frozen == self.tables.is_frozen,
+            ruling.case.at == at && ruling.case.stops.frozen == self.is_frozen,
             "the judge was told another time, or another state of the freeze, than the log's",
         )?;
+        let mut lockouts = ruling.case.effects.iter().filter_map(|effect| self.lockouts.get(&effect.device));
+        require(
+            ruling.case.stops.locked_out == lockouts.any(|until| at < *until),
+            "the judge was told another state of the lock-out than the log's",
+        )?;
+        require(ruling.judge >= FIRST_JUDGE, "it names a version of the judge that never existed")?;
         let mut verdict: Option<Verdict> = None;
         for consulted in &ruling.policies {
             let meter = self
@@ -272,5 +306,18 @@ impl Stories {
             "its recorded verdict is \"{}\", but judged again it is \"{}\" ({rules})",
             ruling.verdict.decision, again.decision
         ))
+    }
+}
+
+/// Whether the gate can conclude this, whatever the target showed.
+fn is_possible(Outcome { result, delivery, open, .. }: &Outcome) -> bool {
+    let has_arrived = matches!(delivery, Delivery::Accepted | Delivery::InDoubt);
+    match result {
+        Status::Failed => open.is_none(),
+        Status::Applied | Status::Partial => has_arrived && open.is_none(),
+        Status::Unverified => *delivery == Delivery::Accepted && open.is_none(),
+        Status::Mismatch => *delivery == Delivery::Accepted,
+        Status::InProgress | Status::Unknown => has_arrived,
+        _ => false,
     }
 }

@@ -1,14 +1,17 @@
 //! What the working tables should hold, as running sums of keyed hashes, so that no row is kept.
 
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, Hash, RandomState},
+};
 
 use rusqlite::Row;
 
 use super::Unsound;
 use crate::{
-    audit::{Attempt, Intent, LogError, View},
+    audit::{Attempt, Entry, Intent, LogError, View},
     calendar::Timestamp,
-    change::{ChangeId, Status},
+    change::ChangeId,
 };
 
 /// The key is new for each run, so nobody can prepare other rows with the same sum.
@@ -18,7 +21,18 @@ pub struct Tables {
     changes: u64,
     spends: u64,
     stories: u64,
-    pub is_frozen: bool,
+    /// Later rows replace earlier ones in these two, so each key's hash is kept.
+    settings: HashMap<u64, u64>,
+    marks: HashMap<String, u64>,
+    head: (i64, Timestamp, i64),
+}
+
+/// The columns of `changes` that move with a change.
+#[derive(Hash)]
+pub struct Standing<'a> {
+    pub status: &'a str,
+    pub expires: Option<Timestamp>,
+    pub holds: Option<&'a str>,
 }
 
 impl Tables {
@@ -26,12 +40,24 @@ impl Tables {
         self.key.hash_one(row)
     }
 
-    pub fn add_event(&mut self, change: ChangeId, seq: i64) {
-        self.stories = self.stories.wrapping_add(self.hash((change.0, seq)));
+    pub fn add_event(&mut self, Entry { seq, at, event }: &Entry) {
+        if let Some(change) = event.filed_under() {
+            self.stories = self.stories.wrapping_add(self.hash((change.0, seq)));
+        }
+        for (target, setting, value) in event.settings() {
+            self.settings.insert(self.hash((target, setting)), self.hash((target, setting, value.to_string(), at)));
+        }
+        for subject in event.subjects() {
+            self.marks.insert(subject.key(), self.hash((subject.key(), seq)));
+        }
+        let (_, clock, moved) = self.head;
+        let clock = if event.accepts_clock() { *at } else { clock.max(*at) };
+        self.head = (*seq, clock, if event.moves_a_target() { *seq } else { moved });
     }
 
-    pub fn add_change(&mut self, attempt: &Attempt, at: Timestamp) {
-        let Attempt { change_id, tool, target, client, status, .. } = attempt;
+    /// Returns what [`Self::move_change`] replaces.
+    pub fn add_change(&mut self, attempt: &Attempt, at: Timestamp) -> u64 {
+        let Attempt { change_id, tool, target, client, status, fingerprint, expires_at, .. } = attempt;
         let fixed = self.hash((
             change_id.0,
             at,
@@ -40,16 +66,17 @@ impl Tables {
             client.name.as_str(),
             client.claimed,
             attempt.summary(),
+            fingerprint.as_deref(),
         ));
-        self.changes = self.changes.wrapping_add(fixed).wrapping_add(self.status(*change_id, *status));
+        self.changes = self.changes.wrapping_add(fixed);
+        self.move_change(*change_id, 0, Standing { status: &status.to_string(), expires: *expires_at, holds: None })
     }
 
-    fn status(&self, change: ChangeId, status: Status) -> u64 {
-        self.hash((change.0, status.to_string().as_str()))
-    }
-
-    pub fn move_status(&mut self, change: ChangeId, from: Status, to: Status) {
-        self.changes = self.changes.wrapping_sub(self.status(change, from)).wrapping_add(self.status(change, to));
+    /// Returns what the next move replaces.
+    pub fn move_change(&mut self, change: ChangeId, from: u64, to: Standing) -> u64 {
+        let to = self.hash((change.0, to));
+        self.changes = self.changes.wrapping_sub(from).wrapping_add(to);
+        to
     }
 
     pub fn add_approver(&mut self, change: ChangeId, approver: &str) {
@@ -83,32 +110,49 @@ impl Tables {
             Ok(self.hash((text(row, 0)?, row.get::<_, Timestamp>(1)?, row.get::<_, i64>(2)?, text(row, 3)?)))
         });
         let stories = sum(view, "SELECT change, seq FROM stories", |row| Ok(self.hash(<(i64, i64)>::try_from(row)?)));
-        let changes =
-            sum(view, "SELECT id, at, tool, target, client, claimed, summary, status, approver FROM changes", |row| {
-                let (id, target) = (row.get::<_, i64>(0)?, row.get_ref(3)?.as_str_or_null()?);
-                let fixed = self.hash((
-                    id,
-                    row.get::<_, Timestamp>(1)?,
-                    text(row, 2)?,
-                    target,
-                    text(row, 4)?,
-                    row.get::<_, bool>(5)?,
-                    text(row, 6)?,
-                ));
-                let approver = row.get_ref(8)?.as_str_or_null()?.map_or(0, |approver| self.hash((id, "by", approver)));
-                Ok(fixed.wrapping_add(self.hash((id, text(row, 7)?))).wrapping_add(approver))
-            });
+        let columns = "id, at, tool, target, client, claimed, summary, fingerprint, status, expires, holds, approver";
+        let changes = sum(view, &format!("SELECT {columns} FROM changes"), |row| {
+            let id = row.get::<_, i64>(0)?;
+            let optional = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str_or_null()?);
+            let fixed = self.hash((
+                id,
+                row.get::<_, Timestamp>(1)?,
+                text(row, 2)?,
+                optional(3)?,
+                text(row, 4)?,
+                row.get::<_, bool>(5)?,
+                text(row, 6)?,
+                optional(7)?,
+            ));
+            let standing = Standing { status: text(row, 8)?, expires: row.get(9)?, holds: optional(10)? };
+            let approver = optional(11)?.map_or(0, |approver| self.hash((id, "by", approver)));
+            Ok(fixed.wrapping_add(self.hash((id, standing))).wrapping_add(approver))
+        });
+        let settings = sum(view, "SELECT target, setting, value, at FROM settings", |row| {
+            Ok(self.hash(<(String, String, String, Timestamp)>::try_from(row)?))
+        });
+        let marks = sum(view, "SELECT subject, seq FROM marks", |row| Ok(self.hash(<(String, i64)>::try_from(row)?)));
+        let head = sum(view, "SELECT seq, clock, moved FROM head", |row| {
+            Ok(self.hash(<(i64, Timestamp, i64)>::try_from(row)?))
+        });
         let checks = [
-            (spends.ok() == Some(self.spends), "`spends`, which rates and budgets are read from, has been changed"),
-            (changes.ok() == Some(self.changes), "`changes`, which `audit list` shows, has been changed"),
-            (stories.ok() == Some(self.stories), "`stories`, which `audit show` follows, has been changed"),
-            (
-                view.is_frozen().ok() == Some(self.is_frozen),
-                "`marks`, which says whether writes are frozen, has been changed",
-            ),
+            (spends, self.spends, "`spends`, which rates and budgets are read from, has been changed"),
+            (changes, self.changes, "`changes`, which `audit list` shows, has been changed"),
+            (stories, self.stories, "`stories`, which `audit show` follows, has been changed"),
+            (settings, total(&self.settings), "`settings`, by which outside changes are noticed, has been changed"),
+            (marks, total(&self.marks), "`marks`, which freezes and lock-outs are read from, has been changed"),
+            (head, self.hash(self.head), "`head`, by which a clock that was set back is noticed, has been changed"),
         ];
-        checks.into_iter().try_for_each(|(agrees, what)| if agrees { Ok(()) } else { Err(Unsound::Tables(what)) })
+        checks.into_iter().try_for_each(|(found, expected, what)| match found {
+            Ok(found) if found == expected => Ok(()),
+            Ok(_) | Err(LogError::Damaged(_)) => Err(Unsound::Tables(what)),
+            Err(error) => Err(error.into()),
+        })
     }
+}
+
+fn total<K>(hashes: &HashMap<K, u64>) -> u64 {
+    hashes.values().copied().fold(0, u64::wrapping_add)
 }
 
 fn sum(view: &View, sql: &str, hash: impl Fn(&Row) -> rusqlite::Result<u64>) -> Result<u64, LogError> {

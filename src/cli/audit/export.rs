@@ -5,13 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::verify::{checkpoints, describe};
+use super::{
+    checkpoints,
+    verify::{describe, examine, vouch},
+};
 use crate::{
-    audit::{
-        Archive, CSV_COLUMNS, csv_record,
-        verify::{Depth, verify},
-        write_jsonl,
-    },
+    audit::{Archive, CSV_COLUMNS, csv_record, verify::Depth, write_jsonl},
     calendar::Zone,
     cli::{
         Failure, Outcome,
@@ -75,8 +74,8 @@ impl Export {
                 table.flush()?;
             }
             Format::Html => {
-                let verified =
-                    verify(archive, checkpoints(&self.checkpoint)?, Depth::Whole, &mut |seq| progress.reach(seq));
+                let checkpoints = checkpoints::read(&self.checkpoint)?;
+                let verified = examine(archive, &checkpoints, Depth::Whole)?;
                 let last = verified.as_ref().map_or(i64::MAX, |sound| sound.head.as_ref().map_or(0, |head| head.seq));
                 let mut report = Report::default();
                 // A damaged log gets its report too: the verdict at the top says what is wrong.
@@ -87,7 +86,10 @@ impl Export {
                 });
                 gathered.or_else(|failure| if verified.is_ok() { Err(failure) } else { Ok(()) })?;
                 out.write_all(
-                    report.render(verified.is_ok(), &describe(&verified, Depth::Whole), zone).into_string().as_bytes(),
+                    report
+                        .render(verified.is_ok(), &describe(&verified, &checkpoints, Depth::Whole), zone)
+                        .into_string()
+                        .as_bytes(),
                 )?;
             }
         }
@@ -97,8 +99,14 @@ impl Export {
 
 pub fn backup(archive: &Archive, to: &Path) -> Outcome {
     require_new(to)?;
-    let head = archive
-        .read(|view| view.back_up(to).and_then(|()| view.head()))?
-        .ok_or_else(|| Failure::Other("there is no log yet".into()))?;
-    tell(format!("Saved {}, up to {}", to.display(), head.unwrap_or_default()))
+    archive.read(|view| view.back_up(to))?.ok_or_else(|| Failure::Other("there is no log yet".into()))?;
+    // The copy is what the receipt is for; and a damaged one is kept, as evidence.
+    let saved = format!("Saved {}", to.display());
+    match vouch(&Archive::database(std::path::absolute(to)?))? {
+        Ok(Some(head)) => tell(format!("{saved}, up to {head}")),
+        Ok(None) => tell(format!("{saved}, which is empty")),
+        Err(unsound) => {
+            Err(Failure::Other(format!("{saved}, but the log is damaged, so it gets no receipt: {unsound}")))
+        }
+    }
 }

@@ -8,9 +8,9 @@ use std::{
 use serde_json::json;
 
 use crate::{
-    audit::{Archive, ChangeRow, Filter, View},
+    audit::{Archive, ChangeRow, Entry, Filter, Receipt, View},
     calendar::{Clock, Edge, SystemClock, Zone, parse_when},
-    change::Status,
+    change::{Args, Status, members},
     cli::{Failure, Outcome, terminal::complain},
     text::{clean, for_terminal},
 };
@@ -84,13 +84,17 @@ struct Printer<W> {
     zone: Zone,
     json: bool,
     count: u64,
+    /// With `--follow`, the head of the log as it is being read.
+    receipt: Option<Receipt>,
 }
 
 impl List {
     pub fn run(self, archive: &Archive, zone: Zone) -> Outcome {
         let filter = Filter { last: self.last, ..self.filters.resolve(zone)? };
-        let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), zone, json: self.json, count: 0 };
+        let mut printer =
+            Printer { out: BufWriter::new(io::stdout().lock()), zone, json: self.json, count: 0, receipt: None };
         let listed = archive.read(|view| {
+            printer.receipt = view.head()?.filter(|_| self.follow);
             let mut outside = view.outside_changes(&filter)?.into_iter().peekable();
             if !self.outside {
                 view.each_change(&filter, |row| {
@@ -99,7 +103,7 @@ impl List {
                     std::iter::from_fn(|| outside.next_if(|entry| entry.at <= row.at))
                         .filter(|_| is_shown)
                         .try_for_each(|entry| printer.print_outside(&entry))?;
-                    printer.print(&row, None)
+                    printer.print(&row)
                 })?;
             }
             outside.try_for_each(|entry| printer.print_outside(&entry))?;
@@ -137,6 +141,7 @@ impl<W: Write> Printer<W> {
                 head.seq
             )));
         }
+        self.receipt = Some(head.clone());
         let mut moved = std::collections::BTreeSet::new();
         view.each_row_after(*seen, |row| {
             let entry = row.entry()?;
@@ -145,16 +150,19 @@ impl<W: Write> Printer<W> {
         })?;
         *seen = head.seq;
         moved.into_iter().try_for_each(|id| {
-            view.each_change(&Filter { id: Some(id), last: None, ..filter.clone() }, |row| {
-                self.print(&row, Some(&head))
-            })
+            view.each_change(&Filter { id: Some(id), last: None, ..filter.clone() }, |row| self.print(&row))
         })
     }
 
-    fn print_outside(&mut self, entry: &crate::audit::Entry) -> Outcome {
+    fn json_line(&self, mut fields: Args) -> String {
+        fields.extend(self.receipt.as_ref().map(|receipt| ("receipt".into(), json!(receipt))));
+        serde_json::Value::from(fields).to_string()
+    }
+
+    fn print_outside(&mut self, entry: &Entry) -> Outcome {
         self.count += 1;
         let line = match self.json {
-            true => json!(entry).to_string(),
+            true => self.json_line(members(json!(entry))),
             false => format!(
                 "{:>4}  {}  {:<18}  {}",
                 "-",
@@ -166,18 +174,13 @@ impl<W: Write> Printer<W> {
         Ok(writeln!(self.out, "{}", for_terminal(&line))?)
     }
 
-    fn print(&mut self, row: &ChangeRow, receipt: Option<&crate::audit::Receipt>) -> Outcome {
+    fn print(&mut self, row: &ChangeRow) -> Outcome {
         self.count += 1;
         let has_expired = row.expires_at.is_some_and(|expires| expires <= SystemClock.now());
         let line = if self.json {
-            let mut fields = crate::change::members(json!(row));
-            fields.extend(
-                has_expired
-                    .then(|| ("expired".into(), true.into()))
-                    .into_iter()
-                    .chain(receipt.map(|receipt| ("receipt".into(), json!(receipt)))),
-            );
-            serde_json::Value::from(fields).to_string()
+            let mut fields = members(json!(row));
+            fields.extend(has_expired.then(|| ("expired".into(), true.into())));
+            self.json_line(fields)
         } else {
             let client = row.client.shown();
             let approver = row.approver.as_ref().map(|name| format!(", approved by {name}")).unwrap_or_default();

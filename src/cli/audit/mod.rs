@@ -1,5 +1,6 @@
 //! `audit`: an auditor's questions. But for `reconcile`, none of them changes the log.
 
+mod checkpoints;
 mod export;
 mod list;
 mod show;
@@ -7,10 +8,7 @@ mod verify;
 
 use std::path::{Path, PathBuf};
 
-use super::{
-    Context, Failure, Outcome,
-    terminal::{say, tell},
-};
+use super::{Context, Failure, Outcome, terminal::say};
 use crate::{audit::Archive, policy::Vocabulary, text::counted};
 
 #[derive(clap::Args)]
@@ -34,7 +32,7 @@ enum Command {
     Stats(show::Stats),
     /// The log as JSON lines, a spreadsheet, or a printable report
     Export(export::Export),
-    /// Print the latest receipt, to keep somewhere else
+    /// Check the chain and print the latest receipt, to keep somewhere else
     Checkpoint,
     /// Read the targets now: settle writes in doubt, and record outside changes
     Reconcile,
@@ -52,12 +50,7 @@ impl Audit {
             Command::Stats(stats) => stats.run(&archive, context.zone()),
             Command::Export(export) => export.run(&archive, context.zone()),
             Command::Backup { file } => export::backup(&archive, &file),
-            Command::Checkpoint => tell(
-                archive
-                    .read(|view| view.head())?
-                    .flatten()
-                    .ok_or_else(|| Failure::Other("the log is empty, so there is no receipt yet".into()))?,
-            ),
+            Command::Checkpoint => verify::checkpoint(&archive),
             Command::Reconcile if self.db.is_some() => {
                 Err(Failure::Settings("`reconcile` writes to the live log, so it takes no --db".into()))
             }

@@ -1,7 +1,6 @@
-//! `audit verify`.
+//! `audit verify` and `audit checkpoint`.
 
-use std::{collections::BTreeSet, fs};
-
+use super::checkpoints::{self, Checkpoints};
 use crate::{
     audit::{
         Archive, Receipt,
@@ -9,9 +8,9 @@ use crate::{
     },
     cli::{
         Failure, Outcome,
-        terminal::{Progress, say},
+        terminal::{Progress, say, tell},
     },
-    text::{counted, list, quote},
+    text::{counted, list},
 };
 
 #[derive(clap::Args, Default)]
@@ -24,63 +23,62 @@ pub struct Verify {
     chain_only: bool,
 }
 
-pub fn checkpoints(given: &[String]) -> Result<BTreeSet<Receipt>, Failure> {
-    let mut receipts = BTreeSet::new();
-    for checkpoint in given {
-        let found = match (checkpoint.parse(), fs::read(checkpoint)) {
-            (Ok(receipt), _) => vec![receipt],
-            (_, Ok(bytes)) => receipts_in(&bytes),
-            (Err(form), Err(error)) => {
-                return Err(Failure::Settings(format!(
-                    "{} is neither a receipt ({form}) nor a file that can be read ({error})",
-                    quote(checkpoint)
-                )));
-            }
-        };
-        if found.is_empty() {
-            return Err(Failure::Settings(format!(
-                "{} holds no receipt, so it would prove nothing. It must be UTF-8 text with SEQ:HASH in it",
-                quote(checkpoint)
-            )));
-        }
-        receipts.extend(found);
-    }
-    Ok(receipts)
-}
-
-fn receipts_in(bytes: &[u8]) -> Vec<Receipt> {
-    let text = String::from_utf8_lossy(bytes);
-    let pairs = text.split(':').zip(text.split(':').skip(1));
-    pairs
-        .filter_map(|(before, after)| {
-            let seq = before.rsplit(|c: char| !c.is_ascii_digit()).next()?;
-            // `sha256:…` is somebody else's hash; `\n41:…` is ours, inside a JSON string.
-            let lead = before.strip_suffix(seq)?;
-            let stands_alone = !lead.ends_with(|c: char| c.is_ascii_alphabetic()) || lead.ends_with("\\n");
-            format!("{seq}:{}", after.split(|c: char| !c.is_ascii_hexdigit()).next()?)
-                .parse()
-                .ok()
-                .filter(|_| stands_alone)
-        })
-        .collect()
-}
-
 impl Verify {
     pub fn run(self, archive: &Archive) -> Outcome {
         let depth = if self.chain_only { Depth::Chain } else { Depth::Whole };
-        let mut progress = Progress::of(archive.rows());
-        let verified = verify(archive, checkpoints(&self.checkpoint)?, depth, &mut |seq| progress.reach(seq));
-        drop(progress);
-        say(describe(&verified, depth).join("\n"));
+        let checkpoints = checkpoints::read(&self.checkpoint)?;
+        let verified = examine(archive, &checkpoints, depth)?;
+        say(describe(&verified, &checkpoints, depth).join("\n"));
         verified.map(drop).map_err(|_| Failure::Told)
     }
 }
 
+/// Fails where there is no verdict either way, so that a missing or unreadable log is never called whole or altered.
+pub fn examine(archive: &Archive, checkpoints: &Checkpoints, depth: Depth) -> Result<Result<Sound, Unsound>, Failure> {
+    let path = archive.path();
+    if matches!(path.try_exists(), Ok(false)) || path.parent().is_some_and(|folder| folder.is_file()) {
+        return Err(Failure::Settings(format!(
+            "there is no log at {}; check INTERLOCK_HOME, or name one with --db",
+            path.display()
+        )));
+    }
+    let mut progress = Progress::of(archive.rows());
+    match verify(archive, checkpoints.keys().cloned().collect(), depth, &mut |seq| progress.reach(seq)) {
+        Err(Unsound::Log(error)) => Err(Failure::Settings(format!("{} was not checked: {error}", path.display()))),
+        verified => Ok(verified),
+    }
+}
+
+/// A receipt vouches for every row before it, so a broken chain gets none.
+pub fn vouch(archive: &Archive) -> Result<Result<Option<Receipt>, Unsound>, Failure> {
+    Ok(examine(archive, &Checkpoints::new(), Depth::Chain)?.map(|sound| sound.head))
+}
+
+pub fn checkpoint(archive: &Archive) -> Outcome {
+    match vouch(archive)? {
+        Ok(Some(head)) => tell(head),
+        Ok(None) => Err(Failure::Other("the log is empty, so there is no receipt yet".into())),
+        Err(unsound) => Err(Failure::Other(format!("the log is damaged, so it gets no receipt: {unsound}"))),
+    }
+}
+
+fn describe_fault(unsound: &Unsound, checkpoints: &Checkpoints) -> Vec<String> {
+    let mut lines = vec![format!("FAILED: {unsound}.")];
+    if let Unsound::Checkpoint { receipt, .. } = unsound
+        && let Some(Some(place)) = checkpoints.get(receipt)
+    {
+        lines.push(format!(
+            "That receipt is on {place}. See that it came from Interlock: an agent's own words in a transcript can hold a made-up one."
+        ));
+    }
+    lines
+}
+
 /// The verdict, and then what it rests on and what it cannot prove.
-pub fn describe(verified: &Result<Sound, Unsound>, depth: Depth) -> Vec<String> {
+pub fn describe(verified: &Result<Sound, Unsound>, checkpoints: &Checkpoints, depth: Depth) -> Vec<String> {
     let sound = match verified {
         Ok(sound) => sound,
-        Err(unsound) => return vec![format!("FAILED: {unsound}.")],
+        Err(unsound) => return describe_fault(unsound, checkpoints),
     };
     let Some(head) = &sound.head else {
         return vec!["ok: the log is empty. Without a checkpoint, that cannot prove that it always was.".into()];
@@ -89,11 +87,15 @@ pub fn describe(verified: &Result<Sound, Unsound>, depth: Depth) -> Vec<String> 
     if depth == Depth::Whole {
         let (changes, writes, verdicts) =
             (counted(sound.changes, "attempt"), counted(sound.writes, "write"), counted(sound.judged_again, "verdict"));
-        lines.push(format!("{changes} led to {writes}, each allowed and confirmed as the policy demanded; {verdicts} judged again and found the same."));
+        let allowed = match sound.not_judged_again {
+            0 => "each allowed and confirmed as the policy demanded",
+            _ => "each confirmed as its recorded verdict demanded",
+        };
+        lines.push(format!("{changes} led to {writes}, {allowed}; {verdicts} judged again and found the same."));
     }
     if sound.not_judged_again > 0 {
         lines.push(format!(
-            "{} not judged again, being from another version of the judge. That is no sign of tampering.",
+            "{} not judged again, being from another version of the judge. That is no sign of tampering, but only that version can check them against the policy.",
             counted(sound.not_judged_again, "verdict")
         ));
     }
@@ -102,6 +104,9 @@ pub fn describe(verified: &Result<Sound, Unsound>, depth: Depth) -> Vec<String> 
             "Sent, with no outcome yet: change {}. `interlock audit reconcile` looks again.",
             list(&sound.unsettled)
         ));
+    }
+    if !checkpoints.is_empty() {
+        lines.push(format!("{} checked against the chain.", counted(checkpoints.len(), "receipt")));
     }
     lines.push(match sound.proven_to {
         None => "Without a checkpoint, this cannot prove that the tail was not cut, or that the whole chain was not rewritten.".into(),
