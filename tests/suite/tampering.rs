@@ -127,7 +127,8 @@ fn a_rewritten_story_is_caught_without_any_checkpoint() {
             row.body = row.body.replace(old, new);
         }
     };
-    let forgeries: [(&dyn Fn(&mut Vec<Row>), &str); 13] = [
+    type Forgery<'a> = &'a dyn Fn(&mut Vec<Row>);
+    let forgeries: [(Forgery, &str); 13] = [
         (&without("approved"), "without the approval that it needed"),
         (&without("confirmed"), "lacks its confirmation"),
         (&without("outcome"), "an intent and no outcome"),
