@@ -32,7 +32,7 @@ await page.goto(url);
 await page.keyboard.press("Tab");
 await page.keyboard.type(passphrase);
 await page.keyboard.press("Enter");
-await sees("4.00 kW");
+await sees("3.60 kW");
 
 for (const [device, width, height, colorScheme] of [["phone", 360, 740, "dark"], ["desk", 1000, 660, "light"]]) {
   await page.setViewportSize({ width, height });

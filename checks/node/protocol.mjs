@@ -52,7 +52,7 @@ send({ id: 1, method: "initialize", params: { protocolVersion: "2025-11-25", cap
 await replies.next();
 send({ method: "notifications/initialized" });
 send({ id: 2, method: "tools/call", params: { name: "get_status", arguments: {} } });
-assert.equal(JSON.parse((await replies.next()).value).result.structuredContent.garage.limits.homeLimit, 4000);
+assert.equal(JSON.parse((await replies.next()).value).result.structuredContent.garage.limits.homeLimit, 3600);
 console.log("mcp-remote: ok");
 
 bridge.kill();

@@ -60,12 +60,12 @@ pub fn live(context: &Context, watch: &Watch, charger: &Simulator, clock: &Laggi
         keep_house(charger, app.zone.time_of_day(clock.now()).minutes(), left.unsigned_abs());
         match (left / steps_a_day, left % steps_a_day) {
             (29, 0) => change("add_charging_schedule", json!({"start": "22:00", "end": "8:00"})),
-            (24, 30) => change("set_led_brightness", json!({"intensity": 40})),
+            (24, 30) => change("set_led_brightness", json!({"intensity": 50})),
             (19, 50) => set_limit(3800),
             (12, 20) => set_limit(22_000),
             (8, 0) => charger.state().leds = 100,
-            (3, 70) => set_limit(4000),
-            (0, 0) => set_limit(3000),
+            (3, 70) => set_limit(3600),
+            (0, 0) => set_limit(4000),
             (_, 100) => watch.chargers.iter().for_each(|watched| watch.survey(watched)),
             _ => {}
         }

@@ -15,7 +15,7 @@ use crate::{
     calendar::{Timestamp, Zone},
     change::{ChangeId, Operation, Status},
     policy::Policy,
-    text::clean,
+    text::{clean, for_terminal},
     viaris::Dial,
 };
 
@@ -236,7 +236,7 @@ impl Report {
                 }
                 section class=(if is_sound { "good" } else { "bad" }) {
                     h2 { @if is_sound { "The log verifies" } @else { "The log does not verify, so nothing below can be trusted" } }
-                    @for line in verdict { p { (clean(line, 1000)) } }
+                    @for line in verdict { p { (for_terminal(line)) } }
                 }
                 section { dl.figures { @for (name, count) in figures { div { dt { (name) } dd { (count) } } } } }
                 section {

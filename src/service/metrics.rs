@@ -45,7 +45,7 @@ impl Page {
     fn add_status(&mut self, watch: &Watch, charger: &Watched) {
         let (seen, name, now) = (charger.seen(), ("charger", charger.name.as_str()), watch.app.clock.now());
         self.add(UP, &[name], watch.live(&seen).is_some());
-        seen.status.iter().for_each(|(_, at)| self.add(AGE, &[name], now.distance(*at).duration().as_secs_f64()));
+        seen.status.iter().for_each(|(_, at)| self.add(AGE, &[name], now.distance(*at).whole_seconds() as f64));
         let Some(status) = watch.live(&seen) else { return };
         let Sample { house, car, limit, .. } = Sample::of(status, now);
         house.into_iter().for_each(|watts| self.add(POWER, &[name, ("load", "house")], watts));

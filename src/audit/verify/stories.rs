@@ -29,6 +29,8 @@ fn require(holds: bool, otherwise: &str) -> Check {
 pub struct Stories {
     pub tables: Tables,
     live: BTreeMap<ChangeId, Live>,
+    /// Of each change that expired unanswered, its part of the sums.
+    lapsed: BTreeMap<ChangeId, u64>,
     last_id: Option<ChangeId>,
     /// By hash. `None` if this version cannot read the policy.
     policies: HashMap<String, Option<Meter>>,
@@ -90,6 +92,10 @@ impl Stories {
                 )?;
                 self.set_status(void.change_id, Status::Denied);
                 self.live.remove(&void.change_id);
+                if let Some(standing) = self.lapsed.remove(&void.change_id) {
+                    let denied = Standing { status: &Status::Denied.to_string(), expires: None, holds: None };
+                    self.tables.move_change(void.change_id, standing, denied);
+                }
             }
             Event::Intent(intent) => self.intent(&intent, at)?,
             Event::Outcome(outcome) => self.outcome(&outcome)?,
@@ -145,10 +151,11 @@ impl Stories {
         self.found.changes += 1;
         let standing = self.tables.add_change(&attempt, at);
         if self.found.changes.is_multiple_of(64) {
-            // Past this, only a clock that the gate refuses could bring a change back.
-            self.live.retain(|_, live| {
-                !live.status.is_waiting() || live.expires_at.is_some_and(|expires| at < expires + Span::MINUTE)
-            });
+            // Past this, only a clock that the gate refuses could bring a change back, and then only to be voided.
+            let has_lapsed = |_: &ChangeId, live: &mut Live| {
+                live.status.is_waiting() && live.expires_at.is_none_or(|expires| at >= expires + Span::MINUTE)
+            };
+            self.lapsed.extend(self.live.extract_if(.., has_lapsed).map(|(id, live)| (id, live.standing)));
         }
         attempt.ruling.iter().try_for_each(|ruling| self.judge_again(ruling, at))?;
         let needs = match attempt.status {

@@ -1,5 +1,6 @@
 pub mod appliance;
 mod mcp;
+pub mod service;
 mod terminal;
 
 use std::{
