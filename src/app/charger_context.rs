@@ -10,6 +10,7 @@ use crate::{
 
 /// Enough to reach back to each connector's latest plan.
 const REMEMBERED: u32 = 32;
+const SENT: [Status; 5] = [Status::Applied, Status::Unverified, Status::Partial, Status::Unknown, Status::Mismatch];
 
 impl App {
     /// `None` for a tool that needs nothing.
@@ -21,25 +22,32 @@ impl App {
         let add = Operation::named(tools::ADD_SCHEDULE);
         let within =
             gate.policies.iter().filter(|_| plans).flat_map(|in_force| in_force.policy.window_ranges(&add)).collect();
-        let mut context =
-            Context { within, asked_at: (tool == tools::CHARGE_NOW).then(|| self.clock.now()), owned: Vec::new() };
+        let mut context = Context::new(within, (tool == tools::CHARGE_NOW).then(|| self.clock.now()));
         self.log.read(|view| {
-            for maker in [tools::CHARGE_NOW].into_iter().chain(plans.then_some(tools::APPLY_PLAN)) {
-                let mut sent = Vec::new();
-                for status in [Status::Applied, Status::Partial, Status::Unknown, Status::Mismatch] {
-                    sent.extend(view.changes(&Filter {
-                        tool: Some(maker.into()),
-                        status: Some(status),
-                        last: Some(REMEMBERED),
-                        ..Filter::default()
-                    })?);
+            let sent = |tools: &[&str]| {
+                let mut rows = Vec::new();
+                for (tool, status) in tools.iter().flat_map(|tool| SENT.map(|status| (*tool, status))) {
+                    let (tool, status) = (Some(tool.into()), Some(status));
+                    rows.extend(view.changes(&Filter { tool, status, last: Some(REMEMBERED), ..Filter::default() })?);
                 }
-                sent.sort_by_key(|row| std::cmp::Reverse(row.change_id));
-                for row in sent {
-                    view.known_story(row.change_id)?
-                        .plan()
-                        .into_iter()
-                        .for_each(|plan| context.remember(maker, plan, row.status == Status::Applied));
+                Ok::<_, LogError>(rows)
+            };
+            let mut rows = sent(if plans { &[tools::CHARGE_NOW, tools::APPLY_PLAN] } else { &[tools::CHARGE_NOW] })?;
+            // Later changes can take those tasks away, and bring them back.
+            if let Some(first) = rows.iter().map(|row| row.change_id).min() {
+                let edits = sent(&[tools::ADD_SCHEDULE, tools::REMOVE_SCHEDULE, super::UNDO])?;
+                rows.extend(edits.into_iter().filter(|row| row.change_id > first));
+            }
+            if plans {
+                // A limit that the car was seen to exceed did not take.
+                rows.extend(
+                    sent(&[tools::SET_SESSION_CURRENT])?.into_iter().filter(|row| row.status != Status::Mismatch),
+                );
+            }
+            rows.sort_by_key(|row| row.change_id);
+            for row in rows {
+                if let Some(plan) = view.known_story(row.change_id)?.plan() {
+                    context.remember(&row.tool, plan, row.status == Status::Applied);
                 }
             }
             Ok::<_, LogError>(())

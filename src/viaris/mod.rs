@@ -2,6 +2,8 @@
 
 mod checkup;
 mod configuration;
+mod context;
+mod headroom;
 mod history;
 mod link;
 mod plan;
@@ -9,6 +11,7 @@ mod plan_charging;
 mod plan_clock;
 mod plan_schedule;
 mod plan_session;
+mod quarters;
 mod read;
 mod record;
 mod schedule;
@@ -23,9 +26,9 @@ mod wire;
 use std::sync::Arc;
 
 pub use checkup::{Checkup, Dial, Health};
+pub use context::Context;
 pub use history::Summary;
 pub use link::{Charger, DeviceError, Visit};
-pub use plan_charging::Context;
 pub use read::Reading;
 pub use units::{Amps, Watts};
 

@@ -1,92 +1,29 @@
 //! `plan_charging`, storing its plan in the charger, and `charge_now`.
 
-use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashMap};
+
 use serde_json::{Value, json};
 
 use super::{
-    Charger, Fleet, Visit, Watts,
-    plan::{Restore, Undo},
+    Charger, Context, Fleet, Visit, Watts,
+    headroom::Headroom,
     plan_schedule::Edit,
+    quarters::{self, Pass, QUARTER, Quarter, Run},
     schedule::{Days, MAX_TASKS, Slot, Task},
     sure_charge::Outlet,
-    tools::{self, ChargeNow, PlanCharging},
-    wire::Word,
+    tools::{ChargeNow, PlanCharging},
 };
 use crate::{
     calendar::{Span, TimeOfDay, Timestamp, Window, parse_coming},
-    change::Plan,
-    energy::{
-        planner::{self, Need},
-        rounded,
-    },
+    energy::rounded,
     gate::{PlanError, Planned},
     text::list,
 };
 
-const QUARTER: Span = Span::MINUTE.times(15);
 const LONGEST_PLAN: Span = Span::DAY.times(8);
-/// In millionths for a kWh: dearer than any real price, so that unpriced time is the last resort.
-const UNPRICED: i64 = 1_000_000_000_000;
-
-/// What a plan needs to know that neither the call nor the charger says.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Context {
-    /// A window must lie within each of these.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub within: Vec<Vec<Window>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub owned: Vec<Owned>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub asked_at: Option<Timestamp>,
-}
-
-/// Tasks that Interlock made for itself. Nothing on the charger marks them, so the log remembers.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Owned {
-    pub serial: Word,
-    pub connector: Word,
-    pub is_one_off: bool,
-    pub tasks: Vec<Task>,
-}
-
-impl Context {
-    /// Takes in a change of `apply_charging_plan` or `charge_now` that was sent. The newest comes first.
-    pub fn remember(&mut self, tool: &str, plan: &Plan, is_whole: bool) {
-        let restore = plan.restore.as_ref().and_then(|restore| Restore::deserialize(restore).ok());
-        let Some(Restore { serial, undo: Undo::Tasks { connector, added, removed, kept }, .. }) = restore else {
-            return;
-        };
-        let is_one_off = tool == tools::CHARGE_NOW;
-        if !self
-            .owned
-            .iter()
-            .any(|known| (&known.serial, &known.connector, known.is_one_off) == (&serial, &connector, is_one_off))
-        {
-            let tasks = [added, kept, if is_whole { Vec::new() } else { removed }].concat();
-            self.owned.push(Owned { serial, connector, is_one_off, tasks });
-        }
-    }
-
-    /// Those that are still on the charger, unchanged.
-    pub(super) fn tasks_in(&self, edit: &Edit, one_offs: bool) -> Vec<Task> {
-        let is_here = |owned: &&Owned| {
-            owned.serial == edit.before.member.device.serial
-                && owned.connector == edit.scheduler.name
-                && owned.is_one_off == one_offs
-        };
-        edit.tasks()
-            .iter()
-            .filter(|task| self.owned.iter().filter(is_here).any(|owned| owned.tasks.contains(task)))
-            .cloned()
-            .collect()
-    }
-}
 
 struct Proposal {
-    /// None runs through midnight, so each is one task.
-    runs: Vec<(Timestamp, Timestamp)>,
+    runs: Vec<Run>,
     power: Watts,
     energy_kwh: f64,
     is_enough: bool,
@@ -96,75 +33,70 @@ struct Proposal {
     warnings: Vec<String>,
 }
 
+/// Half of the slots that are not the owner's, since the next plan is added before this one is removed.
+fn task_budget(edit: &Edit, context: &Context) -> usize {
+    let free = MAX_TASKS.saturating_sub(edit.tasks().len());
+    let ours = context.tasks_in(edit, false).len() + context.tasks_in(edit, true).len();
+    ((free + ours) / 2).max(1).min(free)
+}
+
 impl Fleet {
-    fn propose(&self, edit: &Edit, wanted_kwh: f64, until: Timestamp, context: &Context) -> Result<Proposal, String> {
+    fn propose(
+        &self,
+        edit: &Edit,
+        wanted_kwh: f64,
+        until: Timestamp,
+        context: &Context,
+        visit: Visit,
+    ) -> Result<Proposal, String> {
         let (now, outlet) = (self.clock.now(), edit.before.outlet(&edit.scheduler, self.house.allowance_w));
-        let power = if outlet.power >= outlet.least { outlet.power } else { Watts(0) };
-        let per_slot_kwh = f64::from(power.0) / 4000.0;
-        let first = Timestamp::from_seconds((now.seconds() / 900 + 1) * 900);
-        let starts: Vec<Timestamp> = (0..)
-            .map(|number| first + QUARTER.times(number))
-            .take_while(|start| *start + QUARTER <= until && power.0 > 0)
-            .collect();
-        let exact = rounded(wanted_kwh / per_slot_kwh.max(0.001), 6);
-        let need =
-            Need { slots: exact.ceil() as usize, last_permille: ((exact - exact.ceil() + 1.0) * 1000.0).ceil() as i64 };
+        let headroom =
+            Headroom::read(edit, context, self.house.allowance_w, visit).map_err(|error| error.to_string())?;
         let prices = self.prices(now..until.max(now + LONGEST_PLAN))?;
         let window_of = |start: Timestamp| Window {
             start: self.zone.time_of_day(start),
             end: TimeOfDay::wrapping(self.zone.time_of_day(start).minutes() + 15),
         };
-        // The sun's surplus is free, so in its hours only the rest is bought.
-        let price_of = |start: Timestamp| {
-            let surplus = self
-                .solar
-                .filter(|solar| window_of(start).is_within(&[solar.hours]))
-                .map_or(Watts(0), |solar| solar.surplus_w);
-            let bought = f64::from(power.less(surplus).0) / f64::from(power.0.max(1));
-            if bought == 0.0 {
-                Some(0.0)
-            } else {
-                prices.over(start, start + QUARTER).whole_price().map(|price| price * bought)
-            }
+        let mut profiles = HashMap::new();
+        let mut pass = |start: Timestamp| {
+            let window = window_of(start);
+            let profile =
+                profiles.entry(self.zone.local(start).date()).or_insert_with_key(|date| headroom.profile(*date));
+            let power = profile.iter().skip(window.start.minutes().into()).take(15).min().copied().unwrap_or(Watts(0));
+            // The sun's surplus is free, so in its hours only the rest is bought.
+            let surplus =
+                self.solar.filter(|solar| window.is_within(&[solar.hours])).map_or(Watts(0), |solar| solar.surplus_w);
+            let price = match power.less(surplus) {
+                Watts(0) => Some(0.0),
+                bought => (prices.over(start, start + QUARTER).whole_price())
+                    .map(|price| price * f64::from(bought.0) / f64::from(power.0)),
+            };
+            Pass { start, power, price }
         };
-        let slot = |start: &Timestamp| planner::Slot {
-            cost: context
-                .within
-                .iter()
-                .all(|within| window_of(*start).is_within(within))
-                .then(|| price_of(*start).map_or(UNPRICED, |price| (price * 1e6).round() as i64)),
-            breaks_task: window_of(*start).start == TimeOfDay::MIDNIGHT
-                || window_of(*start - QUARTER).end != window_of(*start).start,
+        let every_quarter = |first: Timestamp, end: Timestamp| {
+            (0..).map(move |number| first + QUARTER.times(number)).take_while(move |start| *start + QUARTER <= end)
         };
-        let slots: Vec<planner::Slot> = starts.iter().map(slot).collect();
-        let free_tasks = MAX_TASKS.saturating_sub(edit.tasks().len());
-        let chosen = planner::cheapest(&slots, need, free_tasks);
+        let mut by_clock = BTreeMap::new();
+        for start in every_quarter(Timestamp::from_seconds((now.seconds() / 900 + 1) * 900), until) {
+            let (date, window) = (self.zone.local(start).date(), window_of(start));
+            let quarter = || Quarter { date, window, is_allowed: context.allows(window), passes: Vec::new() };
+            by_clock.entry((date, window.start)).or_insert_with(quarter).passes.push(pass(start));
+        }
+        let (all, max_tasks) = (by_clock.into_values().collect::<Vec<_>>(), task_budget(edit, context));
+        let (runs, fill) = quarters::choose(&all, wanted_kwh, max_tasks);
+        let at_once = quarters::fill(every_quarter(now, now + LONGEST_PLAN).map(pass), fill.kwh);
+        let [cost, cost_now] = [fill.cost, at_once.cost]
+            .map(|cost| cost.filter(|_| prices.currency.is_some()).map(|cost| rounded(cost, 2)));
 
-        let energy_kwh = rounded(wanted_kwh.min(chosen.len() as f64 * per_slot_kwh), 3);
-        let cost_from = |starts: &mut dyn Iterator<Item = Timestamp>| {
-            let shares =
-                (0..chosen.len()).map(|done| (energy_kwh - done as f64 * per_slot_kwh).clamp(0.0, per_slot_kwh));
-            starts
-                .zip(shares)
-                .map(|(start, kwh)| Some(price_of(start)? * kwh))
-                .sum::<Option<f64>>()
-                .filter(|_| prices.currency.is_some())
-                .map(|cost| rounded(cost, 2))
+        let (energy_kwh, is_enough) = (rounded(fill.kwh, 3), fill.is_all_of(wanted_kwh));
+        let power = if runs.is_empty() { at_once.most_power } else { fill.most_power };
+        let bounds = match max_tasks {
+            0 => format!("all {MAX_TASKS} of the charger's task slots are in use, so remove a window first"),
+            _ => format!(
+                "at up to {power}, in at most {max_tasks} of the charger's {MAX_TASKS} task slots{}",
+                if context.limits_hours() { ", in the hours that the policy allows" } else { "" }
+            ),
         };
-        let start_of = |number: &usize| first + QUARTER.times(*number as i64);
-        let (cost, cost_now) = (
-            cost_from(&mut chosen.iter().map(start_of)),
-            cost_from(&mut (0..).map(|number| now + QUARTER.times(number))),
-        );
-        let runs = chosen.chunk_by(|a, b| a + 1 == *b && slots.get(*b).is_some_and(|slot| !slot.breaks_task));
-        let runs: Vec<_> =
-            runs.filter_map(|run| Some((start_of(run.first()?), start_of(run.last()?) + QUARTER))).collect();
-
-        let is_enough = chosen.len() >= need.slots;
-        let bounds = format!(
-            "at {power}, with {free_tasks} of the charger's {MAX_TASKS} task slots free{}",
-            if context.within.is_empty() { "" } else { ", in the hours that the policy allows" }
-        );
         let drift = edit.before.localtime.seconds() - now.seconds();
         let warnings = [
             (!is_enough).then(|| format!("Only {energy_kwh} of the {wanted_kwh} kWh can be had by {}: {bounds}.", self.zone.display(until))),
@@ -181,18 +113,12 @@ impl Fleet {
             cost,
             cost_now,
             currency: prices.currency,
-            warnings: warnings.into_iter().flatten().collect(),
+            warnings: warnings.into_iter().flatten().chain(headroom.warnings).collect(),
         })
     }
 
     /// Windows only add hours, so any other that opens first gets the car first.
-    fn sooner(
-        &self,
-        edit: &Edit,
-        outlet: &Outlet,
-        runs: &[(Timestamp, Timestamp)],
-        context: &Context,
-    ) -> Option<String> {
+    fn sooner(&self, edit: &Edit, outlet: &Outlet, runs: &[Run], context: &Context) -> Option<String> {
         let ours = [context.tasks_in(edit, false), context.tasks_in(edit, true)].concat();
         let others = Outlet {
             tasks: outlet.tasks.iter().filter(|task| !ours.contains(task)).cloned().collect(),
@@ -200,15 +126,15 @@ impl Fleet {
         }
         .hopeful();
         let others = Outlet { allowed_outside: false, ..others };
-        let (now, end) = (self.clock.now(), runs.last()?.1);
-        let mut profiles = std::collections::HashMap::new();
+        let (now, end) = (self.clock.now(), runs.last()?.to);
+        let mut profiles = HashMap::new();
         let mut is_open = |at: Timestamp| {
             let profile = profiles.entry(self.zone.local(at).date()).or_insert_with_key(|date| others.profile(*date));
             profile.get(usize::from(self.zone.time_of_day(at).minutes())).is_some_and(|power| power.0 > 0)
         };
         let minutes = (0..).map(|minute| now + Span::MINUTE.times(minute)).take_while(|at| *at < end);
         let opens =
-            minutes.filter(|at| !runs.iter().any(|(start, end)| (start..end).contains(&at))).find(|at| is_open(*at))?;
+            minutes.filter(|at| !runs.iter().any(|run| (run.from..run.to).contains(at))).find(|at| is_open(*at))?;
         Some(format!(
             "The owner's other windows will start the car sooner, at {}, whatever the price then.",
             self.zone.display(opens)
@@ -224,15 +150,15 @@ impl Fleet {
     ) -> Result<Value, String> {
         let until = self.ready_by(args)?;
         let edit = self.edit(charger, args.element.as_deref(), context, visit).map_err(|error| error.to_string())?;
-        let mut proposal = self.propose(&edit, args.energy_kwh, until, context)?;
+        let mut proposal = self.propose(&edit, args.energy_kwh, until, context, visit)?;
         if until > self.clock.now() + Span::DAY {
             proposal
                 .warnings
                 .push("apply_charging_plan stores only a plan for the next 24 hours, and would make another.".into());
         }
         let Proposal { runs, power, energy_kwh, is_enough, cost, cost_now, currency, warnings } = proposal;
-        let windows = runs.chunk_by(|a, b| a.1 == b.0).filter_map(|joined| joined.first().zip(joined.last())).map(|((from, _), (_, to))| {
-            json!({"start": self.zone.time_of_day(*from), "end": self.zone.time_of_day(*to), "from": self.zone.rfc3339(*from), "to": self.zone.rfc3339(*to)})
+        let windows = runs.chunk_by(|a, b| a.to == b.from).filter_map(|joined| joined.first().zip(joined.last())).map(|(first, last)| {
+            json!({"start": first.window.start, "end": last.window.end, "from": self.zone.rfc3339(first.from), "to": self.zone.rfc3339(last.to)})
         });
         Ok(json!({
             "windows": windows.collect::<Value>(), "readyBy": self.zone.rfc3339(until), "energyKWh": energy_kwh, "deliversAll": is_enough, "powerW": power,
@@ -256,20 +182,18 @@ impl Fleet {
         visit: Visit,
     ) -> Result<Planned, PlanError> {
         let wanted = self.ready_by(args).map_err(PlanError::Invalid)?;
-        let until = wanted.min(self.clock.now() + Span::DAY);
+        // When the clocks go forward, a window in the 24th hour would open today as well.
+        let (now, offset) = (self.clock.now(), |at| i64::from(self.zone.local(at).offset().whole_minutes()));
+        let until = wanted.min(now + Span::DAY - Span::MINUTE.times((offset(now + Span::DAY) - offset(now)).max(0)));
         let mut edit = self.edit(charger, args.element.as_deref(), context, visit)?;
-        let mut proposal = self.propose(&edit, args.energy_kwh, until, context).map_err(PlanError::Refused)?;
+        let mut proposal = self.propose(&edit, args.energy_kwh, until, context, visit).map_err(PlanError::Refused)?;
         if !proposal.is_enough {
             return Err(PlanError::Refused(format!(
                 "{} Nothing was stored; ask for less, or for later.",
                 proposal.warnings.join(" ")
             )));
         }
-        let slot = |(from, to): &(Timestamp, Timestamp)| Slot {
-            start: self.zone.time_of_day(*from),
-            minutes: (to.distance(*from).whole_seconds() / 60) as u16,
-            cap: None,
-        };
+        let slot = |run: &Run| Slot::split_at_midnight(run.window, None).0;
         let slots: Vec<Slot> = proposal.runs.iter().map(slot).collect();
         let is_planned = |task: &Task| slots.iter().any(|slot| *task == Task::new(task.id, Days::default(), *slot));
         (edit.kept, edit.remove) = context.tasks_in(&edit, false).into_iter().partition(is_planned);

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{
     Charger, Context, Fleet, Visit, Watts,
+    context::Place,
     plan::{Restore, Snapshot, Undo, blank, effect},
     schedule::{self, Days, Listed, MAX_TASKS, Slot, Task, listed},
     send::{Expect, step},
@@ -65,6 +66,10 @@ pub fn the_connector<'a, T>(
 impl Edit<'_> {
     pub fn tasks(&self) -> &[Task] {
         &self.scheduler.data.cfg.tasks
+    }
+
+    pub fn place(&self, connector: &Word) -> Place {
+        Place { serial: self.before.member.device.serial.clone(), connector: connector.clone() }
     }
 
     /// The tasks that there will be.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Amps, Charger, DeviceError, Fleet, Visit, Watts,
+    context::Place,
     plan::{blank, effect},
     plan_schedule::the_connector,
     send::{Expect, step},
@@ -12,7 +13,7 @@ use super::{
     wire::{self, Stat, Word},
 };
 use crate::{
-    change::{Call, Request, SettingChange, members},
+    change::{Call, Plan, Request, SettingChange, members},
     gate::{Look, PlanError, Planned, Seen},
 };
 
@@ -50,6 +51,17 @@ fn publish(serial: &Word, resource: &str, body: Value) -> Request {
         path: format!("XEO/VIARIS/0{short}/set/0/{serial}/{resource}"),
         body: Some(body),
         ..Request::default()
+    }
+}
+
+/// The limit that a plan of `set_session_current` sets.
+pub fn cap_set_by(plan: &Plan) -> Option<(Place, Watts)> {
+    let expect = &plan.steps.first()?.expect;
+    match Expect::deserialize(expect.get("shows")?).ok()? {
+        Expect::Session { connector, session: Session::Power { cap, .. } } => {
+            Some((Place { serial: Word::deserialize(expect.get("serial")?).ok()?, connector }, cap))
+        }
+        _ => None,
     }
 }
 

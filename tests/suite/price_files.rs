@@ -17,6 +17,9 @@ fn a_table_means_the_same_however_a_spreadsheet_saves_it() {
         "\u{feff}Precios de enero;;\r\n\r\nInicio;Precio €/MWh;\r\n13/01/2027 0:00;125;\r\n13/01/2027 1:00;−10,0;\r\n13/01/2027 2:00;;\r\n13/01/2027 3:00;1.234,5;\r\n;;\r\nTotal;1349,5;",
         "PRICE c€/kWh\tDate\tTime\n123.45\t1/13/27\t3:00 AM\n-1\t1/13/27\t1:00 AM\n12.5\t1/13/27\t12:00 AM\n",
         "Prices in EUR per kWh\n\"13 Jan 2027 00:00\",\"0,125\"\n\"13 Jan 2027 01:00\",\"(0,01)\"\n\"13 Jan 2027 03:00\",\"1,2345 €\"",
+        "start (UTC),usage (kWh),price area,price (EUR/kWh)\n2027-01-12 23:00,1,ES,0.125\n2027-01-13 00:00,2,ES,-0.01\n2027-01-13 02:00,3,ES,1.2345",
+        "Datetime (UTC),Datetime (Local),EUR/MWh\n2027-01-12 23:00,2027-01-13 00:00,125\n2027-01-13 00:00,2027-01-13 01:00,-10\n2027-01-13 02:00,2027-01-13 03:00,1234.5",
+        "end,start (Europe/Helsinki),EUR/MWh\n2027-01-13 02:00,2027-01-13 01:00,125\n2027-01-13 03:00,2027-01-13 02:00,-10\n2027-01-13 05:00,2027-01-13 04:00,1234.5",
     ];
     for table in tables {
         let house = in_madrid();
@@ -32,6 +35,7 @@ fn a_table_means_the_same_however_a_spreadsheet_saves_it() {
 #[test]
 fn what_is_ambiguous_is_a_message_and_nothing_is_imported() {
     let head = "start;EUR/MWh\n";
+    let two_rows = |head: &str, cells: &str| format!("{head}\n2027-01-13 00:00,{cells}\n2027-01-13 01:00,{cells}");
     let cases = [
         ("start;price\n2027-01-13 00:00;12\n2027-01-13 01:00;13".into(), "does not say its unit"),
         (
@@ -46,6 +50,13 @@ fn what_is_ambiguous_is_a_message_and_nothing_is_imported() {
         ("start,EUR/kWh\n2027-01-13 00:00,0,12\n2027-01-13 01:00,0,13".into(), "more cells than the header"),
         (json!({"PVPC": [{"Dia": "31/10/2027", "PCB": "1,0"}]}).to_string(), "has 25 hours"),
         ("{}".into(), "neither ESIOS's nor Octopus's"),
+        (two_rows("start,price (p/kWh),usage", "12.5p,1.2"), "\"12.5p\" is not a price"),
+        (two_rows("start,price (EUR/kWh),hour", ",1"), "holds no price"),
+        (two_rows("Prices in EUR/kWh\nstart,tarif,hour", ",1"), "which column is the price"),
+        (two_rows("period end,EUR/kWh", "1"), "\"period end\" is when each price ends"),
+        (two_rows("start (CET),EUR/kWh", "1"), "give --timezone"),
+        (two_rows("All times are UTC\nstart,EUR/kWh", "1"), "give --timezone"),
+        (two_rows("Prices converted from EUR/MWh\nstart,price (c/kWh)", "1"), "only part of a unit"),
     ];
     let house = in_madrid();
     cases.iter().for_each(|(table, why)| assert_has(import(&house, table, &[]).fails(1), why));

@@ -129,6 +129,28 @@ pub struct Unit {
     pub factor: f64,
 }
 
+fn is_cents(word: &str) -> bool {
+    ["c", "ct", "cts", "p", "pence", "eurocent", "eurocents"].contains(&word)
+        || word.starts_with("cent")
+        || word.starts_with("cént")
+}
+
+fn currency(word: &str) -> Option<String> {
+    match word {
+        "p" | "pence" => Some("GBP".into()),
+        _ if word.starts_with("eur") => Some("EUR".into()),
+        "gbp" | "usd" | "chf" | "sek" | "nok" | "dkk" | "pln" | "czk" | "huf" | "ron" | "aud" | "cad" | "nzd"
+        | "mxn" | "brl" | "clp" => Some(word.to_uppercase()),
+        _ => None,
+    }
+}
+
+/// Whether a heading in lower case names money or energy.
+pub fn has_part_of_unit(heading: &str) -> bool {
+    let is_part = |word: &str| word.ends_with("wh") || is_cents(word) || currency(word).is_some();
+    heading.contains(['€', '£', '$', '¢']) || heading.split(|c: char| !c.is_alphabetic()).any(is_part)
+}
+
 /// The unit that a heading such as `Price (p/kWh)` names, if it names all of one.
 pub fn unit(text: &str) -> Option<Unit> {
     let text = text.to_lowercase().replace('€', " eur ").replace('£', " gbp ");
@@ -142,17 +164,7 @@ pub fn unit(text: &str) -> Option<Unit> {
         .rev()
         .take(2)
         .collect();
-    let is_cents = words.iter().any(|word| {
-        ["c", "ct", "cts", "p", "pence", "eurocent", "eurocents"].contains(word)
-            || word.starts_with("cent")
-            || word.starts_with("cént")
-    });
-    let currency = words.iter().find_map(|word| match *word {
-        "p" | "pence" => Some("GBP".into()),
-        _ if word.starts_with("eur") => Some("EUR".into()),
-        "gbp" | "usd" | "chf" | "sek" | "nok" | "dkk" | "pln" | "czk" | "huf" | "ron" | "aud" | "cad" | "nzd"
-        | "mxn" | "brl" | "clp" => Some(word.to_uppercase()),
-        _ => None,
-    });
+    let currency = words.iter().find_map(|word| currency(word));
+    let is_cents = words.iter().any(|word| is_cents(word));
     Some(Unit { currency: currency?, factor: if is_cents { per_kwh / 100.0 } else { per_kwh } })
 }

@@ -1,6 +1,7 @@
 //! Price files, reduced to intervals with a price for a kWh. What is ambiguous is a message, never a guess.
 
 mod cells;
+mod headings;
 mod json;
 mod table;
 

@@ -3,6 +3,7 @@
 use super::{
     DateOrder, Hints, Imported, Quote, Region,
     cells::{self, Unit, Written},
+    headings::{self, Headings},
     json::{NOT_PVPC, esios_note},
 };
 use crate::{
@@ -10,7 +11,6 @@ use crate::{
     text::{list, quote},
 };
 
-const PRICE_WORDS: [&str; 9] = ["price", "precio", "prezzo", "preço", "preco", "value", "rate", "kwh", "mwh"];
 /// The first price must come within so many rows.
 const MAX_TITLE_ROWS: usize = 30;
 
@@ -67,12 +67,8 @@ pub(super) fn read(
         records(text, separator.ok_or("no row has a date with a time, like 2027-01-31 18:00, and a price beside it")?)
             .collect();
     let heads: Vec<Record> = rows.drain(..rows.iter().position(is_data).unwrap_or(0)).collect();
-    // A line of one cell is a title.
-    let header: Vec<String> = heads
-        .last()
-        .filter(|head| head.cells.len() > 1)
-        .map(|header| header.cells.iter().map(|cell| cell.to_lowercase()).collect())
-        .unwrap_or_default();
+    let headings = Headings::of(heads.iter().map(|head| head.cells.as_slice()));
+    let width = heads.last().map(|head| head.cells.len()).filter(|width| *width > 1);
     // Files that are pasted together repeat their header, and a sheet may end in a total.
     rows.retain(|row| heads.last().is_none_or(|header| header.cells != row.cells) && !row.cell(0).starts_with('#'));
     let total = rows.pop_if(|last| !is_data(last) && !last.cell(0).contains(|c: char| c.is_ascii_digit()));
@@ -80,7 +76,7 @@ pub(super) fn read(
         .notes
         .extend(total.map(|last| format!("The last line, {}, has no time and was left out.", quote(last.cell(0)))));
 
-    let named = |name: &str| header.iter().position(|heading| heading == name);
+    let named = |name: &str| headings.header.iter().position(|heading| heading == name);
     let is_esios = named("geoid")
         .zip(named("id"))
         .inspect(|(geo, _)| rows.retain(|row| row.cell(*geo) == (region as u32).to_string()));
@@ -88,30 +84,22 @@ pub(super) fn read(
         return Err(NOT_PVPC.into());
     }
     let Some(times) = rows.first().map(Record::time_columns) else { return Ok(Vec::new()) };
-    let column = price_column(&header, &rows, &times, hints)?;
+    let column = price_column(&headings, &rows, &times, hints)?;
     let Unit { currency, factor } = match (&hints.unit, is_esios) {
         (Some(given), _) => cells::unit(given).ok_or("--unit must be like EUR/kWh, EUR/MWh, c€/kWh or p/kWh")?,
         (_, Some(_)) => Unit { currency: "EUR".into(), factor: 0.001 },
-        _ => (header.get(column).and_then(|heading| cells::unit(heading)).or_else(|| heads.iter().rev().find_map(|head| cells::unit(&head.cells.join(" ")))))
-            .ok_or("it does not say its unit. Put that in the price's heading, as in \"price (EUR/kWh)\", or give --unit EUR/kWh, EUR/MWh or p/kWh")?,
+        _ => headings.unit(column)?,
     };
     imported.currency = currency;
     imported
         .notes
         .insert(0, if is_esios.is_some() { esios_note(region) } else { "A table of starts and prices.".into() });
 
-    let mut time_columns = times.iter().map(|(column, _)| *column);
-    let starts = instants(&rows, time_columns.next().unwrap_or(0), hints, zone)?;
-    // A second time is the end. Where that is ambiguous or is the same instant in another zone, the steps do as well.
-    let ends = time_columns
-        .next()
-        .and_then(|column| instants(&rows, column, hints, zone).ok())
-        .filter(|ends| ends.iter().zip(&starts).all(|(end, start)| end > start));
+    let (starts, ends) = starts_and_ends(&headings, &rows, &times, hints, zone)?;
     let mark = rows.iter().find_map(|row| cells::decimal_mark(row.cell(column)));
     let quote_of = |(number, (row, start)): (usize, (&Record, Timestamp))| {
         let price = match row.cell(column).to_lowercase().as_str() {
-            _ if row.cells.len() > header.len()
-                && !header.is_empty()
+            _ if width.is_some_and(|width| row.cells.len() > width)
                 && row.cells.last().is_some_and(|last| !last.is_empty()) =>
             {
                 return Err(format!(
@@ -125,43 +113,80 @@ pub(super) fn read(
             })?),
         };
         let start = if is_esios.is_some() { region.local(start) } else { start };
-        Ok(Quote {
-            start,
-            end: ends.as_ref().and_then(|ends| ends.get(number)).copied(),
-            price: price.map(|price| price * factor),
-        })
+        Ok(Quote { start, end: ends.get(number).copied(), price: price.map(|price| price * factor) })
     };
     rows.iter().zip(starts).enumerate().map(quote_of).collect()
 }
 
-fn price_column(header: &[String], rows: &[Record], times: &[(usize, bool)], hints: &Hints) -> Result<usize, String> {
+/// The heading decides, not the cells: a price that cannot be read must not give way to another column.
+fn price_column(headings: &Headings, rows: &[Record], times: &[(usize, bool)], hints: &Hints) -> Result<usize, String> {
     let is_time =
         |column: &usize| times.iter().any(|(time, takes_two)| time == column || (*takes_two && time + 1 == *column));
-    let is_numeric = |column: &usize| {
-        rows.iter()
-            .take(100)
-            .any(|row| ['.', ','].into_iter().any(|mark| cells::number(row.cell(*column), Some(mark)).is_some()))
-    };
-    let numeric: Vec<usize> = (0..rows.first().map_or(0, |row| row.cells.len()))
-        .filter(|column| !is_time(column) && is_numeric(column))
+    let filled = |column: usize| rows.iter().take(100).map(move |row| row.cell(column)).filter(|cell| !cell.is_empty());
+    let is_blank = |column: &usize| filled(*column).next().is_none();
+    let is_label =
+        |column: &usize| !is_blank(column) && filled(*column).all(|cell| cell.starts_with(char::is_alphabetic));
+    let others: Vec<usize> = (0..rows.first().map_or(0, |row| row.cells.len()).max(headings.header.len()))
+        .filter(|column| !(is_time(column) || is_blank(column) && headings.over(*column).is_empty()))
         .collect();
-    let heading = |column: usize| header.get(column).map_or("", String::as_str);
-    let is_wanted = |column: &usize| match &hints.column {
-        Some(wanted) => heading(*column).contains(&wanted.to_lowercase()),
-        None => {
-            numeric.len() == 1
-                || (PRICE_WORDS.iter().any(|word| heading(*column).contains(word))
-                    && !heading(*column).contains("export"))
-        }
+    let headed = |fits: &dyn Fn(&str) -> bool| {
+        Some(others.iter().copied().filter(|column| fits(headings.over(*column))).collect::<Vec<_>>())
+            .filter(|found| !found.is_empty())
     };
-    match numeric.iter().copied().filter(is_wanted).collect::<Vec<_>>().as_slice() {
+    let mut found = match hints.column.as_deref().map(str::to_lowercase) {
+        Some(wanted) => headed(&|heading| heading == wanted)
+            .or_else(|| headed(&|heading| heading.contains(&wanted)))
+            .unwrap_or_default(),
+        None => headed(&headings::is_price).unwrap_or_else(|| others.clone()),
+    };
+    if found.len() > 1 {
+        found.retain(|column| !is_label(column));
+    }
+    match found.as_slice() {
         [only] => Ok(*only),
-        _ if numeric.is_empty() => Err("no column holds numbers".into()),
+        _ if others.iter().all(is_label) => Err("no column holds numbers".into()),
         _ => Err(format!(
             "it is not clear which column is the price, of [{}]; give it a heading, and name that with --column",
-            list(numeric.iter().map(|column| quote(heading(*column))))
+            list(others.iter().map(|column| quote(headings.over(*column))))
         )),
     }
+}
+
+/// There are no ends where the table gives none.
+fn starts_and_ends(
+    headings: &Headings,
+    rows: &[Record],
+    times: &[(usize, bool)],
+    hints: &Hints,
+    zone: Zone,
+) -> Result<(Vec<Timestamp>, Vec<Timestamp>), String> {
+    let headed = |&(column, takes_two): &(usize, bool)| {
+        let second = if takes_two { headings.over(column + 1) } else { "" };
+        (column, format!("{} {second}", headings.over(column)).trim().to_owned())
+    };
+    let (ends, mut others): (Vec<_>, Vec<_>) =
+        times.iter().map(headed).partition(|(_, heading)| headings::is_end(heading));
+    // "Local" need not be the household's, so the same time in UTC is the better one.
+    if others.iter().any(|(_, heading)| heading.contains("utc")) {
+        others.retain(|(_, heading)| heading.contains("utc") || !heading.contains("local"));
+    }
+    let Some(start) = others.first() else {
+        return Err(format!(
+            "{} is when each price ends; add a column with its start",
+            list(ends.iter().map(|(_, heading)| quote(heading)))
+        ));
+    };
+    let read = |(column, heading): &(usize, String), otherwise: Zone| {
+        let has_offset = |row: &Record| row.time_at(*column).is_some_and(|(time, _)| time.offset.is_some());
+        let zone = if rows.iter().all(has_offset) { otherwise } else { headings.zone(heading, hints, otherwise)? };
+        Ok::<_, String>((instants(rows, *column, hints, zone)?, zone))
+    };
+    let (starts, zone) = read(start, zone)?;
+    // A second time is the end. Where that is ambiguous or is the same instant in another zone, the steps do as well.
+    let ends = (ends.first().or(others.get(1)).and_then(|end| read(end, zone).ok()))
+        .map(|(ends, _)| ends)
+        .filter(|ends| ends.iter().zip(&starts).all(|(end, start)| end > start));
+    Ok((starts, ends.unwrap_or_default()))
 }
 
 fn instants(rows: &[Record], column: usize, hints: &Hints, zone: Zone) -> Result<Vec<Timestamp>, String> {
