@@ -109,7 +109,8 @@ fn a_summary_joins_split_rows_groups_in_the_households_zone_and_owns_up_to_its_g
 #[test]
 fn the_national_calendars_put_each_hour_in_its_period() {
     let portugal = "{ vazio = 1, fora_de_vazio = 2 }";
-    let calendars: [(&str, &str, &[(&str, u8)]); 7] = [
+    type Cases<'a> = &'a [(&'a str, u8)];
+    let calendars: [(&str, &str, Cases); 7] = [
         // Good Friday is a working day; Epiphany is not.
         (
             "es-2.0td",
