@@ -39,8 +39,8 @@ for (const [device, width, height, colorScheme] of [["phone", 360, 740, "dark"],
   await page.emulateMedia({ colorScheme });
   for (const path of ["", "waiting", "log", "change?id=1", "energy", "policy"]) {
     assert.equal((await page.goto(`${url}/${path}`)).status(), 200);
-    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `/${path} is wider than a ${device}`);
     if (shots) await page.screenshot({ path: `${shots}/${device}-${path.split("?")[0] || "now"}.png` });
+    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `/${path} is wider than a ${device}`);
   }
 }
 

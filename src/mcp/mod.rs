@@ -142,11 +142,22 @@ impl ServerHandler for Server {
         let deadline = Deadline::for_call();
         let (client, tool, args) =
             (self.client(&context), request.name.clone(), request.arguments.take().unwrap_or_default());
-        let called = self.blocking(move |app| (app.call(&client, &tool, args, deadline), client)).await;
-        Ok(match called {
-            Ok((answer, client)) => self.ask_user_if_needed(answer, client, request, &context, deadline).await,
-            Err(refusal) => complete(refusal.into()),
-        })
+        let called = self.blocking(move |app| {
+            let answer = app.call(&client, &tool, args, deadline);
+            (answer.is_error && app.toolbox.resolve(&tool).is_none(), answer, client)
+        });
+        match called.await {
+            // MCP makes an unknown tool an error of the protocol, and not of a tool.
+            Ok((true, Answer { value, .. }, _)) => {
+                let why = value
+                    .pointer("/reasons/0/message")
+                    .and_then(|why| why.as_str())
+                    .unwrap_or("There is no such tool.");
+                Err(ErrorData::invalid_params(why.to_owned(), Some(value)))
+            }
+            Ok((_, answer, client)) => Ok(self.ask_user_if_needed(answer, client, request, &context, deadline).await),
+            Err(refusal) => Ok(complete(refusal.into())),
+        }
     }
 }
 

@@ -380,3 +380,15 @@ fn a_lock_out_follows_its_settings_and_ends_after_a_day() {
     world.clock.advance(1);
     assert_status(&world.set_limit(3800), "applied");
 }
+
+#[test]
+fn a_long_lapsed_change_that_a_clock_set_back_revives_is_voided_and_the_log_verifies() {
+    let mut world = World::at("2090-01-01T00:00:00Z", &everything("person"), Model::Uni, "");
+    assert_status(&world.set_limit(3500), "needs_approval");
+    for _ in 0..64 {
+        world.clock.advance(3600);
+        world.call("set_led_brightness", json!({"intensity": 7}));
+    }
+    assert_has(world.house.run(&["freeze"]).ok(), "1 waiting change voided");
+    world.house.verify();
+}

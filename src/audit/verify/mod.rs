@@ -1,4 +1,4 @@
-//! Checks a log from its first row to its last, in constant memory: the chain, the story
+//! Checks a log from its first row to its last, keeping only changes that could still move: the chain, the story
 //! that the events tell, and that the working tables say the same.
 
 mod stories;

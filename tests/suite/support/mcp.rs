@@ -67,6 +67,11 @@ impl Mcp {
     /// Also checks what holds for every result: the text repeats it, and `isError` follows its status.
     pub fn end_call(&mut self) -> Value {
         let reply = self.receive();
+        if reply["error"]["code"] == -32602 {
+            self.text = reply["error"]["message"].as_str().unwrap().into();
+            assert!(self.text.starts_with("There is no tool called"), "{reply}");
+            return reply["error"]["data"].clone();
+        }
         let result = &reply["result"];
         let value = result["structuredContent"].clone();
         self.text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}")).into();
