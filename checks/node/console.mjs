@@ -23,7 +23,7 @@ const called = await fetch(`${url}/mcp`, {
     authorization: `Bearer ${token}`, accept: "application/json, text/event-stream", "content-type": "application/json",
     "mcp-protocol-version": "2026-07-28", "mcp-method": "tools/call", "mcp-name": "set_led_brightness",
   },
-  body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "set_led_brightness", arguments: { intensity: 1, charger: hostile }, _meta } }),
+  body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "set_led_brightness", arguments: { intensity: 0, charger: hostile }, _meta } }),
 });
 assert.equal((await called.json()).result.structuredContent.status, "invalid");
 

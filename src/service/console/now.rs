@@ -43,7 +43,7 @@ fn card(visit: &Visit, charger: &Watched) -> Markup {
                 @if seen.error.is_some() { (badge("unreachable")) }
             }
             dl.figures {
-                @for (label, watts) in [("Car", car), ("House", house), ("Household limit", limit)] {
+                @for (label, watts) in [("Car", car), ("House", house), ("Limit", limit)] {
                     div { dt { (label) } dd { (watts.map_or("–".into(), |watts| format!("{:.2} kW", watts / 1000.0))) } }
                 }
             }
@@ -120,6 +120,7 @@ fn strip(schedule: &Value, now: Timestamp, zone: Zone) -> Markup {
         }
         div.hours aria-hidden="true" { @for hour in ["0", "6", "12", "18", "24"] { span { (hour) } } }
         p.soft {
+            @if !shown.is_empty() { "Windows: " }
             @for window in &shown { (window.start) "–" (window.end) ". " }
             @if schedule.get("chargesFreely").is_some() { "The car may charge at any hour. " } @else if shown.is_empty() { "None today. " }
             @for window in other_days.iter().filter(|window| window.active) {
