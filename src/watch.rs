@@ -44,7 +44,8 @@ pub struct Seen {
     pub status: Option<(Value, Timestamp)>,
     /// Why the latest poll failed.
     pub error: Option<String>,
-    pub schedule: Option<(Value, Timestamp)>,
+    /// `None` if the last survey could not read it.
+    pub schedule: Option<Value>,
     pub energy_wh: Option<u64>,
     /// One a minute, for a day.
     pub samples: VecDeque<Sample>,
@@ -125,6 +126,8 @@ impl Watch {
             if is_answering && (standing != surveyed || polls >= POLLS_PER_SURVEY) {
                 self.survey(charger);
                 (surveyed, polls) = (standing, 0);
+            } else if !is_answering {
+                surveyed = None;
             }
             std::thread::sleep(self.interval.duration());
         }
@@ -189,10 +192,8 @@ impl Watch {
 
     /// Reading the settings records outside changes, and reading the history keeps it.
     pub fn survey(&self, charger: &Watched) {
-        let at = self.app.clock.now();
-        if let Ok(schedule) = self.read(tools::GET_SCHEDULE, charger, json!({})) {
-            charger.seen().schedule = Some((schedule, at));
-        }
+        let schedule = self.read(tools::GET_SCHEDULE, charger, json!({}));
+        charger.seen().schedule = schedule.ok();
         drop(self.read(tools::GET_CONFIGURATION, charger, json!({"sections": ["device", "power", "solar", "leds"]})));
         let visit = Visit::remembering(Deadline::for_call(), self.app.generation());
         let device = self.app.fleet.chargers().iter().find(|device| device.name == charger.name);

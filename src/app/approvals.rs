@@ -26,10 +26,14 @@ impl App {
     pub fn approve(&self, story: &Story, by: &Approver, channel: Channel, deadline: Deadline) -> Answer {
         let caller = Caller { name: format!("{} ({channel})", by.name()), claimed: false };
         // A terminal seldom has the client's settings, so the policies are those that the change was asked under.
-        let sources =
-            story.attempt.ruling.iter().flat_map(|ruling| &ruling.policies).map(|consulted| consulted.source.clone());
-        let policies =
-            sources.map(|source| PolicyFile::open(source, &self.toolbox).map(|file| file.in_force(&self.toolbox)));
+        let consulted = story.attempt.ruling.iter().flat_map(|ruling| &ruling.policies);
+        let mut sources: Vec<_> = consulted.map(|consulted| consulted.source.clone()).collect();
+        // The service may have been restarted under a stricter one since.
+        let own = self.policy.in_force(&self.toolbox).source;
+        sources.extend((channel == Channel::Page && !sources.contains(&own)).then_some(own));
+        let policies = sources
+            .into_iter()
+            .map(|source| PolicyFile::open(source, &self.toolbox).map(|file| file.in_force(&self.toolbox)));
         match policies.collect::<Result<Vec<_>, String>>() {
             Ok(policies) => {
                 self.approve_at(&self.gate_under(policies, &caller, deadline), story.id(), by.name(), channel)

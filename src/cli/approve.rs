@@ -101,7 +101,7 @@ fn tell(answer: &Answer) -> Outcome {
 }
 
 pub fn reject(context: &Context, id: i64) -> Outcome {
-    if !gate::reject(&context.log, ChangeId(id))? {
+    if !gate::reject(&context.log, ChangeId(id), &command_line().caller)? {
         return Err(Failure::Other(format!("change {id} is not waiting; `interlock approve --list` shows what is")));
     }
     say(format!("Change {id} is rejected."));
@@ -138,7 +138,7 @@ pub fn undo(context: &Context, id: i64) -> Outcome {
     let field = |name| answer.value.get(name).cloned().unwrap_or(Value::Null);
     match answer.awaits_person {
         Some(undoing) if as_owner => {
-            approve(context, &app, undoing).inspect_err(|_| drop(gate::reject(&context.log, undoing)))
+            approve(context, &app, undoing).inspect_err(|_| drop(gate::reject(&context.log, undoing, &client.caller)))
         }
         Some(undoing) => {
             tell(&answer).and(Err(Failure::Other(format!("the undo waits for `interlock approve {undoing}`"))))

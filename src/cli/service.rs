@@ -1,6 +1,6 @@
 //! `client` and `service`: setting up what `serve --http` needs.
 
-use super::{Context, Failure, Outcome, terminal::say};
+use super::{Context, Failure, Outcome, context::command_line, terminal::say};
 use crate::{
     calendar::{Clock, SystemClock},
     change::Caller,
@@ -80,7 +80,7 @@ fn revoke(context: &Context, name: &Name) -> Outcome {
     say(format!("Client {} is revoked.", caller.name));
     let mut waiting = context.log.read(|view| view.waiting(SystemClock.now()))?.unwrap_or_default();
     waiting.retain(|row| row.client == caller);
-    waiting.iter().try_for_each(|row| gate::reject(&context.log, row.change_id).map(drop))?;
+    waiting.iter().try_for_each(|row| gate::reject(&context.log, row.change_id, &command_line().caller).map(drop))?;
     say(format!("{} voided.", counted(waiting.len(), "waiting change")));
     Ok(())
 }

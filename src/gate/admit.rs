@@ -169,7 +169,9 @@ impl Gate<'_> {
 }
 
 fn crowding(tx: &Tx, attempt: &Attempt) -> Result<Option<Refusal>, LogError> {
-    let waiting = tx.waiting(tx.now())?;
+    let mut waiting = tx.waiting(tx.now())?;
+    // Each proven client has a queue of its own. A claimed name proves nothing, so all of those share one.
+    waiting.retain(|row| row.client == attempt.client || (row.client.claimed && attempt.client.claimed));
     let for_person = attempt.status == Status::NeedsApproval;
     let kind = if for_person { Unsent::WaitingForPerson } else { Unsent::WaitingForToken };
     let message = if waiting.len() >= MAX_WAITING {

@@ -20,14 +20,20 @@ pub fn freeze(log: &Log, client: &Caller) -> Result<Option<Notice>, LogError> {
         if !was_frozen {
             tx.append(Freeze { client: client.clone() })?;
         }
-        let voided =
-            void_all_waiting(tx, Reason::new("freeze", "The owner froze all writes, which voided this change."))?;
+        let why = format!("{} froze all writes, which voided this change.", actor(client));
+        let voided = void_all_waiting(tx, Reason::new("freeze", why))?;
         let text = format!(
-            "All writes are frozen, and {} voided. `interlock unfreeze` lifts it.",
+            "All writes are frozen{}, and {} voided. `interlock unfreeze` lifts it.",
+            if client.claimed { String::new() } else { format!(" by {}", client.name) },
             counted(voided, "waiting change")
         );
         Ok((!was_frozen).then(|| Notice::new(Topic::Freeze, text, tx.receipt())))
     })
+}
+
+/// Whoever has a shell on this account is the owner.
+fn actor(by: &Caller) -> &str {
+    if by.claimed { "The owner" } else { &by.name }
 }
 
 /// Lifts a freeze and every lock-out, and accepts this machine's clock as it is.
@@ -47,13 +53,13 @@ pub fn unfreeze(log: &Log, by: &crate::approval::Approver) -> Result<Notice, Log
 }
 
 /// Needs no passphrase: saying no is always safe. False if the change is not waiting.
-pub fn reject(log: &Log, id: ChangeId) -> Result<bool, LogError> {
+pub fn reject(log: &Log, id: ChangeId, by: &Caller) -> Result<bool, LogError> {
     log.write(|tx| {
         let is_waiting = tx.waiting(tx.now())?.iter().any(|row| row.change_id == id);
         if is_waiting {
             tx.append(Void {
                 change_id: id,
-                reasons: vec![Reason::new("rejected", "The owner rejected this change.")],
+                reasons: vec![Reason::new("rejected", format!("{} rejected this change.", actor(by)))],
                 ruling: None,
             })?;
         }

@@ -10,7 +10,7 @@ use rmcp::{
     service::SubscriptionContext,
 };
 use serde_json::json;
-use tokio::task::JoinSet;
+use tokio::{sync::watch::Receiver, task::JoinSet};
 
 use super::Server;
 use crate::{viaris::tools::GET_STATUS, watch::Watched};
@@ -55,11 +55,18 @@ impl Server {
         Ok(result?.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
+    /// Says whether there is news for a subscriber. It is over once the policy hides the resource.
+    async fn next_poll(&self, polled: &mut Receiver<()>) -> bool {
+        polled.changed().await.is_ok() && self.visible().count() > 0
+    }
+
     pub(super) fn subscribe_peer(&self, uri: String, peer: Peer<RoleServer>) -> Result<(), ErrorData> {
         let (mut polled, mut task) = (self.watch.listen(self.find(&uri)?), JoinSet::new());
+        // Without the subscriptions, or the task would keep itself alive.
+        let server = Self { subscriptions: Arc::default(), ..self.clone() };
         let update = ResourceUpdatedNotificationParam::new(uri.clone());
         task.spawn(async move {
-            while polled.changed().await.is_ok() && peer.notify_resource_updated(update.clone()).await.is_ok() {}
+            while server.next_poll(&mut polled).await && peer.notify_resource_updated(update.clone()).await.is_ok() {}
         });
         self.subscriptions.lock().insert(uri, task);
         Ok(())
@@ -69,9 +76,10 @@ impl Server {
         let mut tasks = JoinSet::new();
         let wanted = context.accepted().resource_subscriptions.clone().unwrap_or_default();
         for charger in self.visible().filter(|charger| wanted.contains(&uri_of(charger))) {
-            let (mut polled, sink, uri) = (self.watch.listen(charger), context.sink().clone(), uri_of(charger));
+            let (server, sink, uri) = (self.clone(), context.sink().clone(), uri_of(charger));
+            let mut polled = self.watch.listen(charger);
             tasks.spawn(async move {
-                while polled.changed().await.is_ok() && sink.notify_resource_updated(uri.clone()).await.is_ok() {}
+                while server.next_poll(&mut polled).await && sink.notify_resource_updated(uri.clone()).await.is_ok() {}
             });
         }
         context.cancelled().await;

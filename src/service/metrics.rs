@@ -25,6 +25,7 @@ const LOG_UP: Metric = ("log_up", "gauge", "Whether the log can be read.");
 const CHANGES: Metric = ("changes", "gauge", "Changes in the log, by their verdict or outcome.");
 const WAITING: Metric = ("waiting_approvals", "gauge", "Changes that wait for a person.");
 const FROZEN: Metric = ("frozen", "gauge", "Whether writes are frozen.");
+const LOCKED_OUT: Metric = ("locked_out_targets", "gauge", "Targets on which every write needs a person.");
 const HEAD: Metric = ("log_head_seq", "gauge", "The number of the log's last row.");
 const RECEIPT: Metric = ("log_head_info", "gauge", "The log's latest receipt.");
 
@@ -67,13 +68,15 @@ impl Page {
                 })?;
                 *tally = Some((head.clone(), counts));
             }
-            Ok::<_, LogError>((head, view.waiting(app.clock.now())?, view.is_frozen()?))
+            let now = app.clock.now();
+            Ok::<_, LogError>((head, view.waiting(now)?, view.is_frozen()?, view.locked_out_targets(now)?))
         })?;
-        let (head, waiting, is_frozen) = read.unwrap_or_default();
+        let (head, waiting, is_frozen, locked_out) = read.unwrap_or_default();
         let counts = tally.iter().filter(|(counted_to, _)| *counted_to == head).flat_map(|(_, counts)| counts);
         counts.for_each(|(status, count)| self.add(CHANGES, &[("status", status)], *count));
         self.add(WAITING, &[], waiting.iter().filter(|row| row.status == Status::NeedsApproval).count() as f64);
         self.add(FROZEN, &[], is_frozen);
+        self.add(LOCKED_OUT, &[], locked_out.len() as f64);
         self.add(HEAD, &[], head.seq as f64);
         if head.seq > 0 {
             self.add(RECEIPT, &[("receipt", &head.to_string())], 1);

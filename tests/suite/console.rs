@@ -38,7 +38,7 @@ fn a_policy_can_close_the_page_to_approvals_but_not_to_a_no() {
     let owner = service.sign_in(PASSPHRASE);
     assert_eq!(service.form("/approve", &owner, &format!("id=1&passphrase={PASSPHRASE}")).status, 403);
     assert_eq!(service.form("/reject", &owner, "id=1").status, 303);
-    assert_has(service.page("/change?id=1", &owner).body, "The owner rejected");
+    assert_has(service.page("/change?id=1", &owner).body, "owner (page) rejected");
     assert_eq!(writes(house.garage()), [""; 0]);
 }
 
@@ -83,4 +83,48 @@ fn the_log_can_be_filtered_and_an_agents_text_stays_text() {
     assert_has(log("tool=set_home_power_limit&status=&since=today"), "3800");
     assert_has(log("until=2020-01-01"), "No changes");
     assert_eq!(service.get("/log?since=soon", &token).status, 400);
+}
+
+#[test]
+fn the_console_approves_nothing_that_the_running_services_policy_forbids() {
+    let (house, earlier, _) = with_a_change_waiting("ask-always");
+    drop(earlier);
+    let service = house.serve(&["--policy", "read-only"]);
+    service.form("/approve", &service.sign_in(PASSPHRASE), &format!("id=1&passphrase={PASSPHRASE}"));
+    assert_eq!(writes(house.garage()), [""; 0]);
+    assert_eq!(house.events_of("void")[0]["reasons"][0]["rule"], "mode");
+    house.verify();
+}
+
+#[test]
+fn a_client_has_its_own_queue_a_monitor_cannot_freeze_and_a_lock_out_is_shown() {
+    let (house, service, token) = with_a_change_waiting("ask-always");
+    let (other, monitor) = (house.add_client("other", "household"), house.add_client("monitor", "read-only"));
+    let ask = |token: &str, watts: u32| service.call(token, "set_home_power_limit", json!({"limitW": watts}));
+    (1..5).for_each(|step| assert_status(&ask(&token, 3000 + step), "needs_approval"));
+    assert_status(&ask(&token, 3005), "busy");
+    assert_status(&ask(&other, 3005), "needs_approval");
+    (0..12).for_each(|step| assert_status(&ask(&other, 20_000 + step), "denied"));
+    assert_has(service.get("/", &monitor).body, "An agent is locked out");
+    assert_has(service.get("/metrics", &monitor).body, "locked_out_targets 1");
+    assert_eq!([&monitor, &other].map(|token| service.form("/freeze", &service.sign_in(token), "").status), [403, 303]);
+    assert_has(service.get("/change?id=1", &token).body, "other froze all writes");
+}
+
+#[test]
+fn the_strip_has_only_the_parts_of_dated_windows_that_fall_today() {
+    use interlock::calendar::{Clock, SystemClock};
+    let house = House::new("read-only");
+    let today = SystemClock.now().utc().date();
+    let on = |id, day: time::Date, start, minutes| {
+        let mut task = task(id, start, minutes);
+        task["initTime"]["day"] = json!(1_u32 << (day.day() - 1));
+        task["initTime"]["month"] = json!(1_u32 << (day.month() as u8 - 1));
+        task
+    };
+    let tomorrow = today.next_day().unwrap();
+    house.garage().state().connectors[0].tasks = vec![on(1, today, 18 * 60, 360), on(2, tomorrow, 0, 60)];
+    let (token, service) = (house.add_client("monitor", "read-only"), house.serve(&[]));
+    wait_until(|| service.get("/", &token).body.contains("left:75.00%;width:25.00%"));
+    assert_lacks(service.get("/", &token).body, "left:0.00%;width");
 }

@@ -11,10 +11,12 @@
 mod approval;
 mod auditor;
 mod bad_input;
+mod chaos;
 mod console;
 mod docs;
 mod energy;
 mod faults;
+mod fronts;
 mod household;
 mod limits;
 mod log;

@@ -196,3 +196,16 @@ fn sigterm_lets_a_write_in_flight_finish_and_be_answered() {
     assert!(service.child.wait().unwrap().success());
     assert_eq!(house.events_of("outcome").len(), 1);
 }
+
+#[test]
+fn a_clients_policy_that_breaks_or_could_never_match_fails_closed() {
+    let house = House::new(&everything("none"));
+    let own = house.write("own.toml", &everything("none"));
+    let ([early, late], service) = (["early", "late"].map(|name| house.add_client(name, &own)), house.serve(&[]));
+    assert_status(&service.call(&early, "set_home_power_limit", limit(3900)), "applied");
+    house.write("own.toml", &(everything("none") + "[tools.set_home_power_limt]\nconfirm = \"person\""));
+    assert_status(&service.call(&early, "set_home_power_limit", limit(3800)), "denied");
+    assert_eq!(service.get("/mcp", &late).status, 403);
+    assert_has(house.run(&["client", "list"]).ok(), "did you mean `set_home_power_limit`");
+    assert_eq!(writes(house.garage()).len(), 1);
+}

@@ -77,7 +77,7 @@ fn an_old_reading_is_never_shown_as_live() {
     house.garage().intercept(|_| Some(Answer::empty(404)));
     wait_until(|| service.get("/metrics", &token).body.contains("charger_up{charger=\"garage\"} 0"));
     assert_lacks(service.get("/metrics", &token).body, "power_");
-    assert_lacks(service.get("/", &token).body, "4.00 kW");
+    ["4.00 kW", "charging windows"].iter().for_each(|old| assert_lacks(service.get("/", &token).body, old));
     let read = reading(&service.request(&token, "resources/read", json!({"uri": POWER})));
     assert_eq!(
         [&read["live"], &read["power"], &read["lastReading"]["limits"]["homeLimit"]],
@@ -136,4 +136,18 @@ fn prometheus_scrapes_the_metrics() {
     {
         assert_eq!(value(query).as_deref(), Some("1"), "{query}");
     }
+}
+
+#[test]
+fn a_subscription_ends_when_the_policy_hides_its_resource() {
+    let house = House::new("read-only");
+    let mut mcp = Mcp::start(house.command(&["serve", "--poll", "1"]), json!({}));
+    mcp.send("resources/subscribe", json!({"uri": POWER}));
+    assert!([mcp.receive(), mcp.receive()].iter().any(|message| message["method"] == UPDATED));
+    house.set_policy("mode = \"read-only\"\n[reads]\ndeny = [\"get_status\"]");
+    wait_until(|| {
+        house.garage().take_requests();
+        std::thread::sleep(std::time::Duration::from_millis(1500));
+        house.garage().take_requests().is_empty()
+    });
 }

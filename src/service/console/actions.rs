@@ -45,10 +45,20 @@ pub fn approve(visit: &Visit) -> Result<Shown, Problem> {
 
 pub fn reject(visit: &Visit) -> Result<Shown, Problem> {
     let story = visit.story()?;
-    if gate::reject(&visit.app().log, story.id())? { Ok(to_story(&story)) } else { Err(no_longer_waits(&story)) }
+    if gate::reject(&visit.app().log, story.id(), &visit.client.caller)? {
+        Ok(to_story(&story))
+    } else {
+        Err(no_longer_waits(&story))
+    }
 }
 
 pub fn freeze(visit: &Visit) -> Result<Shown, Problem> {
+    if !visit.may_freeze() {
+        return Err(Problem(
+            StatusCode::FORBIDDEN,
+            "a read-only client can only look; sign in with the passphrase".into(),
+        ));
+    }
     Ok(announce(visit, gate::freeze(&visit.app().log, &visit.client.caller)?))
 }
 

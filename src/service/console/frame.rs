@@ -22,11 +22,12 @@ pub fn respond(visit: &Visit, shown: Result<Shown, Problem>) -> Response {
     let standing = visit.app().log.read(|view| {
         let waiting = view.waiting(visit.app().clock.now())?;
         let for_person = waiting.iter().filter(|row| row.status == Status::NeedsApproval && visit.may_see(&row.client));
-        Ok::<_, LogError>((for_person.count(), view.is_frozen()?))
+        Ok::<_, LogError>((for_person.count(), view.is_frozen()?, view.locked_out_targets(visit.app().clock.now())?))
     });
-    let (waiting, is_frozen) = standing.as_ref().ok().copied().flatten().unwrap_or_default();
+    let (waiting, is_frozen, locked_out) = standing.as_ref().ok().cloned().flatten().unwrap_or_default();
+    let is_stopped = is_frozen || !locked_out.is_empty();
     // A refresh would wipe a passphrase that is being typed.
-    let head = html! { @if title == "Now" && !is_frozen { meta http-equiv="refresh" content=(REFRESH_SECONDS); } };
+    let head = html! { @if title == "Now" && !is_stopped { meta http-equiv="refresh" content=(REFRESH_SECONDS); } };
     let body = html! {
         header {
             strong { "Interlock" }
@@ -37,13 +38,14 @@ pub fn respond(visit: &Visit, shown: Result<Shown, Problem>) -> Response {
                     }
                 }
             }
-            @if !is_frozen { form method="post" action="/freeze" { button.stop { "Freeze writes" } } }
+            @if !is_frozen && visit.may_freeze() { form method="post" action="/freeze" { button.stop { "Freeze writes" } } }
         }
         main {
             @if let Err(error) = &standing { (alert(&error.to_string())) }
-            @if is_frozen {
+            @if is_stopped {
                 section.bad {
-                    h2 { "All writes are frozen" }
+                    h2 { @if is_frozen { "All writes are frozen" } @else { "An agent is locked out" } }
+                    @for target in &locked_out { p { "Many calls on " (target) " were denied, so for a day every write to it needs a person." } }
                     form method="post" action="/unfreeze" { (passphrase_field()) button { "Unfreeze" } }
                 }
             }

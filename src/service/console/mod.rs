@@ -29,6 +29,7 @@ use crate::{
     audit::{LogError, Story},
     calendar::Deadline,
     change::{Caller, ChangeId},
+    policy::Mode,
 };
 use sessions::Viewer;
 
@@ -125,6 +126,12 @@ impl Visit {
 
     fn may_read(&self, tool: &str) -> bool {
         self.is_owner || self.app().may_call(&self.client, tool)
+    }
+
+    /// A monitor's token must not be able to stop the other clients.
+    fn may_freeze(&self) -> bool {
+        let own = self.client.policy.as_ref().map(|file| file.in_force(&self.app().toolbox).policy);
+        own.is_none_or(|policy| policy.mode() == Mode::Enforce)
     }
 
     fn may_see(&self, asker: &Caller) -> bool {

@@ -54,7 +54,7 @@ fn card(visit: &Visit, charger: &Watched) -> Markup {
                 }
             }
             (chart(&seen, now, zone))
-            @if let Some((schedule, _)) = seen.schedule.as_ref().filter(|_| shows_schedule) { (strip(schedule, now, zone)) }
+            @if let Some(schedule) = seen.schedule.as_ref().filter(|_| shows_schedule && live.is_some()) { (strip(schedule, now, zone)) }
         }
     }
 }
@@ -86,8 +86,15 @@ struct Window {
 
 impl Window {
     fn starts_on(&self, day: time::Date) -> bool {
-        let weekday = day.weekday().to_string().to_lowercase();
-        self.active && self.days.iter().any(|name| weekday.starts_with(name))
+        let (weekday, month) = (day.weekday().to_string().to_lowercase(), day.month().to_string());
+        // A date is days of the month and then months, such as "1, 2 Jan". What it leaves out is any.
+        let words = || self.date.iter().flat_map(|date| date.split([' ', ',']));
+        let days: Vec<u8> = words().filter_map(|word| word.parse().ok()).collect();
+        let months: Vec<&str> = words().filter(|word| word.starts_with(char::is_uppercase)).collect();
+        self.active
+            && self.days.iter().any(|name| weekday.starts_with(name))
+            && (days.is_empty() || days.contains(&day.day()))
+            && (months.is_empty() || months.iter().any(|name| month.starts_with(name)))
     }
 
     /// Today's parts of it, in minutes from midnight.
@@ -102,13 +109,7 @@ impl Window {
 fn strip(schedule: &Value, now: Timestamp, zone: Zone) -> Markup {
     let today = zone.local(now).date();
     let all = schedule.get("windows").and_then(|windows| Vec::<Window>::deserialize(windows).ok()).unwrap_or_default();
-    let (dated, weekly): (Vec<_>, Vec<_>) = all.iter().partition(|window| window.date.is_some());
-    let is_today = |window: &&Window| {
-        window.date.as_ref().is_some_and(|date| format!("{} {}", today.day(), today.month()).starts_with(date))
-    };
-    let (dated_today, other_days): (Vec<&Window>, Vec<&Window>) = dated.into_iter().partition(is_today);
-    let shown: Vec<&Window> =
-        weekly.into_iter().chain(dated_today).filter(|window| window.parts(today).count() > 0).collect();
+    let (shown, other_days): (Vec<_>, Vec<_>) = all.iter().partition(|window| window.parts(today).count() > 0);
     let percent = |minutes: u16| format!("{:.2}%", 100.0 * f64::from(minutes) / f64::from(MINUTES_A_DAY));
     html! {
         h3 { "Today's charging windows" }
@@ -123,7 +124,7 @@ fn strip(schedule: &Value, now: Timestamp, zone: Zone) -> Markup {
             @if !shown.is_empty() { "Windows: " }
             @for window in &shown { (window.start) "–" (window.end) ". " }
             @if schedule.get("chargesFreely").is_some() { "The car may charge at any hour. " } @else if shown.is_empty() { "None today. " }
-            @for window in other_days.iter().filter(|window| window.active) {
+            @for window in other_days.iter().filter(|window| window.active && window.date.is_some()) {
                 "On " (window.date.as_deref().unwrap_or_default()) ": " (window.start) "–" (window.end) ". "
             }
         }

@@ -1,0 +1,9 @@
+#![no_main]
+
+use interlock::openapi::{Document, compile};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(document) = Document::from_bytes(bytes) {
+        compile(&document, |base, _| base.into());
+    }
+});
