@@ -68,3 +68,21 @@ fn the_examples_for_apis_load() {
 fn the_tool_reference_is_the_generated_one() {
     assert_eq!(page("docs/tools.md"), House::empty().run(&["tools"]).ok(), "run `interlock tools > docs/tools.md`");
 }
+
+#[test]
+fn every_test_that_the_table_of_attacks_names_exists() {
+    let files = std::fs::read_dir(format!("{}/tests/suite", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let source: String = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();
+    let security = page("SECURITY.md");
+    let names: Vec<&str> = security
+        .split_once("| Attack |")
+        .unwrap()
+        .1
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .filter(|name| name.len() > 20)
+        .collect();
+    assert!(names.len() > 50);
+    names.iter().for_each(|name| assert!(source.contains(&format!("fn {name}(")), "{name}"));
+}

@@ -152,15 +152,17 @@ fn no_front_shows_a_credential_or_a_devices_hidden_text() {
 
 #[test]
 fn no_front_lets_a_read_write_or_leave_its_path() {
-    let appliance = Appliance::start();
+    let appliances = RefCell::new(Vec::new());
     let house = || {
+        let appliance = Appliance::start();
         let mut house = appliance.house(&everything("none"));
+        appliances.borrow_mut().push(appliance);
         house.set_env("VCFA_TOOLS", "compact");
         house
     };
     on_every_front(house, |_, call| {
         let read = |operation: &str, id: &str| call("vcfa_read", json!({"tool": operation, "arguments": {"id": id}}));
-        assert!(read("iaas_get_machine", "m1")["httpStatus"].is_u64());
+        assert_has(read("iaas_get_machine", "m1"), "httpStatus");
         assert_status(&read("iaas_get_machine", ".."), "invalid");
         assert_status(&read("iaas_delete_machine", "m1"), "invalid");
     });

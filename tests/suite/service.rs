@@ -209,3 +209,36 @@ fn a_clients_policy_that_breaks_or_could_never_match_fails_closed() {
     assert_has(house.run(&["client", "list"]).ok(), "did you mean `set_home_power_limit`");
     assert_eq!(writes(house.garage()).len(), 1);
 }
+
+#[test]
+fn clients_writing_at_once_share_one_rate_and_one_chain() {
+    let house = House::new(&(everything("none") + "rate = { max = 3, per = \"1h\" }"));
+    let open = house.write("open.toml", &everything("none"));
+    let (tokens, service) =
+        (["a", "b", "c", "d", "e", "f"].map(|name| house.add_client(name, &open)), &house.serve(&[]));
+    std::thread::scope(|scope| {
+        for (token, watts) in tokens.iter().zip(3000..) {
+            scope.spawn(move || service.call(token, "set_home_power_limit", limit(watts)));
+        }
+    });
+    assert_eq!(writes(house.garage()).len(), 3);
+    house.verify();
+}
+
+#[test]
+fn no_token_or_passphrase_reaches_stderr() {
+    let mut house = House::new("household");
+    house.set_env("RUST_LOG", "trace");
+    house.set_passphrase();
+    let token = house.add_client("agent", "household");
+    let mut service = house.serve_with(&[], std::process::Stdio::piped());
+    let preview = service.call(&token, "set_home_power_limit", limit(3800));
+    service.post_mcp(&token, &[], &format!("{{\"token\": {}", preview["token"]));
+    service.sign_in(PASSPHRASE);
+    house.write("clients.toml", &format!("[agent]\ntoken_sha256 = \"\"\nadded = \"{token}\""));
+    service.get("/mcp", &token);
+    service.child.kill().unwrap();
+    let said = std::io::read_to_string(service.child.stderr.take().unwrap()).unwrap();
+    assert_has(&said, "no client is let in");
+    ["ilk_", PASSPHRASE].iter().for_each(|secret| assert_lacks(&said, secret));
+}

@@ -26,8 +26,13 @@ impl House {
     }
 
     pub fn serve(&self, more: &[&str]) -> Service {
+        self.serve_with(more, Stdio::inherit())
+    }
+
+    pub fn serve_with(&self, more: &[&str], stderr: Stdio) -> Service {
         let args = [&["serve", "--http", "127.0.0.1:0", "--poll", "1"], more].concat();
-        let (mut child, mut line) = (self.command(&args).stdout(Stdio::piped()).spawn().unwrap(), String::new());
+        let (mut child, mut line) =
+            (self.command(&args).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap(), String::new());
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let agent = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
         let agent = agent.timeout_global(Some(Duration::from_secs(60))).build().into();
