@@ -83,6 +83,8 @@ impl Catalogue {
     }
 
     fn read(connection: Connection) -> Result<Self, CatalogueError> {
+        // Each row is read about once, so a cache would only hold memory.
+        connection.execute_batch("PRAGMA cache_size = -64")?;
         if connection.query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0))? != FORMAT {
             return Err(CatalogueError("another version of Interlock made it".into()));
         }

@@ -17,7 +17,8 @@ pub struct Service {
     pub process: Running,
     pub charger: Simulator,
     address: SocketAddr,
-    token: String,
+    /// Clients take turns with these.
+    tokens: Vec<String>,
     _home: Option<Home>,
 }
 
@@ -25,10 +26,13 @@ impl Service {
     pub fn interlock() -> Self {
         let (charger, address) = (simulator(), free_address());
         let home = Home::with(&charger, &everything("token"));
-        let said = home.run(&["client", "add", "bench", "--policy", "read-only"]).value;
-        let token = said.split_whitespace().find(|word| word.starts_with("ilk_")).expect("a token").into();
+        let register = |number| {
+            let said = home.run(&["client", "add", &format!("bench{number}"), "--policy", "read-only"]).value;
+            said.split_whitespace().find(|word| word.starts_with("ilk_")).expect("a token").into()
+        };
+        let tokens = (0..50).map(register).collect();
         let process = listening(&mut home.command(&["serve", "--http", &address.to_string()]), address);
-        Self { process, charger, address, token, _home: Some(home) }
+        Self { process, charger, address, tokens, _home: Some(home) }
     }
 
     pub fn peer() -> Self {
@@ -37,7 +41,7 @@ impl Service {
         let address = free_address();
         command.env("CHARGER", charger.address().to_string()).env("PORT", address.port().to_string());
         let process = listening(command.env("TOKEN", token), address);
-        Self { process, charger, address, token: token.into(), _home: None }
+        Self { process, charger, address, tokens: vec![token.into()], _home: None }
     }
 
     /// The seconds in which these clients, starting together, each read the status so many times.
@@ -47,7 +51,8 @@ impl Service {
             state.house_power += 1;
             state.house_power
         };
-        let mut clients: Vec<_> = (0..clients).map(|_| Client::connect(self.address, &self.token)).collect();
+        let tokens = self.tokens.iter().cycle().take(clients as usize);
+        let mut clients: Vec<_> = tokens.map(|token| Client::connect(self.address, token)).collect();
         let start = Barrier::new(clients.len());
         let read = |client: &mut Client| {
             start.wait();
