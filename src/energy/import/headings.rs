@@ -55,7 +55,15 @@ impl Headings {
     pub fn of<'a>(lines: impl Iterator<Item = &'a [String]>) -> Self {
         let mut lines: Vec<Vec<String>> =
             lines.map(|cells| cells.iter().map(|cell| cell.to_lowercase()).collect()).collect();
-        let header = lines.pop_if(|last| last.iter().skip(1).any(|cell| !cell.is_empty())).unwrap_or_default();
+        let has_columns = |line: &mut Vec<String>| line.iter().skip(1).any(|cell| !cell.is_empty());
+        let mut header = lines.pop_if(has_columns).unwrap_or_default();
+        // A row of units stands below its header, and has nothing to say of the times.
+        if header.first().is_some_and(String::is_empty)
+            && let Some(names) = lines.pop_if(has_columns)
+        {
+            let units = header.iter().map(String::as_str).chain(std::iter::repeat(""));
+            header = names.iter().zip(units).map(|(name, unit)| format!("{name} {unit}").trim().into()).collect();
+        }
         Self { header, titles: lines.iter().map(|cells| cells.join(" ")).collect() }
     }
 
