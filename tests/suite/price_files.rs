@@ -15,8 +15,8 @@ fn a_table_means_the_same_however_a_spreadsheet_saves_it() {
     let tables = [
         "start,price (EUR/kWh)\n2027-01-13T00:00:00+01:00,0.125\n2027-01-13T01:00:00+01:00,-0.01\n2027-01-13T03:00:00+01:00,1.2345",
         "\u{feff}Precios de enero;;\r\n\r\nInicio;Precio €/MWh;\r\n13/01/2027 0:00;125;\r\n13/01/2027 1:00;−10,0;\r\n13/01/2027 2:00;;\r\n13/01/2027 3:00;1.234,5;\r\n;;\r\nTotal;1349,5;",
-                "start (UTC),price\n,EUR/kWh\n2027-01-12 23:00,0.125\n2027-01-13 00:00,-0.01\n2027-01-13 02:00,1.2345",
-"PRICE c€/kWh\tDate\tTime\n123.45\t1/13/27\t3:00 AM\n-1\t1/13/27\t1:00 AM\n12.5\t1/13/27\t12:00 AM\n",
+        "start (UTC),price\n,EUR/kWh\n2027-01-12 23:00,0.125\n2027-01-13 00:00,-0.01\n2027-01-13 02:00,1.2345",
+        "PRICE c€/kWh\tDate\tTime\n123.45\t1/13/27\t3:00 AM\n-1\t1/13/27\t1:00 AM\n12.5\t1/13/27\t12:00 AM\n",
         "Prices in EUR per kWh\n\"13 Jan 2027 00:00\",\"0,125\"\n\"13 Jan 2027 01:00\",\"(0,01)\"\n\"13 Jan 2027 03:00\",\"1,2345 €\"",
         "start (UTC),usage (kWh),price area,price (EUR/kWh)\n2027-01-12 23:00,1,ES,0.125\n2027-01-13 00:00,2,ES,-0.01\n2027-01-13 02:00,3,ES,1.2345",
         "Datetime (UTC),Datetime (Local),EUR/MWh\n2027-01-12 23:00,2027-01-13 00:00,125\n2027-01-13 00:00,2027-01-13 01:00,-10\n2027-01-13 02:00,2027-01-13 03:00,1234.5",
