@@ -99,6 +99,10 @@ impl PolicyFile {
         Ok(Self { source, last_good: Mutex::new(Arc::new(policy)) })
     }
 
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
     /// Compares the text itself: a file's time stamp can miss a quick edit.
     pub fn in_force(&self, vocabulary: &dyn Vocabulary) -> InForce {
         let mut last_good = self.last_good.lock();

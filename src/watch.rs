@@ -170,7 +170,7 @@ impl Watch {
         args.insert("charger".into(), charger.name.clone().into());
         let gate = self.app.gate(&client, Deadline::for_call());
         let answer = self.app.read_chargers(&gate, tool, &args).map_err(|refusal| refusal.reason.message)?;
-        self.app.notify(&gate.notices.take()).iter().for_each(|failure| crate::text::warn(failure));
+        self.app.notify_or_warn(&gate.notices.take());
         let read = members(answer.value).remove(&charger.name).unwrap_or_default();
         read.get("error").and_then(Value::as_str).map(String::from).map_or(Ok(read), Err)
     }
@@ -186,7 +186,7 @@ impl Watch {
             Notice::new(Topic::Fault, format!("{}: {text}", charger.name), &head.unwrap_or_default())
         });
         news.iter().for_each(|text| crate::text::warn(&format!("{}: {text}", charger.name)));
-        self.app.notify(&Vec::from_iter(notices)).iter().for_each(|failure| crate::text::warn(failure));
+        self.app.notify_or_warn(&Vec::from_iter(notices));
         is_answering
     }
 

@@ -29,8 +29,9 @@ impl App {
         let consulted = story.attempt.ruling.iter().flat_map(|ruling| &ruling.policies);
         let mut sources: Vec<_> = consulted.map(|consulted| consulted.source.clone()).collect();
         // The service may have been restarted under a stricter one since.
-        let own = self.policy.in_force(&self.toolbox).source;
-        sources.extend((channel == Channel::Page && !sources.contains(&own)).then_some(own));
+        if channel == Channel::Page && !sources.contains(self.policy.source()) {
+            sources.push(self.policy.source().clone());
+        }
         let policies = sources
             .into_iter()
             .map(|source| PolicyFile::open(source, &self.toolbox).map(|file| file.in_force(&self.toolbox)));

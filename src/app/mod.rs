@@ -268,6 +268,11 @@ impl App {
         self.notifier.as_ref().filter(|_| !notices.is_empty())?.send(notices)
     }
 
+    /// For notices that belong to no result, where only stderr can tell of a failure.
+    pub fn notify_or_warn(&self, notices: &[Notice]) {
+        self.notify(notices).iter().for_each(|failure| crate::text::warn(failure));
+    }
+
     fn with_notices_sent(&self, gate: &Gate, mut answer: Answer) -> Answer {
         let notices = gate.notices.take();
         let mut failure = self.notify(&notices);

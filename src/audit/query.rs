@@ -42,6 +42,12 @@ pub struct ChangeRow {
     pub expires_at: Option<Timestamp>,
 }
 
+impl ChangeRow {
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|expires| expires <= now)
+    }
+}
+
 /// A sent change that is not settled.
 pub struct OpenChange {
     pub id: ChangeId,
@@ -301,6 +307,10 @@ impl<'a> View<'a> {
         let sql =
             format!("SELECT {CHANGE_COLUMNS} FROM changes INDEXED BY changes_waiting WHERE expires > ? ORDER BY id");
         self.rows(&sql, [now], change_row)
+    }
+
+    pub fn waiting_for_a_person(&self, now: Timestamp) -> Result<Vec<ChangeRow>, LogError> {
+        Ok(self.waiting(now)?.into_iter().filter(|row| row.status == Status::NeedsApproval).collect())
     }
 
     pub fn waiting_twin(&self, fingerprint: &str, now: Timestamp) -> Result<Option<ChangeId>, LogError> {

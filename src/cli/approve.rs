@@ -32,8 +32,7 @@ impl Approve {
         if let Some(id) = self.id {
             return approve(context, &app, ChangeId(id));
         }
-        let mut waiting = app.log.read(|view| view.waiting(app.clock.now()))?.unwrap_or_default();
-        waiting.retain(|row| row.status == Status::NeedsApproval);
+        let waiting = app.log.read(|view| view.waiting_for_a_person(app.clock.now()))?.unwrap_or_default();
         match waiting.as_slice() {
             [] => say("Nothing is waiting for a person."),
             [only] if !self.list && is_interactive() => return approve(context, &app, only.change_id),

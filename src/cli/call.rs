@@ -120,13 +120,9 @@ pub fn describe_status(name: &str, status: &Value) -> String {
     let watts = |pointer| {
         status.pointer(pointer).and_then(Value::as_i64).map_or_else(|| "unknown".into(), |watts| format!("{watts} W"))
     };
-    let charging = status
-        .get("charging")
-        .map(|charging| charging.as_array().map_or(std::slice::from_ref(charging), Vec::as_slice));
-    let connectors = charging.unwrap_or_default().iter().map(|connector| {
-        let text = |field| connector.get(field).and_then(Value::as_str);
-        let meaning = text("meaning").map(|meaning| format!(" ({meaning})")).unwrap_or_default();
-        format!("{} {}{meaning}", text("connector").unwrap_or_default(), text("state").unwrap_or_default())
+    let connectors = crate::watch::connectors(status).map(|each| match each.meaning {
+        "" => format!("{} {}", each.name, each.state),
+        meaning => format!("{} {} ({meaning})", each.name, each.state),
     });
     format!(
         "{name}: {}\n  car {}, house {}, total {}; household limit {}, charger maximum {}",

@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 use crate::{
     app::{App, Client},
     audit::{Filter, LogError, Receipt},
-    change::Status,
     viaris::tools::{GET_HISTORY, GET_STATUS},
     watch::{Sample, Watch, Watched, connectors},
 };
@@ -69,12 +68,12 @@ impl Page {
                 *tally = Some((head.clone(), counts));
             }
             let now = app.clock.now();
-            Ok::<_, LogError>((head, view.waiting(now)?, view.is_frozen()?, view.locked_out_targets(now)?))
+            Ok::<_, LogError>((head, view.waiting_for_a_person(now)?, view.is_frozen()?, view.locked_out_targets(now)?))
         })?;
         let (head, waiting, is_frozen, locked_out) = read.unwrap_or_default();
         let counts = tally.iter().filter(|(counted_to, _)| *counted_to == head).flat_map(|(_, counts)| counts);
         counts.for_each(|(status, count)| self.add(CHANGES, &[("status", status)], *count));
-        self.add(WAITING, &[], waiting.iter().filter(|row| row.status == Status::NeedsApproval).count() as f64);
+        self.add(WAITING, &[], waiting.len() as f64);
         self.add(FROZEN, &[], is_frozen);
         self.add(LOCKED_OUT, &[], locked_out.len() as f64);
         self.add(HEAD, &[], head.seq as f64);

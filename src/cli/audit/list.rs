@@ -176,7 +176,7 @@ impl<W: Write> Printer<W> {
 
     fn print(&mut self, row: &ChangeRow) -> Outcome {
         self.count += 1;
-        let has_expired = row.expires_at.is_some_and(|expires| expires <= SystemClock.now());
+        let has_expired = row.has_expired(SystemClock.now());
         let line = if self.json {
             let mut fields = members(json!(row));
             fields.extend(has_expired.then(|| ("expired".into(), true.into())));

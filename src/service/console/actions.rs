@@ -67,6 +67,6 @@ pub fn unfreeze(visit: &Visit) -> Result<Shown, Problem> {
 }
 
 fn announce(visit: &Visit, notice: Option<Notice>) -> Shown {
-    visit.app().notify(notice.as_slice()).iter().for_each(|failure| crate::text::warn(failure));
+    visit.app().notify_or_warn(notice.as_slice());
     Shown::Elsewhere("/".into())
 }

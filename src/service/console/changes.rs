@@ -21,9 +21,7 @@ pub fn waiting(visit: &Visit) -> Result<Shown, Problem> {
     visit.require_every_read()?;
     let app = visit.app();
     let stories = app.log.read(|view| {
-        let rows = view.waiting(app.clock.now())?.into_iter();
-        let for_person = rows.filter(|row| row.status == Status::NeedsApproval && visit.may_see(&row.client));
-        for_person.map(|row| view.known_story(row.change_id)).collect::<Result<Vec<_>, _>>()
+        visit.waiting(view)?.iter().map(|row| view.known_story(row.change_id)).collect::<Result<Vec<_>, _>>()
     })?;
     let stories = stories.unwrap_or_default();
     let body = html! {
@@ -162,9 +160,8 @@ pub fn log(visit: &Visit) -> Result<Shown, Problem> {
 }
 
 fn cells(row: &ChangeRow, now: Timestamp) -> Markup {
-    let has_expired = row.expires_at.is_some_and(|expiry| expiry <= now);
     html! {
-        td.tight { (badge(&if has_expired { "expired".into() } else { row.status.to_string() })) }
+        td.tight { (badge(&if row.has_expired(now) { "expired".into() } else { row.status.to_string() })) }
         td {
             a href={ "/change?id=" (row.change_id) } { (clean(&row.summary, 200)) }
             div.soft { (row.client.shown()) " · " (row.tool) @if let Some(name) = &row.approver { " · approved by " (name) } }

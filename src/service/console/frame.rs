@@ -7,7 +7,7 @@ use axum::{
 use maud::{Markup, html};
 
 use super::{Problem, Shown, Visit, see_other};
-use crate::{audit::LogError, change::Status, page::document, text::for_terminal};
+use crate::{audit::LogError, page::document, text::for_terminal};
 
 const TABS: [(&str, &str); 5] =
     [("Now", "/"), ("Waiting", "/waiting"), ("Log", "/log"), ("Energy", "/energy"), ("Policy", "/policy")];
@@ -20,9 +20,11 @@ pub fn respond(visit: &Visit, shown: Result<Shown, Problem>) -> Response {
         Err(Problem(status, why)) => (status, "Not done", html! { h1 { "Not done" } (alert(&why)) }),
     };
     let standing = visit.app().log.read(|view| {
-        let waiting = view.waiting(visit.app().clock.now())?;
-        let for_person = waiting.iter().filter(|row| row.status == Status::NeedsApproval && visit.may_see(&row.client));
-        Ok::<_, LogError>((for_person.count(), view.is_frozen()?, view.locked_out_targets(visit.app().clock.now())?))
+        Ok::<_, LogError>((
+            visit.waiting(view)?.len(),
+            view.is_frozen()?,
+            view.locked_out_targets(visit.app().clock.now())?,
+        ))
     });
     let (waiting, is_frozen, locked_out) = standing.as_ref().ok().cloned().flatten().unwrap_or_default();
     let is_stopped = is_frozen || !locked_out.is_empty();

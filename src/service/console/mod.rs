@@ -26,7 +26,7 @@ use super::{Service, guard, guard::Refused, listen::Connection};
 use crate::{
     app::{App, Client},
     approval::PassphraseError,
-    audit::{LogError, Story},
+    audit::{ChangeRow, LogError, Story, View},
     calendar::Deadline,
     change::{Caller, ChangeId},
     policy::Mode,
@@ -136,6 +136,11 @@ impl Visit {
 
     fn may_see(&self, asker: &Caller) -> bool {
         self.is_owner || self.client.caller.may_see_changes_of(asker)
+    }
+
+    fn waiting(&self, view: &View) -> Result<Vec<ChangeRow>, LogError> {
+        let rows = view.waiting_for_a_person(self.app().clock.now())?;
+        Ok(rows.into_iter().filter(|row| self.may_see(&row.client)).collect())
     }
 
     /// Changes and the policy quote any setting, so they are for clients from whom nothing is hidden.
