@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::{
     Service,
     guests::Share,
-    listen::{Connection, PATIENCE},
+    listen::{Connection, MAX_HEAD_BYTES, PATIENCE},
 };
 use crate::http::is_loopback;
 
@@ -77,6 +77,11 @@ pub fn charge(share: &Share, connection: &Connection) -> Result<(), Refused> {
 impl Service {
     async fn check(&self, request: Request) -> Result<Request, Refused> {
         let (head, body) = request.into_parts();
+        // hyper's own bound is on its buffer, and lets a longer head through if it arrives at once.
+        let headers: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+        if headers + head.uri.path_and_query().map_or(0, |path| path.as_str().len()) > MAX_HEAD_BYTES {
+            return Err(Refused(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "The request's head is over 32 KiB."));
+        }
         let host = only(&head.headers, header::HOST).filter(|host| self.answers_to(host));
         let host = host.ok_or(Refused(StatusCode::FORBIDDEN, "This Host is not the service's. Add it with --host."))?;
         let own = format!("{}://{host}", self.scheme());

@@ -22,7 +22,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 const LOBBY: usize = 256;
-const MAX_HEAD_BYTES: usize = 32 * 1024;
+pub const MAX_HEAD_BYTES: usize = 32 * 1024;
 /// For a handshake, for a request's head (and so for an idle connection), and for its body.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 

@@ -242,3 +242,19 @@ fn no_token_or_passphrase_reaches_stderr() {
     assert_has(&said, "no client is let in");
     ["ilk_", PASSPHRASE].iter().for_each(|secret| assert_lacks(&said, secret));
 }
+
+#[test]
+fn a_head_over_its_limit_is_refused() {
+    let house = House::new("read-only");
+    let service = house.serve(&[]);
+    let status = |kib: usize| service.open("GET", "/healthz", &[("x-padding", &"a".repeat(kib * 1024))], "").status();
+    assert_eq!([status(31), status(33)], [200, 431]);
+}
+
+#[test]
+fn behind_a_proxy_the_services_own_origin_is_https() {
+    let house = House::new("read-only");
+    let service = house.serve(&["--behind-tls-proxy", "--host", "box.test"]);
+    let status = |origin| service.send("GET", "/sign-in", &[("host", "box.test"), ("origin", origin)], "").status;
+    assert_eq!([status("https://box.test"), status("http://box.test")], [200, 403]);
+}
