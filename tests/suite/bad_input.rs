@@ -134,6 +134,7 @@ fn bad_settings_stop_the_start_with_exit_code_2() {
 #[test]
 fn a_bad_policy_is_an_error_with_its_line() {
     let limit = "mode = \"enforce\"\n[tools.set_home_power_limit]\nconfirm = \"none\"\n";
+    let example = format!("{limit}[[examples]]\ntool = \"set_home_power_limit\"\nargs.limitW = 1\nexpect = \"none\"\n");
     let cases = [
         (String::new(), "missing key `mode`"),
         ("mode = \"enforced\"".into(), "did you mean `enforce`?"),
@@ -151,6 +152,12 @@ fn a_bad_policy_is_an_error_with_its_line() {
         (format!("{limit}limits.limitW.max_delta = -1"), "cannot be negative"),
         (format!("{limit}limits.limitW = {{ min = 2, max = 1 }}"), "`min` (2) is above `max` (1)"),
         (format!("{limit}limits.limitW.allow = [\"3000\"]"), "wrong type"),
+        (format!("{limit}except = [\"set_leds\"]"), "line 4: unknown tool `set_leds`"),
+        (format!("{limit}limits.nothing.max = 1"), "set_home_power_limit has [charger, limitW]"),
+        (format!("{limit}[limits.siteTotalW]\nfloor = 2\nceiling = 1"), "`floor` (2) is above `ceiling` (1)"),
+        (format!("{example}current.watts = 1"), "unknown value `watts`"),
+        (format!("{example}after.limitW = 1"), "unknown value `limitW`"),
+        (format!("{example}after.siteTotalW = 1"), "so `current` needs it too"),
         (format!("{limit}limits.limitW.within = [\"1:00-2:00\"]"), "not a range of hours"),
         (format!("{limit}limits.charger.max = 1"), "is not a number"),
         (format!("{limit}rate = {{ max = 1, per = \"0h\" }}"), "not a length of time"),

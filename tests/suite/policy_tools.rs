@@ -109,3 +109,43 @@ fn replay_spends_the_new_policys_budgets_over_the_old_attempts() {
     assert_has(lines[2], "2 of 4 attempts");
     assert_has(house.run(&["policy", "replay", "policy.toml"]).ok(), "0 of 4 attempts");
 }
+
+#[test]
+fn check_has_no_complaint_about_rules_that_only_come_close_to_a_mistake() {
+    let limit = "[tools.set_home_power_limit]\nconfirm = \"none\"\n";
+    let example = |more: &str| format!("\n[[examples]]\ntool = \"set_home_power_limit\"\nargs.limitW = 1\n{more}");
+    let cases = [
+        format!("{limit}limits.limitW = {{ min = 5, max = 5 }}"),
+        format!("{limit}limits.limitW = {{ allow = [], optional = true }}"),
+        format!("{limit}limits.limitW.max_increase = 0"),
+        format!("{limit}limits.limitW.max_delta = 1\nrate = {{ max = 1, per = \"1h\" }}"),
+        format!("{limit}limits.limitW = {{ max_delta = 1, budget = {{ amount = 1, per = \"1h\" }} }}"),
+        limit.replace("none", "person") + "limits.limitW.max_delta = 1",
+        format!("{limit}limits.limitW.max = 5\n[tools.\"set_*\"]\nconfirm = \"none\"\nlimits.limitW.max = 5"),
+        "[tools.set_solar_config]\ndeny = true\nlimits.enabled.allow = [true]\n[tools.\"*\"]\ndeny = true".into(),
+        "[reads]\ndeny = [\"get_c*\"]".into(),
+        format!("{limit}targets = [\"Garage\"]") + &example("target = \"drive\"\nexpect = \"deny\""),
+        format!("{limit}hours = [\"1:00-2:00\"]") + &example("at = \"3:00\"\nexpect = \"deny\""),
+    ];
+    let house = House::new("read-only");
+    for rules in cases {
+        house.set_policy(&format!("mode = \"enforce\"\n{rules}"));
+        assert_lacks(house.run(&["policy", "check"]).ok(), "warning");
+    }
+}
+
+#[test]
+fn the_agent_is_told_each_kind_of_rule_and_whether_a_person_can_pass_it() {
+    let house = House::new(
+        "mode = \"enforce\"\n[limits.siteTotalW]\nmax = 9\n[tools.set_home_power_limit]\nconfirm = \"token\"\nbeyond = \"person\"\n\
+        targets = [\"garage\"]\nrate = { max = 2, per = \"1h\" }\nlimits.limitW = { min = 1, max = 9, ceiling = 8, alone = [2, 3], max_increase = 0 }",
+    );
+    let told = house.mcp().call("get_policy", json!({}));
+    let allowance = json!({
+    "confirm": "token",
+    "always": ["only on garage", "limitW is from 1 to 9"],
+    "withoutAPerson": ["at most 2 changes in any 1h", "limitW is at most 8", "limitW is one of 2, 3", "limitW does not rise"],
+    });
+    assert_eq!(told["writes"], json!({"set_home_power_limit": allowance}));
+    assert_eq!(told["resultingState"]["always"], json!(["siteTotalW is at most 9"]));
+}

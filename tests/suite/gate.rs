@@ -1,0 +1,479 @@
+//! The gate with a scripted target, for the orders of events that no simulator can be made to give.
+
+use std::{
+    collections::VecDeque,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    time::Duration,
+};
+
+use interlock::{
+    app::Client,
+    audit::Story,
+    calendar::{Deadline, Span},
+    change::{Call, Caller, ChangeId, Channel, Effect, Operation, Plan, Request, Sighting, StateMove, Step, members},
+    gate::{self, Confirmation, Gate, Look, Origin, Permit, PlanError, Planned, Seen, Sent, SentAt, Target},
+};
+use parking_lot::Mutex;
+
+use crate::{model::World, support::*};
+
+type Hook<'a> = Mutex<Option<Box<dyn FnOnce() + Send + 'a>>>;
+
+/// Plans what a call's arguments spell out. Unless told otherwise, it accepts each write and then shows it.
+#[derive(Default)]
+struct Script<'a> {
+    deliveries: Mutex<VecDeque<Sent>>,
+    shows: Mutex<Option<Result<Seen, String>>>,
+    plan_error: Mutex<Option<PlanError>>,
+    while_planning: Hook<'a>,
+    while_sending: Hook<'a>,
+    while_looking: Hook<'a>,
+    sent: Mutex<Vec<String>>,
+    looks: Mutex<usize>,
+}
+
+fn set<'a>(hook: &Hook<'a>, work: impl FnOnce() + Send + 'a) {
+    *hook.lock() = Some(Box::new(work));
+}
+
+fn fire(hook: &Hook) {
+    let work = hook.lock().take();
+    work.into_iter().for_each(|work| work());
+}
+
+impl Script<'_> {
+    fn show(&self, seen: Seen) {
+        *self.shows.lock() = Some(Ok(seen));
+    }
+}
+
+impl Target for Script<'_> {
+    fn lock_name(&self) -> &str {
+        "script"
+    }
+
+    fn plan(&self, call: &Call, _: Deadline) -> Result<Planned, PlanError> {
+        fire(&self.while_planning);
+        self.plan_error.lock().take().map_or(Ok(()), Err)?;
+        let given = json!(call.args);
+        let text = |name: &str, usual: &str| given[name].as_str().unwrap_or(usual).to_owned();
+        let (target, item) = (text("charger", "garage"), text("item", "garage"));
+        let step = |index| Step {
+            summary: format!("step {index}"),
+            request: Request { method: "PUT".into(), path: format!("/{item}/{index}"), ..Request::default() },
+            expect: given.clone(),
+        };
+        let total = |after| StateMove { name: "siteTotalW".into(), before: 0.0, after, incomplete: None };
+        Ok(Planned {
+            effects: vec![Effect {
+                operation: Operation::named("set_led_brightness"),
+                target: Some(target.clone()),
+                device: format!("serial of {target}"),
+                values: call.args.clone(),
+                ..Effect::default()
+            }],
+            plan: Plan {
+                target,
+                summary: text("summary", "a change"),
+                steps: (0..given["steps"].as_u64().unwrap_or(1)).map(step).collect(),
+                needs: vec![item.clone()],
+                holds: item,
+                ..Plan::default()
+            },
+            state: given["total"].as_f64().map(total).into_iter().collect(),
+            repeats_within: given["repeats"].as_i64().map(Span::seconds),
+            ..Planned::default()
+        })
+    }
+
+    fn send(&self, permit: Permit, _: &Step, _: Deadline) -> Sent {
+        self.sent.lock().push(permit.request().path.clone());
+        fire(&self.while_sending);
+        self.deliveries.lock().pop_front().unwrap_or(Sent::Accepted(None))
+    }
+
+    fn check(&self, _: &str, _: &Step, _: &SentAt, _: Deadline) -> Result<Look, String> {
+        fire(&self.while_looking);
+        *self.looks.lock() += 1;
+        self.shows.lock().clone().unwrap_or(Ok(Seen::AsPlanned)).map(|seen| Look::of(seen, None))
+    }
+}
+
+fn call(args: Value) -> Call {
+    Call::new("set_led_brightness", members(args))
+}
+
+fn proven(name: &str) -> Client {
+    Client { caller: Caller { name: name.into(), claimed: false }, policy: None }
+}
+
+fn id(reply: &Value) -> ChangeId {
+    ChangeId(reply["changeId"].as_i64().unwrap())
+}
+
+impl World {
+    fn at_gate<T>(&self, seconds: u64, work: impl FnOnce(&Gate) -> T) -> T {
+        work(&self.app.gate(&Client::claiming("agent"), Deadline::after(Duration::from_secs(seconds))))
+    }
+
+    fn ask(&self, script: &Script, args: Value) -> Value {
+        self.ask_as(&Client::claiming("agent"), script, args)
+    }
+
+    fn ask_as(&self, client: &Client, script: &Script, args: Value) -> Value {
+        json!(self.app.gate(client, Deadline::for_call()).request(script, &call(args), Origin::Asking))
+    }
+
+    fn story(&self, reply: &Value) -> Story {
+        self.app.log.read(|view| view.known_story(id(reply))).unwrap().unwrap()
+    }
+
+    fn resume(&self, script: &Script, reply: &Value) -> Value {
+        json!(self.at_gate(45, |gate| gate.resume(Some(script), self.story(reply))))
+    }
+
+    fn follow(&self, script: &Script, reply: &Value) -> Value {
+        json!(self.at_gate(45, |gate| gate.follow(Some(script), self.story(reply))))
+    }
+
+    fn crash_while_sending(&self, script: &Script) {
+        set(&script.while_sending, || resume_unwind(Box::new("crash")));
+        assert!(catch_unwind(AssertUnwindSafe(|| self.ask(script, json!({})))).is_err());
+    }
+
+    fn approve(&self, reply: &Value, channel: Channel) -> Result<(), String> {
+        let approved = self.at_gate(45, |gate| self.app.log.write(|tx| gate.approve(tx, id(reply), "owner", channel)));
+        approved.unwrap().map(drop).map_err(|refusal| refusal.reason.rule)
+    }
+
+    fn reject(&self, reply: &Value) -> bool {
+        gate::reject(&self.app.log, id(reply), &Caller::claiming("owner")).unwrap()
+    }
+}
+
+fn notices(gate: &Gate) -> Vec<String> {
+    gate.notices.take().into_iter().map(|notice| notice.text).collect()
+}
+
+#[test]
+fn the_status_the_hold_and_the_notice_follow_from_the_delivery_and_the_look() {
+    let (accepted, in_doubt) = (|| Sent::Accepted(None), || Sent::InDoubt("lost".into()));
+    let cases = [
+        (accepted(), Ok(Seen::AsPlanned), "applied", 1, false),
+        (accepted(), Ok(Seen::Otherwise), "mismatch", 6, true),
+        (accepted(), Ok(Seen::NoWayToTell), "unverified", 1, false),
+        (accepted(), Ok(Seen::Failed("no".into())), "failed", 1, false),
+        (accepted(), Ok(Seen::Partly("some".into())), "partial", 1, false),
+        (accepted(), Ok(Seen::Running), "in_progress", 6, true),
+        (accepted(), Err("down".into()), "unknown", 6, true),
+        (in_doubt(), Ok(Seen::AsPlanned), "applied", 1, false),
+        (in_doubt(), Ok(Seen::Otherwise), "unknown", 6, true),
+        (in_doubt(), Ok(Seen::NoWayToTell), "unknown", 1, true),
+        (Sent::Refused("no".into()), Ok(Seen::AsPlanned), "failed", 0, false),
+        (Sent::NotSent("down".into()), Ok(Seen::AsPlanned), "failed", 0, false),
+    ];
+    for (delivery, look, status, looks, is_held) in cases {
+        let world = World::new(&everything("none"));
+        let script =
+            Script { deliveries: Mutex::new([delivery].into()), shows: Some(look).into(), ..Script::default() };
+        let (reply, told) =
+            world.at_gate(45, |gate| (json!(gate.request(&script, &call(json!({})), Origin::Asking)), notices(gate)));
+        assert_status(&reply, status);
+        assert_eq!((*script.looks.lock(), script.sent.lock().len()), (looks, 1), "{status}");
+        assert_eq!(told.len(), usize::from(!["failed", "in_progress"].contains(&status)), "{status}");
+        assert_eq!(world.ask(&script, json!({}))["status"] == "busy", is_held, "{status}");
+    }
+}
+
+#[test]
+fn steps_go_in_order_and_stop_at_the_first_that_does_not_stand() {
+    let (world, script) = (World::new(&everything("none")), Script::default());
+    assert_status(&world.ask(&script, json!({"steps": 3})), "applied");
+    script.deliveries.lock().extend([Sent::Accepted(None), Sent::Refused("no".into())]);
+    assert_status(&world.ask(&script, json!({"steps": 3, "item": "b"})), "partial");
+    assert_eq!(*script.sent.lock(), ["/garage/0", "/garage/1", "/garage/2", "/b/0", "/b/1"]);
+}
+
+#[test]
+fn no_write_begins_without_time_to_check_it_and_a_token_outlives_that() {
+    let (world, script) = (World::new(&everything("none")), Script::default());
+    let hurried = json!(world.at_gate(9, |gate| gate.request(&script, &call(json!({})), Origin::Asking)));
+    assert_ruled(&hurried, "busy", "deadline");
+    world.house.set_policy(&everything("token"));
+    let preview = world.ask(&script, json!({}));
+    let hurried = json!(world.at_gate(9, |gate| gate.resume(Some(&script), world.story(&preview))));
+    assert_ruled(&hurried, "busy", "deadline");
+    assert_eq!(hurried["changeId"], preview["changeId"]);
+    assert_ruled(&json!(world.at_gate(45, |gate| gate.resume(None, world.story(&preview)))), "busy", "elsewhere");
+    assert!(script.sent.lock().is_empty());
+    assert_status(&world.resume(&script, &preview), "applied");
+    assert_status(&json!(world.at_gate(45, |gate| gate.resume(None, world.story(&preview)))), "applied");
+}
+
+#[test]
+fn a_repeat_is_taken_for_a_retry_only_within_its_time_and_from_the_same_proven_client() {
+    let (world, script, order) = (World::new(&everything("none")), Script::default(), json!({"repeats": 600}));
+    let first = world.ask(&script, order.clone());
+    world.clock.advance(599);
+    assert_eq!(world.ask_as(&Client::claiming("another name"), &script, order.clone())["changeId"], first["changeId"]);
+    assert_status(
+        &json!(world.at_gate(45, |gate| gate.request(&script, &call(order.clone()), Origin::DryRun))),
+        "dry_run",
+    );
+    assert_eq!(script.sent.lock().len(), 1);
+    world.ask_as(&proven("a"), &script, order.clone());
+    world.ask_as(&proven("b"), &script, order.clone());
+    world.clock.advance(1);
+    world.ask(&script, order);
+    assert_eq!(script.sent.lock().len(), 4);
+}
+
+#[test]
+fn nothing_to_do_is_unchanged_unless_writes_are_stopped() {
+    let (world, script) = (World::new(&everything("person")), Script::default());
+    let unchanged = world.ask(&script, json!({"steps": 0}));
+    assert_eq!(json!([unchanged["status"], unchanged["reasons"]]), json!(["unchanged", []]));
+    let freeze = || gate::freeze(&world.app.log, &Caller::claiming("owner")).unwrap().is_some();
+    assert_eq!([freeze(), freeze()], [true, false]);
+    assert_ruled(&world.ask(&script, json!({"steps": 0})), "denied", "freeze");
+}
+
+#[test]
+fn proven_clients_queue_apart_and_claimed_names_together() {
+    let (world, script) = (World::new(&everything("person")), Script::default());
+    let ask = |client: &Client, value: u32| world.ask_as(client, &script, json!({"value": value}));
+    for value in 0..5 {
+        assert_status(&ask(&proven("a"), value), "needs_approval");
+        assert_status(&ask(&Client::claiming(&format!("name {value}")), value), "needs_approval");
+    }
+    let crowded = ask(&proven("a"), 5);
+    assert_ruled(&crowded, "busy", "waiting");
+    assert!(!world.reject(&crowded));
+    assert_ruled(&ask(&Client::claiming("new name"), 5), "busy", "waiting");
+    assert_status(&ask(&proven("b"), 5), "needs_approval");
+    let as_owner = world.at_gate(45, |gate| gate.request(&script, &call(json!({})), Origin::AskingAsOwner));
+    assert_eq!(json!([as_owner.status, as_owner.token]), json!(["needs_approval", null]));
+
+    world.house.set_policy(&everything("token"));
+    (10..16).for_each(|value| assert_status(&ask(&proven("a"), value), "needs_confirmation"));
+    (10..16).for_each(|value| assert_status(&ask(&proven("c"), value), "needs_confirmation"));
+    world.house.set_policy(&everything("person"));
+    assert_status(&ask(&proven("c"), 0), "needs_approval");
+}
+
+#[test]
+fn a_change_that_ends_while_its_confirmation_is_being_planned_is_not_sent() {
+    for is_unreadable in [false, true] {
+        for rule in ["rejected", "expired"] {
+            let world = World::new(&everything("token"));
+            let preview = world.ask(&Script::default(), json!({}));
+            let script = Script::default();
+            *script.plan_error.lock() = is_unreadable.then(|| PlanError::Unreadable("down".into()));
+            set(&script.while_planning, || match rule {
+                "rejected" => assert!(world.reject(&preview)),
+                _ => world.clock.advance(300),
+            });
+            assert_ruled(&world.resume(&script, &preview), "denied", rule);
+            assert!(script.sent.lock().is_empty());
+        }
+    }
+}
+
+#[test]
+fn a_change_that_can_no_longer_be_planned_is_void_for_good() {
+    let (world, script) = (World::new(&everything("token")), Script::default());
+    let preview = world.ask(&script, json!({}));
+    *script.plan_error.lock() = Some(PlanError::Refused("gone".into()));
+    assert_ruled(&world.resume(&script, &preview), "denied", "moved");
+    assert_ruled(&world.resume(&script, &preview), "denied", "moved");
+}
+
+#[test]
+fn only_a_change_that_is_ready_is_planned_again() {
+    let (world, script) = (World::new(&everything("token")), Script::default());
+    let expired = world.ask(&script, json!({}));
+    world.clock.advance(300);
+    world.house.set_policy(&everything("person"));
+    let unapproved = world.ask(&script, json!({}));
+    for (preview, status) in [(&expired, "denied"), (&unapproved, "needs_approval")] {
+        *script.plan_error.lock() = Some(PlanError::Refused("gone".into()));
+        assert_status(&world.resume(&script, preview), status);
+        assert_status(&json!(world.at_gate(45, |gate| gate.resume(None, world.story(preview)))), status);
+    }
+    assert!(world.house.events_of("void").is_empty());
+}
+
+#[test]
+fn an_approval_needs_a_waiting_change_and_a_channel_that_is_open_to_it() {
+    let (world, script) = (World::new(&(everything("person") + "[approval]\nvia = [\"page\"]")), Script::default());
+    let agents = world.ask(&script, json!({}));
+    let owners = json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), Origin::AskingAsOwner)));
+    assert_eq!(world.approve(&agents, Channel::Terminal), Err("approval.via".into()));
+    assert_eq!(world.approve(&owners, Channel::Page), Err("approval.via".into()));
+    assert_eq!(world.approve(&agents, Channel::Page), Ok(()));
+    assert_eq!(world.approve(&owners, Channel::Terminal), Ok(()));
+    assert_eq!(world.approve(&agents, Channel::Page), Err("approval".into()));
+    assert_lacks(&agents["next"], "console");
+    assert_has(&world.ask_as(&proven("a"), &script, json!({}))["next"], "console");
+}
+
+#[test]
+fn a_code_matters_only_to_a_change_that_still_waits_for_a_person() {
+    let (world, script) = (World::new(&everything("token")), Script::default());
+    let confirm = |story, code| {
+        json!(world.at_gate(45, |gate| gate.confirm(Some(&script), story, &Confirmation { summary: "a change", code })))
+    };
+    assert_status(&confirm(world.story(&world.ask(&script, json!({}))), Some("made up")), "applied");
+    world.house.set_policy(&everything("person"));
+    let (preview, late) = (world.ask(&script, json!({})), world.ask(&script, json!({"value": 2})));
+    assert_status(&confirm(world.story(&preview), Some(" ")), "needs_approval");
+    assert_status(&confirm(world.story(&preview), Some("made up")), "invalid");
+    let before_approval = world.story(&preview);
+    world.approve(&preview, Channel::Terminal).unwrap();
+    assert_status(&confirm(before_approval, Some("made up")), "applied");
+    world.clock.advance(3600);
+    assert_ruled(&confirm(world.story(&late), Some("made up")), "denied", "expired");
+}
+
+#[test]
+fn a_code_goes_only_to_an_open_phone_for_an_agents_change_that_needs_a_person() {
+    let cases = [
+        (everything("person"), Origin::Asking, true, 1),
+        (everything("person"), Origin::Asking, false, 0),
+        (everything("person"), Origin::AskingAsOwner, true, 0),
+        (everything("token"), Origin::Asking, true, 0),
+        (everything("person") + "[approval]\nvia = [\"terminal\"]", Origin::Asking, true, 0),
+    ];
+    for (policy, origin, has_phone, codes) in cases {
+        let (world, client) = (World::new(&policy), Client::claiming("agent"));
+        let gate = Gate { has_phone, ..world.app.gate(&client, Deadline::for_call()) };
+        for _twice in 0..2 {
+            gate.request(&Script::default(), &call(json!({"summary": "long ".repeat(1000)})), origin);
+        }
+        let told = notices(&gate);
+        assert_eq!(told.len(), codes, "{policy}");
+        assert!(told.iter().all(|text| text.len() < 4096 && text.contains("CUT SHORT")));
+    }
+}
+
+#[test]
+fn a_write_in_doubt_holds_its_whole_target_and_running_work_only_its_item() {
+    for (seen, other_item) in [(Seen::NoWayToTell, "busy"), (Seen::Running, "dry_run")] {
+        let (world, script) = (World::new(&everything("none")), Script::default());
+        script.deliveries.lock().push_back(Sent::InDoubt("lost".into()));
+        script.show(seen);
+        world.ask(&script, json!({"item": "a"}));
+        let try_out = |args| json!(world.at_gate(45, |gate| gate.request(&script, &call(args), Origin::DryRun)));
+        assert_status(&try_out(json!({"item": "a", "charger": "drive"})), "busy");
+        assert_status(&try_out(json!({"item": "b"})), other_item);
+        assert_status(&try_out(json!({"item": "b", "charger": "drive"})), "dry_run");
+        world.clock.advance(3600);
+        assert_eq!(try_out(json!({"item": "a"}))["status"] == "busy", other_item == "dry_run");
+    }
+}
+
+#[test]
+fn a_dead_senders_write_is_held_for_a_minute_from_its_intent() {
+    for look in [Ok(Seen::Otherwise), Err("down".to_owned())] {
+        let (world, script) = (World::new(&everything("none")), Script::default());
+        world.crash_while_sending(&script);
+        assert_status(
+            &json!(world.at_gate(45, |gate| gate.follow(None, world.story(&json!({"changeId": 1}))))),
+            "in_progress",
+        );
+        *script.shows.lock() = Some(look);
+        world.clock.advance(59);
+        let told = world.at_gate(45, |gate| {
+            assert_ruled(&json!(gate.request(&script, &call(json!({})), Origin::DryRun)), "busy", "unsettled");
+            notices(gate)
+        });
+        assert_has(&told[0], "Change 1 is unknown");
+        world.clock.advance(1);
+        assert_status(
+            &json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), Origin::DryRun))),
+            "dry_run",
+        );
+    }
+}
+
+#[test]
+fn a_later_look_is_logged_and_announced_once_and_only_if_it_has_news() {
+    let world = World::new(&everything("none"));
+    let (twin, script) = (Script::default(), Script::default());
+    script.show(Seen::Otherwise);
+    let reply = world.ask(&script, json!({}));
+    let outcomes = || world.house.events_of("outcome").len();
+    assert_status(&world.follow(&script, &reply), "mismatch");
+    *script.shows.lock() = Some(Err("down".into()));
+    assert_status(&world.follow(&script, &reply), "mismatch");
+    assert_eq!(outcomes(), 1);
+
+    let late = Script::default();
+    late.show(Seen::Failed("stale".into()));
+    set(&late.while_looking, || {
+        let told = world.at_gate(45, |gate| (gate.follow(Some(&twin), world.story(&reply)), notices(gate)).1);
+        assert_has(&told[0], "Change 1 is applied");
+    });
+    let (latest, told) = world.at_gate(45, |gate| (gate.follow(Some(&late), world.story(&reply)), notices(gate)));
+    assert_eq!((json!(latest.status), told.len(), outcomes()), (json!("applied"), 0, 2));
+}
+
+#[test]
+fn a_mismatch_closes_without_a_second_notice_when_its_hold_ends_or_the_clock_goes_back() {
+    for (seconds, stays_open) in [(0, true), (59, true), (60, false), (-1, false)] {
+        let (world, script) = (World::new(&everything("none")), Script::default());
+        script.show(Seen::Otherwise);
+        let reply = world.ask(&script, json!({}));
+        world.clock.advance(seconds);
+        let told = world.at_gate(45, |gate| (gate.follow(Some(&script), world.story(&reply)), notices(gate)).1);
+        assert_eq!((world.story(&reply).is_open(), told.len()), (stays_open, 0), "after {seconds} s");
+    }
+}
+
+#[test]
+fn a_tool_made_of_other_writes_is_judged_by_its_own_table_too() {
+    let own = "[tools.undo_change]\nconfirm = \"none\"\ntargets = [\"garage\", \"drive\"]\n\
+        rate = { max = 1, per = \"1h\" }\nlimits.changeId.max = 5";
+    let (world, script) = (World::new(&(everything("none") + own)), Script::default());
+    let undo = |charger: &str, change: u32| {
+        let call = Call::new("undo_change", members(json!({"charger": charger, "changeId": change})));
+        json!(world.at_gate(45, |gate| gate.request(&script, &call, Origin::Asking)))
+    };
+    assert_ruled(&undo("shed", 1), "denied", "tools.undo_change.targets");
+    assert_ruled(&undo("garage", 6), "denied", "tools.undo_change.limits.changeId.max");
+    assert_status(&undo("garage", 5), "applied");
+    assert_ruled(&undo("garage", 4), "denied", "tools.undo_change.rate");
+    assert_status(&undo("drive", 4), "applied");
+}
+
+#[test]
+fn only_denials_by_a_limit_lead_to_a_lock_out_and_it_is_announced_once() {
+    let limit = "[limits.siteTotalW]\nmax = 1\n[lockout]\ndenials = 2";
+    let (world, script) = (World::new(&(everything("none") + limit)), Script::default());
+    (2..6).for_each(|total| assert_status(&world.ask(&script, json!({"total": total})), "denied"));
+    assert_eq!(world.house.events_of("lockout").len(), 1);
+    assert_ruled(&world.ask(&script, json!({})), "needs_approval", "lockout");
+    gate::freeze(&world.app.log, &Caller::claiming("owner")).unwrap();
+    (2..6).for_each(|value| assert_status(&world.ask(&script, json!({"charger": "drive", "value": value})), "denied"));
+    assert_eq!(world.house.events_of("lockout").len(), 1);
+}
+
+#[test]
+fn a_difference_is_an_outside_change_only_if_no_write_of_ours_could_explain_it() {
+    let (world, script) = (World::new(&everything("none")), Script::default());
+    let note = |target: &str, value: u32, generation| {
+        let seen = [Sighting { target: target.into(), setting: "leds".into(), value: value.into() }];
+        world.at_gate(45, |gate| gate.note_sightings(&script, &seen, generation)).unwrap().map(|changes| changes.len())
+    };
+    let now = || world.app.generation().unwrap();
+    assert_eq!(
+        [note("garage", 1, now()), note("drive", 1, now()), note("garage", 2, now())],
+        [Some(0), Some(0), Some(1)]
+    );
+    assert_eq!([note("garage", 2, now() - 1), note("garage", 3, now() - 1)], [Some(0), None]);
+    world.crash_while_sending(&script);
+    assert_eq!([note("garage", 3, now()), note("drive", 3, now())], [Some(0), Some(1)]);
+    assert_eq!(*script.looks.lock(), 0);
+    world.clock.advance(60);
+    assert_eq!([note("garage", 3, now()), note("garage", 3, now())], [None, Some(1)]);
+}
