@@ -52,7 +52,7 @@ fn summaries() -> Vec<Row> {
 }
 
 /// Interlock keeps the rows as they pass through the charger, which ends with a real one's 100.
-fn live_ten_years(charger: &Simulator, mcp: &mut Mcp, began: Timestamp, sessions: i64) {
+pub fn live_ten_years(charger: &Simulator, mcp: &mut Mcp, began: Timestamp, sessions: i64) {
     let row = |number: i64| {
         let start = began.seconds() + number * (3650 * 86_400 / sessions) + number * 47 % 1200;
         let (end, from, to) = (start + 7200, number * 7000, (number + 1) * 7000);

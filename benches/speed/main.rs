@@ -15,15 +15,17 @@ mod log;
 mod openapi;
 mod service;
 mod support;
+mod tour;
 
 use std::{env, process::ExitCode, time::Instant};
 
-const SECTIONS: [(&str, fn()); 5] = [
+const SECTIONS: [(&str, fn()); 6] = [
     ("charger", charger::run),
     ("openapi", openapi::run),
     ("log", log::run),
     ("energy", energy::run),
     ("service", service::run),
+    ("tour", tour::run),
 ];
 
 fn main() -> ExitCode {

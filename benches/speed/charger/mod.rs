@@ -1,14 +1,13 @@
-//! A charger through stdio and the command line.
+//! Reading a charger beside a peer, and writing to it beside the floor.
 
 mod floor;
 mod reads;
-mod tools;
 mod writes;
 
 pub use writes::Writer;
 
 pub fn run() {
     reads::run();
-    tools::run();
+
     writes::run();
 }

@@ -1,6 +1,6 @@
 //! A log of a million events, beside one of a hundred thousand and an empty one.
 
-mod history;
+pub mod history;
 mod lookups;
 mod passes;
 

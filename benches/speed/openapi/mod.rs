@@ -1,7 +1,7 @@
 //! An API from its documents, beside @ivotoby/openapi-mcp-server and FastMCP.
 
 mod convert;
-mod documents;
+pub mod documents;
 mod servers;
 
 use std::fs;

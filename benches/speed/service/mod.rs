@@ -1,6 +1,5 @@
 //! The shared service over streamable HTTP, beside the TypeScript SDK's server.
 
-mod client;
 mod server;
 
 use std::time::Duration;

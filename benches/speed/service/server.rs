@@ -1,16 +1,9 @@
 //! Interlock or its peer, serving HTTP in front of a simulator of its own.
 
-use std::{
-    net::{SocketAddr, TcpListener, TcpStream},
-    process::{Command, Stdio},
-    sync::Barrier,
-    thread,
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Barrier, thread};
 
 use interlock::sim::Simulator;
 
-use super::client::Client;
 use crate::support::*;
 
 pub struct Service {
@@ -26,12 +19,8 @@ impl Service {
     pub fn interlock() -> Self {
         let (charger, address) = (simulator(), free_address());
         let home = Home::with(&charger, &everything("token"));
-        let register = |number| {
-            let said = home.run(&["client", "add", &format!("bench{number}"), "--policy", "read-only"]).value;
-            said.split_whitespace().find(|word| word.starts_with("ilk_")).expect("a token").into()
-        };
-        let tokens = (0..50).map(register).collect();
-        let process = listening(&mut home.command(&["serve", "--http", &address.to_string()]), address);
+        let tokens = (0..50).map(|number| home.add_client(&format!("bench{number}"), "read-only")).collect();
+        let process = Running::listening(&mut home.command(&["serve", "--http", &address.to_string()]), address);
         Self { process, charger, address, tokens, _home: Some(home) }
     }
 
@@ -40,7 +29,7 @@ impl Service {
         let mut command = peers::node("charger-http.js");
         let address = free_address();
         command.env("CHARGER", charger.address().to_string()).env("PORT", address.port().to_string());
-        let process = listening(command.env("TOKEN", token), address);
+        let process = Running::listening(command.env("TOKEN", token), address);
         Self { process, charger, address, tokens: vec![token.into()], _home: None }
     }
 
@@ -52,29 +41,14 @@ impl Service {
             state.house_power
         };
         let tokens = self.tokens.iter().cycle().take(clients as usize);
-        let mut clients: Vec<_> = tokens.map(|token| Client::connect(self.address, token)).collect();
+        let mut clients: Vec<_> = tokens.map(|token| HttpMcp::connect(self.address, token)).collect();
         let start = Barrier::new(clients.len());
-        let read = |client: &mut Client| {
+        let read = |client: &mut HttpMcp| {
             start.wait();
-            (0..calls_each).for_each(|_| client.read_status(watts));
+            (0..calls_each)
+                .for_each(|_| assert_eq!(client.call("get_status", json!({})).value["garage"]["power"]["home"], watts));
         };
         timed(|| thread::scope(|scope| clients.iter_mut().for_each(|client| drop(scope.spawn(|| read(client))))))
             .seconds
     }
-}
-
-fn free_address() -> SocketAddr {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
-}
-
-fn listening(command: &mut Command, address: SocketAddr) -> Running {
-    let mut process = Running::start(command.stdout(Stdio::null()));
-    for _ in 0..1000 {
-        thread::sleep(Duration::from_millis(10));
-        assert!(process.0.try_wait().unwrap().is_none(), "{command:?} stopped; see {SERVER_STDERR}");
-        if TcpStream::connect(address).is_ok() {
-            return process;
-        }
-    }
-    panic!("{command:?} never listened");
 }

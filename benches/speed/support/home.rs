@@ -22,12 +22,15 @@ pub fn everything(confirm: &str) -> String {
     format!("mode = \"enforce\"\n[tools.\"*\"]\nconfirm = \"{confirm}\"\n")
 }
 
-pub struct Home(tempfile::TempDir);
+pub struct Home {
+    folder: tempfile::TempDir,
+    env: Vec<(String, String)>,
+}
 
 impl Home {
     /// Under `target`, because /tmp may be in memory, where a durable commit costs nothing.
     pub fn empty() -> Self {
-        Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+        Self { folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), env: Vec::new() }
     }
 
     /// The charger is called `garage`.
@@ -43,8 +46,18 @@ impl Home {
         self.write("config.toml", &(std::fs::read_to_string(self.path("config.toml")).unwrap() + more));
     }
 
+    pub fn set_env(&mut self, name: &str, value: &str) {
+        self.env.push((name.into(), value.into()));
+    }
+
+    /// Returns its token.
+    pub fn add_client(&self, name: &str, policy: &str) -> String {
+        let said = self.run(&["client", "add", name, "--policy", policy]).value;
+        said.split_whitespace().find(|word| word.starts_with("ilk_")).expect("a token").into()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, text: &str) -> PathBuf {
@@ -54,7 +67,8 @@ impl Home {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_interlock"));
-        command.args(args).env_clear().env("INTERLOCK_HOME", self.0.path()).env("HOME", self.0.path());
+        command.args(args).env_clear().env("INTERLOCK_HOME", self.folder.path()).env("HOME", self.folder.path());
+        command.envs(self.env.iter().cloned()).current_dir(self.folder.path());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -45,7 +45,7 @@ pub fn side_by_side<S, const SUBJECTS: usize, const FIGURES: usize>(
     array::from_fn(|subject| array::from_fn(|figure| median(samples.iter().map(|round| round[subject][figure]))))
 }
 
-fn median(samples: impl Iterator<Item = f64>) -> f64 {
+pub fn median(samples: impl Iterator<Item = f64>) -> f64 {
     let mut samples: Vec<f64> = samples.collect();
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]

@@ -2,7 +2,8 @@
 
 use std::{
     fs,
-    process::{Child, Command, Output},
+    net::{SocketAddr, TcpListener, TcpStream},
+    process::{Child, Command, Output, Stdio},
     thread,
     time::Duration,
 };
@@ -21,6 +22,18 @@ impl Running {
         Self(command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")))
     }
 
+    pub fn listening(command: &mut Command, address: SocketAddr) -> Self {
+        let mut process = Self::start(command.stdout(Stdio::null()));
+        for _ in 0..1000 {
+            thread::sleep(Duration::from_millis(10));
+            assert!(process.0.try_wait().unwrap().is_none(), "{command:?} stopped; see {SERVER_STDERR}");
+            if TcpStream::connect(address).is_ok() {
+                return process;
+            }
+        }
+        panic!("{command:?} never listened");
+    }
+
     pub fn peak_memory(&self) -> f64 {
         peak_memory(self.0.id()).expect("a running process in /proc")
     }
@@ -31,6 +44,10 @@ impl Drop for Running {
         drop(self.0.kill());
         drop(self.0.wait());
     }
+}
+
+pub fn free_address() -> SocketAddr {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
 /// In bytes; `None` once the process has ended.

@@ -9,7 +9,7 @@ pub enum Unit {
 }
 
 impl Unit {
-    fn show(self, figure: f64) -> String {
+    pub fn show(self, figure: f64) -> String {
         match self {
             Self::Seconds if figure < 1.0 => format!("{} ms", rounded(figure * 1e3)),
             Self::Seconds => format!("{} s", rounded(figure)),
@@ -88,9 +88,17 @@ impl Row {
 }
 
 pub fn table(title: &str, rows: impl IntoIterator<Item = Row>) {
-    println!("| {title} | Interlock | Beside | Ratio | Target | Result |\n|---|--:|--:|--:|--:|---|");
-    for row in rows {
-        println!("| {} |", row.cells().join(" | "));
-    }
+    let rows = rows.into_iter().map(|row| row.cells().into());
+    grid(&[title, "Interlock", "Beside", "Ratio", "Target", "Result"], rows);
+}
+
+pub fn grid(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    println!("| {} |\n|---|{}", headings.join(" | "), "--:|".repeat(headings.len() - 1));
+    rows.into_iter().for_each(|row| println!("| {} |", row.join(" | ")));
     println!();
+}
+
+/// A time, with its ratio to another.
+pub fn beside(seconds: f64, other: f64) -> String {
+    format!("{} ({:.1}x)", Unit::Seconds.show(seconds), seconds / other)
 }

@@ -5,8 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use interlock::sim::server::{Answer, Request, Server};
 use parking_lot::{Mutex, MutexGuard};
-
-use super::*;
+use serde_json::{Value, json};
 
 pub const DOCUMENT: &str = include_str!("../../data/appliance.yaml");
 pub const PASSWORD: &str = "the admin's pässword";
@@ -89,26 +88,6 @@ impl Appliance {
             .drain(..)
             .filter(|request| request.method != "GET" && !request.path.contains("/oauth/"))
             .collect()
-    }
-
-    /// With the host named and trusted, and no login or catalogue.
-    pub fn bare_house(&self) -> House {
-        let mut house = House::empty();
-        let ca_file = house.write("ca.pem", &self.certificate);
-        for (name, value) in
-            [("VCFA_HOST", self.server.address().to_string()), ("VCFA_ORG", "acme".into()), ("VCFA_CA_FILE", ca_file)]
-        {
-            house.set_env(name, &value);
-        }
-        house
-    }
-
-    pub fn house(&self, policy: &str) -> House {
-        let mut house = self.bare_house();
-        house.set_env("VCFA_API_TOKEN", "refresh-first");
-        house.set_policy(policy);
-        house.run(&["vcfa", "import", &house.write("appliance.yaml", DOCUMENT)]).ok();
-        house
     }
 }
 

@@ -197,6 +197,30 @@ impl House {
     }
 }
 
+impl appliance::Appliance {
+    /// With the host named and trusted, and no login or catalogue.
+    pub fn bare_house(&self) -> House {
+        let mut house = House::empty();
+        let ca_file = house.write("ca.pem", &self.certificate);
+        for (name, value) in [
+            ("VCFA_HOST", self.origin().replace("https://", "")),
+            ("VCFA_ORG", "acme".into()),
+            ("VCFA_CA_FILE", ca_file),
+        ] {
+            house.set_env(name, &value);
+        }
+        house
+    }
+
+    pub fn house(&self, policy: &str) -> House {
+        let mut house = self.bare_house();
+        house.set_env("VCFA_API_TOKEN", "refresh-first");
+        house.set_policy(policy);
+        house.run(&["vcfa", "import", &house.write("appliance.yaml", appliance::DOCUMENT)]).ok();
+        house
+    }
+}
+
 pub struct Phone {
     pub received: Arc<Mutex<Vec<Request>>>,
     _server: Server,

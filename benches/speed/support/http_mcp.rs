@@ -2,18 +2,18 @@
 
 use std::net::SocketAddr;
 
-use crate::support::{
+use super::{
     http::{Connection, Response},
     *,
 };
 
-pub struct Client {
+pub struct HttpMcp {
     connection: Connection,
     head: String,
     last_id: u64,
 }
 
-impl Client {
+impl HttpMcp {
     pub fn connect(address: SocketAddr, token: &str) -> Self {
         let head = format!(
             "POST /mcp HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\
@@ -27,15 +27,16 @@ impl Client {
         client
     }
 
-    pub fn read_status(&mut self, house_watts: u64) {
+    pub fn call(&mut self, tool: &str, args: Value) -> Timed<Value> {
         self.last_id += 1;
-        let params = json!({"name": "get_status", "arguments": {}});
-        let body =
-            self.post(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": "tools/call", "params": params})).body;
-        let last_event = body.lines().rev().find_map(|line| line.strip_prefix("data:"));
-        let reply: Value = last_event.unwrap_or(&body).parse().unwrap();
-        assert_eq!(reply["id"], self.last_id);
-        assert_eq!(tool_result(reply)["garage"]["power"]["home"], house_watts, "{body}");
+        let params = json!({"name": tool, "arguments": args});
+        let request = json!({"jsonrpc": "2.0", "id": self.last_id, "method": "tools/call", "params": params});
+        timed(|| self.post(&request)).map(|Response { body, .. }| {
+            let last_event = body.lines().rev().find_map(|line| line.strip_prefix("data:"));
+            let reply: Value = last_event.unwrap_or(&body).parse().unwrap();
+            assert_eq!(reply["id"], self.last_id);
+            tool_result(reply)
+        })
     }
 
     fn post(&mut self, message: &Value) -> Response {
