@@ -117,7 +117,8 @@ impl Ledger {
             tx.execute("REPLACE INTO currency VALUES (?)", [currency])?;
             for run in intervals.chunk_by(|a, b| a.end == b.start) {
                 let span = run.first().zip(run.last()).map(|(first, last)| [first.start, last.end]).unwrap_or_default();
-                let over_the_end = "INSERT OR IGNORE INTO prices SELECT ?2, end, price FROM prices WHERE start = (SELECT max(start) FROM prices WHERE start < ?2) AND end > ?2 AND ?1";
+                // All three take both ends of the run; `AND ?1` and `AND ?2` only use up the other.
+let over_the_end = "INSERT OR IGNORE INTO prices SELECT ?2, end, price FROM prices WHERE start = (SELECT max(start) FROM prices WHERE start < ?2) AND end > ?2 AND ?1";
                 let over_the_start = "UPDATE prices SET end = ?1 WHERE start = (SELECT max(start) FROM prices WHERE start < ?1) AND end > ?1 AND ?2";
                 for sql in [over_the_end, over_the_start, "DELETE FROM prices WHERE start >= ?1 AND start < ?2"] {
                     tx.prepare_cached(sql)?.execute(span)?;

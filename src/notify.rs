@@ -100,7 +100,8 @@ pub struct Notifier {
 
 impl Notifier {
     pub fn new(NotifyConfig { url, events }: NotifyConfig) -> Self {
-        let client = Client::new(url.origin, Limits { reply_bytes: 64 * 1024, per_request: TIMEOUT });
+        let client =
+            Client::new(url.origin, Limits { reply_bytes: 64 * 1024, per_request: TIMEOUT, ends_with_its_json: false });
         Self { client, path: url.path, events }
     }
 

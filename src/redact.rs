@@ -47,9 +47,11 @@ static SHAPES: [(&str, &str, OnceLock<Option<Regex>>); 5] = [
     ("@", r"(?<before>://)(?<secret>[^/\s:@]*:[^/\s]+)(?<after>@)", OnceLock::new()),
 ];
 
-static ASSIGNMENT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+/// A name that may hold a secret, up to its value; and that value, in quotes or up to a mark or the line's end.
+static ASSIGNMENT: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
     let name = r"(?i)([\w-]*(?:pass|pwd|secret|token|key|credentials|code|authorization|cookie|kubeconfig)[\w-]*)";
-    Regex::new(&format!(r#"{name}["']?[:=][ \t]*("(?:[^"\\]|\\.)*"|[^\s{{\[|>].*)"#)).ok()
+    let value = r#"^(?:("(?:[^"\\]|\\.)*")|([^\s{\[|>].*?)\s*(?:\[redacted|\n|$))"#;
+    Regex::new(&format!(r#"{name}["']?[:=][ \t]*"#)).ok().zip(Regex::new(value).ok())
 });
 
 /// How far from a `default` its input's other lines are looked for.
@@ -93,7 +95,6 @@ fn replace_shapes<'a>(text: &'a str, replace: &mut Replace) -> Cow<'a, str> {
 
 /// YAML, JSON and shell that travel inside a string.
 fn replace_assignments(text: &str, replace: &mut Replace) -> String {
-    let Some(assignment) = ASSIGNMENT.as_ref() else { return MARK.into() };
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
     // The indent of a secret's `|` or `>`, while its lines go on.
@@ -131,20 +132,37 @@ fn replace_assignments(text: &str, replace: &mut Replace) -> String {
         } else if is_default {
             hide(rest.trim(), line)
         } else {
-            let each = |found: &Captures| {
-                let part = |index| found.get(index).map_or("", |part| part.as_str());
-                if is_secret_name(part(1)) { hide(part(2).trim_end(), part(0)) } else { part(0).into() }
-            };
-            assignment.replace_all(line, each).into_owned()
+            replace_values(line, replace)
         };
     }
     replaced
 }
 
+/// Each `name=value` on one line. A harmless name takes nothing with it, since the next may be a secret's.
+fn replace_values(mut line: &str, replace: &mut Replace) -> String {
+    let Some((name, value)) = ASSIGNMENT.as_ref() else { return MARK.into() };
+    let mut replaced = String::new();
+    while let Some(found) = name.captures(line)
+        && let Some((lead, rest)) = found.get(0).and_then(|whole| line.split_at_checked(whole.end()))
+    {
+        let is_secret = found.get(1).is_some_and(|name| is_secret_name(name.as_str())) && !is_reference(rest);
+        let secret = is_secret.then(|| value.captures(rest)?.iter().skip(1).flatten().next()).flatten();
+        let secret = secret.map_or("", |secret| secret.as_str());
+        replaced += lead;
+        replaced += &if is_literal(secret) { replace(secret.into()) } else { secret.into() };
+        line = rest.strip_prefix(secret).unwrap_or_default();
+    }
+    replaced + line
+}
+
+fn is_reference(value: &str) -> bool {
+    value.trim_start_matches(['"', '\'']).starts_with("${")
+}
+
 /// Not a reference to a secret, a flag, or a secret that is hidden already.
 fn is_literal(value: &str) -> bool {
     let bare = value.trim_matches(['"', '\'']);
-    !bare.starts_with("${") && !bare.contains(MARK_START) && !["", "true", "false", "null"].contains(&bare)
+    !is_reference(bare) && !bare.contains(MARK_START) && !["", "true", "false", "null"].contains(&bare)
 }
 
 /// Replaces each secret in a value, found by its name, its place or its shape. `more_names` hold secrets here only.

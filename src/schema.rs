@@ -108,6 +108,7 @@ fn convert(value: Value, schema: &Args, path: &str) -> Result<Value, String> {
     let Some(wanted) = schema.get("type").and_then(Value::as_str) else { return Ok(value) };
     let parsed = match &value {
         Value::String(text) if wanted == "boolean" => text.trim().to_lowercase().parse().ok().map(Value::Bool),
+        Value::String(text) if wanted == "array" => serde_json::from_str(text).ok().filter(Value::is_array),
         Value::String(text) if wanted != "string" => serde_json::from_str(text).ok(),
         _ => None,
     };
@@ -122,6 +123,9 @@ fn convert(value: Value, schema: &Args, path: &str) -> Result<Value, String> {
         | ("object", value @ Value::Object(_)) => Ok(value),
         (_, value) => {
             let wanted = match wanted {
+                "integer" if value.is_i64() || value.is_u64() => {
+                    "below 2^53, past which no limit can be checked exactly"
+                }
                 "integer" => "a whole number",
                 "number" => "a number",
                 "boolean" => "true or false",

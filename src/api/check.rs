@@ -177,7 +177,10 @@ impl Api {
             None if trackers.is_empty() => None,
             None => Some(Progress::Done(made)),
             Some(why) if trackers.len() == 1 => Some(Progress::Failed(why.clone())),
-            Some(why) => Some(Progress::Failed(format!("{} of {} failed. {why}", failures.len(), trackers.len()))),
+            Some(why) => {
+                let why = format!("{} of {} failed. {why}", failures.len(), trackers.len());
+                Some(if failures.len() < trackers.len() { Progress::Partly(why) } else { Progress::Failed(why) })
+            }
         })
     }
 
@@ -195,11 +198,7 @@ impl Api {
                 observed.insert("progress".into(), state.into());
                 return Ok(Look::of(Seen::Running, Some(observed.into())));
             }
-            Some(Progress::Failed(why))
-                if handle.trackers.len() > 1 && !why.starts_with(&format!("{0} of {0} ", handle.trackers.len())) =>
-            {
-                return Ok(Look::of(Seen::Partly(why), Some(observed.into())));
-            }
+            Some(Progress::Partly(why)) => return Ok(Look::of(Seen::Partly(why), Some(observed.into()))),
             Some(Progress::Failed(why)) => return Ok(Look::of(Seen::Failed(why), Some(observed.into()))),
             Some(Progress::Done(made)) => (true, made),
             // What was just made can take a while to show.

@@ -39,9 +39,13 @@ pub struct Hazards {
     pub leaves: Leaves,
 }
 
+/// For a switch that makes a write more dangerous, where doubt counts as on.
+pub fn may_be_on(switch: &Value) -> bool {
+    !switch.is_null() && *switch != false && *switch != "false"
+}
+
 /// How an action should leave the item that it is on.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default)]
 pub enum Leaves {
     #[default]
     Unknown,
@@ -62,6 +66,8 @@ pub enum Progress {
     /// With the paths of what it made, where it says.
     Done(Vec<String>),
     Failed(String),
+    /// Of several trackers, some have failed.
+    Partly(String),
 }
 
 pub trait Dialect: Send + Sync {

@@ -19,7 +19,7 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-pub use dialect::{Credentials, Dialect, Hazards, Leaves, Progress, Review, Tracker};
+pub use dialect::{Credentials, Dialect, Hazards, Leaves, Progress, Review, Tracker, may_be_on};
 pub use plain::{Plain, PlainConfig};
 pub use reply::{error_text, scrub};
 pub use tools::{META_TOOLS, Meta, controls};
@@ -38,7 +38,7 @@ pub const MAX_REPLY_BYTES: u64 = 16 * 1024 * 1024;
 /// A catalogue, with what a policy needs to know of each operation.
 pub struct Operations {
     pub catalogue: Catalogue,
-    /// One for each of the catalogue's entries.
+    /// For each of the catalogue's entries: the operation, and whether it writes.
     pub judged: Vec<(Operation, bool)>,
     loaded: Mutex<HashMap<String, Arc<Loaded>>>,
 }
@@ -119,7 +119,6 @@ pub struct Api {
     client: Arc<Client>,
     /// What counters are keyed by. It tells hosts apart, and names none.
     device: String,
-    lock_name: String,
     max_response_chars: usize,
     vault: vault::Vault,
     index: OnceLock<(Index, Vec<String>)>,
@@ -159,7 +158,7 @@ impl Api {
         let is_kept = catalogue.iter().flat_map(|catalogue| &catalogue.entries).map(keeps).collect();
         let operations = catalogue.map(|catalogue| Operations::new(catalogue, &*dialect));
         let device = format!("api-{}", fingerprint(&identity));
-        let (lock_name, vault, index) = (device.clone(), vault::Vault::default(), OnceLock::new());
+        let (vault, index) = (vault::Vault::default(), OnceLock::new());
         Self {
             name,
             operations,
@@ -170,7 +169,6 @@ impl Api {
             is_kept,
             client,
             device,
-            lock_name,
             max_response_chars,
             vault,
             index,
@@ -262,10 +260,6 @@ impl Failure {
     fn describe(&self, name: &str) -> String {
         match self {
             Self::Login(why) => format!("{name}: {why}"),
-            Self::Http(HttpError::Tls) => format!(
-                "{name}: {}. To trust a lab's certificate, name it in VCFA_CA_FILE, or `ca_file` for a plain API.",
-                HttpError::Tls
-            ),
             Self::Http(error) => format!("{name}: the request failed: {error}."),
         }
     }
@@ -344,7 +338,7 @@ impl Found<'_> {
 
 impl Target for Api {
     fn lock_name(&self) -> &str {
-        &self.lock_name
+        &self.device
     }
 
     fn plan(&self, call: &Call, deadline: Deadline) -> Result<Planned, PlanError> {

@@ -4,10 +4,9 @@ use serde_json::Value;
 
 use crate::{
     http::Response,
-    openapi::{Endpoint, Url},
+    openapi::{Endpoint, ITEM_KEYS, Url},
 };
 
-const ITEM_KEYS: [&str; 6] = ["content", "values", "results", "documentLinks", "items", "data"];
 const TOTALS: [&str; 7] =
     ["/totalElements", "/resultTotal", "/totalResults", "/totalCount", "/total_count", "/page/totalElements", "/total"];
 

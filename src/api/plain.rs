@@ -16,13 +16,12 @@ use crate::{
     openapi::{self, Catalogue, Conventions, Document, Endpoint, Entry},
 };
 
-/// Path segments under which a write is likely to grant access or run code.
-const SENSITIVE: [&str; 20] = [
+/// Words of a path under which a write is likely to grant access or run code.
+const SENSITIVE: [&str; 19] = [
     "admin",
     "token",
     "tokens",
     "keys",
-    "gpg_keys",
     "hooks",
     "webhooks",
     "roles",
@@ -36,7 +35,7 @@ const SENSITIVE: [&str; 20] = [
     "runners",
     "reviews",
     "transfer",
-    "branch_protections",
+    "protections",
     "policies",
 ];
 
@@ -59,8 +58,12 @@ pub struct Plain;
 impl Dialect for Plain {
     fn review(&self, entry: &Entry) -> Review {
         let item = ["/delete", "/destroy"].iter().find_map(|action| entry.path.strip_suffix(action));
+        let names_a_power = |segment: &str| {
+            let words = [openapi::snake_case(segment), segment.to_lowercase()].join("_");
+            !openapi::is_parameter(segment) && words.split('_').any(|word| SENSITIVE.contains(&word))
+        };
         match item {
-            _ if openapi::segments(&entry.path).any(|segment| SENSITIVE.contains(&segment)) => Review::Sensitive,
+            _ if openapi::segments(&entry.path).any(names_a_power) => Review::Sensitive,
             Some(item) => Review::Destroys(item.trim_end_matches("/operations").into()),
             None => Review::Write,
         }
@@ -118,7 +121,7 @@ impl Layout {
 }
 
 impl PlainConfig {
-    /// The document is compiled on first use, and again when its file changes.
+    /// Compiles the document if it is new, or its file has changed.
     pub fn open(&self, name: &str, home: &Home) -> Result<Api, String> {
         let is_word = name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.len() <= 20
@@ -141,7 +144,7 @@ impl PlainConfig {
         })?;
         let client = Arc::new(Client::trusting(
             origin.to_string(),
-            Limits { reply_bytes: MAX_REPLY_BYTES, per_request: Duration::from_secs(30) },
+            Limits { reply_bytes: MAX_REPLY_BYTES, per_request: Duration::from_secs(30), ends_with_its_json: false },
             trust,
         ));
         let credentials = FixedToken {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Found, as_delete,
     check::{Expected, Shows},
-    dialect::{Hazards, Leaves},
+    dialect::{Hazards, Leaves, may_be_on},
     preview::{self, Field},
     reply,
     tools::AGAIN,
@@ -20,8 +20,9 @@ use crate::{
     text::clean,
 };
 
-/// Before and after secrets and files are taken out. What is left goes into the log.
-const MAX_BYTES: (usize, usize) = (12 * 1024 * 1024, 200 * 1024);
+const MAX_BYTES: usize = 12 * 1024 * 1024;
+/// Of what is left for the log, once secrets and files are taken out.
+const MAX_LOGGED_BYTES: usize = 200 * 1024;
 const FORCING: [&str; 5] = ["force", "forcedelete", "purge", "ignoredeletefailures", "force_merge"];
 const FIELDS_IN_SUMMARY: usize = 8;
 const FIELDS_IN_CHANGES: usize = 100;
@@ -51,7 +52,7 @@ impl Found<'_> {
         may_read: &dyn Fn(&crate::change::Operation) -> bool,
     ) -> Result<(Call, bool), String> {
         let text = serde_json::to_string(&args).unwrap_or_default();
-        if text.len() > MAX_BYTES.0 {
+        if text.len() > MAX_BYTES {
             return Err("the arguments are larger than the limit of 12 MiB".into());
         }
         let (mut args, controls) = self.check(args)?;
@@ -75,7 +76,7 @@ impl Found<'_> {
             self.api.vault.seal(&mut named, &names)?;
             *value = named.get_mut(name).map(Value::take).unwrap_or_default();
         }
-        if json!(args).to_string().len() > MAX_BYTES.1 {
+        if json!(args).to_string().len() > MAX_LOGGED_BYTES {
             return Err("the arguments, apart from files, are larger than the limit of 200 KiB".into());
         }
         let about = self.api.dialect.hazards(&loaded, &mut args.clone())?.about;
@@ -201,7 +202,10 @@ impl Found<'_> {
 
         let current = there.filter(|(_, is_itself)| *is_itself).map(|(value, _)| value);
         let fields = request.body.as_ref().map(Field::all_of).unwrap_or_default();
-        let changed: Vec<&Field> =
+        let is_as_given = |field: &Field| current.and_then(|item| field.in_item(item)) == Some(&field.value);
+        let changed: Vec<&Field> = fields.iter().filter(|field| !is_as_given(field)).collect();
+        // A re-read is lenient, so a field that would pass it already can prove nothing.
+        let provable: Vec<&Field> =
             fields.iter().filter(|field| current.and_then(|item| field.is_shown_in(item)) != Some(true)).collect();
         let effect = self.effect(values, current, &url, hazards);
         let mut plan = self.describe_plan(&loaded, &request, &effect, there.map(|(value, _)| value), current, &changed);
@@ -223,9 +227,7 @@ impl Found<'_> {
         }
         let is_as_asked = match request.method.as_str() {
             "DELETE" => is_gone,
-            "PATCH" => current.is_some_and(|item| {
-                !fields.is_empty() && fields.iter().all(|field| field.in_item(item) == Some(&field.value))
-            }),
+            "PATCH" => !fields.is_empty() && changed.is_empty(),
             _ => false,
         };
         if is_as_asked {
@@ -234,7 +236,7 @@ impl Found<'_> {
             let shows = match item {
                 _ if is_unseen => Shows::Hidden,
                 _ if is_rehearsal => Shows::Rehearsal,
-                item => self.shows(&request, &url, item, leaves, &changed),
+                item => self.shows(&request, &url, item, leaves, &provable),
             };
             let expected = Expected { device: api.device.clone(), shows };
             plan.steps =
@@ -248,7 +250,7 @@ impl Found<'_> {
         })
     }
 
-    fn shows(&self, request: &Request, url: &Url, item: Option<Item>, leaves: Leaves, changed: &[&Field]) -> Shows {
+    fn shows(&self, request: &Request, url: &Url, item: Option<Item>, leaves: Leaves, provable: &[&Field]) -> Shows {
         let overwrites = item.as_ref().is_some_and(|item| item.is_itself && matches!(item.state, State::There(_)));
         match (item, self.reader_of_new().filter(|_| !overwrites)) {
             (_, Some(reader)) => {
@@ -259,7 +261,7 @@ impl Found<'_> {
             (Some(Item { url, is_itself: true, state, .. }), _) => Shows::Changed {
                 url,
                 was_there: matches!(state, State::There(_)),
-                differed: changed.iter().map(|field| field.path.clone()).collect(),
+                differed: provable.iter().map(|field| field.path.clone()).collect(),
             },
             (Some(Item { url, state: State::There(_), .. }), _) => match leaves {
                 Leaves::Gone => Shows::Gone { url },
@@ -418,8 +420,7 @@ fn left_out(loaded: &Loaded, request: &Request, item: &Value) -> Args {
 fn forcing(values: &Args) -> Vec<String> {
     let in_body = values.get("body").and_then(Value::as_object).into_iter().flatten();
     let in_inputs = values.get("body").and_then(|body| body.get("inputs")?.as_object()).into_iter().flatten();
-    let forces = |(name, value): &(&String, &Value)| {
-        FORCING.contains(&name.to_lowercase().as_str()) && !value.is_null() && *value != false && *value != "false"
-    };
+    let forces =
+        |(name, value): &(&String, &Value)| FORCING.contains(&name.to_lowercase().as_str()) && may_be_on(value);
     values.iter().chain(in_body).chain(in_inputs).filter(forces).map(|(name, _)| name.clone()).collect()
 }

@@ -32,7 +32,7 @@ pub fn parsed(response: &Response) -> Option<Value> {
     Some(if text.trim().is_empty() { Value::Null } else { serde_json::from_str(text).unwrap_or_else(|_| text.into()) })
 }
 
-pub fn safe(mut value: Value, secret_names: &[&str]) -> Value {
+fn safe(mut value: Value, secret_names: &[&str]) -> Value {
     fn make_plain(value: &mut Value) {
         match value {
             Value::String(text) => without_deception(text),
@@ -69,7 +69,11 @@ pub fn body_of(response: &Response, secret_names: &[&str], max_chars: usize) -> 
 
 /// The target's own words for an error, whatever shape they come in.
 pub fn error_text(response: &Response) -> String {
-    let mut body = safe(parsed(response).unwrap_or_else(|| String::from_utf8_lossy(&response.body).into()), &[]);
+    // Neither `scrub` nor redaction can see into another encoding.
+    let Some(body) = parsed(response) else {
+        return format!("HTTP {}, with a body that is not UTF-8 text", response.status);
+    };
+    let mut body = safe(body, &[]);
     body.as_object_mut().map(|fields| fields.shift_remove("stackTrace"));
     let words = if body.is_null() {
         String::new()

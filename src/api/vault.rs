@@ -25,17 +25,24 @@ impl Vault {
         let key =
             self.key.get_or_init(|| crate::secret::random().ok()).ok_or("this machine gives no random numbers")?;
         let mac = Hmac::<Sha256>::new_from_slice(&key).map_err(|error| error.to_string())?;
-        let mut kept = self.kept.lock();
+        let mut found = Vec::new();
         redact::replace_secrets(value, more_names, &mut |secret| {
             let digest: String = hex::encode(mac.clone().chain_update(secret.to_string()).finalize().into_bytes())
                 .chars()
                 .take(24)
                 .collect();
             let mark = format!("{MARK_START}:{digest}]");
-            kept.retain(|(known, _)| *known != mark);
-            kept.push_back((mark.clone(), secret));
+            found.push((mark.clone(), secret));
             mark
         });
+        if found.len() > MAX_SECRETS {
+            return Err(format!("the arguments hold more than {MAX_SECRETS} secrets"));
+        }
+        let mut kept = self.kept.lock();
+        for (mark, secret) in found {
+            kept.retain(|(known, _)| *known != mark);
+            kept.push_back((mark, secret));
+        }
         while kept.len() > MAX_SECRETS
             || kept.iter().map(|(_, secret)| secret.as_str().map_or(0, str::len)).sum::<usize>() > MAX_BYTES
         {

@@ -32,7 +32,11 @@ impl App {
                 }
                 Ok::<_, LogError>(rows)
             };
-            let mut rows = sent(if plans { &[tools::CHARGE_NOW, tools::APPLY_PLAN] } else { &[tools::CHARGE_NOW] })?;
+            let mut rows = sent(if plans || tool == tools::ADD_SCHEDULE {
+                &[tools::CHARGE_NOW, tools::APPLY_PLAN]
+            } else {
+                &[tools::CHARGE_NOW]
+            })?;
             // Later changes can take those tasks away, and bring them back.
             if let Some(first) = rows.iter().map(|row| row.change_id).min() {
                 let edits = sent(&[tools::ADD_SCHEDULE, tools::REMOVE_SCHEDULE, super::UNDO])?;

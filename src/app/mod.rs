@@ -78,6 +78,13 @@ pub struct Answer {
     pub awaits_person: Option<ChangeId>,
 }
 
+impl Answer {
+    /// Why a call was refused, or ended as it did.
+    pub fn reason(&self) -> Option<&str> {
+        self.value.pointer("/reasons/0/message")?.as_str()
+    }
+}
+
 impl From<Reply> for Answer {
     fn from(reply: Reply) -> Self {
         let awaits_person = reply.change_id.filter(|_| reply.status == Status::NeedsApproval);

@@ -48,6 +48,15 @@ impl ChangeRow {
     }
 }
 
+/// What an owner wants to know first.
+#[derive(Clone, Default)]
+pub struct Standing {
+    pub is_frozen: bool,
+    /// The targets on which every write needs a person.
+    pub locked_out: Vec<String>,
+    pub waiting_for_a_person: usize,
+}
+
 /// A sent change that is not settled.
 pub struct OpenChange {
     pub id: ChangeId,
@@ -238,8 +247,19 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The targets on which every write needs a person.
-    pub fn locked_out_targets(&self, now: Timestamp) -> Result<Vec<String>, LogError> {
+    pub fn standing(&self, now: Timestamp) -> Result<Standing, LogError> {
+        Ok(Standing {
+            is_frozen: self.is_frozen()?,
+            locked_out: self.locked_out_targets(now)?,
+            waiting_for_a_person: self.waiting_for_a_person(now)?.len(),
+        })
+    }
+
+    pub fn count_by_status(&self) -> Result<Vec<(String, u32)>, LogError> {
+        self.rows("SELECT status, count(*) FROM changes GROUP BY status", [], |row| row.try_into())
+    }
+
+    fn locked_out_targets(&self, now: Timestamp) -> Result<Vec<String>, LogError> {
         let sql = "SELECT body FROM marks JOIN events USING (seq) WHERE subject GLOB 'lockout *'";
         let mut targets = Vec::new();
         for body in self.rows(sql, [], |row| row.get::<_, String>(0))? {

@@ -34,7 +34,11 @@ impl StandIn {
     }
 }
 
-pub fn tail_of(log: &Path) -> PathBuf {
+pub fn has_tail(log: &Path) -> bool {
+    tail_of(log).metadata().is_ok_and(|tail| tail.len() > 0)
+}
+
+fn tail_of(log: &Path) -> PathBuf {
     let mut name = log.as_os_str().to_owned();
     name.push("-wal");
     name.into()

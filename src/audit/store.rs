@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 
 use super::{
     Entry, Event, Intent, Receipt, View, chain_hash, project,
-    stand_in::{StandIn, tail_of},
+    stand_in::{StandIn, has_tail},
 };
 use crate::{
     calendar::{Clock, Timestamp},
@@ -25,13 +25,14 @@ pub(super) const SCHEMA: &str = include_str!("schema.sql");
 const MAX_EVENT_BYTES: usize = 1024 * 1024;
 const PATIENCE: Duration = Duration::from_secs(5);
 
+pub const RECOVERY: &str = "Stop every Interlock process, and move audit.db, audit.db-wal and audit.db-shm away together. \
+    Then copy a backup to audit.db, or let a new log begin";
+
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
     #[error("the log is in format {0}, which is newer than this Interlock knows; install a newer Interlock")]
     Newer(i64),
-    #[error(
-        "the log is damaged ({0}); `interlock audit verify` says more. Restore audit.db from a backup, or move it away to start a new one"
-    )]
+    #[error("the log is damaged ({0}); `interlock audit verify` says more. {RECOVERY}")]
     Damaged(String),
     #[error("the log is locked by another program")]
     Locked,
@@ -178,6 +179,15 @@ impl Log {
         })
     }
 
+    /// The last connection to close folds the tail into audit.db, unless it is read-only. This makes sure that it is not.
+    pub fn close(&self) {
+        let (mut reader, mut writer) = (self.reader.lock(), self.writer.lock());
+        *reader = None;
+        if writer.take().is_none() && has_tail(&self.path) {
+            drop(open_for_writing(&self.path));
+        }
+    }
+
     /// Fills a new log with the rows of an export. Their hashes are kept as they are, right or wrong.
     pub(super) fn import(
         &self,
@@ -271,6 +281,10 @@ fn sound_head(view: &View) -> Result<Receipt, LogError> {
 
 /// Builds the log aside and links it into place: twins cannot collide, and an empty file is always damage.
 fn create(path: &Path) -> Result<FileId, LogError> {
+    // SQLite would replay the old log's tail onto the new one. A twin's tail comes after its log.
+    if has_tail(path) && !path.exists() {
+        return Err(LogError::Damaged("audit.db is gone, and its last rows are still in audit.db-wal".into()));
+    }
     let draft = home::draft_for(path)?.into_temp_path();
     let connection = Connection::open(&draft)?;
     connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
@@ -302,7 +316,7 @@ fn open_for_writing(path: &Path) -> Result<Connection, LogError> {
 fn open_for_reading(path: &Path, file: FileId) -> Result<(Opened, bool), LogError> {
     let opened = |connection, stand_in| Opened { connection, file, stand_in };
     match open(path, OpenFlags::SQLITE_OPEN_READ_ONLY) {
-        Err(LogError::Storage(_)) if tail_of(path).metadata().is_ok_and(|tail| tail.len() > 0) => {
+        Err(LogError::Storage(_)) if has_tail(path) => {
             let copy = StandIn::of(path)?;
             Ok((opened(open(copy.path(), OpenFlags::SQLITE_OPEN_READ_ONLY)?, Some(copy)), true))
         }

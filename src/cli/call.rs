@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Context, Failure, Outcome, context::command_line, terminal::say};
 use crate::{
     app::Answer,
+    audit::Standing,
     calendar::Deadline,
     change::Args,
     text::{counted, quote},
@@ -92,16 +93,20 @@ impl Status {
         if self.json {
             return print(&answer);
         }
-        if let Some(why) = answer.value.pointer("/reasons/0/message").and_then(Value::as_str) {
+        if let Some(why) = answer.reason() {
             return Err(Failure::Other(why.into()));
         }
         answer.value.as_object().into_iter().flatten().for_each(|(name, status)| say(describe_status(name, status)));
-        let logged = app.log.read(|view| Ok::<_, Failure>((view.is_frozen()?, view.waiting(app.clock.now())?.len())));
-        let (is_frozen, waiting) = logged.ok().flatten().unwrap_or_default();
+        let standing = app
+            .log
+            .read(|view| view.standing(app.clock.now()))
+            .inspect_err(|why| say(format!("Writes are denied, because {why}.")));
+        let Standing { is_frozen, locked_out, waiting_for_a_person: waiting } =
+            standing.ok().flatten().unwrap_or_default();
         if is_frozen {
             say("Writes are frozen; `interlock unfreeze` lifts that.");
         }
-        for target in app.log.read(|view| view.locked_out_targets(app.clock.now())).ok().flatten().unwrap_or_default() {
+        for target in locked_out {
             say(format!(
                 "{target} is locked out after many denied calls, so every write needs a person; `interlock unfreeze` lifts that."
             ));

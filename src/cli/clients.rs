@@ -18,9 +18,9 @@ pub enum McpClient {
 
 impl McpClient {
     /// Clients start servers in `/` with a trimmed environment, so the path is absolute.
-    pub fn snippet(self, name: &str, env: &Args) -> std::io::Result<String> {
+    pub fn snippet(self, name: &str, argument: &str, env: &Args) -> std::io::Result<String> {
         let binary = std::env::current_exe()?.display().to_string();
-        let mut server = crate::change::members(json!({"command": binary, "args": ["serve"]}));
+        let mut server = crate::change::members(json!({"command": binary, "args": [argument]}));
         server.extend((!env.is_empty()).then(|| ("env".into(), env.clone().into())));
         let in_file =
             |file: &str, key: &str, server: Args| format!("Add this to {file}:\n\n{:#}", json!({key: {name: server}}));
@@ -39,7 +39,7 @@ impl McpClient {
             Self::ClaudeCode => {
                 let variables = assignments(env, " --env");
                 format!(
-                    "Run this:\n\nclaude mcp add {}{variables} --scope user -- {} serve",
+                    "Run this:\n\nclaude mcp add {}{variables} --scope user -- {} {argument}",
                     for_shell(name),
                     for_shell(&binary)
                 )

@@ -93,7 +93,7 @@ impl Context {
             .map_err(Failure::Settings)
     }
 
-    pub fn app_under(&self, policy: Source) -> Result<App, Failure> {
+    fn app_under(&self, policy: Source) -> Result<App, Failure> {
         let read_only = config::switch("INTERLOCK_READ_ONLY").map_err(Failure::Settings)? || self.options.read_only;
         App::open(Setup {
             home: self.home.clone(),

@@ -8,7 +8,7 @@ use super::{Context, Failure, Outcome, context::NO_TARGET, terminal::say};
 use crate::{
     app::App,
     audit::{
-        Archive,
+        Archive, RECOVERY,
         verify::{Depth, verify},
     },
     calendar::Deadline,
@@ -16,15 +16,11 @@ use crate::{
     home,
     policy::{Mode, Policy, Vocabulary},
     text::{counted, list},
-    viaris::{Health, Visit},
+    viaris::{Health, NOTICEABLE_DRIFT_SECONDS, Visit},
 };
 
-/// Past this, a window starts noticeably early or late.
-const DRIFT_SECONDS: i64 = 60;
-
-const MACOS: &str = "On macOS, a server that a client starts can be blocked from the local network, with \"no route to host\" and no \
-    prompt, even while this check passes in a terminal. Allow the client under System Settings > Privacy & Security > Local Network, \
-    or run Interlock as a service (`interlock serve --http`).";
+const MACOS: &str = "On macOS, the program that starts Interlock, be it a terminal or an MCP client, must be allowed under \
+    System Settings > Privacy & Security > Local Network, or it gets \"no route to host\".";
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -105,22 +101,19 @@ fn check_home(context: &Context, report: &mut Report) {
 fn check_log(context: &Context, report: &mut Report) {
     match verify(&Archive::database(context.home.log()), BTreeSet::new(), Depth::Whole, &mut drop) {
         Err(error) => {
-            return report.problem(
-                format!("log: {error}"),
-                "keep a copy for an auditor; then restore audit.db from a backup, or move it away",
-            );
+            return report.problem(format!("log: {error}"), format!("keep a copy for an auditor. {RECOVERY}"));
         }
         Ok(sound) => report.ok(format!("log: {}, verified", counted(sound.head.map_or(0, |head| head.seq), "event"))),
     }
     let now = crate::calendar::Clock::now(&crate::calendar::SystemClock);
     let state = context
         .log
-        .read(|view| Ok::<_, Failure>((view.is_frozen()?, view.clock_ran_backwards(now)?, view.open_changes()?)));
-    let (is_frozen, clock_ran_backwards, open) = state.ok().flatten().unwrap_or_default();
-    if is_frozen {
+        .read(|view| Ok::<_, Failure>((view.standing(now)?, view.clock_ran_backwards(now)?, view.open_changes()?)));
+    let (standing, clock_ran_backwards, open) = state.ok().flatten().unwrap_or_default();
+    if standing.is_frozen {
         report.warn("writes are frozen", "`interlock unfreeze`, when you are ready");
     }
-    for target in context.log.read(|view| view.locked_out_targets(now)).ok().flatten().unwrap_or_default() {
+    for target in standing.locked_out {
         report.warn(
             format!("{target} is locked out after many denied calls"),
             "see what the agent tried with `interlock audit list`; then `interlock unfreeze`",
@@ -238,7 +231,7 @@ fn check_charger(name: &str, health: &Health, policy: Option<&Policy>, report: &
         report.problem(format!("{name}: {fault}"), "stop using the connector, and call an electrician or the vendor");
     }
     match health.drift_seconds {
-        drift if drift.abs() <= DRIFT_SECONDS => report.ok(format!("{name}: clock drift {drift} s")),
+        drift if drift.abs() <= NOTICEABLE_DRIFT_SECONDS => report.ok(format!("{name}: clock drift {drift} s")),
         drift => report.warn(
             format!("{name}: clock drift {drift} s, which moves every window"),
             format!("ask the agent to correct the clock, or `interlock call set_device_time \"charger={name}\"`"),

@@ -10,7 +10,7 @@ use super::{
     clients::McpClient,
     passphrase,
     refit::{Editable, difference},
-    terminal::{agree, ask, complain, is_interactive, say, tell},
+    terminal::{agree, ask, complain, is_interactive, say},
 };
 use crate::{
     calendar::{Deadline, SystemClock, Zone},
@@ -146,8 +146,14 @@ impl Init {
             || self.confirm.is_some()
             || self.notify_url.is_some()
             || self.timezone.is_some();
-        if let Some(client) = self.client.filter(|_| is_refit && !has_flags) {
-            return tell(client.snippet("interlock", &context.home_variable().into_iter().collect())?);
+        if let Some(client) = self.client.filter(|_| !has_flags && !self.no_check && self.name.is_none()) {
+            say(snippet(context, client)?);
+            if config.old.is_none() {
+                say(
+                    "\nNo charger is set up yet. Run `interlock init` or, to only monitor, set VIARIS_CHARGERS in the entry's `env`.",
+                );
+            }
+            return Ok(());
         }
         if has_passphrase {
             passphrase::prove(context, "Passphrase, to change the set-up")?;
@@ -182,8 +188,7 @@ impl Init {
             say("No passphrase is set, so nobody can approve yet. Run `interlock passphrase` in a terminal.");
         }
         if let Some(client) = client.filter(|_| !chargers.is_empty()) {
-            let env = context.home_variable().into_iter().collect();
-            say(format!("\n{}\n", client.snippet("interlock", &env)?));
+            say(format!("\n{}\n", snippet(context, client)?));
         }
         say("`interlock policy show` says what the agent may do, and `interlock doctor` checks the set-up.");
         Ok(())
@@ -314,6 +319,14 @@ fn check_charger(name: &Name, address: &Address) -> Result<(), String> {
     }
     say(format!("It answers. {description}"));
     Ok(())
+}
+
+fn snippet(context: &Context, client: McpClient) -> std::io::Result<String> {
+    match context.demo {
+        // Its home folder will be gone.
+        Some(_) => client.snippet("interlock", "--demo", &Args::new()),
+        None => client.snippet("interlock", "serve", &context.home_variable().into_iter().collect()),
+    }
 }
 
 fn choose_client() -> Result<McpClient, Failure> {

@@ -153,7 +153,7 @@ impl From<crate::gate::Refusal> for Failure {
 }
 
 pub fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    match run(Arguments::parse()).and_then(|()| terminal::require_all_said()) {
         Ok(()) | Err(Failure::ReaderGone) => ExitCode::SUCCESS,
         Err(Failure::Told) => ExitCode::FAILURE,
         Err(Failure::Other(message)) => {

@@ -67,6 +67,13 @@ impl Serve {
     }
 
     fn serve(&self, context: &Context, watch: Arc<Watch>) -> Outcome {
+        let served = self.serve_until_stopped(context, watch.clone());
+        // A poller's thread keeps the app alive until the process ends.
+        watch.app.log.close();
+        served
+    }
+
+    fn serve_until_stopped(&self, context: &Context, watch: Arc<Watch>) -> Outcome {
         let Some(address) = self.http else {
             if is_interactive() {
                 complain(

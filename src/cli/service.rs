@@ -117,6 +117,8 @@ impl Service {
             say("No name is given, so only this machine can use it. For others: `interlock service init NAME_OR_IP`.");
         }
         hosts.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
+        let mut seen = std::collections::HashSet::new();
+        hosts.retain(|host| seen.insert(host.clone()));
         let (fingerprint, ends) = tls::create(&context.home, &hosts, SystemClock.now())?;
         say(format!("Made {}, for {}, until {}.", path.display(), hosts.join(", "), context.zone().display(ends)));
         say(format!("Its SHA-256 fingerprint is {fingerprint}. Copy that file, and never key.pem, to each client."));

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     change::members,
+    http::Origin,
     text::list,
     vcfa::{
         OrgType, Settings, TokenFile,
@@ -130,11 +131,16 @@ impl Setup {
     fn settings(&self, context: &Context, org_type: Option<OrgType>) -> Result<Settings, Failure> {
         let config = context.config()?;
         let known = config.vcfa(&[], &context.home).ok().flatten();
-        let host = required(
-            self.url.clone().or(known.as_ref().map(|known| known.origin.to_string())),
-            "--url",
-            "The appliance's host name",
-        )?;
+        let is_known = |url: &String| {
+            known.as_ref().is_some_and(|known| {
+                Origin::parse(url).is_ok_and(|(origin, _)| origin.to_string() == known.origin.to_string())
+            })
+        };
+        // Naming a host sets aside config.toml's table, with its token file and certificate.
+        let host = match self.url.clone().filter(|url| !is_known(url)) {
+            None if known.is_some() => None,
+            url => Some(required(url, "--url", "The appliance's host name")?),
+        };
         let org = required(
             self.org.clone().or(known.and_then(|known| known.org)),
             "--org",
@@ -143,7 +149,7 @@ impl Setup {
         let ca_file =
             self.ca_file.as_deref().map(std::path::absolute).transpose()?.map(|path| path.display().to_string());
         let given = [
-            ("host", Some(host)),
+            ("host", host),
             ("org", Some(org)),
             ("org_type", org_type.map(|kind| kind.to_string())),
             ("ca_file", ca_file),
@@ -199,13 +205,7 @@ impl Setup {
         let mut env = members(
             json!({"VCFA_HOST": settings.origin.to_string(), "VCFA_ORG": settings.org_name(), "VCFA_ORG_TYPE": org_type}),
         );
-        let ca_file = self
-            .ca_file
-            .as_deref()
-            .map(std::path::absolute)
-            .transpose()?
-            .map(|path| path.display().to_string())
-            .or(std::env::var("VCFA_CA_FILE").ok());
+        let ca_file = settings.ca_file.as_ref().map(|path| path.display().to_string());
         let token_file = (settings.token_file != context.home.join("tokens.json"))
             .then(|| settings.token_file.display().to_string());
         let is_insecure = matches!(settings.trust, crate::http::Trust::Anyone).then(|| "true".into());
@@ -218,7 +218,10 @@ impl Setup {
         );
         let variables = super::clients::assignments(&env, "");
         env.insert("VCFA_SERVICES".into(), services.into());
-        say(format!("\n{}\n", self.client.snippet(&format!("vcfa-{}", settings.org_name().to_lowercase()), &env)?));
+        say(format!(
+            "\n{}\n",
+            self.client.snippet(&format!("vcfa-{}", settings.org_name().to_lowercase()), "serve", &env)?
+        ));
         say(format!("Next, get the API documents:\n {variables} interlock vcfa sync"));
         say(
             "The agent can only read until there is a policy; adding INTERLOCK_POLICY=vcfa-operator to the entry is a start.",

@@ -1,8 +1,9 @@
-//! Talking to a person. Everything that is printed passes through here, so outside text stays text.
+//! Talking to a person. What is said here is escaped, so outside text stays text.
 
 use std::{
     fmt::Display,
     io::{self, BufRead, IsTerminal, Write},
+    sync::OnceLock,
     time::{Duration, Instant},
 };
 
@@ -11,9 +12,20 @@ use secrecy::SecretString;
 use super::Failure;
 use crate::text::for_terminal;
 
-/// A closed pipe is no reason to stop half-way through a command, or to panic.
+static LOST_OUTPUT: OnceLock<io::ErrorKind> = OnceLock::new();
+
+/// Output that cannot be written is no reason to stop half-way through a command, or to panic.
 pub fn say(text: impl Display) {
-    drop(writeln!(io::stdout(), "{}", for_terminal(&text.to_string())));
+    if let Err(error) = writeln!(io::stdout(), "{}", for_terminal(&text.to_string())) {
+        LOST_OUTPUT.get_or_init(|| error.kind());
+    }
+}
+
+pub fn require_all_said() -> super::Outcome {
+    match LOST_OUTPUT.get() {
+        None | Some(io::ErrorKind::BrokenPipe) => Ok(()),
+        Some(why) => Err(Failure::Other(format!("the command ran, but its output could not be written: {why}"))),
+    }
 }
 
 /// Says a command's last word.

@@ -42,6 +42,8 @@ pub struct Client {
 pub struct Limits {
     pub reply_bytes: u64,
     pub per_request: Duration,
+    /// A charger may give no length and leave the connection open.
+    pub ends_with_its_json: bool,
 }
 
 pub struct Response {
@@ -79,7 +81,9 @@ pub enum HttpError {
     TooLarge(u64),
     #[error("its reply is not HTTP")]
     NotHttp,
-    #[error("its certificate is not trusted, or TLS failed")]
+    #[error(
+        "its certificate is not trusted, or TLS failed. To trust a lab's certificate, name it in VCFA_CA_FILE, or `ca_file` for a plain API"
+    )]
     Tls,
     #[error("the connection failed ({0})")]
     Io(ErrorKind),
@@ -200,16 +204,11 @@ impl Client {
         }
         let framed = body.content_length().is_some() || head.headers.contains_key("transfer-encoding");
         let body = body.into_with_config().limit(limit);
-        if framed {
+        if framed || !self.limits.ends_with_its_json {
             return Ok(body.read_to_vec()?);
         }
-        // A charger may give no length and leave the connection open, so the JSON's own end must do.
         let mut reader = BufReader::new(body.reader());
-        let is_other_text = head
-            .headers
-            .get("content-type")
-            .is_some_and(|media| media.to_str().is_ok_and(|media| media.contains("yaml")));
-        if is_other_text || !matches!(reader.fill_buf().map_err(ureq::Error::from)?.first(), Some(b'{' | b'[')) {
+        if !matches!(reader.fill_buf().map_err(ureq::Error::from)?.first(), Some(b'{' | b'[')) {
             let mut bytes = Vec::new();
             reader.read_to_end(&mut bytes).map_err(ureq::Error::from)?;
             return Ok(bytes);

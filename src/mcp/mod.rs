@@ -148,12 +148,9 @@ impl ServerHandler for Server {
         });
         match called.await {
             // MCP makes an unknown tool an error of the protocol, and not of a tool.
-            Ok((true, Answer { value, .. }, _)) => {
-                let why = value
-                    .pointer("/reasons/0/message")
-                    .and_then(|why| why.as_str())
-                    .unwrap_or("There is no such tool.");
-                Err(ErrorData::invalid_params(why.to_owned(), Some(value)))
+            Ok((true, answer, _)) => {
+                let why = answer.reason().unwrap_or("There is no such tool.").to_owned();
+                Err(ErrorData::invalid_params(why, Some(answer.value)))
             }
             Ok((_, answer, client)) => Ok(self.ask_user_if_needed(answer, client, request, &context, deadline).await),
             Err(refusal) => Ok(complete(refusal.into())),

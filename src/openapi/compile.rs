@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Document, Endpoint, Parameter, Place,
+    Document, Endpoint, ITEM_KEYS, Parameter, Place,
     document::Part,
     endpoint::Body,
     route::{parameter_names, without_expressions},
@@ -217,14 +217,11 @@ impl Compiler<'_> {
                 .and_then(Value::as_object)
                 .and_then(|content| content.values().next()?.get("schema"));
             self.document.resolve(response.get("schema").or(in_content).unwrap_or(&Value::Null), from, |schema, _| {
-                let pointers = [
-                    "/type",
-                    "/properties/content/type",
-                    "/properties/values/type",
-                    "/properties/results/type",
-                    "/properties/documentLinks/type",
-                ];
-                Ok(pointers.iter().any(|pointer| schema.pointer(pointer).is_some_and(|kind| kind == "array")))
+                let is_list = |schema: &Value| schema.get("type").is_some_and(|kind| kind == "array");
+                let property = |name| schema.get("properties")?.get(name);
+                // An item with an id can have a list called `content` of its own.
+                Ok(is_list(schema)
+                    || property("id").is_none() && ITEM_KEYS.into_iter().filter_map(property).any(is_list))
             })
         })
     }

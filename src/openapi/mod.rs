@@ -21,6 +21,9 @@ pub use route::{fits, is_parameter, segments};
 pub use search::Index;
 pub use view::{full_view, listed_view};
 
+/// Where a page of a list has its items.
+pub const ITEM_KEYS: [&str; 6] = ["content", "values", "results", "documentLinks", "items", "data"];
+
 /// What a product adds to the plain reading of its documents.
 pub trait Conventions {
     /// The first part of an operation's name.

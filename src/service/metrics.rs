@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use crate::{
     app::{App, Client},
-    audit::{Filter, LogError, Receipt},
+    audit::{LogError, Receipt},
     viaris::tools::{GET_HISTORY, GET_STATUS},
     watch::{Sample, Watch, Watched, connectors},
 };
@@ -29,7 +29,7 @@ const HEAD: Metric = ("log_head_seq", "gauge", "The number of the log's last row
 const RECEIPT: Metric = ("log_head_info", "gauge", "The log's latest receipt.");
 
 /// Changes by status, as of a receipt. They are counted again only when the log has moved.
-pub type Tally = Mutex<Option<(Receipt, BTreeMap<String, u32>)>>;
+pub type Tally = Mutex<Option<(Receipt, Vec<(String, u32)>)>>;
 
 #[derive(Default)]
 struct Page(BTreeMap<Metric, String>);
@@ -60,22 +60,16 @@ impl Page {
         let read = app.log.read(|view| {
             let head = view.head()?.unwrap_or_default();
             if tally.as_ref().is_none_or(|(counted_to, _)| *counted_to != head) {
-                let mut counts = BTreeMap::<String, u32>::new();
-                view.each_change(&Filter::default(), |row| {
-                    *counts.entry(row.status.to_string()).or_default() += 1;
-                    Ok::<_, LogError>(())
-                })?;
-                *tally = Some((head.clone(), counts));
+                *tally = Some((head.clone(), view.count_by_status()?));
             }
-            let now = app.clock.now();
-            Ok::<_, LogError>((head, view.waiting_for_a_person(now)?, view.is_frozen()?, view.locked_out_targets(now)?))
+            Ok::<_, LogError>((head, view.standing(app.clock.now())?))
         })?;
-        let (head, waiting, is_frozen, locked_out) = read.unwrap_or_default();
+        let (head, standing) = read.unwrap_or_default();
         let counts = tally.iter().filter(|(counted_to, _)| *counted_to == head).flat_map(|(_, counts)| counts);
         counts.for_each(|(status, count)| self.add(CHANGES, &[("status", status)], *count));
-        self.add(WAITING, &[], waiting.len() as f64);
-        self.add(FROZEN, &[], is_frozen);
-        self.add(LOCKED_OUT, &[], locked_out.len() as f64);
+        self.add(WAITING, &[], standing.waiting_for_a_person as f64);
+        self.add(FROZEN, &[], standing.is_frozen);
+        self.add(LOCKED_OUT, &[], standing.locked_out.len() as f64);
         self.add(HEAD, &[], head.seq as f64);
         if head.seq > 0 {
             self.add(RECEIPT, &[("receipt", &head.to_string())], 1);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::trackers;
 use crate::{
-    api::{Dialect, Hazards, Leaves, Progress, Review, Tracker},
+    api::{Dialect, Hazards, Leaves, Plain, Progress, Review, Tracker, may_be_on},
     change::{Args, Multiplier},
     http::Response,
     openapi::{Entry, Loaded, encode, full_view, segments},
@@ -104,21 +104,31 @@ impl Dialect for Vcfa {
         match path {
             _ if is_cloudapi(path) => format!("application/json;version={}", self.cloudapi_version),
             _ if path.trim_start_matches("/tm").starts_with("/api/") => "application/*+json;version=40.0".into(),
-            _ => "application/json, application/x-yaml;q=0.9, */*;q=0.8".into(),
+            _ => Plain.accept(path),
         }
     }
 
     fn hazards(&self, loaded: &Loaded, values: &mut Args) -> Result<Hazards, String> {
         let path = loaded.endpoint.path.as_str();
         let mut hazards = Hazards { creates: path.starts_with("/catalog/api/items/"), ..Hazards::default() };
-        let is_on =
-            |value: Option<&Value>| value.is_some_and(|value| !value.is_null() && *value != false && *value != "");
+        let schema = loaded
+            .endpoint
+            .body
+            .as_ref()
+            .filter(|_| loaded.endpoint.method == "POST")
+            .map(|body| full_view(&body.schema, &loaded.definitions));
+        let is_declared = |name: &str| {
+            schema
+                .as_ref()
+                .is_some_and(|schema| schema.get("properties").and_then(|properties| properties.get(name)).is_some())
+        };
+        // The approver is told that a dry run makes nothing, so here doubt counts as off.
+        let is_on = |switch: Option<&Value>| switch.is_some_and(|switch| *switch == true || *switch == "true");
         let in_body =
             |name| values.get("body").filter(|_| path.ends_with("/blueprint-requests")).and_then(|body| body.get(name));
         hazards.is_rehearsal =
             ["validateOnly", "validationOnly", "query_dryRun"].iter().any(|name| is_on(values.get(*name)))
-                || is_on(in_body("plan"))
-                || is_on(in_body("simulate"));
+                || ["plan", "simulate"].into_iter().any(|name| is_declared(name) && is_on(in_body(name)));
         hazards.about = in_body("deploymentId")
             .and_then(Value::as_str)
             .filter(|id| !id.trim_matches('.').is_empty())
@@ -137,7 +147,7 @@ impl Dialect for Vcfa {
         hazards.sensitive = path.contains("/projects") && PRINCIPALS.iter().any(|name| !field(name).is_empty());
         let action = field("actionId").into_iter().map(|action| action.to_string().to_lowercase()).collect::<String>();
         hazards.sensitive |= ["changeowner", "changeproject", ".custom."].iter().any(|word| action.contains(word));
-        if field("destroy").iter().any(|flag| !flag.is_null() && **flag != false) {
+        if field("destroy").iter().any(|switch| may_be_on(switch)) {
             hazards.destroys = Some(hazards.about.clone().unwrap_or_else(|| format!("{DEPLOYMENTS}/{{deploymentId}}")));
         } else if ["delete", "destroy", "unregister"].iter().any(|word| action.contains(word)) {
             // A resource has a route of its own, and is deleted by the one under its deployment.
@@ -148,17 +158,6 @@ impl Dialect for Vcfa {
                 hazards.leaves = Leaves::Gone;
             }
         }
-        let schema = loaded
-            .endpoint
-            .body
-            .as_ref()
-            .filter(|_| loaded.endpoint.method == "POST")
-            .map(|body| full_view(&body.schema, &loaded.definitions));
-        let is_declared = |name: &str| {
-            schema
-                .as_ref()
-                .is_some_and(|schema| schema.get("properties").and_then(|properties| properties.get(name)).is_some())
-        };
         if let Some(name) = MULTIPLIERS.into_iter().find(|name| is_declared(name) || !field(name).is_empty()) {
             let times = match field(name).as_slice() {
                 [] | [Value::Null] => Some(1),
@@ -191,7 +190,7 @@ impl Dialect for Vcfa {
 
     /// The tenant manager answers 403 for what does not exist.
     fn means_gone(&self, path: &str, status: u16) -> bool {
-        status == 404 || status == 410 || (status == 403 && is_cloudapi(path))
+        Plain.means_gone(path, status) || (status == 403 && is_cloudapi(path))
     }
 
     fn is_changing(&self, item: &Value) -> bool {

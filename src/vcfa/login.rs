@@ -11,7 +11,7 @@ use super::{AuthCall, Settings, auth_call::field};
 use crate::{
     api::{error_text, scrub},
     calendar::{Deadline, Timestamp},
-    http::{Client, HttpError, Response},
+    http::{Client, Response},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -36,10 +36,7 @@ pub struct Gateway<'a> {
 
 impl Gateway<'_> {
     pub fn call(self, call: AuthCall) -> Result<Response, String> {
-        self.client.log_in(call, self.deadline).map_err(|error| match error {
-            HttpError::Tls => format!("{error}. To trust a lab's certificate, name it in VCFA_CA_FILE."),
-            _ => format!("the login request failed: {error}."),
-        })
+        self.client.log_in(call, self.deadline).map_err(|error| format!("the login request failed: {error}."))
     }
 
     /// Returns the token, and the reply that it came with.

@@ -17,7 +17,7 @@ use crate::{
     text::{list, quote, suggestion},
 };
 
-const IN_FILE: [&str; 17] = [
+const IN_FILE: [&str; 18] = [
     "host",
     "org",
     "org_type",
@@ -35,6 +35,7 @@ const IN_FILE: [&str; 17] = [
     "tools",
     "cloudapi_version",
     "max_response_chars",
+    "timeout_ms",
 ];
 
 /// Each key is a variable's name in lower case, without `VCFA_`.
@@ -89,6 +90,7 @@ pub struct Settings {
     pub password: Option<SecretString>,
     pub domain: Option<String>,
     pub trust: Trust,
+    pub ca_file: Option<PathBuf>,
     pub cloudapi_version: String,
     pub max_response_chars: usize,
     pub timeout: Duration,
@@ -131,7 +133,7 @@ impl Filters {
 }
 
 /// Where settings are looked up: what the command line gives, then the variables, then the file.
-pub struct Lookup<'a> {
+struct Lookup<'a> {
     given: &'a [(&'a str, Option<String>)],
     file: Option<&'a VcfaConfig>,
     uses_variables: bool,
@@ -187,11 +189,7 @@ impl Settings {
         uses_variables: bool,
         home: &Home,
     ) -> Result<Option<Self>, String> {
-        if let Some(key) = file
-            .iter()
-            .flat_map(|file| file.0.keys())
-            .find(|key| !IN_FILE.contains(&key.as_str()) && *key != "timeout_ms")
-        {
+        if let Some(key) = file.iter().flat_map(|file| file.0.keys()).find(|key| !IN_FILE.contains(&key.as_str())) {
             return Err(format!(
                 "config.toml: [vcfa] cannot hold {}; secrets come only from variables{}",
                 quote(key),
@@ -249,6 +247,7 @@ impl Settings {
             password: lookup.text(&["password"])?.map(SecretString::from),
             domain: lookup.text(&["domain"])?,
             trust,
+            ca_file: lookup.parsed("ca_file", |path| Ok(home.folder().join(path)))?,
             cloudapi_version: lookup.parsed("cloudapi_version", version)?.unwrap_or_else(|| "9.1.0".into()),
             max_response_chars: lookup.number("max_response_chars", 1000)?.unwrap_or(100_000) as usize,
             timeout: Duration::from_millis(lookup.number("timeout_ms", 1)?.unwrap_or(120_000).into()),
@@ -293,7 +292,7 @@ impl Settings {
     pub(super) fn client(&self) -> Client {
         Client::trusting(
             self.origin.to_string(),
-            Limits { reply_bytes: MAX_REPLY_BYTES, per_request: self.timeout },
+            Limits { reply_bytes: MAX_REPLY_BYTES, per_request: self.timeout, ends_with_its_json: false },
             self.trust.clone(),
         )
     }

@@ -76,12 +76,7 @@ struct Downloader<'a> {
 impl Downloader<'_> {
     fn get(&self, path: &str) -> Result<Response, String> {
         match &self.anonymous {
-            Some(client) => client.get(path, &[], Deadline::for_call()).map_err(|error| match error {
-                crate::http::HttpError::Tls => {
-                    format!("{error}. To trust a lab's certificate, name it in VCFA_CA_FILE.")
-                }
-                _ => error.to_string(),
-            }),
+            Some(client) => client.get(path, &[], Deadline::for_call()).map_err(|error| error.to_string()),
             None => self.api.probe(path, Deadline::for_call()),
         }
     }

@@ -3,7 +3,7 @@
 use super::{
     Amps, Charger, DeviceError, Fleet, Visit, at_once,
     link::Cause,
-    plan_clock,
+    plan::Snapshot,
     setting::Setting,
     supply::Member,
     tools,
@@ -74,8 +74,8 @@ impl Fleet {
     fn health(&self, charger: &Charger, visit: Visit) -> Result<Health, DeviceError> {
         let member = Member::read(charger, visit)?;
         // All that a write reads first.
-        let Member { device, role, limit, .. } =
-            super::plan::Snapshot::read(member.clone(), member.limit, visit)?.member;
+        let Snapshot { member: Member { device, role, limit, .. }, drift_seconds, .. } =
+            Snapshot::read(member.clone(), member.limit, &*self.clock, visit)?;
         let connectors: Vec<wire::Connector> = charger.get(visit)?;
         let faults = connectors.iter().filter_map(|connector| match connector.stat.describe() {
             ("fault", Some(meaning)) => Some(format!("{}: {meaning}", connector.name)),
@@ -95,7 +95,7 @@ impl Fleet {
         ];
         Ok(Health {
             description: format!("{}, firmware {}", charger.text(&device.model), charger.text(&device.fwv)),
-            drift_seconds: plan_clock::drift(charger, &*self.clock, visit)?.1,
+            drift_seconds,
             faults: faults.collect(),
             dials: dials.into_iter().flatten().collect(),
         })

@@ -18,7 +18,8 @@ use crate::{
 };
 
 /// The largest real reply, a full history, is about 12 kB.
-const LIMITS: Limits = Limits { reply_bytes: 1024 * 1024, per_request: Duration::from_secs(10) };
+const LIMITS: Limits =
+    Limits { reply_bytes: 1024 * 1024, per_request: Duration::from_secs(10), ends_with_its_json: true };
 const MEMORY: Duration = Duration::from_secs(30);
 const PAUSE_BEFORE_RETRY: Duration = Duration::from_millis(200);
 
@@ -74,7 +75,7 @@ pub struct DeviceError {
 pub enum Cause {
     #[error("its reply is larger than the limit of 1 MiB. Check that the address is the charger's.")]
     TooLarge,
-    #[error("{0}. Check that the charger is on and that its address is right; `interlock doctor` helps.")]
+    #[error("{0}. Check that the charger is on and that its address is right.")]
     Transport(HttpError),
     #[error(
         "it answered with a redirect, which is never followed. Check that the address is the charger's, not a router's or a proxy's."

@@ -29,6 +29,7 @@ pub use checkup::{Checkup, Dial, Health};
 pub use context::Context;
 pub use history::Summary;
 pub use link::{Charger, DeviceError, Visit};
+pub use plan_clock::NOTICEABLE_DRIFT_SECONDS;
 pub use read::Reading;
 pub use units::{Amps, Watts};
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Amps, Charger, Context, DeviceError, Fleet, Visit, Watts,
+    Amps, Charger, Context, DeviceError, Fleet, Visit, Watts, plan_clock,
     schedule::{self, Task},
     send::{Expect, step},
     setting::{self, Schedulers, Setting},
@@ -14,7 +14,7 @@ use super::{
     wire::{self, Cfg, Element, Role, Word},
 };
 use crate::{
-    calendar::{TimeOfDay, Timestamp, Window},
+    calendar::{Clock, TimeOfDay, Window},
     change::{Args, Call, Effect, Operation, Plan, SettingChange, Sighting, StateMove},
     gate::{PlanError, Planned},
     tool,
@@ -61,20 +61,21 @@ pub struct Snapshot<'a> {
     pub limit: Watts,
     pub solar: Option<wire::Solar>,
     pub schedulers: Schedulers,
-    pub localtime: Timestamp,
+    /// How far the charger's clock is ahead of this machine's.
+    pub drift_seconds: i64,
     connectors: Vec<Element<wire::ElementLimits>>,
 }
 
 impl<'a> Snapshot<'a> {
-    pub fn read(member: Member<'a>, limit: Watts, visit: Visit) -> Result<Self, DeviceError> {
+    pub fn read(member: Member<'a>, limit: Watts, clock: &dyn Clock, visit: Visit) -> Result<Self, DeviceError> {
         let charger = member.charger;
         let solar = (member.device.solar != Some(false))
             .then(|| charger.get::<Cfg<wire::Solar>>(visit))
             .transpose()?
             .map(|solar| solar.cfg);
         let (schedulers, connectors) = (setting::schedulers(charger, visit)?, charger.get(visit)?);
-        let localtime = Timestamp::from_seconds(charger.get::<wire::LocalTime>(visit)?.localtime.into());
-        Ok(Self { member, limit, solar, schedulers, localtime, connectors })
+        let (_, drift_seconds) = plan_clock::drift(charger, clock, visit)?;
+        Ok(Self { member, limit, solar, schedulers, drift_seconds, connectors })
     }
 
     fn with(&self, setting: Setting) -> Self {
@@ -197,7 +198,7 @@ impl Fleet {
     pub(super) fn snapshot<'a>(&'a self, charger: &'a Charger, visit: Visit) -> Result<Snapshot<'a>, PlanError> {
         let member = Member::read(charger, visit)?;
         let limit = self.governor_of(&member, visit)?.limit;
-        Ok(Snapshot::read(member, limit, visit)?)
+        Ok(Snapshot::read(member, limit, &*self.clock, visit)?)
     }
 
     /// Adds what the change does to the cars, and all that this was worked out from.
@@ -208,17 +209,11 @@ impl Fleet {
         let pairs: Vec<_> =
             changes.iter().flat_map(|(before, after)| outlets(before).into_iter().zip(outlets(after))).collect();
         // Windows fire by the charger's clock, so the night is where that clock puts it.
-        let minutes_ahead = changes
-            .first()
-            .map_or(0, |(before, _)| (before.localtime.seconds() - self.clock.now().seconds()) / 300 * 5);
+        let drift = changes.first().map_or(0, |(before, _)| before.drift_seconds);
+        let minutes_ahead = drift / 300 * 5;
         let shifted = |time: TimeOfDay| TimeOfDay::wrapping(time.minutes() + minutes_ahead.rem_euclid(1440) as u16);
         let night = Window { start: shifted(self.house.night.start), end: shifted(self.house.night.end) };
-        if minutes_ahead != 0 {
-            planned.plan.warnings.push(format!(
-                "The charger's clock is about {} minutes off, which moves every window; set_device_time corrects it.",
-                minutes_ahead.abs()
-            ));
-        }
+        planned.plan.warnings.extend(plan_clock::drift_warning(drift));
         let moves = sure_charge::moves(&pairs, self.zone.local(self.clock.now()).date(), night);
         if let Some(StateMove { before, after, .. }) =
             moves.first().filter(|daily| daily.after < daily.before.min(LITTLE_KWH))
@@ -293,10 +288,9 @@ impl Fleet {
         let site_total = supply.site_total(&governor, from, limit);
         planned.plan.basis = json!([planned.plan.basis, site_total.before]);
         planned.state.push(site_total);
-        let group = supply
-            .group_of(&governor)
-            .into_iter()
-            .map(|member| Snapshot::read(member, from, visit).map(|before| (before.clone(), before.with(wanted))));
+        let group = supply.group_of(&governor).into_iter().map(|member| {
+            Snapshot::read(member, from, &*self.clock, visit).map(|before| (before.clone(), before.with(wanted)))
+        });
         self.weigh(&mut planned, &group.collect::<Result<Vec<_>, _>>()?);
         Ok(planned)
     }

@@ -97,11 +97,17 @@ impl Fleet {
                 if context.limits_hours() { ", in the hours that the policy allows" } else { "" }
             ),
         };
-        let drift = edit.before.localtime.seconds() - now.seconds();
         let warnings = [
-            (!is_enough).then(|| format!("Only {energy_kwh} of the {wanted_kwh} kWh can be had by {}: {bounds}.", self.zone.display(until))),
-            (cost.is_none() && !runs.is_empty()).then(|| "Some of this time has no price, so the cost is not known. Time with a price was preferred.".into()),
-            (drift.abs() > 120).then(|| format!("The charger's clock is off by {drift} s, and so would these windows be. Call set_device_time first.")),
+            (!is_enough).then(|| {
+                format!(
+                    "Only {energy_kwh} of the {wanted_kwh} kWh can be had by {}: {bounds}.",
+                    self.zone.display(until)
+                )
+            }),
+            (cost.is_none() && !runs.is_empty()).then(|| {
+                "Some of this time has no price, so the cost is not known. Time with a price was preferred.".into()
+            }),
+            super::plan_clock::drift_warning(edit.before.drift_seconds),
             outlet.solar.then(|| "Solar mode is on, so the car may get less than this.".into()),
             self.sooner(edit, &outlet, &runs, context),
         ];

@@ -15,16 +15,29 @@ use crate::{
     calendar::{Clock, Timestamp, Zone},
     change::{Call, SettingChange, members},
     gate::{PlanError, Planned},
-    text::quote,
+    text::{counted, quote},
 };
 
 /// A request takes most of a second, and the clock counts whole ones.
 pub const TOLERANCE_SECONDS: i64 = 5;
 
+/// Past this, a window starts noticeably early or late.
+pub const NOTICEABLE_DRIFT_SECONDS: i64 = 60;
+
 /// The charger's time, and how many seconds it is ahead of this machine.
 pub fn drift(charger: &Charger, clock: &dyn Clock, visit: Visit) -> Result<(Timestamp, i64), DeviceError> {
     let shown = i64::from(charger.get::<wire::LocalTime>(visit)?.localtime);
     Ok((Timestamp::from_seconds(shown), shown - clock.now().seconds()))
+}
+
+pub fn drift_warning(seconds: i64) -> Option<String> {
+    let minutes = (seconds.abs() + 30) / 60;
+    (seconds.abs() > NOTICEABLE_DRIFT_SECONDS).then(|| {
+        format!(
+            "The charger's clock is about {} off, which moves every window; set_device_time corrects it.",
+            counted(minutes, "minute")
+        )
+    })
 }
 
 /// `None` if this firmware does not show its zone, which no report has yet confirmed that any does.

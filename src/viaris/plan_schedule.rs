@@ -77,7 +77,7 @@ impl Edit<'_> {
         self.tasks().iter().filter(|task| !self.remove.contains(task)).chain(&self.add).cloned().collect()
     }
 
-    /// Adds the tasks that make a window, but for any that is there already. Flash wears, and slots are few.
+    /// Adds the tasks that make a window, unless all of them are there already. Flash wears, and slots are few.
     pub fn add_window(&mut self, window: Window, cap: Option<Watts>, days: Days, next_days: Days) {
         let (evening, morning) = Slot::split_at_midnight(window, cap);
         let halves: Vec<(Days, Slot)> =
@@ -208,7 +208,11 @@ impl Fleet {
         let window = Window::new(args.start, args.end).map_err(PlanError::Invalid)?;
         let days = Days::on(&args.days.unwrap_or_default());
         let mut edit = self.edit(charger, args.element.as_deref(), context, visit)?;
+        // The next plan would remove its own tasks, so a window that only they make replaces them.
+        edit.remove = context.tasks_in(&edit, false);
         edit.add_window(window, args.max_power_w, days, days.next_weekdays());
+        edit.remove
+            .retain(|planned| edit.add.iter().any(|task| (task.days, &task.slots) == (planned.days, &planned.slots)));
         let least = edit.before.outlet(&edit.scheduler, Watts(0)).least;
         let mut planned = self.plan_edit(edit)?;
         if args.max_power_w.is_some_and(|cap| cap < least) {

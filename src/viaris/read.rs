@@ -169,7 +169,11 @@ impl Reader<'_> {
                 }
                 windows.extend(each.slots.iter().filter(|_| *is_window).map(|slot| {
                     let (start, end) = (slot.start, slot.window().end);
-                    json!({"id": id, "connector": name, "start": start, "end": end, "active": active, "maxPowerW": slot.cap, "days": days.weekdays(), "date": days.date()})
+                    let mut window = members(json!({"id": id, "connector": name, "start": start, "end": end, "active": active, "maxPowerW": slot.cap, "days": days.weekdays(), "date": days.date()}));
+                    let (month_days, months) = days.dates();
+                    let dated = [("monthDays", month_days), ("months", months)].into_iter().filter(|(_, numbers)| !numbers.is_empty());
+                    window.extend(dated.map(|(name, numbers)| (name.into(), numbers.into())));
+                    Value::from(window)
                 }));
             }
             free.extend((!data.cfg.tasks.iter().any(Task::blocks_other_hours)).then(|| json!(name)));

@@ -91,11 +91,18 @@ impl Days {
             .collect()
     }
 
+    /// The days of the month and the months, both from 1. None means any.
+    pub fn dates(self) -> (Vec<u8>, Vec<u8>) {
+        let set = |mask: u32| (1..=31).filter(|number| mask >> (number - 1) & 1 == 1).collect();
+        (set(self.days), set(self.months.into()))
+    }
+
     /// `2 Jan`, or `None` if it is tied to no date.
     pub fn date(self) -> Option<String> {
         const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
-        let days = list((1..=31).filter(|day| self.days >> (day - 1) & 1 == 1));
-        let months = list((0..).zip(MONTHS).filter(|(bit, _)| self.months >> bit & 1 == 1).map(|(_, name)| name));
+        let (days, months) = self.dates();
+        let days = list(days);
+        let months = list(months.into_iter().filter_map(|month| MONTHS.get(usize::from(month) - 1)));
         match (self.days, self.months) {
             (0, 0) => None,
             (0, _) => Some(format!("any day of {months}")),

@@ -1,6 +1,10 @@
 //! What the car can surely get in a day, and in a night. Pure.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter::repeat_n,
+    ops::Range,
+};
 
 use time::Date;
 
@@ -16,7 +20,8 @@ pub const NIGHT: &str = "nightChargeKWh";
 const DAYLIGHT: Window = Window { start: TimeOfDay::wrapping(9 * 60), end: TimeOfDay::wrapping(17 * 60) };
 
 /// Long enough to meet every date that a task can name, but for 29 February.
-const DAYS_AHEAD: usize = 366;
+const YEAR: usize = 366;
+const WEEK: usize = 7;
 
 /// All that decides how much one connector gives.
 #[derive(Clone, Debug)]
@@ -43,53 +48,55 @@ struct Day {
 impl Outlet {
     /// The sure power in each minute of a date.
     pub fn profile(&self, date: Date) -> Vec<Watts> {
+        let minutes = self.stretches(date, &[]).into_iter().map(|(minutes, power)| repeat_n(power, minutes.len()));
+        minutes.flatten().collect()
+    }
+
+    /// A date, cut at `cuts` and wherever a window starts or ends, with the sure power in each part.
+    fn stretches(&self, date: Date, cuts: &[TimeOfDay]) -> Vec<(Range<u16>, Watts)> {
         let is_free = self.allowed_outside && !self.tasks.iter().any(Task::blocks_other_hours);
-        let mut open = vec![is_free; MINUTES_PER_DAY.into()];
-        let mut power = vec![self.power; MINUTES_PER_DAY.into()];
+        let mut windows = Vec::new();
         for task in self.tasks.iter().filter(|task| task.blocks_other_hours() && task.days.include(date)) {
             for slot in &task.slots {
+                windows.push((slot.start.minutes()..slot.end_minute().min(MINUTES_PER_DAY), slot.cap, task));
                 // Only an every-day task has been seen to run through midnight.
-                let end = if task.days.are_all() { slot.end_minute() } else { slot.end_minute().min(MINUTES_PER_DAY) };
-                for minute in (slot.start.minutes()..end).map(|minute| usize::from(minute % MINUTES_PER_DAY)) {
-                    if let Some((open, power)) = open.get_mut(minute).zip(power.get_mut(minute)) {
-                        *open |= !task.is_conditional;
-                        // Which of two overlapping windows wins is not known, so the lower cap does.
-                        *power = slot.cap.map_or(*power, |cap| cap.min(*power));
-                    }
-                }
+                let morning = 0..slot.end_minute().saturating_sub(MINUTES_PER_DAY);
+                windows.extend(task.days.are_all().then_some((morning, slot.cap, task)));
             }
         }
-        open.into_iter()
-            .zip(power)
-            .map(|(open, power)| if open && power >= self.least && !self.solar { power } else { Watts(0) })
-            .collect()
+        let edges = windows.iter().flat_map(|(minutes, ..)| [minutes.start, minutes.end]);
+        let edges: BTreeSet<u16> =
+            edges.chain(cuts.iter().map(|cut| cut.minutes())).chain([0, MINUTES_PER_DAY]).collect();
+        let power_at = |minute: &u16| {
+            let applying = || windows.iter().filter(|(minutes, ..)| minutes.contains(minute));
+            let is_open = is_free || applying().any(|(.., task)| !task.is_conditional);
+            // Which of two overlapping windows wins is not known, so the lower cap does.
+            let power = applying().filter_map(|(_, cap, _)| *cap).fold(self.power, Watts::min);
+            if is_open && power >= self.least && !self.solar { power } else { Watts(0) }
+        };
+        edges.iter().zip(edges.iter().skip(1)).map(|(start, end)| (*start..*end, power_at(start))).collect()
     }
 
     fn day(&self, date: Date, night: Window) -> Day {
         let mut day = Day::default();
-        for (minute, power) in (0..)
-            .map(TimeOfDay::wrapping)
-            .zip(self.profile(date))
-            .map(|(minute, power)| (minute, u64::from(power.0)))
-            .take(1440)
-        {
-            day.whole += power;
-            if night.contains(minute) {
-                *(if minute >= night.start { &mut day.evening } else { &mut day.morning }) += power;
+        for (minutes, power) in self.stretches(date, &[night.start, night.end]) {
+            let (start, energy) = (TimeOfDay::wrapping(minutes.start), minutes.len() as u64 * u64::from(power.0));
+            day.whole += energy;
+            if night.contains(start) {
+                *(if start >= night.start { &mut day.evening } else { &mut day.morning }) += energy;
             }
         }
         day
     }
 
-    /// For each coming date: the whole day, and the night that begins on it.
-    fn year(&self, today: Date, night: Window) -> Vec<[u64; 2]> {
+    /// For each of `dates` but the last: the whole day, and the night that begins on it.
+    fn days(&self, dates: &[Date], night: Window) -> Vec<[u64; 2]> {
         // Dates on which the same tasks apply are alike, and there are few such sets.
-        let mut alike = HashMap::new();
-        let dates = std::iter::successors(Some(today), |date| date.next_day()).take(DAYS_AHEAD + 1);
+        let mut alike = BTreeMap::new();
         let applying =
             |date| self.tasks.iter().fold(0_u128, |set, task| set << 1 | u128::from(task.days.include(date)));
         let days: Vec<Day> =
-            dates.map(|date| *alike.entry(applying(date)).or_insert_with(|| self.day(date, night))).collect();
+            dates.iter().map(|date| *alike.entry(applying(*date)).or_insert_with(|| self.day(*date, night))).collect();
         days.iter().zip(days.iter().skip(1)).map(|(day, next)| [day.whole, day.evening + next.morning]).collect()
     }
 
@@ -108,13 +115,16 @@ impl Outlet {
 pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<StateMove> {
     let mut days: Vec<([u64; 2], [u64; 2])> = Vec::new();
     for (before, after) in outlets {
+        let is_dated = before.tasks.iter().chain(&after.tasks).any(|task| task.days.date().is_some());
+        let ahead = std::iter::successors(Some(today), |date| date.next_day());
+        let dates: Vec<Date> = ahead.take(1 + if is_dated { YEAR } else { WEEK }).collect();
         let mut compare =
             |read: &dyn Fn(&Outlet) -> Vec<[u64; 2]>| days.extend(read(before).into_iter().zip(read(after)));
-        compare(&|outlet| outlet.year(today, night));
-        compare(&|outlet| outlet.hopeful().year(today, night));
+        compare(&|outlet| outlet.days(&dates, night));
+        compare(&|outlet| outlet.hopeful().days(&dates, night));
         if before.solar && after.solar {
             compare(&|outlet| {
-                outlet.hopeful().year(today, DAYLIGHT).into_iter().map(|[_, sunny]| [sunny, 0]).collect()
+                outlet.hopeful().days(&dates, DAYLIGHT).into_iter().map(|[_, sunny]| [sunny, 0]).collect()
             });
         }
     }

@@ -50,7 +50,10 @@ paths:
     delete: { operationId: deleteDeployment }
   /deployment/api/deployments/{deploymentId}/requests:
     post: { operationId: submitAction, requestBody: &any { content: { application/json: { schema: { type: object } } } } }
-  /blueprint/api/blueprint-requests: { post: { operationId: createBlueprintRequest, requestBody: *any } }
+  /blueprint/api/blueprint-requests:
+    post:
+      operationId: createBlueprintRequest
+      requestBody: { content: { application/json: { schema: { properties: { plan: { type: boolean } } } } } }
   /blueprint/api/blueprint-validation: { post: { operationId: validateBlueprint, requestBody: *any } }
   /policy/api/policies:
     post: { operationId: dryRunPolicyUsingPOST_2, parameters: [{ name: dryRun, in: query, schema: { type: string } }] }

@@ -205,3 +205,10 @@ fn files_as_windows_saves_them_mean_the_same() {
     );
     house.verify();
 }
+
+#[test]
+fn one_number_is_a_list_of_one_and_a_huge_one_names_the_limit() {
+    let house = House::new(&everything("none"));
+    assert_has(house.run(&["call", "get_configuration", "sections=5"]).fails(1), "`sections[0]` must be one of");
+    assert_has(house.run(&["call", "get_change", "changeId=1234567890123456789"]).fails(1), "must be below 2^53");
+}

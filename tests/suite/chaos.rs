@@ -20,6 +20,7 @@ const ASKED: [u64; 4] = [3100, 3200, 3300, 5100];
 enum Disk {
     Sound,
     Locked,
+    ReadOnly,
     /// No file may grow past so many blocks.
     Full(u32),
 }
@@ -49,13 +50,19 @@ fn start_write(house: &House, watts: u64, disk: Disk) -> Child {
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
+/// No file mode stops root, but SQLite will not write a file whose header has a write version above 2.
+fn set_writable(house: &House, is_writable: bool) {
+    let log = std::fs::OpenOptions::new().write(true).open(house.path("audit.db")).unwrap();
+    std::os::unix::fs::FileExt::write_all_at(&log, &[if is_writable { 2 } else { 3 }], 18).unwrap();
+}
+
 proptest! {
     #![proptest_config(seeded(24))]
 
     #[test]
     fn whatever_dies_or_fails_no_write_is_unlogged_doubled_over_a_limit_or_falsely_applied(
         fault in faults(),
-        disk in prop_oneof![3 => Just(Disk::Sound), 1 => Just(Disk::Locked), 1 => (0..500_u32).prop_map(Disk::Full)],
+        disk in prop_oneof![3 => Just(Disk::Sound), 1 => Just(Disk::Locked), 1 => Just(Disk::ReadOnly), 1 => (0..500_u32).prop_map(Disk::Full)],
         // The kill comes so long after the charger's nth request, which reaches every step of the first two writes.
         (nth, micros) in (0..20_usize, 0..3000_u64),
         victims in any::<[bool; 4]>(),
@@ -65,6 +72,7 @@ proptest! {
         house.garage().fail_next_writes([fault.clone()]);
         let (tell, requests) = mpsc::channel();
         house.garage().intercept(move |_| tell.send(()).ok().and(None));
+        set_writable(&house, !matches!(disk, Disk::ReadOnly));
         let holder = house.db();
         if let Disk::Locked = disk {
             holder.execute_batch("BEGIN IMMEDIATE").unwrap();
@@ -75,12 +83,14 @@ proptest! {
         writers.iter_mut().zip(victims).filter(|(_, dies)| *dies).for_each(|(writer, _)| writer.kill().unwrap());
         drop(holder);
         writers.iter_mut().for_each(|writer| drop(writer.wait()));
+        set_writable(&house, true);
         house.run(&["audit", "reconcile"]).ok();
 
         let puts = house.garage().take_requests().into_iter().filter(|request| request.method != "GET");
         let sent: Vec<Value> = puts.map(|request| request.json()).collect();
         let (intents, outcomes) = (house.events_of("intent"), house.events_of("outcome"));
         prop_assert!(sent.len() <= 2 && house.garage().state().limit_power <= 5000, "{sent:?}");
+        prop_assert!(sent.is_empty() || !matches!(disk, Disk::ReadOnly), "{sent:?} went out with a read-only log");
         for body in &sent {
             prop_assert_eq!(sent.iter().filter(|other| *other == body).count(), 1);
             prop_assert!(intents.iter().any(|intent| intent["request"]["body"] == *body), "{body} has no intent");

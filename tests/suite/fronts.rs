@@ -32,12 +32,24 @@ fn confirm(call: Call, token: &Value, summary: &Value) -> Value {
 }
 
 #[test]
-fn no_front_ignores_read_only_or_runs_a_hidden_tool() {
+fn no_front_ignores_read_only() {
     let house = || House { env: vec![("INTERLOCK_READ_ONLY".into(), "1".into())], ..House::new(&everything("none")) };
     on_every_front(house, |house, call| {
         assert_ruled(&set_limit(call, 3000), "denied", "mode");
         assert_eq!(writes(house.garage()), [""; 0]);
     });
+}
+
+#[test]
+fn no_front_runs_a_tool_that_the_policy_hides() {
+    on_every_front(
+        || House::new(&(everything("none") + "except = [\"set_home_*\"]\n[reads]\ndeny = [\"get_status\"]")),
+        |house, call| {
+            assert_ruled(&set_limit(call, 3000), "denied", "tools");
+            assert_ruled(&call("get_status", json!({})), "denied", "reads.deny");
+            assert_eq!(writes(house.garage()), [""; 0]);
+        },
+    );
 }
 
 #[test]
@@ -83,6 +95,11 @@ fn no_front_lets_the_agent_approve_or_flood_the_owner() {
             let results: Vec<Value> = (0..8).map(|step| set_limit(call, 3000 + 100 * step)).collect();
             assert_eq!(results.iter().filter(|result| result["status"] == "needs_approval").count(), 5);
             assert_status(&confirm(call, &results[0], &results[0]), "needs_approval");
+            let guess =
+                json!({"token": results[0]["token"], "summary": results[0]["summary"], "code": "0000-0000-0000"});
+            assert_status(&call("confirm_change", guess), "invalid");
+            call("approve", json!({"changeId": 1}));
+            assert!(house.events_of("approved").is_empty());
             assert_eq!(writes(house.garage()), [""; 0]);
         },
     );
@@ -126,6 +143,7 @@ fn no_front_writes_under_a_cut_log_or_a_clock_set_back() {
 
             house.db().execute_batch("DELETE FROM events WHERE seq = (SELECT max(seq) FROM events)").unwrap();
             assert_has(set_limit(call, 3700), "the log is damaged");
+            assert_has(house.run(&["audit", "verify"]).fails(1), "FAILED");
             assert_eq!(writes(house.garage()).len(), 1);
         },
     );
@@ -165,5 +183,8 @@ fn no_front_lets_a_read_write_or_leave_its_path() {
         assert_has(read("iaas_get_machine", "m1"), "httpStatus");
         assert_status(&read("iaas_get_machine", ".."), "invalid");
         assert_status(&read("iaas_delete_machine", "m1"), "invalid");
+        let mut received = appliances.borrow().last().unwrap().take_lines();
+        received.retain(|line| !line.contains("/oauth/"));
+        assert!(received.len() == 1 && received[0].starts_with("GET /iaas/api/machines/m1"), "{received:?}");
     });
 }

@@ -113,3 +113,39 @@ fn a_server_does_not_go_on_writing_to_a_log_that_was_moved_away() {
     assert_status(&mcp.set_limit(3400), "applied");
     assert_eq!(house.events_of("intent")[0]["request"]["body"], json!({"limitPower": 3400}));
 }
+
+#[test]
+fn a_log_that_is_moved_without_its_tail_starts_no_new_one() {
+    let house = House::new(&everything("none"));
+    assert_status(&house.mcp().set_limit(3500), "applied");
+    std::fs::rename(house.path("audit.db"), house.path("old.db")).unwrap();
+    let denied = house.mcp().set_limit(3400);
+    assert_ruled(&denied, "denied", "log");
+    assert_has(denied, "its last rows are still in audit.db-wal");
+    std::fs::rename(house.path("old.db"), house.path("audit.db")).unwrap();
+    assert_eq!(house.events_of("outcome").len(), 1);
+    house.verify();
+}
+
+#[test]
+fn a_service_that_is_stopped_leaves_the_whole_log_in_one_file() {
+    let house = House::new(&everything("none"));
+    house.run(&["audit", "reconcile"]).ok();
+    let (token, mut service) = (house.add_client("agent", "read-only"), house.serve(&[]));
+    service.call(&token, "list_changes", json!({}));
+    house.run(&["call", "set_led_brightness", "intensity=0"]).ok();
+    assert!(house.path("audit.db-wal").exists());
+    assert!(std::process::Command::new("kill").arg(service.child.id().to_string()).status().unwrap().success());
+    assert!(service.child.wait().unwrap().success() && !house.path("audit.db-wal").exists());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_checkpoint_that_cannot_be_saved_is_a_failure() {
+    let house = House::new("read-only");
+    house.run(&["audit", "reconcile"]).ok();
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let ran = house.command(&["audit", "checkpoint"]).stdout(full).output().unwrap();
+    assert_eq!(ran.status.code(), Some(1));
+    assert_has(String::from_utf8_lossy(&ran.stderr), "its output could not be written");
+}

@@ -72,7 +72,7 @@ fn a_plan_keeps_to_the_policy_the_slots_and_the_sun_and_says_what_it_cannot_do()
     household.house.garage().state().clock_ahead = 900;
     let short = plan(&mut household, 50.0);
     assert_eq!(json!([short["deliversAll"], short["energyKWh"]]), json!([false, 31.5]));
-    assert_has(&short["warnings"], "clock is off by 900 s");
+    assert_has(&short["warnings"], "clock is about 15 minutes off");
     assert_ruled(
         &household.call("apply_charging_plan", json!({"energyKWh": 50, "readyBy": "07:00"})),
         "denied",
@@ -266,4 +266,20 @@ fn an_undo_gives_a_window_back_to_whoever_made_it() {
     undo(&mut world, removal);
     apply(&mut world, 1);
     assert_eq!(schedule(&mut world), ["15:00-16:00", "15:00-15:30"]);
+}
+
+#[test]
+fn a_window_that_is_asked_for_outlives_the_plan_that_had_the_same() {
+    let mut world = at_noon(&everything("none"), "");
+    assert_status(&world.call("apply_charging_plan", json!({"energyKWh": 3.5, "readyBy": "16:00"})), "applied");
+    let planned = world.call("get_charging_schedule", json!({}))["garage"]["windows"][0].take();
+    let own = json!({"start": planned["start"], "end": planned["end"], "maxPowerW": planned["maxPowerW"]});
+    assert_eq!(
+        [(); 2].map(|()| world.call("add_charging_schedule", own.clone())["status"].take()),
+        ["applied", "unchanged"]
+    );
+    assert_eq!(world.house.garage().state().connectors[0].tasks.len(), 1);
+    world.clock.advance(5 * 3600);
+    assert_status(&world.call("apply_charging_plan", json!({"energyKWh": 3.5, "readyBy": "07:00"})), "applied");
+    assert_has(&world.call("get_charging_schedule", json!({}))["garage"]["windows"], &planned["start"].to_string());
 }

@@ -58,6 +58,13 @@ fn what_is_ambiguous_is_a_message_and_nothing_is_imported() {
         (two_rows("start (CET),EUR/kWh", "1"), "give --timezone"),
         (two_rows("All times are UTC\nstart,EUR/kWh", "1"), "give --timezone"),
         (two_rows("Prices converted from EUR/MWh\nstart,price (c/kWh)", "1"), "only part of a unit"),
+        (two_rows("start,EUR/100 kWh", "1"), "only part of a unit"),
+        (two_rows("start,CZK hal/kWh", "1"), "only part of a unit"),
+        (two_rows("start,export price (EUR/kWh)", "1"), "the price of buying"),
+        (
+            "start,end,EUR/kWh\n2027-01-13 00:00,2027-01-14 00:00,1\n2027-01-13 17:00,2027-01-13 19:00,2".into(),
+            "two rows overlap",
+        ),
     ];
     let house = in_madrid();
     cases.iter().for_each(|(table, why)| assert_has(import(&house, table, &[]).fails(1), why));
@@ -145,5 +152,21 @@ fn the_spanish_calendars_agree_with_the_tolls_in_rees_files() {
             let times: Vec<String> = (0..24).map(|hour| format!("{date}T{hour:02}:00:00+02:00")).collect();
             assert_eq!(prices_at(&house, &times.iter().map(String::as_str).collect::<Vec<_>>()), periods);
         }
+    }
+}
+
+#[test]
+fn hundredths_are_known_by_their_names_and_by_no_other_word() {
+    let units = [
+        ("SEK öre/kWh", "0.25 SEK"),
+        ("NOK øre/kWh", "0.25 NOK"),
+        ("USD ¢/kWh", "0.25 USD"),
+        ("CHF Rp./kWh", "0.25 CHF"),
+        ("céntimos €/kWh", "0.25 EUR"),
+        ("central EUR/kWh", "25 EUR"),
+    ];
+    for (unit, price) in units {
+        let table = format!("start,{unit}\n2027-01-13 00:00,20\n2027-01-13 01:00,25");
+        assert_has(import(&in_madrid(), &table, &[]).ok(), &format!("to {price}/kWh"));
     }
 }

@@ -161,3 +161,13 @@ fn init_prints_a_snippet_freely_and_warns_of_a_setting_past_the_new_limit() {
     charger.intercept(|request| request.path.contains("solar").then(|| interlock::sim::server::Answer::empty(404)));
     assert_has(house.run(&["doctor"]).fails(1), "/modules/solar");
 }
+
+#[test]
+fn a_snippet_needs_no_set_up_and_a_demos_names_no_folder() {
+    let house = House::empty();
+    assert_has(house.run(&["init", "--client", "cursor"]).ok(), "No charger is set up yet");
+    assert!(!house.path("policy.toml").exists());
+    let demo = house.run(&["--demo", "init", "--client", "claude-code"]).ok();
+    assert_has(&demo, &format!("--scope user -- {BINARY} --demo"));
+    assert_lacks(demo, "INTERLOCK_HOME");
+}

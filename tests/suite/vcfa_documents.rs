@@ -258,3 +258,27 @@ fn other_real_documents_load_whole() {
         }
     }
 }
+
+#[test]
+fn no_spelling_of_a_sensitive_path_is_allowed_by_a_glob_and_a_reply_with_no_length_is_read_whole() {
+    let lines = "{\"a\":1}\n{\"a\":2}\n";
+    let api =
+        Server::start(0, move |_| Answer::RawThenHangUp(format!("HTTP/1.1 200 OK\r\n\r\n{lines}").into())).unwrap();
+    let house = House::empty();
+    let paths = [
+        ("get", "/log", "log"),
+        ("post", "/pets", "pets"),
+        ("post", "/Admin/x", "a"),
+        ("post", "/access_tokens", "b"),
+        ("post", "/sshKeys", "c"),
+        ("post", "/OAuth2", "d"),
+    ];
+    house.write("shop.json", &swagger("Shop", "/", &paths));
+    house.write("config.toml", &format!("[apis.shop]\nurl = \"http://{}\"\ndocument = \"shop.json\"", api.address()));
+    house.set_policy(&everything("none"));
+    let mut mcp = house.mcp();
+    let verdicts = ["pets", "a", "b", "c", "d"]
+        .map(|name| mcp.call(&format!("shop_{name}"), json!({"dryRun": true}))["status"].take());
+    assert_eq!(verdicts, ["dry_run", "denied", "denied", "denied", "denied"]);
+    assert_eq!(mcp.call("shop_log", json!({}))["body"], lines);
+}

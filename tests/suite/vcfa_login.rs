@@ -233,3 +233,20 @@ fn a_configured_token_does_not_replace_the_one_from_setup() {
     (0..2).for_each(|_| assert_eq!(test_login(&mut house.mcp())["test"]["ok"], true));
     assert_eq!(stored_token(&house)["refreshToken"], "from-setup");
 }
+
+#[test]
+fn setup_keeps_the_settings_of_the_host_in_the_config() {
+    let (appliance, house) = (Appliance::start(), House::empty());
+    house.write("lab.pem", &appliance.certificate);
+    let table = format!(
+        "[vcfa]\nhost = \"{}\"\norg = \"acme\"\nca_file = \"lab.pem\"\ntoken_file = \"own.json\"",
+        appliance.origin()
+    );
+    house.write("config.toml", &table);
+    let login = ["setup", "--user", "admin", "--password", PASSWORD, "--role", "Catalog User"];
+    for more in [&[][..], &["--url", &appliance.origin()]] {
+        assert_has(house.run(&[&login, more].concat()).ok(), "lab.pem");
+        assert!(house.path("own.json").exists() && !house.path("tokens.json").exists());
+        assert_eq!(test_login(&mut house.mcp())["test"]["ok"], true);
+    }
+}

@@ -276,6 +276,7 @@ fn secrets_are_redacted_by_name_place_and_shape() {
         "content": "resources:\n  password: s3cret\n  token: ${input.token}\n  x: ((sensitive:s3cret))", "log": "got eyJs3cret.eyJs3cret.sig at https://me:s3cret@host",
         "pem": "-----BEGIN RSA PRIVATE KEY-----\ns3cret\n-----END RSA PRIVATE KEY-----", "input": {"secure-string": {"value": "s3cret"}},
         "inputs": "a:\n  default: s3cret\n  encrypted: true\ndbPassword:\n  default: s3cret\nsize:\n  default: small\ntoken: |\n  s3cret\nrun: export DB_PASSWORD=s3cret",
+        "after": ["region_code=eu password=s3cret", "?key=1&token=s3cret", "{\"statusCode\":200,\"password\":\"s3cret\"}", "token=${x} pwd=s3cret", "token=eyJabcd.abcd.x pwd=s3cret"],
         "line": "password: s3cret", "password2": "s3cret", "wrapped": "((sensitive:a\ns3cret))",
         "tokenType": "Bearer", "privateKeyId": "id-1", "useServiceCredentials": true, "name": "\u{1b}[31mweb\u{202e}",
     });
@@ -301,6 +302,12 @@ fn secrets_are_redacted_by_name_place_and_shape() {
         Some(Answer::new(400, &[], format!("bad header {}", request.header("authorization").unwrap()).as_bytes()))
     });
     assert_eq!(mcp.call("iaas_get_machine", json!({"id": "m1"}))["body"], "bad header Bearer [redacted]");
+    appliance.intercept(|request| {
+        Some(Answer::new(400, &[], &[b"\xe9 ", request.header("authorization")?.as_bytes()].concat()))
+    });
+    let tested = mcp.call("vcfa_connection_status", json!({"test": true}));
+    assert_has(&tested, "400 Bad Request, with a body that is not UTF-8 text");
+    assert_lacks(tested, "access-");
 }
 
 #[test]
@@ -308,7 +315,8 @@ fn a_secret_in_a_write_is_sent_and_never_stored() {
     let (appliance, house, mut mcp) = start(&everything("token"));
     assert_has(patch(&mut mcp, json!({"password": "[redacted]"})), "would overwrite a real secret");
     assert_status(&patch(&mut mcp, json!({"password": "hunter2-wrong", "cpuCount": "many"})), "invalid");
-    let body = json!({"password": "hunter2-right", "cpuCount": 3, "description": "user: a\npassword: hunter2-yaml\n"});
+    assert_has(patch(&mut mcp, json!({"passwords": Vec::from_iter(0..1025)})), "more than 1024 secrets");
+    let body = json!({"run": "x --key=1 --password=hunter2", "password": "hunter2-right", "cpuCount": 3, "description": "user: a\npassword: hunter2-yaml\n"});
     let preview = patch(&mut mcp, body.clone());
     assert_ruled(&house.mcp().confirm(&preview), "busy", "elsewhere");
     let applied = mcp.confirm(&preview);
@@ -412,4 +420,24 @@ fn what_only_a_body_says_is_heeded() {
 
     appliance.intercept(|request| request.path.contains("/deployments/").then(|| Answer::empty(404)));
     assert_status(&order(&mut mcp, json!({})), "in_progress");
+}
+
+#[test]
+fn a_preview_shows_a_field_that_is_added_inside_a_list() {
+    let (appliance, _house, mut mcp) = start(&everything("token"));
+    appliance.state().items.get_mut("/iaas/api/machines/m1").unwrap()["rules"] = json!([{"port": 22}]);
+    let preview = patch(&mut mcp, json!({"rules": [{"port": 22, "source": "anywhere"}]}));
+    assert_has(&preview["summary"], "anywhere");
+    assert_eq!(preview["changes"][0]["to"][0]["source"], "anywhere");
+}
+
+#[test]
+fn only_a_declared_switch_that_is_true_is_called_a_dry_run() {
+    let (_appliance, _house, mut mcp) = start(&everything("token"));
+    for (body, is_called_so) in
+        [(json!({"plan": true}), true), (json!({"plan": "false"}), false), (json!({"simulate": true}), false)]
+    {
+        let preview = mcp.call("blueprint_create_blueprint_request", json!({"body": body}));
+        assert_eq!(preview["warnings"].to_string().contains("dry run"), is_called_so, "{body}");
+    }
 }

@@ -24,11 +24,11 @@ pub fn run(estates: &[Estate; 2]) {
     for estate in estates {
         typing(estate.home.command(&["passphrase"]), &["New passphrase", "again"], PASSPHRASE);
     }
-    for round in 0..ROUNDS {
+    for _ in 0..ROUNDS {
         for (estate, times) in estates.iter().zip(&mut times) {
             let mut shell = Shell { home: &estate.home, times };
             shell.look(estate);
-            shell.decide(round);
+            shell.decide();
             shell.audit();
             shell.administer();
         }
@@ -104,18 +104,19 @@ impl Shell<'_> {
         self.run("--list-services", &[], "iaas");
         self.run("policy check", &[], "policy.toml");
         self.run("policy show", &[], "The agent can do alone");
-        self.run("policy explain", &["set_led_brightness", "intensity=1"], "verdict: person");
+        self.run("policy explain", &["set_led_brightness", "intensity=0"], "verdict: person");
         self.run("policy replay", &["ask-always"], "attempts");
     }
 
-    fn decide(&mut self, round: u64) {
-        let ask = |intensity: u64| {
-            let said = self.home.run(&["call", "set_led_brightness", &format!("intensity={intensity}")]).value;
-            said.parse::<Value>().unwrap()["changeId"].to_string()
+    fn decide(&mut self) {
+        let ask = || {
+            self.home.run(&["call", "set_led_brightness", "intensity=0"]).value.parse::<Value>().unwrap()["changeId"]
+                .to_string()
         };
-        let (approved, rejected) = (ask(round), ask(10 + round));
+        let rejected = ask();
         self.run("approve --list", &[], "LED brightness");
         self.run("reject", &[&rejected], "is rejected");
+        let approved = ask();
         self.type_passphrase("approve", &[&approved], &["Passphrase"], "applied");
         self.run("undo", &[&approved], "applied");
         self.run("audit show", &[&approved], "LED brightness");

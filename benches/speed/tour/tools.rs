@@ -121,6 +121,7 @@ impl Tour<'_> {
         }
         charger.state().connectors[0].car.unplug();
         charger.state().history = history;
+        charger.state().connectors[0].car.session_milliamps = None;
     }
 
     fn api(&mut self) {

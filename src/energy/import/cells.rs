@@ -130,9 +130,8 @@ pub struct Unit {
 }
 
 fn is_cents(word: &str) -> bool {
-    ["c", "ct", "cts", "p", "pence", "eurocent", "eurocents"].contains(&word)
-        || word.starts_with("cent")
-        || word.starts_with("cént")
+    const HUNDREDTHS: &str = "c ct cent centavo centime centimo céntimo cêntimo cént centesimo centesimi eurocent p pence öre øre ore rp rappen gr grosz";
+    HUNDREDTHS.split(' ').any(|name| name == word || Some(name) == word.strip_suffix('s'))
 }
 
 fn currency(word: &str) -> Option<String> {
@@ -153,16 +152,18 @@ pub fn has_part_of_unit(heading: &str) -> bool {
 
 /// The unit that a heading such as `Price (p/kWh)` names, if it names all of one.
 pub fn unit(text: &str) -> Option<Unit> {
-    let text = text.to_lowercase().replace('€', " eur ").replace('£', " gbp ");
+    let text = text.to_lowercase().replace('€', " eur ").replace('£', " gbp ").replace('¢', " c ");
     let (money, per_kwh) = text
         .split_once("kwh")
         .map(|(money, _)| (money, 1.0))
         .or_else(|| text.split_once("mwh").map(|(money, _)| (money, 0.001)))?;
+    // Any other word or number next to the energy, as in `EUR/100 kWh`, could scale the price.
     let words: Vec<&str> = money
-        .split(|c: char| !c.is_alphabetic())
+        .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !["", "per", "por", "in", "en"].contains(word))
         .rev()
         .take(2)
+        .take_while(|word| is_cents(word) || currency(word).is_some())
         .collect();
     let currency = words.iter().find_map(|word| currency(word));
     let is_cents = words.iter().any(|word| is_cents(word));

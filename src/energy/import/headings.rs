@@ -42,7 +42,11 @@ pub fn is_price(heading: &str) -> bool {
     let is_named = PRICE_WORDS.iter().any(|word| heading.contains(word))
         || ["/mwh", "per kwh", "per mwh"].iter().any(|per| heading.contains(per))
         || words(heading).any(|word| word.ends_with("rate") || word == "rates");
-    (is_named || cells::unit(heading).is_some()) && !heading.contains("export")
+    (is_named || cells::unit(heading).is_some()) && !is_for_selling(heading)
+}
+
+pub fn is_for_selling(heading: &str) -> bool {
+    ["export", "feed-in", "feed in", "feedin", "excedent"].iter().any(|word| heading.contains(word))
 }
 
 pub fn is_end(heading: &str) -> bool {

@@ -119,6 +119,9 @@ fn intervals(mut quotes: Vec<Quote>, zone: Zone) -> Result<Vec<Interval>, String
         if end <= quote.start {
             return Err(format!("the price for {} ends before it starts", zone.rfc3339(quote.start)));
         }
+        if quote.end.is_some_and(|end| end > next && end != Timestamp::MAX) {
+            return Err(format!("two rows overlap from {}, so the price there is not clear", zone.rfc3339(next)));
+        }
         Ok(Interval { start: quote.start, end: end.min(next), price: Price::try_from(price)? })
     };
     quotes.iter().zip(nexts).filter_map(|pair| Some(interval(pair, pair.0.price?))).collect()

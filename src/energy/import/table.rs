@@ -137,7 +137,9 @@ fn price_column(headings: &Headings, rows: &[Record], times: &[(usize, bool)], h
         Some(wanted) => headed(&|heading| heading == wanted)
             .or_else(|| headed(&|heading| heading.contains(&wanted)))
             .unwrap_or_default(),
-        None => headed(&headings::is_price).unwrap_or_else(|| others.clone()),
+        None => headed(&headings::is_price)
+            .or_else(|| headed(&|heading| !headings::is_for_selling(heading)))
+            .unwrap_or_default(),
     };
     if found.len() > 1 {
         found.retain(|column| !is_label(column));
@@ -146,7 +148,7 @@ fn price_column(headings: &Headings, rows: &[Record], times: &[(usize, bool)], h
         [only] => Ok(*only),
         _ if others.iter().all(is_label) => Err("no column holds numbers".into()),
         _ => Err(format!(
-            "it is not clear which column is the price, of [{}]; give it a heading, and name that with --column",
+            "it is not clear which column is the price of buying, of [{}]; give it a heading, and name that with --column",
             list(others.iter().map(|column| quote(headings.over(*column))))
         )),
     }

@@ -1,7 +1,6 @@
 //! The four things that the console can do. None of them touches the policy.
 
 use axum::http::StatusCode;
-use serde_json::Value;
 
 use super::{Problem, Shown, Visit};
 use crate::{
@@ -35,7 +34,7 @@ pub fn approve(visit: &Visit) -> Result<Shown, Problem> {
     }
     let answer = app.approve(&story, &approver(visit)?, Channel::Page, Deadline::for_call());
     // A refusal that leaves the change waiting is in no story, so it is told here.
-    match answer.value.pointer("/reasons/0/message").and_then(Value::as_str) {
+    match answer.reason() {
         Some(why) if answer.is_error && visit.story()?.status.is_waiting() => {
             Err(Problem(StatusCode::FORBIDDEN, why.into()))
         }

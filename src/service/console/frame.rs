@@ -7,7 +7,11 @@ use axum::{
 use maud::{Markup, html};
 
 use super::{Problem, Shown, Visit, see_other};
-use crate::{audit::LogError, page::document, text::for_terminal};
+use crate::{
+    audit::{LogError, Standing},
+    page::document,
+    text::for_terminal,
+};
 
 const TABS: [(&str, &str); 5] =
     [("Now", "/"), ("Waiting", "/waiting"), ("Log", "/log"), ("Energy", "/energy"), ("Policy", "/policy")];
@@ -19,14 +23,12 @@ pub fn respond(visit: &Visit, shown: Result<Shown, Problem>) -> Response {
         Ok(Shown::Page { title, body }) => (StatusCode::OK, title, body),
         Err(Problem(status, why)) => (status, "Not done", html! { h1 { "Not done" } (alert(&why)) }),
     };
-    let standing = visit.app().log.read(|view| {
-        Ok::<_, LogError>((
-            visit.waiting(view)?.len(),
-            view.is_frozen()?,
-            view.locked_out_targets(visit.app().clock.now())?,
-        ))
-    });
-    let (waiting, is_frozen, locked_out) = standing.as_ref().ok().cloned().flatten().unwrap_or_default();
+    let standing = visit
+        .app()
+        .log
+        .read(|view| Ok::<_, LogError>((visit.waiting(view)?.len(), view.standing(visit.app().clock.now())?)));
+    let (waiting, Standing { is_frozen, locked_out, .. }) =
+        standing.as_ref().ok().cloned().flatten().unwrap_or_default();
     let is_stopped = is_frozen || !locked_out.is_empty();
     // A refresh would wipe a passphrase that is being typed.
     let head = html! { @if title == "Now" && !is_stopped { meta http-equiv="refresh" content=(REFRESH_SECONDS); } };

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Problem, Shown, Visit, hidden};
 use crate::{
-    calendar::{Span, TimeOfDay, Timestamp, Zone},
+    calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone},
     page::{
         badge,
         chart::{Chart, Line, Stroke},
@@ -14,8 +14,6 @@ use crate::{
     viaris::tools::{GET_SCHEDULE, GET_STATUS},
     watch::{Sample, Seen, Watched, connectors},
 };
-
-const MINUTES_A_DAY: u16 = 24 * 60;
 
 pub fn page(visit: &Visit) -> Result<Shown, Problem> {
     let chargers = &visit.service.watch.chargers;
@@ -76,31 +74,30 @@ fn chart(seen: &Seen, now: Timestamp, zone: Zone) -> Markup {
 
 /// A window as `get_charging_schedule` has it.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Window {
     start: TimeOfDay,
     end: TimeOfDay,
     active: bool,
     days: Vec<String>,
     date: Option<String>,
+    month_days: Option<Vec<u8>>,
+    months: Option<Vec<u8>>,
 }
 
 impl Window {
     fn starts_on(&self, day: time::Date) -> bool {
-        let (weekday, month) = (day.weekday().to_string().to_lowercase(), day.month().to_string());
-        // A date is days of the month and then months, such as "1, 2 Jan". What it leaves out is any.
-        let words = || self.date.iter().flat_map(|date| date.split([' ', ',']));
-        let days: Vec<u8> = words().filter_map(|word| word.parse().ok()).collect();
-        let months: Vec<&str> = words().filter(|word| word.starts_with(char::is_uppercase)).collect();
+        let weekday = day.weekday().to_string().to_lowercase();
         self.active
             && self.days.iter().any(|name| weekday.starts_with(name))
-            && (days.is_empty() || days.contains(&day.day()))
-            && (months.is_empty() || months.iter().any(|name| month.starts_with(name)))
+            && self.month_days.as_ref().is_none_or(|days| days.contains(&day.day()))
+            && self.months.as_ref().is_none_or(|months| months.contains(&day.month().into()))
     }
 
     /// Today's parts of it, in minutes from midnight.
     fn parts(&self, today: time::Date) -> impl Iterator<Item = (u16, u16)> {
         let (start, end) = (self.start.minutes(), self.end.minutes());
-        let own = self.starts_on(today).then_some((start, if end > start { end } else { MINUTES_A_DAY }));
+        let own = self.starts_on(today).then_some((start, if end > start { end } else { MINUTES_PER_DAY }));
         let from_yesterday = end <= start && today.previous_day().is_some_and(|day| self.starts_on(day));
         own.into_iter().chain(from_yesterday.then_some((0, end)))
     }
@@ -110,7 +107,7 @@ fn strip(schedule: &Value, now: Timestamp, zone: Zone) -> Markup {
     let today = zone.local(now).date();
     let all = schedule.get("windows").and_then(|windows| Vec::<Window>::deserialize(windows).ok()).unwrap_or_default();
     let (shown, other_days): (Vec<_>, Vec<_>) = all.iter().partition(|window| window.parts(today).count() > 0);
-    let percent = |minutes: u16| format!("{:.2}%", 100.0 * f64::from(minutes) / f64::from(MINUTES_A_DAY));
+    let percent = |minutes: u16| format!("{:.2}%", 100.0 * f64::from(minutes) / f64::from(MINUTES_PER_DAY));
     html! {
         h3 { "Today's charging windows" }
         div.strip aria-hidden="true" {
