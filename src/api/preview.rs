@@ -87,7 +87,7 @@ pub fn shown(value: &Value) -> String {
 /// A value for `changes` and `observed`, which the log keeps.
 pub fn brief(value: &Value, room: usize) -> Value {
     let mut value = value.clone();
-    super::reply::fit(&mut value, room, 0);
+    super::trim::fit(&mut value, room, 0);
     value
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Found, paging, reply,
     tools::{ALL_PAGES, FIELDS},
+    trim,
 };
 use crate::{
     calendar::Deadline,
@@ -47,7 +48,7 @@ impl Found<'_> {
             false => self.gather(endpoint, url.clone(), (&response, body), &headers, controls, deadline),
         };
         let found = paging::items(&mut body).map(|items| items.len());
-        if reply::fit(&mut body, api.max_response_chars.saturating_sub(600), 0) {
+        if trim::fit(&mut body, api.max_response_chars.saturating_sub(600), 0) {
             let cut = found.zip(paging::items(&mut body).map(|items| items.len())).filter(|(found, kept)| kept < found);
             let what = cut.map_or_else(
                 || "Long values were shortened".into(),
@@ -127,7 +128,7 @@ impl Found<'_> {
             controls.get(FIELDS).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect();
         let trim = |item: &mut Value| {
             if !fields.is_empty() {
-                reply::pick(item, &fields)
+                trim::pick(item, &fields)
             }
         };
         let Some(mut items) = paging::items(&mut body).map(std::mem::take) else {
@@ -142,7 +143,7 @@ impl Found<'_> {
         let mut stopped = None;
         for pages in 1.. {
             let Some(next) = page.next.clone().filter(|_| wants_all) else { break };
-            let is_full = items.iter().map(|item| reply::size(item, 2)).sum::<usize>() > self.api.max_response_chars;
+            let is_full = items.iter().map(|item| trim::size(item, 2)).sum::<usize>() > self.api.max_response_chars;
             if pages >= MAX_PAGES || is_full || deadline.left() < TIME_FOR_A_PAGE {
                 stopped = Some("Gathering stopped at its limit of pages, size or time.".to_owned());
                 break;

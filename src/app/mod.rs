@@ -8,6 +8,7 @@ mod overview;
 mod policy_words;
 mod reconcile;
 mod toolbox;
+mod vocabulary;
 
 use std::{cell::RefCell, sync::Arc};
 

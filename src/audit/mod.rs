@@ -1,9 +1,12 @@
 //! The log: one append-only, hash-chained table of events, and working tables that follow from it.
 
 mod archive;
+mod error;
 mod event;
 mod export;
+mod file;
 mod flood;
+mod listing;
 mod narrate;
 mod project;
 mod query;
@@ -14,10 +17,12 @@ mod tokens;
 pub mod verify;
 
 pub use archive::{Archive, Row};
+pub use error::{LogError, RECOVERY};
 pub use event::*;
 pub use export::{CSV_COLUMNS, csv_record, write_jsonl};
 pub use flood::Unsent;
-pub use query::{ChangeRow, Filter, Standing, View};
-pub use store::{Log, LogError, RECOVERY, Recorded, Tx};
+pub use listing::{ChangeRow, Filter};
+pub use query::{Standing, View};
+pub use store::{Log, Recorded, Tx};
 pub use story::Story;
 pub use tokens::TokenKind;

@@ -1,7 +1,6 @@
-//! Opening the log, and appending to it durably.
+//! Reading the log, and appending to it durably.
 
 use std::{
-    fs, io,
     ops::{ControlFlow, Deref},
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,69 +8,17 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, OpenFlags, params};
+use rusqlite::{Connection, params};
 
 use super::{
-    Entry, Event, Intent, Receipt, View, chain_hash, project,
-    stand_in::{StandIn, has_tail},
+    Entry, Event, Intent, LogError, Receipt, View, chain_hash,
+    file::{FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing},
+    project,
+    stand_in::has_tail,
 };
-use crate::{
-    calendar::{Clock, Timestamp},
-    home,
-};
+use crate::calendar::{Clock, Timestamp};
 
-const FORMAT: i64 = 1;
-pub(super) const SCHEMA: &str = include_str!("schema.sql");
 const MAX_EVENT_BYTES: usize = 1024 * 1024;
-const PATIENCE: Duration = Duration::from_secs(5);
-
-pub const RECOVERY: &str = "Stop every Interlock process, and move audit.db, audit.db-wal and audit.db-shm away together. \
-    Then copy a backup to audit.db, or let a new log begin";
-
-#[derive(Debug, thiserror::Error)]
-pub enum LogError {
-    #[error("the log is in format {0}, which is newer than this Interlock knows; install a newer Interlock")]
-    Newer(i64),
-    #[error("the log is damaged ({0}); `interlock audit verify` says more. {RECOVERY}")]
-    Damaged(String),
-    #[error("the log is locked by another program")]
-    Locked,
-    #[error("the record of this change would be larger than 1 MiB")]
-    TooLarge,
-    #[error(
-        "the log cannot be used ({0}); check that the disk has room and that Interlock's home folder can be written"
-    )]
-    Storage(String),
-}
-
-impl From<rusqlite::Error> for LogError {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Locked,
-            None
-            | Some(
-                ErrorCode::DatabaseCorrupt
-                | ErrorCode::NotADatabase
-                | ErrorCode::Unknown
-                | ErrorCode::ConstraintViolation,
-            ) => Self::Damaged(error.to_string()),
-            Some(_) => Self::Storage(error.to_string()),
-        }
-    }
-}
-
-impl From<io::Error> for LogError {
-    fn from(error: io::Error) -> Self {
-        Self::Storage(error.kind().to_string())
-    }
-}
-
-impl From<serde_json::Error> for LogError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Damaged(error.to_string())
-    }
-}
-
 /// Opens nothing until it is used, and creates nothing until it is written.
 pub struct Log {
     path: PathBuf,
@@ -79,13 +26,6 @@ pub struct Log {
     /// Two connections, so that a read never waits for a disk flush.
     reader: Mutex<Option<Opened>>,
     writer: Mutex<Option<Opened>>,
-}
-
-struct Opened {
-    connection: Connection,
-    file: FileId,
-    /// After the connection, so that its files are closed before they are removed.
-    stand_in: Option<StandIn>,
 }
 
 /// An intent that is on disk. Only this module can make one.
@@ -276,84 +216,5 @@ fn sound_head(view: &View) -> Result<Receipt, LogError> {
             Err(LogError::Damaged(format!("it ends at row {}, but has had {projected} rows", head.seq)))
         }
         _ => Ok(head),
-    }
-}
-
-/// Builds the log aside and links it into place: twins cannot collide, and an empty file is always damage.
-fn create(path: &Path) -> Result<FileId, LogError> {
-    // SQLite would replay the old log's tail onto the new one. A twin's tail comes after its log.
-    if has_tail(path) && !path.exists() {
-        return Err(LogError::Damaged("audit.db is gone, and its last rows are still in audit.db-wal".into()));
-    }
-    let draft = home::draft_for(path)?.into_temp_path();
-    let connection = Connection::open(&draft)?;
-    connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
-    connection.execute_batch(SCHEMA)?;
-    connection.close().map_err(|(_, error)| error)?;
-    fs::OpenOptions::new().write(true).open(&draft)?.sync_all()?;
-    match draft.persist_noclobber(path) {
-        Err(error) if error.error.kind() != io::ErrorKind::AlreadyExists => Err(error.error.into()),
-        _ => FileId::of(path)?.ok_or(LogError::Locked),
-    }
-}
-
-fn open(path: impl AsRef<Path>, flags: OpenFlags) -> Result<Connection, LogError> {
-    let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(PATIENCE)?;
-    connection.set_prepared_statement_cache_capacity(64);
-    check_format(&connection)?;
-    Ok(connection)
-}
-
-fn open_for_writing(path: &Path) -> Result<Connection, LogError> {
-    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    // `fullfsync` is for macOS, where a plain fsync stops at the drive's cache.
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
-    Ok(connection)
-}
-
-/// Also says whether it can be kept without missing later writes.
-fn open_for_reading(path: &Path, file: FileId) -> Result<(Opened, bool), LogError> {
-    let opened = |connection, stand_in| Opened { connection, file, stand_in };
-    match open(path, OpenFlags::SQLITE_OPEN_READ_ONLY) {
-        Err(LogError::Storage(_)) if has_tail(path) => {
-            let copy = StandIn::of(path)?;
-            Ok((opened(open(copy.path(), OpenFlags::SQLITE_OPEN_READ_ONLY)?, Some(copy)), true))
-        }
-        // SQLite reads a WAL database in a read-only folder only if told that it cannot change.
-        Err(LogError::Storage(_)) => {
-            let escaped = percent_encoding::percent_encode(
-                path.as_os_str().as_encoded_bytes(),
-                percent_encoding::NON_ALPHANUMERIC,
-            );
-            let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-            Ok((opened(open(format!("file:{escaped}?immutable=1"), flags)?, None), false))
-        }
-        connection => Ok((opened(connection?, None), true)),
-    }
-}
-
-fn check_format(connection: &Connection) -> Result<(), LogError> {
-    match View::of(connection).value("PRAGMA user_version", [])?.unwrap_or(0) {
-        FORMAT => Ok(()),
-        newer if newer > FORMAT => Err(LogError::Newer(newer)),
-        _ => Err(LogError::Damaged("it is empty, or is not an Interlock log".into())),
-    }
-}
-
-/// Tells a file from another that later takes its name. Windows cannot replace one that is open.
-#[derive(Clone, Copy, PartialEq)]
-struct FileId(u64);
-
-impl FileId {
-    fn of(path: &Path) -> Result<Option<Self>, LogError> {
-        match fs::metadata(path) {
-            #[cfg(unix)]
-            Ok(metadata) => Ok(Some(Self(std::os::unix::fs::MetadataExt::ino(&metadata)))),
-            #[cfg(not(unix))]
-            Ok(_) => Ok(Some(Self(0))),
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
-            Err(error) => Err(error.into()),
-        }
     }
 }

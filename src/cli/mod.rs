@@ -8,15 +8,19 @@ mod context;
 mod demo;
 mod demo_month;
 mod doctor;
-mod energy;
+mod explain;
+mod figures;
 mod init;
 mod passphrase;
 mod policy;
 mod reference;
 mod refit;
+mod replay;
+mod report;
 mod serve;
 mod service;
 mod setup;
+mod tariff;
 mod terminal;
 mod vcfa;
 
@@ -69,10 +73,10 @@ enum Command {
     /// Show what the chargers are doing
     Status(call::Status),
     /// Energy and cost by month, or by anything else, as a chart or CSV
-    Report(energy::Report),
+    Report(report::Report),
     /// Import electricity prices
     #[command(subcommand)]
-    Tariff(energy::Tariff),
+    Tariff(tariff::Tariff),
     /// Call a tool through the gate, as an agent would
     Call(call::CallTool),
     /// List what waits for a person, and approve it with the passphrase

@@ -1,24 +1,13 @@
-//! `policy check`, `show`, `explain` and `replay`, all on the engine that the gate uses.
+//! The `policy` commands, all on the engine that the gate uses.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::path::PathBuf;
 
-use super::{
-    Context, Failure, Outcome,
-    audit::open_archive,
-    call::parse_arguments,
-    context::command_line,
-    terminal::{say, tell},
-};
+use super::{Context, Failure, Outcome, explain::explain, replay::replay, terminal::say};
 use crate::{
-    api::{Found, Meta},
-    app::{App, CONFIRM, Callable, unwrap_call},
-    audit::{Attempt, Delivery, Event},
-    calendar::{Deadline, Timestamp},
-    change::{Args, Call, ChangeId, Decision, Status, Verdict},
-    gate::{self, Gate, Origin, Refusal, Target},
-    policy::{Charge, Meter, Mode, Policy, Usage},
+    app::App,
+    policy::Policy,
     policy_file::{PolicyFile, Source},
-    text::{counted, list},
+    text::counted,
 };
 
 #[derive(clap::Subcommand)]
@@ -79,140 +68,6 @@ fn check(app: &App, source: &Source, policy: &Policy) {
         policy.mode(),
         counted(policy.example_count(), "example")
     ));
-}
-
-fn explain(app: &App, tool: &str, arguments: &[String]) -> Outcome {
-    let client = command_line();
-    let gate = app.gate(&client, Deadline::for_call());
-    let args = parse_arguments(arguments)?;
-    let prepared = match app.resolve(&client, tool).map_err(|refusal| Failure::Settings(refusal.reason.message))? {
-        Callable::BuiltIn(tool) if tool.writes() && tool.name() != CONFIRM => {
-            app.prepare(&gate, tool, args).map(|(target, call, _)| Some((target, call)))
-        }
-        Callable::BuiltIn(tool) => app.forbids(&gate, tool).map_or(Ok(None), |reason| Err(reason.into())),
-        Callable::Meta(api, Meta::Write) => unwrap_call(api, &Meta::Write.tool(&api.name), args)
-            .and_then(|(found, args)| prepare_operation(app, &gate, found, args)),
-        Callable::Meta(api, meta) => {
-            app.forbids(&gate, &meta.tool(&api.name)).map_or(Ok(None), |reason| Err(reason.into()))
-        }
-        Callable::Operation(found) => prepare_operation(app, &gate, found, args),
-    };
-    let (target, call) = match prepared {
-        Ok(Some(prepared)) => prepared,
-        Ok(None) => return tell("verdict: none\n  No table judges this tool, and `[reads] deny` does not name it."),
-        Err(Refusal { status: Status::Denied, reason }) => {
-            return tell(format!("  deny    {}: {}\nverdict: deny", reason.rule, reason.message));
-        }
-        Err(refusal) => return Err(refusal.into()),
-    };
-    let (planned, now) = (gate.plan(target, &call, Origin::DryRun)?, app.clock.now());
-    say(&planned.plan.summary);
-    for policy in gate.policies.iter().map(|in_force| &in_force.policy) {
-        let logged = app.log.read(|view| {
-            Ok::<_, Failure>((
-                gate.case(Some(view), &planned, false, now)?,
-                gate::usage(view, policy, &planned.effects, now)?,
-            ))
-        })?;
-        let (case, usage) =
-            logged.map_or_else(|| gate.case(None, &planned, false, now).map(|case| (case, Usage::default())), Ok)?;
-        for check in policy.explain(&case, &usage).into_iter().filter(|_| !case.effects.is_empty()) {
-            say(format!(
-                "  {:<7} {}: {}",
-                check.demands.map_or_else(|| "ok".into(), |decision| decision.to_string()),
-                check.rule,
-                check.message
-            ));
-        }
-        match policy.mode() {
-            _ if planned.plan.steps.is_empty() => say("verdict: unchanged, since nothing would be sent"),
-            Mode::DryRun => say(format!(
-                "verdict: {}, but the mode is dry-run, so nothing would be sent",
-                policy.judge(&case, &usage).decision
-            )),
-            _ => say(format!("verdict: {}", policy.judge(&case, &usage).decision)),
-        }
-    }
-    Ok(())
-}
-
-fn prepare_operation<'a>(
-    app: &App,
-    gate: &Gate,
-    found: Found<'a>,
-    args: Args,
-) -> Result<Option<(&'a dyn Target, Call)>, Refusal> {
-    if !found.writes {
-        return app.forbids_operation(gate, &found).map_or(Ok(None), |reason| Err(reason.into()));
-    }
-    app.prepare_operation(gate, found, args).map(|(call, _)| Some((found.api as &dyn Target, call)))
-}
-
-/// Budgets are spent as they would have been: by what was sent, if the new policy lets it go without a person.
-fn replay(context: &Context, policy: &Policy, db: Option<PathBuf>) -> Outcome {
-    let zone = context.zone();
-    let mut meter = Meter::new(Policy::parse(policy.text()).map_err(|finding| Failure::Settings(finding.message))?);
-    let mut would_spend = HashMap::<ChangeId, (Option<Timestamp>, Vec<Charge>)>::new();
-    let (mut judged, mut different, mut unplanned) = (0_u64, 0_u64, 0_u64);
-    open_archive(context, db.as_deref())?.each_row(|row| {
-        let entry = row.entry()?;
-        match entry.event {
-            Event::Attempt(attempt) => {
-                let Some(ruling) = &attempt.ruling else {
-                    unplanned += u64::from(attempt.status == Status::Denied);
-                    return Ok(());
-                };
-                let usage = meter.usage(&ruling.case.effects, entry.at);
-                let verdict = meter.policy.judge(&ruling.case, &usage);
-                judged += 1;
-                if verdict.decision != ruling.verdict.decision {
-                    different += 1;
-                    say(describe_difference(&attempt, &zone.display(entry.at), ruling.verdict.decision, &verdict));
-                }
-                would_spend.retain(|_, (expires, _)| *expires > Some(entry.at));
-                if verdict.decision <= Decision::Token {
-                    would_spend.insert(
-                        attempt.change_id,
-                        (attempt.expires_at, ruling.case.effects.iter().map(Charge::of).collect()),
-                    );
-                }
-            }
-            Event::Intent(intent) => {
-                would_spend
-                    .remove(&intent.change_id)
-                    .iter()
-                    .flat_map(|(_, charges)| charges)
-                    .for_each(|charge| meter.spend(intent.change_id, charge, entry.at));
-            }
-            Event::Outcome(outcome) if outcome.delivery == Delivery::NotSent && outcome.step == 0 => {
-                meter.refund(outcome.change_id)
-            }
-            _ => {}
-        }
-        Ok::<_, Failure>(())
-    })?;
-    say(format!(
-        "{different} of {} would have been judged differently, each against the settings as they were then.",
-        counted(judged, "attempt")
-    ));
-    if unplanned > 0 {
-        say(format!(
-            "Not replayed: {} denied before the target was read, which leaves nothing to judge.",
-            counted(unplanned, "attempt")
-        ));
-    }
-    Ok(())
-}
-
-fn describe_difference(attempt: &Attempt, at: &str, was: Decision, now: &Verdict) -> String {
-    let rules = list(now.reasons.iter().map(|reason| &reason.rule));
-    format!(
-        "{:>4}  {at}  {was} -> {}  {}  {}  ({rules})",
-        attempt.change_id,
-        now.decision,
-        attempt.tool,
-        attempt.summary()
-    )
 }
 
 fn show(app: &App, source: &Source, policy: &Policy) {

@@ -1,11 +1,12 @@
 //! The blocking HTTP client. Anyone may GET; anything else takes a [`Permit`] or a type of its own.
 
 mod authorized;
+mod error;
 mod origin;
 mod trust;
 
 use std::{
-    io::{self, BufRead, BufReader, ErrorKind, Read},
+    io::{self, BufRead, BufReader, Read},
     net::SocketAddr,
     time::Duration,
 };
@@ -13,7 +14,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use ureq::{
-    Agent, Timeout,
+    Agent,
     http::{self, HeaderMap, Uri},
     tls::TlsConfig,
     unversioned::{
@@ -23,6 +24,7 @@ use ureq::{
 };
 
 pub use authorized::{Authorize, Encoded, ReviewedRead};
+pub use error::HttpError;
 pub use origin::{Origin, is_loopback};
 pub use trust::Trust;
 
@@ -55,70 +57,6 @@ pub struct Response {
 impl Response {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
-    }
-}
-
-/// No message here names the address.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum HttpError {
-    #[error("the connection was refused")]
-    Refused,
-    #[error("its host name is not known")]
-    UnknownHost,
-    #[error("no connection could be made in time")]
-    NoConnection,
-    #[error("there is no route to it")]
-    NoRoute,
-    #[error("the call's time ran out")]
-    OutOfTime,
-    #[error("the request is not valid HTTP")]
-    Malformed,
-    #[error("it did not answer in time")]
-    NoAnswer,
-    #[error("its reply was cut short")]
-    CutShort,
-    #[error("its reply is larger than the limit of {0} bytes")]
-    TooLarge(u64),
-    #[error("its reply is not HTTP")]
-    NotHttp,
-    #[error(
-        "its certificate is not trusted, or TLS failed. To trust a lab's certificate, name it in VCFA_CA_FILE, or `ca_file` for a plain API"
-    )]
-    Tls,
-    #[error("the connection failed ({0})")]
-    Io(ErrorKind),
-}
-
-impl HttpError {
-    /// Whether it is certain that no byte of the request left this machine.
-    pub fn nothing_was_sent(&self) -> bool {
-        matches!(self, Self::Refused | Self::UnknownHost | Self::NoConnection | Self::OutOfTime | Self::Malformed)
-    }
-
-    /// Whether a read is worth a second try.
-    pub fn is_passing(&self) -> bool {
-        matches!(self, Self::NoAnswer | Self::CutShort | Self::Io(_))
-    }
-}
-
-impl From<ureq::Error> for HttpError {
-    fn from(error: ureq::Error) -> Self {
-        match error {
-            ureq::Error::HostNotFound | ureq::Error::Timeout(Timeout::Resolve) => Self::UnknownHost,
-            ureq::Error::ConnectionFailed | ureq::Error::Timeout(Timeout::Connect) => Self::NoConnection,
-            ureq::Error::Timeout(_) => Self::NoAnswer,
-            ureq::Error::BodyExceedsLimit(limit) => Self::TooLarge(limit),
-            ureq::Error::BadUri(_) | ureq::Error::Http(_) => Self::Malformed,
-            ureq::Error::Tls(_) | ureq::Error::Rustls(_) => Self::Tls,
-            ureq::Error::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => Self::Tls,
-            ureq::Error::Io(error) => match error.kind() {
-                ErrorKind::ConnectionRefused => Self::Refused,
-                ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => Self::NoRoute,
-                ErrorKind::UnexpectedEof => Self::CutShort,
-                kind => Self::Io(kind),
-            },
-            _ => Self::NotHttp,
-        }
     }
 }
 

@@ -19,7 +19,7 @@ pub fn full_view(schema: &Args, definitions: &Args) -> Args {
     View { definitions, max_depth: 12, nodes_left: 1000, is_portable: false, within: Vec::new() }.of(schema, 0)
 }
 
-pub fn is_portable_name(name: &str) -> bool {
+fn is_portable_name(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.-".contains(&b))
 }
 

@@ -6,7 +6,7 @@ pub mod report;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-pub const CONTENT_POLICY: &str =
+const CONTENT_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'";
 
 pub fn document(title: &str, head: Markup, body: Markup) -> Markup {

@@ -3,8 +3,8 @@
 use super::{
     Amps, Charger, DeviceError, Fleet, Visit, at_once,
     link::Cause,
-    plan::Snapshot,
     setting::Setting,
+    snapshot::Snapshot,
     supply::Member,
     tools,
     wire::{self, Role},

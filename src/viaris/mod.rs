@@ -17,6 +17,8 @@ mod record;
 mod schedule;
 mod send;
 mod setting;
+mod snapshot;
+mod summary;
 mod supply;
 mod sure_charge;
 pub mod tools;
@@ -27,10 +29,10 @@ use std::sync::Arc;
 
 pub use checkup::{Checkup, Dial, Health};
 pub use context::Context;
-pub use history::Summary;
 pub use link::{Charger, DeviceError, Visit};
 pub use plan_clock::NOTICEABLE_DRIFT_SECONDS;
 pub use read::Reading;
+pub use summary::Summary;
 pub use units::{Amps, Watts};
 
 use crate::{

@@ -1,27 +1,23 @@
-//! Turning a call into a plan: what would change, and what that does to the car and the supply.
+//! Turning a call into a plan, and the plans that change one setting.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Amps, Charger, Context, DeviceError, Fleet, Visit, Watts, plan_clock,
-    schedule::{self, Task},
+    Amps, Charger, Context, Fleet, Visit, Watts,
+    schedule::Task,
     send::{Expect, step},
-    setting::{self, Schedulers, Setting},
+    setting::Setting,
+    snapshot::Snapshot,
     supply::Member,
-    sure_charge::{self, Outlet},
     tools,
-    wire::{self, Cfg, Element, Role, Word},
+    wire::{self, Cfg, Role, Word},
 };
 use crate::{
-    calendar::{Clock, TimeOfDay, Window},
-    change::{Args, Call, Effect, Operation, Plan, SettingChange, Sighting, StateMove},
+    change::{Args, Call, Effect, Operation, Plan, SettingChange},
     gate::{PlanError, Planned},
     tool,
 };
-
-/// Less than this in a day is worth a warning, whatever the policy says.
-const LITTLE_KWH: f64 = 20.0;
 
 /// How to undo a change.
 #[derive(Serialize, Deserialize)]
@@ -51,89 +47,6 @@ pub enum Undo {
 
 pub fn arguments<A: serde::de::DeserializeOwned>(call: &Call) -> Result<A, PlanError> {
     tool::parse(&call.args).map_err(PlanError::Invalid)
-}
-
-/// One charger's settings, as far as they decide what its car gets.
-#[derive(Clone)]
-pub struct Snapshot<'a> {
-    pub member: Member<'a>,
-    /// Its own, or its master's.
-    pub limit: Watts,
-    pub solar: Option<wire::Solar>,
-    pub schedulers: Schedulers,
-    /// How far the charger's clock is ahead of this machine's.
-    pub drift_seconds: i64,
-    connectors: Vec<Element<wire::ElementLimits>>,
-}
-
-impl<'a> Snapshot<'a> {
-    pub fn read(member: Member<'a>, limit: Watts, clock: &dyn Clock, visit: Visit) -> Result<Self, DeviceError> {
-        let charger = member.charger;
-        let solar = (member.device.solar != Some(false))
-            .then(|| charger.get::<Cfg<wire::Solar>>(visit))
-            .transpose()?
-            .map(|solar| solar.cfg);
-        let (schedulers, connectors) = (setting::schedulers(charger, visit)?, charger.get(visit)?);
-        let (_, drift_seconds) = plan_clock::drift(charger, clock, visit)?;
-        Ok(Self { member, limit, solar, schedulers, drift_seconds, connectors })
-    }
-
-    fn with(&self, setting: Setting) -> Self {
-        let mut after = self.clone();
-        match setting {
-            Setting::HomeLimit(limit) | Setting::GroupLimit(limit) => after.limit = limit,
-            Setting::Current(amps) => after.member.device.ampacity = amps,
-            Setting::Solar { enabled, priority } => {
-                after.solar = Some(wire::Solar { enabled, priority, max_fv_power: None })
-            }
-            Setting::Allowed(allowed) => {
-                after.schedulers.iter_mut().for_each(|each| each.data.cfg.default_state = allowed == Some(true))
-            }
-            Setting::Leds(_) => {}
-        }
-        after
-    }
-
-    pub fn outlet(&self, scheduler: &Element<wire::Scheduler>, allowance: Watts) -> Outlet {
-        let device = &self.member.device;
-        let own = self
-            .connectors
-            .iter()
-            .find(|connector| connector.name == scheduler.name)
-            .map(|connector| &connector.data.cfg);
-        let power = device.power_at(device.ampacity).min(device.max_power).min(self.limit);
-        let power_alone = own.map_or(power, |own| power.min(own.limit_power));
-        Outlet {
-            power: power_alone.min(self.limit.less(allowance)),
-            power_alone,
-            least: own.map_or(device.power_at(Amps::LEAST), |own| own.min_power),
-            solar: self.solar.is_some_and(|solar| solar.enabled),
-            allowed_outside: scheduler.data.cfg.default_state,
-            tasks: scheduler.data.cfg.tasks.clone(),
-        }
-    }
-
-    pub fn basis(&self) -> Value {
-        let schedules: Args = (self.schedulers.iter())
-            .map(|each| {
-                (each.name.to_string(), json!([schedule::describe(&each.data.cfg.tasks), each.data.cfg.default_state]))
-            })
-            .collect();
-        let Member { device, role, .. } = &self.member;
-        let solar = self.solar.map(|solar| solar.enabled);
-        json!({"serial": device.serial, "spl": role, "limitW": self.limit, "amps": device.ampacity, "solar": solar, "schedules": schedules})
-    }
-
-    pub fn sightings(&self) -> Vec<Sighting> {
-        let Member { charger, device, role, limit } = &self.member;
-        let limit = (*role != Role::Slave).then_some(Setting::HomeLimit(*limit));
-        let settings =
-            [Some(Setting::Current(device.ampacity)), limit, self.solar.map(Setting::of_solar)].into_iter().flatten();
-        settings
-            .flat_map(|setting| setting.sightings(charger))
-            .chain(setting::schedule_sightings(charger, &self.schedulers))
-            .collect()
-    }
 }
 
 /// A plan on one charger that does nothing yet.
@@ -193,45 +106,6 @@ impl Fleet {
             effect.values.retain(|name, _| name == "charger" || call.args.contains_key(name));
         }
         Ok(planned)
-    }
-
-    pub(super) fn snapshot<'a>(&'a self, charger: &'a Charger, visit: Visit) -> Result<Snapshot<'a>, PlanError> {
-        let member = Member::read(charger, visit)?;
-        let limit = self.governor_of(&member, visit)?.limit;
-        Ok(Snapshot::read(member, limit, &*self.clock, visit)?)
-    }
-
-    /// Adds what the change does to the cars, and all that this was worked out from.
-    pub(super) fn weigh(&self, planned: &mut Planned, changes: &[(Snapshot, Snapshot)]) {
-        let outlets = |snapshot: &Snapshot| -> Vec<Outlet> {
-            snapshot.schedulers.iter().map(|scheduler| snapshot.outlet(scheduler, self.house.allowance_w)).collect()
-        };
-        let pairs: Vec<_> =
-            changes.iter().flat_map(|(before, after)| outlets(before).into_iter().zip(outlets(after))).collect();
-        // Windows fire by the charger's clock, so the night is where that clock puts it.
-        let drift = changes.first().map_or(0, |(before, _)| before.drift_seconds);
-        let minutes_ahead = drift / 300 * 5;
-        let shifted = |time: TimeOfDay| TimeOfDay::wrapping(time.minutes() + minutes_ahead.rem_euclid(1440) as u16);
-        let night = Window { start: shifted(self.house.night.start), end: shifted(self.house.night.end) };
-        planned.plan.warnings.extend(plan_clock::drift_warning(drift));
-        let moves = sure_charge::moves(&pairs, self.zone.local(self.clock.now()).date(), night);
-        if let Some(StateMove { before, after, .. }) =
-            moves.first().filter(|daily| daily.after < daily.before.min(LITTLE_KWH))
-        {
-            planned.plan.warnings.push(format!(
-                "The car could get as little as {after:.1} kWh on the worst day, down from {before:.1}{}.",
-                if planned.plan.steps.len() > 1 { ", counting that the change could stop half-way" } else { "" }
-            ));
-        }
-        planned.state.extend(moves);
-        let mut befores: Vec<&Snapshot> = changes.iter().map(|(before, _)| before).collect();
-        befores.dedup_by_key(|before| before.member.device.serial.clone());
-        planned.plan.basis =
-            json!([planned.plan.basis, befores.iter().map(|before| before.basis()).collect::<Value>()]);
-        planned.sightings.extend(befores.iter().flat_map(|before| before.sightings()));
-        if changes.iter().any(|(before, _)| before.member.role != Role::Independent) {
-            planned.plan.needs = self.names();
-        }
     }
 
     fn plan_setting(&self, charger: &Charger, wanted: Setting, visit: Visit) -> Result<Planned, PlanError> {

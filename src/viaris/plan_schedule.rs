@@ -5,10 +5,11 @@ use serde_json::json;
 use super::{
     Charger, Context, Fleet, Visit, Watts,
     context::Place,
-    plan::{Restore, Snapshot, Undo, blank, effect},
+    plan::{Restore, Undo, blank, effect},
     schedule::{self, Days, Listed, MAX_TASKS, Slot, Task, listed},
     send::{Expect, step},
     setting::{request, schedule_setting},
+    snapshot::Snapshot,
     tools::{self, AddWindow, RemoveWindow},
     wire::{self, Element, Word},
 };

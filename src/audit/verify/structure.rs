@@ -6,7 +6,7 @@ use rusqlite::Connection;
 
 use super::Unsound;
 use crate::{
-    audit::{LogError, View, store::SCHEMA},
+    audit::{LogError, View, file::SCHEMA},
     text::quote,
 };
 
