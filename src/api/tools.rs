@@ -121,7 +121,7 @@ impl Found<'_> {
             "PUT" | "DELETE" => Access::Replace,
             _ => Access::Act,
         };
-        Ok(Tool::untyped(Operation::named(&self.entry.name), &title, access, &description, schema))
+        Ok(Tool::untyped(Operation::named(&self.entry.name), &title, access, &description, tight(schema)))
     }
 
     pub fn describe(&self) -> Result<Args, String> {
@@ -136,6 +136,12 @@ impl Found<'_> {
             "body": endpoint.body.as_ref().map(|body| json!({"mediaType": body.media, "required": body.required, "schema": view(&body.schema)})),
         })))
     }
+}
+
+/// A parser leaves room to grow in every object, which over hundreds of tools is a quarter of the list's memory.
+fn tight(members: Args) -> Args {
+    let tighten = |member| if let Value::Object(members) = member { tight(members).into() } else { member };
+    members.into_iter().map(|(name, member)| (name, tighten(member))).collect()
 }
 
 impl Api {

@@ -1,5 +1,7 @@
 //! An API's tools. However an operation is reached, it is the operation that the policy judges.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::{Answer, App, check};
@@ -8,6 +10,7 @@ use crate::{
     change::{Args, Call, Operation, Reason, Status, members},
     gate::{Gate, Refusal},
     policy::Vocabulary,
+    secret::sha256_hex,
     text::{quote, suggestion},
     tool::Tool,
 };
@@ -57,7 +60,15 @@ impl App {
         };
         let metas = Meta::ALL.into_iter().filter(is_listed).map(|meta| meta.tool(&api.name));
         let metas = metas.filter(|tool| tool.writes() || self.forbids(gate, tool).is_none());
-        metas.chain(usable.iter().filter(|_| lists_each).filter_map(|found| found.tool().ok())).collect()
+        // Many operations take the same arguments, and can share one schema.
+        let mut schemas = HashMap::new();
+        let each = usable.iter().filter(|_| lists_each).filter_map(|found| {
+            let mut tool = found.tool().ok()?;
+            tool.schema =
+                schemas.entry(sha256_hex(serde_json::to_vec(&tool.schema).ok()?)).or_insert(tool.schema).clone();
+            Some(tool)
+        });
+        metas.chain(each).collect()
     }
 
     pub(super) fn call_meta(&self, gate: &Gate, api: &Api, meta: Meta, args: Args) -> Answer {

@@ -1,5 +1,7 @@
 //! Changing a few values in the owner's TOML files, and nothing else in them.
 
+use std::collections::{BTreeMap, HashSet};
+
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 pub struct Editable {
@@ -80,23 +82,24 @@ fn put(table: &mut dyn TableLike, key: &str, mut value: Value) {
     }
 }
 
-/// The lines that differ, with the table that they are in. A notification address is a secret.
+/// The lines that differ, under their tables' headings. A notification address is a secret.
 pub fn difference(old: &str, new: &str) -> String {
-    let mut lines = Vec::new();
-    let mut table = None;
-    for change in similar::TextDiff::from_lines(old, new).iter_all_changes() {
-        let line = change.value().trim_end();
-        let line = if line.trim_start().starts_with("url") || line.contains("notify.url") {
-            "url = (not shown)"
-        } else {
-            line
-        };
-        match change.tag() {
-            similar::ChangeTag::Equal if line.starts_with('[') => table = Some(line),
-            similar::ChangeTag::Equal => {}
-            tag => lines
-                .extend(table.take().map(|table| format!("  {table}")).into_iter().chain([format!("{tag} {line}")])),
+    let (old, new) = (under_headings(old), under_headings(new));
+    let mut tables = BTreeMap::<&str, String>::new();
+    for (sign, lines, others) in [('-', &old, &new), ('+', &new, &old)] {
+        let others: HashSet<_> = others.iter().collect();
+        for (heading, line) in lines.iter().filter(|line| !others.contains(line)) {
+            let line = if line.contains("url") { "url = (not shown)" } else { line };
+            *tables.entry(heading).or_default() += &format!("\n{sign} {line}");
         }
     }
-    lines.join("\n")
+    Vec::from_iter(tables.into_iter().map(|(heading, lines)| format!("  {heading}{lines}"))).join("\n")
+}
+
+fn under_headings(text: &str) -> Vec<(&str, &str)> {
+    let (mut heading, mut lines) = ("", Vec::new());
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        if line.starts_with('[') { heading = line } else { lines.push((heading, line)) }
+    }
+    lines
 }

@@ -217,7 +217,7 @@ pub fn all() -> Vec<Tool> {
             GET_SCHEDULE,
             "Charging schedule",
             Read,
-            "The charging windows. With no active window the car charges freely; with any, it charges only inside them.",
+            "The charging windows. With no active window the car charges freely; with any, it charges only inside them. One that is tied to a date has `monthDays` or `months`.",
         ),
         Tool::typed::<Summarize>(
             GET_SUMMARY,
