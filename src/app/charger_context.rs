@@ -2,7 +2,7 @@
 
 use super::App;
 use crate::{
-    audit::{Filter, LogError},
+    audit::LogError,
     change::{Operation, Status},
     gate::Gate,
     viaris::{Context, tools},
@@ -10,7 +10,6 @@ use crate::{
 
 /// Enough to reach back to each connector's latest plan.
 const REMEMBERED: u32 = 32;
-const SENT: [Status; 5] = [Status::Applied, Status::Unverified, Status::Partial, Status::Unknown, Status::Mismatch];
 
 impl App {
     /// `None` for a tool that needs nothing.
@@ -25,12 +24,8 @@ impl App {
         let mut context = Context::new(within, (tool == tools::CHARGE_NOW).then(|| self.clock.now()));
         self.log.read(|view| {
             let sent = |tools: &[&str]| {
-                let mut rows = Vec::new();
-                for (tool, status) in tools.iter().flat_map(|tool| SENT.map(|status| (*tool, status))) {
-                    let (tool, status) = (Some(tool.into()), Some(status));
-                    rows.extend(view.changes(&Filter { tool, status, last: Some(REMEMBERED), ..Filter::default() })?);
-                }
-                Ok::<_, LogError>(rows)
+                let each = tools.iter().map(|tool| view.latest_sent(tool, REMEMBERED));
+                each.collect::<Result<Vec<_>, _>>().map(|rows| rows.concat())
             };
             let mut rows = sent(if plans || tool == tools::ADD_SCHEDULE {
                 &[tools::CHARGE_NOW, tools::APPLY_PLAN]

@@ -90,6 +90,15 @@ impl View<'_> {
         self.rows("SELECT status, count(*) FROM changes GROUP BY status", [], |row| row.try_into())
     }
 
+    /// The latest changes by one tool that may have taken effect.
+    pub fn latest_sent(&self, tool: &str, count: u32) -> Result<Vec<ChangeRow>, LogError> {
+        let sql = format!(
+            "SELECT {CHANGE_COLUMNS} FROM changes INDEXED BY changes_by_tool
+            WHERE tool = ? AND status IN ('applied', 'unverified', 'partial', 'unknown', 'mismatch') ORDER BY id DESC LIMIT ?"
+        );
+        self.rows(&sql, rusqlite::params![tool, count], change_row)
+    }
+
     pub fn waiting(&self, now: Timestamp) -> Result<Vec<ChangeRow>, LogError> {
         let sql =
             format!("SELECT {CHANGE_COLUMNS} FROM changes INDEXED BY changes_waiting WHERE expires > ? ORDER BY id");

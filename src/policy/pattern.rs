@@ -107,6 +107,9 @@ impl Pattern {
                 Segment::Glob(glob) if glob.matches(&decoded(part)) || (open && is_parameter) => next | 2 << index,
                 _ => next,
             }));
+            if states == 0 {
+                return false;
+            }
         }
         states >> segments.len() & 1 == 1
     }

@@ -1,5 +1,7 @@
 //! A guarded write, beside its floor.
 
+use std::time::Duration;
+
 use interlock::sim::Simulator;
 
 use super::floor::Floor;
@@ -38,22 +40,27 @@ impl<'a> Writer<'a> {
 }
 
 pub fn run() {
-    let rows =
-        [("none", "With `confirm = \"none\"`"), ("token", "A token's `confirm_change`")].map(|(confirm, label)| {
-            let charger = simulator();
-            let home = Home::with(&charger, &everything(confirm));
-            let (mut writer, mut floor) = (Writer::warmed_up(&charger, &home), Floor::new(&charger, &home));
-            let log = home.log();
-            let [[write, least, commits]] = side_by_side(501, &mut [()], |()| {
-                let write = writer.write().seconds;
-                let [verdict, intent, outcome] = last_rows(&log);
-                let requests: f64 = charger.take_requests().iter().map(|request| floor.send(request)).sum();
-                let commits = floor.commit(&[verdict, intent]) + floor.commit(&[outcome]);
-                [write, requests + commits, commits]
-            });
-            let floor = format!("floor, {:.0}% of it commits", 100.0 * commits / least);
-            Row::new(label, Seconds, write).beside(&floor, least).ratio_at_most(1.5)
+    let rows = [
+        ("With `confirm = \"none\"`", "none", Duration::ZERO, 501),
+        ("A token's `confirm_change`", "token", Duration::ZERO, 501),
+        ("At a real charger's pace", "none", REAL_LATENCY, 1),
+    ];
+    let rows = rows.map(|(label, confirm, latency, rounds)| {
+        let charger = simulator();
+        let home = Home::with(&charger, &everything(confirm));
+        let (mut writer, mut floor) = (Writer::warmed_up(&charger, &home), Floor::new(&charger, &home));
+        let log = home.log();
+        charger.set_latency(latency);
+        let [[write, least, commits]] = side_by_side(rounds, &mut [()], |()| {
+            let write = writer.write().seconds;
+            let [verdict, intent, outcome] = last_rows(&log);
+            let requests: f64 = charger.take_requests().iter().map(|request| floor.send(request)).sum();
+            let commits = floor.commit(&[verdict, intent]) + floor.commit(&[outcome]);
+            [write, requests + commits, commits]
         });
+        let floor = format!("floor, {:.0}% of it commits", 100.0 * commits / least);
+        Row::new(label, Seconds, write).beside(&floor, least).ratio_at_most(1.5)
+    });
     table("A guarded write", rows);
 }
 

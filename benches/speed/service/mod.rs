@@ -2,13 +2,10 @@
 
 mod server;
 
-use std::time::Duration;
-
 use server::Service;
 
 use crate::support::*;
 
-const REAL_LATENCY: Duration = Duration::from_millis(650);
 const CLIENTS: u32 = 10;
 
 pub fn run() {

@@ -4,6 +4,7 @@ use std::{
     path::PathBuf,
     process::{Command, Stdio},
     sync::Arc,
+    time::Duration,
 };
 
 use interlock::{
@@ -12,6 +13,9 @@ use interlock::{
 };
 
 use super::{Mcp, Timed, run_to_end};
+
+/// Of one request to a real charger.
+pub const REAL_LATENCY: Duration = Duration::from_millis(650);
 
 pub fn simulator() -> Simulator {
     Simulator::start(Model::Uni, 1, 0, Zone::UTC, Arc::new(SystemClock)).unwrap()

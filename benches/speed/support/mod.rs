@@ -9,7 +9,7 @@ pub mod peers;
 mod process;
 mod table;
 
-pub use home::{Home, everything, simulator};
+pub use home::{Home, REAL_LATENCY, everything, simulator};
 pub use http_mcp::HttpMcp;
 pub use mcp::{Mcp, hello, tool_result};
 pub use measure::{Timed, mean, median, side_by_side, timed};

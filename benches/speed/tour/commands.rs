@@ -74,7 +74,7 @@ fn first_steps(times: &mut Times) {
 
     let theirs = json!({format!("{}|acme", appliance.origin()): {"refreshToken": "refresh-first"}});
     home.write(".vcf-automation-mcp/tokens.json", &theirs.to_string());
-    shell.run("vcfa take-over", &[], "moved");
+    shell.run("vcfa take-over", &[], "Moved");
     appliance.intercept(|request| {
         request.path.starts_with("/iaas-api/swagger").then(|| Answer::new(200, &[], DOCUMENT.as_bytes()))
     });
