@@ -101,10 +101,7 @@ impl Gate<'_> {
     }
 
     fn turn_away(&self, tx: &mut Tx, attempt: Attempt, refusal: Refusal) -> Result<Reply, LogError> {
-        self.record_unsent(
-            tx,
-            Attempt { status: refusal.status, reasons: vec![refusal.reason], expires_at: None, ..attempt },
-        )
+        self.record_unsent(tx, Attempt { status: refusal.status, reasons: vec![refusal.reason], ..attempt })
     }
 
     fn make_wait(&self, tx: &mut Tx, mut attempt: Attempt, as_owner: bool) -> Result<Reply, LogError> {

@@ -477,3 +477,25 @@ fn a_difference_is_an_outside_change_only_if_no_write_of_ours_could_explain_it()
     world.clock.advance(60);
     assert_eq!([note("garage", 3, now()), note("garage", 3, now())], [None, Some(1)]);
 }
+
+#[test]
+fn a_token_is_of_no_use_to_another_proven_client() {
+    let world = World::new(&everything("token"));
+    let preview = world.ask_as(&proven("a"), &Script::default(), json!({}));
+    let redeems =
+        |name| world.app.gate(&proven(name), Deadline::for_call()).redeem(preview["token"].as_str().unwrap()).is_ok();
+    assert_eq!(["a", "b"].map(redeems), [true, false]);
+}
+
+#[test]
+fn an_outcome_that_cannot_be_logged_is_told_and_ends_the_change() {
+    let world = World::new(&everything("none"));
+    let script = Script::default();
+    set(&script.while_looking, || assert_eq!(world.house.db().execute("UPDATE head SET seq = 99", []), Ok(1)));
+    let reply = world.ask(&script, json!({"steps": 2}));
+    assert_has(&reply["reasons"], "The outcome is not in the log yet");
+    assert_eq!((&reply["status"], script.sent.lock().len()), (&json!("partial"), 1));
+    let logged = json!(world.at_gate(45, |gate| gate.follow(None, world.story(&reply))));
+    assert_eq!([&logged["steps"][0]["status"], &logged["steps"][1]["status"]], ["unknown", "not_sent"]);
+    assert_has(&logged["next"], "still running");
+}

@@ -50,6 +50,7 @@ fn a_route_is_matched_segment_by_segment() {
         ("* /**/c", "PUT /a/c/b", false),
         ("* /**/**/c/**", "PUT /c", true),
         ("* /**/a/**/b", "PUT /a/a/x/a/b/b", true),
+        ("* /**/a/**/b", "PUT /a/a/x/b", true),
         ("* /**/*/**/b", "PUT /x/y/z/b", true),
         ("* /**/{id}/**/b", "PUT /{x}/{y}/{z}/b", true),
         ("* /a/{id}", "PUT /a/{name}", true),
@@ -265,4 +266,37 @@ fn the_worst_case_heeds_each_kind_of_limit() {
     for powerless in [dry_run, limited("targets = [\"drive\"]"), limited("[tools.\"*\"]\nconfirm = \"person\"")] {
         assert_eq!(reach(&powerless), None, "{}", powerless.text());
     }
+}
+
+#[test]
+fn a_verdict_gives_each_reason_once_and_twelve_at_most() {
+    let policy = limited("limits.v.max = 0");
+    let reasons = |values: Value| {
+        let case = Case { effects: vec![effect(json!({"v": values}), json!({}))], ..Case::default() };
+        policy.judge(&case, &Usage::default()).reasons.len()
+    };
+    assert_eq!([json!([1, 1, 2]), json!(Vec::from_iter(1..20))].map(reasons), [2, 12]);
+}
+
+#[test]
+fn a_tool_that_can_never_pass_is_refused_by_the_rule_that_stops_it() {
+    let cases = [
+        ("[tools.set]\ndeny = true", "tools.set.deny", "The policy forbids set"),
+        ("[tools.set]\nconfirm = \"none\"\ntargets = []", "tools.set.targets", "none of the configured targets"),
+        ("", "tools", "can add [tools.set]"),
+    ];
+    for (rules, rule, message) in cases {
+        let reason = policy(rules).why_never(&Operation::named("set"));
+        assert_eq!(reason.rule, rule);
+        assert_has(reason.message, message);
+    }
+}
+
+#[test]
+fn a_table_on_one_id_is_described_and_counted_for_the_operation_that_could_take_it() {
+    let policy = policy("[tools.\"PUT /vms/7\"]\nconfirm = \"none\"\nrate = { max = 3, per = \"1h\" }");
+    let operations = [routed("PUT /vms/{id}")];
+    assert_eq!(policy.allowances_by_table(&operations)[0].0, "PUT /vms/7");
+    let remaining = policy.remaining(&Usage::default(), "api", &operations);
+    assert_eq!((remaining[0].rule.as_str(), remaining[0].left), ("tools.\"PUT /vms/7\".rate", 3.0));
 }

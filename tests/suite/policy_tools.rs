@@ -23,6 +23,7 @@ fn check_warns_of_rules_that_do_not_do_what_they_seem_to() {
     let cases = [
         ("[tools.\"sett_*\"]\ndeny = true".into(), "can never match"),
         ("[tools.\"DELETE /iaas/**\"]\ndeny = true".into(), "can never match"),
+        ("[tools.\"DELETE /iaas/machines\"]\ndeny = true".into(), "can never match"),
         ("[reads]\ndeny = [\"read_*\"]".into(), "can never match"),
         (format!("{limit}targets = [\"garge\"]"), "did you mean `garage`?"),
         (format!("{limit}hours = []"), "can never match"),
@@ -43,7 +44,7 @@ fn check_warns_of_rules_that_do_not_do_what_they_seem_to() {
         house.set_policy(&format!("mode = \"enforce\"\n{rules}"));
         let told = house.run(&["policy", "check"]).ok();
         assert_has(&told, warning);
-        assert_has(told, "1 warning");
+        assert_has(told, "0 examples passed, 1 warning");
     }
 }
 
@@ -124,6 +125,7 @@ fn check_has_no_complaint_about_rules_that_only_come_close_to_a_mistake() {
         format!("{limit}limits.limitW.max = 5\n[tools.\"set_*\"]\nconfirm = \"none\"\nlimits.limitW.max = 5"),
         "[tools.set_solar_config]\ndeny = true\nlimits.enabled.allow = [true]\n[tools.\"*\"]\ndeny = true".into(),
         "[reads]\ndeny = [\"get_c*\"]".into(),
+        format!("{limit}limits.limitW.floor = 5") + &example("current.limitW = 1\nexpect = \"none\""),
         format!("{limit}targets = [\"Garage\"]") + &example("target = \"drive\"\nexpect = \"deny\""),
         format!("{limit}hours = [\"1:00-2:00\"]") + &example("at = \"3:00\"\nexpect = \"deny\""),
     ];
