@@ -273,7 +273,9 @@ fn a_change_that_ends_while_its_confirmation_is_being_planned_is_not_sent() {
                 "rejected" => assert!(world.reject(&preview)),
                 _ => world.clock.advance(300),
             });
-            assert_ruled(&world.resume(&script, &preview), "denied", rule);
+            let reply = world.resume(&script, &preview);
+            assert_ruled(&reply, "denied", rule);
+            assert_has(&reply["reasons"], if rule == "rejected" { "The owner rejected" } else { "Ask for it again" });
             assert!(script.sent.lock().is_empty());
         }
     }

@@ -23,7 +23,7 @@ fn check_warns_of_rules_that_do_not_do_what_they_seem_to() {
     let cases = [
         ("[tools.\"sett_*\"]\ndeny = true".into(), "can never match"),
         ("[tools.\"DELETE /iaas/**\"]\ndeny = true".into(), "can never match"),
-        ("[tools.\"DELETE /iaas/machines\"]\ndeny = true".into(), "can never match"),
+        ("[tools.\"DELETE /iaas/machines\"]\nconfirm = \"none\"\nlimits.id.allow = [1]".into(), "can never match"),
         ("[reads]\ndeny = [\"read_*\"]".into(), "can never match"),
         (format!("{limit}targets = [\"garge\"]"), "did you mean `garage`?"),
         (format!("{limit}hours = []"), "can never match"),
