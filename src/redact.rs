@@ -47,11 +47,11 @@ static SHAPES: [(&str, &str, OnceLock<Option<Regex>>); 5] = [
     ("@", r"(?<before>://)(?<secret>[^/\s:@]*:[^/\s]+)(?<after>@)", OnceLock::new()),
 ];
 
-/// A name that may hold a secret, up to its value; and that value, in quotes or up to a mark or the line's end.
+/// A name that may hold a secret, up to its value; and that value, in quotes or up to the line's end.
 static ASSIGNMENT: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
     let name = r"(?i)([\w-]*(?:pass|pwd|secret|token|key|credentials|code|authorization|cookie|kubeconfig)[\w-]*)";
-    let value = r#"^(?:("(?:[^"\\]|\\.)*")|([^\s{\[|>].*?)\s*(?:\[redacted|\n|$))"#;
-    Regex::new(&format!(r#"{name}["']?[:=][ \t]*"#)).ok().zip(Regex::new(value).ok())
+    let value = r#"^(?:"(?:[^"\\]|\\.)*"|\S(?:.*\S)?)"#;
+    Regex::new(&format!(r#"{name}\\?["']?[ \t]*[:=][ \t]*"#)).ok().zip(Regex::new(value).ok())
 });
 
 /// How far from a `default` its input's other lines are looked for.
@@ -145,9 +145,12 @@ fn replace_values(mut line: &str, replace: &mut Replace) -> String {
     while let Some(found) = name.captures(line)
         && let Some((lead, rest)) = found.get(0).and_then(|whole| line.split_at_checked(whole.end()))
     {
-        let is_secret = found.get(1).is_some_and(|name| is_secret_name(name.as_str())) && !is_reference(rest);
-        let secret = is_secret.then(|| value.captures(rest)?.iter().skip(1).flatten().next()).flatten();
-        let secret = secret.map_or("", |secret| secret.as_str());
+        // What YAML or JSON nests under a name has names of its own.
+        let is_nested =
+            lead.trim_end().ends_with(':') && rest.starts_with(['{', '[', '|', '>']) && !rest.starts_with(MARK_START);
+        let is_secret =
+            found.get(1).is_some_and(|name| is_secret_name(name.as_str())) && !is_nested && !is_reference(rest);
+        let secret = is_secret.then(|| value.find(rest)).flatten().map_or("", |secret| secret.as_str());
         replaced += lead;
         replaced += &if is_literal(secret) { replace(secret.into()) } else { secret.into() };
         line = rest.strip_prefix(secret).unwrap_or_default();
@@ -162,7 +165,8 @@ fn is_reference(value: &str) -> bool {
 /// Not a reference to a secret, a flag, or a secret that is hidden already.
 fn is_literal(value: &str) -> bool {
     let bare = value.trim_matches(['"', '\'']);
-    !is_reference(bare) && !bare.contains(MARK_START) && !["", "true", "false", "null"].contains(&bare)
+    let is_mark = bare.starts_with(MARK_START) && bare.split_once(']').is_some_and(|(_, rest)| rest.is_empty());
+    !is_reference(bare) && !is_mark && !["", "true", "false", "null"].contains(&bare)
 }
 
 /// Replaces each secret in a value, found by its name, its place or its shape. `more_names` hold secrets here only.

@@ -17,6 +17,7 @@ use crate::{
     change::{Args, Call, Effect, Multiplier, Request, Step, members},
     gate::{PlanError, Planned},
     openapi::{Loaded, Url, segments},
+    schema::same_value,
     secret::sha256_hex,
 };
 
@@ -58,7 +59,9 @@ impl Found<'_> {
 
         let current = there.filter(|(_, is_itself)| *is_itself).map(|(value, _)| value);
         let fields = request.body.as_ref().map(Field::all_of).unwrap_or_default();
-        let is_as_given = |field: &Field| current.and_then(|item| field.in_item(item)) == Some(&field.value);
+        let is_as_given = |field: &Field| {
+            current.and_then(|item| field.in_item(item)).is_some_and(|shown| same_value(shown, &field.value))
+        };
         let changed: Vec<&Field> = fields.iter().filter(|field| !is_as_given(field)).collect();
         // A re-read is lenient, so a field that would pass it already can prove nothing.
         let provable: Vec<&Field> =

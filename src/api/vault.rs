@@ -64,8 +64,8 @@ impl Vault {
             Value::String(text) if text.contains(MARK_START) => {
                 let kept = self.kept.lock();
                 let mut text = text.clone();
-                // Newest first: a secret that was found second can enclose one that was found first.
-                for (mark, secret) in kept.iter().rev() {
+                // One secret can enclose another, which is older unless it was met again.
+                for (mark, secret) in kept.iter().rev().chain(kept.iter().rev()) {
                     if text == *mark && !secret.is_string() {
                         *value = secret.clone();
                         return Some(secrets);

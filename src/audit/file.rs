@@ -21,12 +21,17 @@ pub struct Opened {
     pub stand_in: Option<StandIn>,
 }
 
-/// Builds the log aside and links it into place: twins cannot collide, and an empty file is always damage.
-pub fn create(path: &Path) -> Result<FileId, LogError> {
-    // SQLite would replay the old log's tail onto the new one. A twin's tail comes after its log.
+/// SQLite would replay an old log's tail onto a new one. A twin's tail comes after its log.
+pub fn require_no_stray_tail(path: &Path) -> Result<(), LogError> {
     if has_tail(path) && !path.exists() {
         return Err(LogError::Damaged("audit.db is gone, and its last rows are still in audit.db-wal".into()));
     }
+    Ok(())
+}
+
+/// Builds the log aside and links it into place: twins cannot collide, and an empty file is always damage.
+pub fn create(path: &Path) -> Result<FileId, LogError> {
+    require_no_stray_tail(path)?;
     let draft = home::draft_for(path)?.into_temp_path();
     let connection = Connection::open(&draft)?;
     connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;

@@ -12,7 +12,7 @@ use rusqlite::{Connection, params};
 
 use super::{
     Entry, Event, Intent, LogError, Receipt, View, chain_hash,
-    file::{FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing},
+    file::{FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing, require_no_stray_tail},
     project,
     stand_in::has_tail,
 };
@@ -60,7 +60,7 @@ impl Log {
 
     /// Looks at one consistent state of the log; `None` if there is no log yet.
     pub fn read<T, E: From<LogError>>(&self, look: impl FnOnce(&View) -> Result<T, E>) -> Result<Option<T>, E> {
-        let Some(file) = FileId::of(&self.path)? else { return Ok(None) };
+        let Some(file) = FileId::of(&self.path)? else { return Ok(require_no_stray_tail(&self.path).map(|()| None)?) };
         let mut reader = self.reader.lock();
         let is_current = |opened: &Opened| {
             opened.file == file && opened.stand_in.as_ref().is_none_or(|copy| copy.is_current(&self.path))

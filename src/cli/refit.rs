@@ -89,7 +89,8 @@ pub fn difference(old: &str, new: &str) -> String {
     for (sign, lines, others) in [('-', &old, &new), ('+', &new, &old)] {
         let others: HashSet<_> = others.iter().collect();
         for (heading, line) in lines.iter().filter(|line| !others.contains(line)) {
-            let line = if line.contains("url") { "url = (not shown)" } else { line };
+            let has_url = line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == "url");
+            let line = if has_url { "url = (not shown)" } else { line };
             *tables.entry(heading).or_default() += &format!("\n{sign} {line}");
         }
     }

@@ -27,8 +27,8 @@ pub struct Edit<'a> {
     pub add: Vec<Task>,
     pub remove: Vec<Task>,
     pub kept: Vec<Task>,
-    /// What `charge_now` left, which goes with any change.
-    one_offs: Vec<Task>,
+    /// Interlock's own tasks that go with the change, such as what `charge_now` left.
+    leftovers: Vec<Task>,
 }
 
 /// The connectors that `element` means: the named one, or all.
@@ -195,8 +195,8 @@ impl Fleet {
         let before = self.snapshot(charger, visit)?;
         let scheduler = the_connector(&before.schedulers, |scheduler| &scheduler.name, element)?.clone();
         let edit =
-            Edit { before, scheduler, add: Vec::new(), remove: Vec::new(), kept: Vec::new(), one_offs: Vec::new() };
-        Ok(Edit { one_offs: context.tasks_in(&edit, true), ..edit })
+            Edit { before, scheduler, add: Vec::new(), remove: Vec::new(), kept: Vec::new(), leftovers: Vec::new() };
+        Ok(Edit { leftovers: context.tasks_in(&edit, true), ..edit })
     }
 
     pub(super) fn plan_add(
@@ -212,10 +212,16 @@ impl Fleet {
         // The next plan would remove its own tasks, so a window that only they make replaces them.
         edit.remove = context.tasks_in(&edit, false);
         edit.add_window(window, args.max_power_w, days, days.next_weekdays());
-        edit.remove
+        let mut replaced = std::mem::take(&mut edit.remove);
+        replaced
             .retain(|planned| edit.add.iter().any(|task| (task.days, &task.slots) == (planned.days, &planned.slots)));
+        let adopts = !replaced.is_empty();
+        edit.leftovers.extend(replaced);
         let least = edit.before.outlet(&edit.scheduler, Watts(0)).least;
         let mut planned = self.plan_edit(edit)?;
+        if adopts {
+            planned.plan.summary += "; the charging plan's window becomes your own, so later plans leave it alone";
+        }
         if args.max_power_w.is_some_and(|cap| cap < least) {
             planned.plan.warnings.push(format!("The cap is below {least}, the least that this connector can give, so the car will not charge in this window."));
         }
@@ -279,10 +285,10 @@ impl Fleet {
             );
             return Err(PlanError::Invalid(message));
         }
-        // Clearing up after `charge_now` is not the agent's removal, so it needs no table; the floors still judge it.
+        // Clearing up our own tasks is not the agent's removal, so it needs no table; the floors still judge it.
         let effects = edit.effects();
         if !effects.is_empty() {
-            let spent: Vec<Task> = edit.one_offs.iter().filter(|task| !edit.remove.contains(task)).cloned().collect();
+            let spent: Vec<Task> = edit.leftovers.iter().filter(|task| !edit.remove.contains(task)).cloned().collect();
             edit.remove.extend(spent);
         }
         let (charger, connector, result) = (edit.before.member.charger, edit.scheduler.name.clone(), edit.result());

@@ -122,6 +122,10 @@ fn a_log_that_is_moved_without_its_tail_starts_no_new_one() {
     let denied = house.mcp().set_limit(3400);
     assert_ruled(&denied, "denied", "log");
     assert_has(denied, "its last rows are still in audit.db-wal");
+    for command in [&["doctor"][..], &["audit", "verify"]] {
+        assert_has(house.run(command).fails(1), "still in audit.db-wal");
+    }
+    assert_eq!(house.mcp().call("get_status", json!({}))["garage"]["limits"]["homeLimit"], 3500);
     std::fs::rename(house.path("old.db"), house.path("audit.db")).unwrap();
     assert_eq!(house.events_of("outcome").len(), 1);
     house.verify();

@@ -273,6 +273,7 @@ fn a_window_that_is_asked_for_outlives_the_plan_that_had_the_same() {
     let mut world = at_noon(&everything("none"), "");
     assert_status(&world.call("apply_charging_plan", json!({"energyKWh": 3.5, "readyBy": "16:00"})), "applied");
     let planned = world.call("get_charging_schedule", json!({}))["garage"]["windows"][0].take();
+    world.house.set_policy(&(everything("none") + "except = [\"remove_*\"]"));
     let own = json!({"start": planned["start"], "end": planned["end"], "maxPowerW": planned["maxPowerW"]});
     assert_eq!(
         [(); 2].map(|()| world.call("add_charging_schedule", own.clone())["status"].take()),

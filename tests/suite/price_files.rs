@@ -59,6 +59,8 @@ fn what_is_ambiguous_is_a_message_and_nothing_is_imported() {
         (two_rows("All times are UTC\nstart,EUR/kWh", "1"), "give --timezone"),
         (two_rows("Prices converted from EUR/MWh\nstart,price (c/kWh)", "1"), "only part of a unit"),
         (two_rows("start,EUR/100 kWh", "1"), "only part of a unit"),
+        (two_rows("start,EUR/kWh (cents)", "1"), "not clear"),
+        (two_rows("start,Sell price (EUR/kWh)", "1"), "the price of buying"),
         (two_rows("start,CZK hal/kWh", "1"), "only part of a unit"),
         (two_rows("start,export price (EUR/kWh)", "1"), "the price of buying"),
         (
@@ -164,6 +166,12 @@ fn hundredths_are_known_by_their_names_and_by_no_other_word() {
         ("CHF Rp./kWh", "0.25 CHF"),
         ("céntimos €/kWh", "0.25 EUR"),
         ("central EUR/kWh", "25 EUR"),
+        ("Price GR (EUR/MWh)", "0.025 EUR"),
+        ("Precio (céntimos de euro/kWh)", "0.25 EUR"),
+        ("Price GBp/kWh", "0.25 GBP"),
+        ("Price per kWh (EUR)", "25 EUR"),
+        ("Preis EUR pro kWh", "25 EUR"),
+        ("Prezzo € al kWh", "25 EUR"),
     ];
     for (unit, price) in units {
         let table = format!("start,{unit}\n2027-01-13 00:00,20\n2027-01-13 01:00,25");

@@ -277,6 +277,7 @@ fn secrets_are_redacted_by_name_place_and_shape() {
         "pem": "-----BEGIN RSA PRIVATE KEY-----\ns3cret\n-----END RSA PRIVATE KEY-----", "input": {"secure-string": {"value": "s3cret"}},
         "inputs": "a:\n  default: s3cret\n  encrypted: true\ndbPassword:\n  default: s3cret\nsize:\n  default: small\ntoken: |\n  s3cret\nrun: export DB_PASSWORD=s3cret",
         "after": ["region_code=eu password=s3cret", "?key=1&token=s3cret", "{\"statusCode\":200,\"password\":\"s3cret\"}", "token=${x} pwd=s3cret", "token=eyJabcd.abcd.x pwd=s3cret"],
+        "spaced": ["Cookie: jwt=eyJabcd.abcd.x; session=s3cret", "aws_secret_access_key = s3cret", "{\"password\" : \"s3cret\"}", "{\\\"password\\\":\\\"s3cret\\\"}", "Password={s3cret};"],
         "line": "password: s3cret", "password2": "s3cret", "wrapped": "((sensitive:a\ns3cret))",
         "tokenType": "Bearer", "privateKeyId": "id-1", "useServiceCredentials": true, "name": "\u{1b}[31mweb\u{202e}",
     });
@@ -316,7 +317,7 @@ fn a_secret_in_a_write_is_sent_and_never_stored() {
     assert_has(patch(&mut mcp, json!({"password": "[redacted]"})), "would overwrite a real secret");
     assert_status(&patch(&mut mcp, json!({"password": "hunter2-wrong", "cpuCount": "many"})), "invalid");
     assert_has(patch(&mut mcp, json!({"passwords": Vec::from_iter(0..1025)})), "more than 1024 secrets");
-    let body = json!({"run": "x --key=1 --password=hunter2", "password": "hunter2-right", "cpuCount": 3, "description": "user: a\npassword: hunter2-yaml\n"});
+    let body = json!({"run": "x --key=1 --password=hunter2", "head": ["Cookie: eyJabcd.abcd.x; s=hunter2", "eyJabcd.abcd.x"], "password": "hunter2-right", "cpuCount": 3, "description": "user: a\npassword: hunter2-yaml\n"});
     let preview = patch(&mut mcp, body.clone());
     assert_ruled(&house.mcp().confirm(&preview), "busy", "elsewhere");
     let applied = mcp.confirm(&preview);
@@ -425,7 +426,8 @@ fn what_only_a_body_says_is_heeded() {
 #[test]
 fn a_preview_shows_a_field_that_is_added_inside_a_list() {
     let (appliance, _house, mut mcp) = start(&everything("token"));
-    appliance.state().items.get_mut("/iaas/api/machines/m1").unwrap()["rules"] = json!([{"port": 22}]);
+    appliance.state().items.insert("/iaas/api/machines/m1".into(), json!({"rules": [{"port": 22}], "share": 1.0}));
+    assert_status(&patch(&mut mcp, json!({"rules": [{"port": 22}], "share": 1})), "unchanged");
     let preview = patch(&mut mcp, json!({"rules": [{"port": 22, "source": "anywhere"}]}));
     assert_has(&preview["summary"], "anywhere");
     assert_eq!(preview["changes"][0]["to"][0]["source"], "anywhere");

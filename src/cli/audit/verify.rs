@@ -37,6 +37,8 @@ impl Verify {
 pub fn examine(archive: &Archive, checkpoints: &Checkpoints, depth: Depth) -> Result<Result<Sound, Unsound>, Failure> {
     let path = archive.path();
     if matches!(path.try_exists(), Ok(false)) || path.parent().is_some_and(|folder| folder.is_file()) {
+        // This tells of a tail that was left behind.
+        archive.read(|_| Ok::<_, Failure>(()))?;
         return Err(Failure::Settings(format!(
             "there is no log at {}; check INTERLOCK_HOME, or name one with --db",
             path.display()

@@ -129,14 +129,26 @@ pub struct Unit {
     pub factor: f64,
 }
 
-fn is_cents(word: &str) -> bool {
-    const HUNDREDTHS: &str = "c ct cent centavo centime centimo céntimo cêntimo cént centesimo centesimi eurocent p pence öre øre ore rp rappen gr grosz";
-    HUNDREDTHS.split(' ').any(|name| name == word || Some(name) == word.strip_suffix('s'))
+/// Whether a word in lower case names a hundredth of this currency.
+fn is_cents(word: &str, currency: &str) -> bool {
+    let own = match currency {
+        "SEK" | "NOK" | "DKK" => "öre øre ore",
+        "CHF" => "rp rappen",
+        "PLN" => "gr grosz",
+        _ => "",
+    };
+    let usual = "c ct cent centavo centime centimo céntimo cêntimo cént centesimo centesimi eurocent p pence gbx";
+    own.split_whitespace().chain(usual.split(' ')).any(|name| name == word || Some(name) == word.strip_suffix('s'))
+}
+
+/// Only its case tells `GBp`, which is pence, from pounds.
+pub fn in_lower_case(heading: &str) -> String {
+    heading.replace("GBp", "pence").to_lowercase()
 }
 
 fn currency(word: &str) -> Option<String> {
     match word {
-        "p" | "pence" => Some("GBP".into()),
+        "p" | "pence" | "gbx" => Some("GBP".into()),
         _ if word.starts_with("eur") => Some("EUR".into()),
         "gbp" | "usd" | "chf" | "sek" | "nok" | "dkk" | "pln" | "czk" | "huf" | "ron" | "aud" | "cad" | "nzd"
         | "mxn" | "brl" | "clp" => Some(word.to_uppercase()),
@@ -146,26 +158,30 @@ fn currency(word: &str) -> Option<String> {
 
 /// Whether a heading in lower case names money or energy.
 pub fn has_part_of_unit(heading: &str) -> bool {
-    let is_part = |word: &str| word.ends_with("wh") || is_cents(word) || currency(word).is_some();
+    let is_part = |word: &str| word.ends_with("wh") || is_cents(word, "") || currency(word).is_some();
     heading.contains(['€', '£', '$', '¢']) || heading.split(|c: char| !c.is_alphabetic()).any(is_part)
 }
 
 /// The unit that a heading such as `Price (p/kWh)` names, if it names all of one.
 pub fn unit(text: &str) -> Option<Unit> {
-    let text = text.to_lowercase().replace('€', " eur ").replace('£', " gbp ").replace('¢', " c ");
-    let (money, per_kwh) = text
-        .split_once("kwh")
-        .map(|(money, _)| (money, 1.0))
-        .or_else(|| text.split_once("mwh").map(|(money, _)| (money, 0.001)))?;
+    const FILLERS: [&str; 10] = ["", "per", "por", "pro", "par", "al", "in", "en", "de", "di"];
+    let text = in_lower_case(text).replace('€', " eur ").replace('£', " gbp ").replace('¢', " c ");
+    let ((before, after), per_kwh) = [("kwh", 1.0), ("mwh", 0.001)]
+        .into_iter()
+        .find_map(|(energy, factor)| Some((text.split_once(energy)?, factor)))?;
+    let [mut nearest_first, following] = [before, after]
+        .map(|part| Vec::from_iter(part.split(|c: char| !c.is_alphanumeric()).filter(|word| !FILLERS.contains(word))));
+    nearest_first.reverse();
+    // As in `price per kWh (EUR)`.
+    let follows = before.ends_with("price per ") || before.ends_with("price/");
+    let (money, others) = if follows { (following, nearest_first) } else { (nearest_first, following) };
+    let currency = money.iter().take(2).find_map(|word| currency(word))?;
     // Any other word or number next to the energy, as in `EUR/100 kWh`, could scale the price.
-    let words: Vec<&str> = money
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !["", "per", "por", "in", "en"].contains(word))
-        .rev()
-        .take(2)
-        .take_while(|word| is_cents(word) || currency(word).is_some())
-        .collect();
-    let currency = words.iter().find_map(|word| currency(word));
-    let is_cents = words.iter().any(|word| is_cents(word));
-    Some(Unit { currency: currency?, factor: if is_cents { per_kwh / 100.0 } else { per_kwh } })
+    let is_money = |word: &str| is_cents(word, &currency) || self::currency(word).is_some();
+    let (money, rest) = money.split_at_checked(money.iter().take_while(|word| is_money(word)).count())?;
+    let has_cents = |words: &[&str]| words.iter().any(|word| is_cents(word, &currency));
+    let is_clear = money.iter().any(|word| self::currency(word).is_some())
+        && (has_cents(money) || !has_cents(rest) && !has_cents(&others));
+    let factor = if has_cents(money) { per_kwh / 100.0 } else { per_kwh };
+    is_clear.then_some(Unit { currency, factor })
 }

@@ -46,7 +46,9 @@ pub fn is_price(heading: &str) -> bool {
 }
 
 pub fn is_for_selling(heading: &str) -> bool {
-    ["export", "feed-in", "feed in", "feedin", "excedent"].iter().any(|word| heading.contains(word))
+    ["export", "feed-in", "feed in", "feedin", "sell", "outgoing", "excedent", "einspeis"]
+        .iter()
+        .any(|word| heading.contains(word))
 }
 
 pub fn is_end(heading: &str) -> bool {
@@ -58,7 +60,7 @@ impl Headings {
     /// The last line is the header, unless it has only a first cell, as a title does.
     pub fn of<'a>(lines: impl Iterator<Item = &'a [String]>) -> Self {
         let mut lines: Vec<Vec<String>> =
-            lines.map(|cells| cells.iter().map(|cell| cell.to_lowercase()).collect()).collect();
+            lines.map(|cells| cells.iter().map(|cell| cells::in_lower_case(cell)).collect()).collect();
         let has_columns = |line: &mut Vec<String>| line.iter().skip(1).any(|cell| !cell.is_empty());
         let mut header = lines.pop_if(has_columns).unwrap_or_default();
         // A row of units stands below its header, and has nothing to say of the times.
@@ -79,7 +81,10 @@ impl Headings {
     pub fn unit(&self, column: usize) -> Result<Unit, String> {
         let (heading, titles) = (self.over(column), self.titles.join(" "));
         let (unit, fault) = match cells::has_part_of_unit(heading) {
-            true => (cells::unit(heading), format!("the heading {} gives only part of a unit", quote(heading))),
+            true => (
+                cells::unit(heading),
+                format!("the heading {} gives only part of a unit, or one that is not clear", quote(heading)),
+            ),
             false if titles.contains("kwh") && titles.contains("mwh") => (None, "its title names two units".into()),
             false => (self.titles.iter().rev().find_map(|title| cells::unit(title)), "it does not say its unit".into()),
         };

@@ -133,7 +133,7 @@ fn price_column(headings: &Headings, rows: &[Record], times: &[(usize, bool)], h
         Some(others.iter().copied().filter(|column| fits(headings.over(*column))).collect::<Vec<_>>())
             .filter(|found| !found.is_empty())
     };
-    let mut found = match hints.column.as_deref().map(str::to_lowercase) {
+    let mut found = match hints.column.as_deref().map(cells::in_lower_case) {
         Some(wanted) => headed(&|heading| heading == wanted)
             .or_else(|| headed(&|heading| heading.contains(&wanted)))
             .unwrap_or_default(),
