@@ -108,7 +108,13 @@ fn a_refit_needs_the_passphrase_shows_the_difference_and_keeps_the_owners_edits(
 fn doctor_gives_a_fix_for_each_finding() {
     let house = House::new("household");
     house.set_passphrase();
-    assert_has(house.run(&["doctor"]).ok(), "0 problems");
+    let told = house.run(&["doctor"]).ok();
+    assert_has(&told, "0 problems");
+    assert_lacks(told, "above the policy's");
+    house.garage().state().limit_power = 9000;
+    let told = house.run(&["doctor"]).ok();
+    assert_has(&told, "9000 W, above the policy's maximum of 5750 W");
+    assert_has(told, "9000 W together, above the policy's 5750 W");
 
     let house = House::with("household", &[("garage", Model::SplMaster), ("drive", Model::SplMaster)]);
     house.configure(&format!("shed = \"{DEAD}\""));
