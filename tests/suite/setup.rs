@@ -111,10 +111,10 @@ fn doctor_gives_a_fix_for_each_finding() {
     let told = house.run(&["doctor"]).ok();
     assert_has(&told, "0 problems");
     assert_lacks(told, "above the policy's");
-    house.garage().state().limit_power = 9000;
+    house.garage().state().limit_power = 90_000;
     let told = house.run(&["doctor"]).ok();
-    assert_has(&told, "9000 W, above the policy's maximum of 5750 W");
-    assert_has(told, "9000 W together, above the policy's 5750 W");
+    assert_has(&told, "90000 W, above the policy's maximum of 15000 W");
+    assert_has(told, "90000 W together, above the policy's 15000 W");
 
     let house = House::with("household", &[("garage", Model::SplMaster), ("drive", Model::SplMaster)]);
     house.configure(&format!("shed = \"{DEAD}\""));
