@@ -39,11 +39,6 @@ pub struct Hazards {
     pub leaves: Leaves,
 }
 
-/// For a switch that makes a write more dangerous, where doubt counts as on.
-pub fn may_be_on(switch: &Value) -> bool {
-    !switch.is_null() && *switch != false && *switch != "false"
-}
-
 /// How an action should leave the item that it is on.
 #[derive(Clone, Debug, Default)]
 pub enum Leaves {

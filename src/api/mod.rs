@@ -20,7 +20,7 @@ mod vault;
 
 use std::sync::{Arc, OnceLock};
 
-pub use dialect::{Credentials, Dialect, Hazards, Leaves, Progress, Review, Tracker, may_be_on};
+pub use dialect::{Credentials, Dialect, Hazards, Leaves, Progress, Review, Tracker};
 pub use found::Found;
 pub use operations::Operations;
 pub use plain::{Plain, PlainConfig};
@@ -199,7 +199,7 @@ impl Failure {
     fn describe(&self, name: &str) -> String {
         match self {
             Self::Login(why) => format!("{name}: {why}"),
-            Self::Http(error) => format!("{name}: the request failed: {error}."),
+            Self::Http(error) => format!("{name}: the request failed: {}.", error.with_advice()),
         }
     }
 }

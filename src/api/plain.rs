@@ -210,7 +210,7 @@ impl PlainConfig {
         let headers: Vec<_> = credentials.get(deadline)?.iter().map(|token| credentials.header(token)).collect();
         let response = client
             .get(&path, &headers, deadline)
-            .map_err(|error| format!("it is no file here, and cannot be downloaded: {error}"))?;
+            .map_err(|error| format!("it is no file here, and cannot be downloaded: {}", error.with_advice()))?;
         if !response.status.is_success() {
             return Err(format!("it is no file here, and the API answers HTTP {} for it", response.status));
         }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Found,
     check::{Expected, Shows},
-    dialect::{Hazards, Leaves, may_be_on},
+    dialect::{Hazards, Leaves},
     item::{Item, State},
     operations::as_delete,
     prepare::UNSEEN,
@@ -191,7 +191,8 @@ fn only_like(item: &Value, body: &Value) -> Value {
 pub(super) fn forcing(values: &Args) -> Vec<String> {
     let in_body = values.get("body").and_then(Value::as_object).into_iter().flatten();
     let in_inputs = values.get("body").and_then(|body| body.get("inputs")?.as_object()).into_iter().flatten();
-    let forces =
-        |(name, value): &(&String, &Value)| FORCING.contains(&name.to_lowercase().as_str()) && may_be_on(value);
+    let forces = |(name, value): &(&String, &Value)| {
+        FORCING.contains(&name.to_lowercase().as_str()) && !value.is_null() && *value != false && *value != "false"
+    };
     values.iter().chain(in_body).chain(in_inputs).filter(forces).map(|(name, _)| name.clone()).collect()
 }

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use super::{
     Api, Failure,
     check::{Expected, Handle, Shows},
-    preview::{self},
-    reply,
+    preview, reply,
 };
 use crate::{
     calendar::Deadline,

@@ -138,7 +138,7 @@ impl Found<'_> {
     }
 }
 
-/// A parser leaves room to grow in every object, which over hundreds of tools is a quarter of the list's memory.
+/// A parser leaves room to grow in every object, which adds up over hundreds of tools.
 fn tight(members: Args) -> Args {
     let tighten = |member| if let Value::Object(members) = member { tight(members).into() } else { member };
     members.into_iter().map(|(name, member)| (name, tighten(member))).collect()

@@ -119,7 +119,7 @@ impl Log {
         })
     }
 
-    /// The last connection to close folds the tail into audit.db, unless it is read-only. This makes sure that it is not.
+    /// Closes a writing connection last, because a read-only one cannot fold the tail into audit.db.
     pub fn close(&self) {
         let (mut reader, mut writer) = (self.reader.lock(), self.writer.lock());
         *reader = None;

@@ -27,15 +27,23 @@ pub enum HttpError {
     TooLarge(u64),
     #[error("its reply is not HTTP")]
     NotHttp,
-    #[error(
-        "its certificate is not trusted, or TLS failed. To trust a lab's certificate, name it in VCFA_CA_FILE, or `ca_file` for a plain API"
-    )]
+    #[error("its certificate is not trusted, or TLS failed")]
     Tls,
     #[error("the connection failed ({0})")]
     Io(ErrorKind),
 }
 
 impl HttpError {
+    /// For an API, whose certificate the owner can name. A notification's cannot be.
+    pub fn with_advice(&self) -> String {
+        match self {
+            Self::Tls => {
+                format!("{self}. To trust a lab's certificate, name it in VCFA_CA_FILE, or `ca_file` for a plain API")
+            }
+            _ => self.to_string(),
+        }
+    }
+
     /// Whether it is certain that no byte of the request left this machine.
     pub fn nothing_was_sent(&self) -> bool {
         matches!(self, Self::Refused | Self::UnknownHost | Self::NoConnection | Self::OutOfTime | Self::Malformed)

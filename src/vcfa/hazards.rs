@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::trackers;
 use crate::{
-    api::{Dialect, Hazards, Leaves, Plain, Progress, Review, Tracker, may_be_on},
+    api::{Dialect, Hazards, Leaves, Plain, Progress, Review, Tracker},
     change::{Args, Multiplier},
     http::Response,
     openapi::{Entry, Loaded, encode, full_view, segments},
@@ -147,7 +147,7 @@ impl Dialect for Vcfa {
         hazards.sensitive = path.contains("/projects") && PRINCIPALS.iter().any(|name| !field(name).is_empty());
         let action = field("actionId").into_iter().map(|action| action.to_string().to_lowercase()).collect::<String>();
         hazards.sensitive |= ["changeowner", "changeproject", ".custom."].iter().any(|word| action.contains(word));
-        if field("destroy").iter().any(|switch| may_be_on(switch)) {
+        if field("destroy").iter().any(|flag| !flag.is_null() && **flag != false) {
             hazards.destroys = Some(hazards.about.clone().unwrap_or_else(|| format!("{DEPLOYMENTS}/{{deploymentId}}")));
         } else if ["delete", "destroy", "unregister"].iter().any(|word| action.contains(word)) {
             // A resource has a route of its own, and is deleted by the one under its deployment.

@@ -36,7 +36,9 @@ pub struct Gateway<'a> {
 
 impl Gateway<'_> {
     pub fn call(self, call: AuthCall) -> Result<Response, String> {
-        self.client.log_in(call, self.deadline).map_err(|error| format!("the login request failed: {error}."))
+        self.client
+            .log_in(call, self.deadline)
+            .map_err(|error| format!("the login request failed: {}.", error.with_advice()))
     }
 
     /// Returns the token, and the reply that it came with.

@@ -76,7 +76,7 @@ struct Downloader<'a> {
 impl Downloader<'_> {
     fn get(&self, path: &str) -> Result<Response, String> {
         match &self.anonymous {
-            Some(client) => client.get(path, &[], Deadline::for_call()).map_err(|error| error.to_string()),
+            Some(client) => client.get(path, &[], Deadline::for_call()).map_err(|error| error.with_advice()),
             None => self.api.probe(path, Deadline::for_call()),
         }
     }

@@ -91,7 +91,11 @@ impl Days {
             .collect()
     }
 
-    /// The days of the month and the months, both from 1. None means any.
+    pub fn are_dated(self) -> bool {
+        (self.days, self.months) != (0, 0)
+    }
+
+    /// The days of the month and the months, both from 1. An empty list means any.
     pub fn dates(self) -> (Vec<u8>, Vec<u8>) {
         let set = |mask: u32| (1..=31).filter(|number| mask >> (number - 1) & 1 == 1).collect();
         (set(self.days), set(self.months.into()))
@@ -121,7 +125,7 @@ impl Days {
     }
 
     fn are_followed_by(self, next: Self) -> bool {
-        if self.date().is_none() {
+        if !self.are_dated() {
             return next == self.next_weekdays();
         }
         let dates = (1..=366)

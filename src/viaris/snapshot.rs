@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Amps, Charger, DeviceError, Fleet, Visit, Watts, plan_clock,
-    schedule::{self},
+    Amps, Charger, DeviceError, Fleet, Visit, Watts, plan_clock, schedule,
     setting::{self, Schedulers, Setting},
     supply::Member,
     sure_charge::{self, Outlet},

@@ -115,7 +115,7 @@ impl Outlet {
 pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<StateMove> {
     let mut days: Vec<([u64; 2], [u64; 2])> = Vec::new();
     for (before, after) in outlets {
-        let is_dated = before.tasks.iter().chain(&after.tasks).any(|task| task.days.date().is_some());
+        let is_dated = before.tasks.iter().chain(&after.tasks).any(|task| task.days.are_dated());
         let ahead = std::iter::successors(Some(today), |date| date.next_day());
         let dates: Vec<Date> = ahead.take(1 + if is_dated { YEAR } else { WEEK }).collect();
         let mut compare =

@@ -443,3 +443,12 @@ fn only_a_declared_switch_that_is_true_is_called_a_dry_run() {
         assert_eq!(preview["warnings"].to_string().contains("dry run"), is_called_so, "{body}");
     }
 }
+
+#[test]
+fn an_undeclared_destroy_counts_unless_it_is_plainly_false() {
+    let (_appliance, _house, mut mcp) = start(&everything("token"));
+    for (switch, destroys) in [(json!("false"), true), (json!(false), false)] {
+        let preview = mcp.call("blueprint_create_blueprint_request", json!({"body": {"destroy": switch}}));
+        assert_eq!(preview["summary"].as_str().unwrap().contains("destroys it"), destroys, "{switch}");
+    }
+}
