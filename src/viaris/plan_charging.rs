@@ -219,6 +219,8 @@ impl Fleet {
             "The windows {} repeat every day until another plan replaces them.",
             list(slots.iter().map(|slot| slot.window()))
         ));
+        // Both tell of the charger's clock.
+        proposal.warnings.retain(|warning| !planned.plan.warnings.contains(warning));
         planned.plan.warnings.extend(proposal.warnings);
         Ok(planned)
     }

@@ -284,3 +284,11 @@ fn a_window_that_is_asked_for_outlives_the_plan_that_had_the_same() {
     assert_status(&world.call("apply_charging_plan", json!({"energyKWh": 3.5, "readyBy": "07:00"})), "applied");
     assert_has(&world.call("get_charging_schedule", json!({}))["garage"]["windows"], &planned["start"].to_string());
 }
+
+#[test]
+fn a_stored_plan_tells_of_a_wrong_clock_once() {
+    let mut world = at_noon(&everything("token"), "");
+    world.house.garage().state().clock_ahead = 900;
+    let preview = world.call("apply_charging_plan", json!({"energyKWh": 3.5, "readyBy": "07:00"}));
+    assert_eq!(preview["warnings"].to_string().matches("15 minutes off").count(), 1, "{preview}");
+}
