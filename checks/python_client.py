@@ -3,12 +3,14 @@
 Usage: python_client.py INTERLOCK [RESPONSES]
 
 With RESPONSES, a folder of replies recorded from a real charger, the charger is a server that
-replays them and keeps what is written. Without it, the charger is `interlock simulate`.
+replays them and keeps what is written. Without it, the charger is `interlock simulate`, with
+each known firmware, on a real MQTT broker. Either starts with a night as the vendor's app writes it.
 """
 
 import asyncio
 import contextlib
 import json
+import socket
 import subprocess
 import sys
 import tempfile
@@ -46,11 +48,37 @@ limits.limitW = { max_increase = 0, optional = true }
 """
 
 
+def as_stored(task: dict[str, Any]) -> dict[str, Any]:
+    """Adds what firmware 7.7.34 adds to a task, for a charger on UTC."""
+    midnight = int(time.time()) // 86400 * 86400
+    for slot in task["initTime"]["timeList"]:
+        opens = midnight + slot["hourMin"] * 60
+        slot.update({"maxPower": 0, **slot, "phases": 0, "_initLocaltime": opens, "_endLocaltime": opens + slot["duration"] * 60})
+    unset = dict.fromkeys(["type", "solarPriority", "minCurrent", "validFrom", "validTo", "chargeRelated"], 0)
+    return {**task, **unset, "active": 1, "maxPower": -1}
+
+
+@contextlib.contextmanager
+def mosquitto() -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port: int = probe.getsockname()[1]
+    # With only a port given, Mosquitto listens on loopback alone.
+    with subprocess.Popen(["mosquitto", "-p", str(port)], stderr=subprocess.PIPE, text=True) as broker:
+        try:
+            assert broker.stderr and any("running" in line for line in broker.stderr)
+            yield f"127.0.0.1:{port}"
+        finally:
+            broker.terminate()
+
+
 @contextlib.contextmanager
 def replaying(folder: Path) -> Iterator[str]:
     state: dict[str, Any] = {path: json.loads((folder / f"{name}.json").read_text()) for path, name in FILES.items()}
     scheduler: dict[str, Any] = state["/modules/scheduler/elements?level=cfg"][0]["data"]["cfg"]
     clock: dict[str, float] = {"ahead": -3000}
+    for number, start, minutes in [(5, 23 * 60, 59), (6, 0, 8 * 60)]:
+        times = {"day": 0, "month": 0, "weekday": 0, "timeList": [{"hourMin": start, "duration": minutes}]}
+        scheduler["tasks"].append(as_stored({"id": number, "user": "", "group": 0, "priority": 1, "initTime": times}))
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -66,7 +94,7 @@ def replaying(folder: Path) -> Iterator[str]:
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             if "tasks" in body:
                 scheduler["tasks"] = [task for task in scheduler["tasks"] if task["id"] != body["tasks"][0]["id"]]
-                scheduler["tasks"] += [{**body["tasks"][0], "active": 1}] if self.command == "POST" else []
+                scheduler["tasks"] += [as_stored(body["tasks"][0])] if self.command == "POST" else []
             elif "localtime" in body:
                 clock["ahead"] = body["localtime"] - time.time()
             elif "defaultState" in body:
@@ -85,8 +113,9 @@ def replaying(folder: Path) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def simulated(interlock: str) -> Iterator[str]:
-    with subprocess.Popen([interlock, "simulate"], stdout=subprocess.PIPE, text=True) as simulator:
+def simulated(interlock: str, firmware: str, broker: str) -> Iterator[str]:
+    options = ["--firmware", firmware, "--broker", broker, "--timezone", "UTC", "--night", "23:00-08:00"]
+    with subprocess.Popen([interlock, "simulate", *options], stdout=subprocess.PIPE, text=True) as simulator:
         try:
             assert simulator.stdout
             yield simulator.stdout.readline().strip().split("=", 1)[1]
@@ -123,19 +152,26 @@ async def read_the_recorded_unit(agent: Agent) -> None:
     assert (history["sessions"][0]["durationMin"], history["unreadableRows"]) == (113, 0)
 
 
-async def use_every_tool(agent: Agent) -> None:
+async def use_every_tool(agent: Agent, has_broker: bool) -> None:
     limits = (await agent.call("get_status"))["garage"]["limits"]
     assert (limits["homeLimit"], limits["chargerMax"]) == (4000, 7360)
     assert "error" not in json.dumps(await agent.call("get_configuration"))
     assert len((await agent.call("get_charging_history", limit=2))["garage"]["sessions"]) == 2
     await agent.change("set_device_time", epochSeconds=int(time.time()) + 900)
     await agent.change("set_device_time")
+    [night] = (await agent.call("get_charging_schedule"))["garage"]["windows"]
+    assert (night["start"], night["end"], night["maxPowerW"]) == ("23:00", "08:00", None)
+    await agent.change("remove_charging_schedule", id=night["id"])
     await agent.change("add_charging_schedule", start="23:00", end="6:00")
     [window] = (await agent.call("get_charging_schedule"))["garage"]["windows"]
     assert (window["start"], window["end"], window["maxPowerW"]) == ("23:00", "06:00", None)
     await agent.change("set_charging_allowed", allowed=False)
     await agent.change("set_charging_allowed", allowed=True)
     await agent.change("remove_charging_schedule", id=window["id"])
+    if has_broker:
+        await agent.change("stop_charging")
+        await agent.change("start_charging")
+        await agent.change("set_session_current", amps=8)
     await agent.change("set_home_power_limit", limitW=3500)
     await agent.change("set_charger_current_limit", amps="16")
     dimmed = await agent.change("set_led_brightness", intensity=0)
@@ -146,13 +182,13 @@ async def use_every_tool(agent: Agent) -> None:
     assert (await agent.call("get_charging_summary", groupBy="charger"))["total"]["energyKWh"] > 100
     assert (await agent.call("plan_charging", energyKWh=1, readyBy="tomorrow 12:00"))["garage"]["deliversAll"]
     await agent.change("apply_charging_plan", energyKWh=1, readyBy="tomorrow 12:00")
-    await agent.change("charge_now", until=time.strftime("%H:%M", time.localtime(time.time() + 7200)))
+    await agent.change("charge_now", until=time.strftime("%H:%M", time.gmtime(time.time() + 7200)))
     await agent.change("set_solar_config", enabled=True, priority=2)
     unused = {tool.name for tool in (await agent.client.list_tools()).tools} - agent.called
     assert not unused, unused
 
 
-async def check(interlock: str, chargers: str, is_recorded: bool, version: str) -> None:
+async def check(interlock: str, chargers: str, broker: str | None, unit: str, version: str) -> None:
     answers: list[types.ElicitResult] = []
 
     async def on_form(_context: Any, form: types.ElicitRequestParams) -> types.ElicitResult:
@@ -161,15 +197,16 @@ async def check(interlock: str, chargers: str, is_recorded: bool, version: str) 
 
     with tempfile.TemporaryDirectory() as home:
         Path(home, "policy.toml").write_text(POLICY)
+        Path(home, "config.toml").write_text('timezone = "UTC"\n' + (f'[mqtt]\nbroker = "{broker}"\n' if broker else ""))
         env = {"INTERLOCK_HOME": home, "VIARIS_CHARGERS": chargers}
         options: dict[str, str] = {"mode": "legacy"} if version == "2025-11-25" else {}
         transport = stdio_client(StdioServerParameters(command=interlock, env=env))
         async with Client(transport, elicitation_callback=on_form, **options) as client:
             assert client.protocol_version == version
             agent = Agent(client)
-            if is_recorded:
+            if unit == "recorded":
                 await read_the_recorded_unit(agent)
-            await use_every_tool(agent)
+            await use_every_tool(agent, broker is not None)
             for answer, status in [
                 (types.ElicitResult(action="decline"), "needs_approval"),
                 (types.ElicitResult(action="accept", content={}), "needs_approval"),
@@ -179,13 +216,18 @@ async def check(interlock: str, chargers: str, is_recorded: bool, version: str) 
                 assert (await agent.call("set_home_power_limit", limitW=5000))["status"] == status
                 assert not answers
         subprocess.run([interlock, "audit", "verify"], env=env, check=True, stdout=subprocess.DEVNULL)
-    print(f"ok: {len(agent.called)} tools and elicitation, protocol {version}, {'recorded' if is_recorded else 'simulated'}")
+    print(f"ok: {len(agent.called)} tools and elicitation, protocol {version}, {unit}")
 
 
 def main(interlock: str, responses: str | None = None) -> None:
     for version in ["2025-11-25", "2026-07-28"]:
-        with replaying(Path(responses)) if responses else simulated(interlock) as chargers:
-            asyncio.run(check(interlock, chargers, responses is not None, version))
+        if responses:
+            with replaying(Path(responses)) as chargers:
+                asyncio.run(check(interlock, chargers, None, "recorded", version))
+            continue
+        for firmware in ["7.2.53", "7.7.34"]:
+            with mosquitto() as broker, simulated(interlock, firmware, broker) as chargers:
+                asyncio.run(check(interlock, chargers, broker, f"firmware {firmware}", version))
 
 
 if __name__ == "__main__":

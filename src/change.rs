@@ -204,6 +204,16 @@ pub struct StateMove {
     pub incomplete: Option<String>,
 }
 
+/// Something that a verdict would rest on, and that only a person can vouch for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Doubt {
+    #[serde(flatten)]
+    pub reason: Reason,
+    /// The value that is in doubt, if it matters only to a policy that limits that value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<String>,
+}
+
 /// A guarded setting, as a fresh read showed it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {

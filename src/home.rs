@@ -45,6 +45,10 @@ impl Home {
         self.join("history.db")
     }
 
+    pub fn zone_note(&self, serial: &str) -> PathBuf {
+        self.join("wrong-zones").join(format!("{serial}.json"))
+    }
+
     pub fn catalogue(&self, name: &str) -> PathBuf {
         self.join("catalogues").join(format!("{name}.db"))
     }

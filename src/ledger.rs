@@ -85,15 +85,27 @@ impl Ledger {
         })
     }
 
-    /// Also those of the units that had this name before.
-    pub fn rows(&self, charger: &str) -> Result<Vec<Row>, LedgerError> {
+    /// Also those of the units that had this name before. `is_wanted` is told whether a row is of `serial`.
+    pub fn rows(
+        &self,
+        charger: &str,
+        serial: Option<&str>,
+        is_wanted: impl Fn(&Row, bool) -> bool,
+    ) -> Result<Vec<Row>, LedgerError> {
         self.with(|connection| {
-            let sql = "SELECT connector, start, end, card, started_by, ended_by, meter_start, energy FROM rows WHERE charger = ?";
+            let sql = "SELECT connector, start, end, card, started_by, ended_by, meter_start, energy, serial IS ?2 \
+                FROM rows WHERE charger = ?1";
             let row = |row: &rusqlite::Row| {
-                let (connector, start, end, card, started_by, ended_by, meter_start_wh, energy_wh) = row.try_into()?;
-                Ok(Row { connector, start, end, card, started_by, ended_by, meter_start_wh, energy_wh })
+                let (connector, start, end, card, started_by, ended_by, meter_start_wh, energy_wh, is_of_serial) =
+                    row.try_into()?;
+                let row = Row { connector, start, end, card, started_by, ended_by, meter_start_wh, energy_wh };
+                Ok(is_wanted(&row, is_of_serial).then_some(row))
             };
-            connection.prepare_cached(sql)?.query_map([charger], row)?.collect()
+            connection
+                .prepare_cached(sql)?
+                .query_map(params![charger, serial], row)?
+                .filter_map(Result::transpose)
+                .collect()
         })
     }
 

@@ -14,14 +14,17 @@ use crate::{
     app::{App, Client},
     calendar::{Deadline, Span, Timestamp},
     change::members,
+    gate::Target,
     notify::{Notice, Topic},
-    viaris::{Visit, tools},
+    viaris::{Rank, Visit, tools},
 };
 
 /// Settings and history cost eight requests, so they are read once in so many polls, or when something has moved.
 const POLLS_PER_SURVEY: u32 = 30;
 /// A charger's Wi-Fi drops for a minute now and then, and that is no news.
 const SILENT_POLLS_BEFORE_NOTICE: u32 = 30;
+/// How long the poller waits for a write to end.
+const PATIENCE: Duration = Duration::from_secs(10);
 /// One poll of a slow charger takes this long.
 const GRACE: Span = Span::seconds(5);
 
@@ -146,7 +149,7 @@ impl Watch {
             seen.status.is_none() && seen.error.is_none()
         };
         if has_none_yet || charger.polled.receiver_count() == 0 {
-            self.poll(charger);
+            self.poll_as(charger, Rank::Reader);
         }
         let seen = charger.seen();
         let last = seen.status.clone().map(|(status, at)| {
@@ -165,11 +168,15 @@ impl Watch {
         reading.into()
     }
 
-    fn read(&self, tool: &str, charger: &Watched, more: Value) -> Result<Value, String> {
+    fn read(&self, tool: &str, charger: &Watched, more: Value, rank: Rank) -> Result<Value, String> {
         let (client, mut args) = (Client::claiming("watch"), members(more));
         args.insert("charger".into(), charger.name.clone().into());
+        if rank == Rank::Poller {
+            // A write from another process is not in this one's queue, but it holds this lock.
+            drop(self.app.home.lock(self.app.fleet.lock_name(), Deadline::after(PATIENCE)));
+        }
         let gate = self.app.gate(&client, Deadline::for_call());
-        let answer = self.app.read_chargers(&gate, tool, &args).map_err(|refusal| refusal.reason.message)?;
+        let answer = self.app.read_chargers(&gate, tool, &args, rank).map_err(|refusal| refusal.reason.message)?;
         self.app.notify_or_warn(&gate.notices.take());
         let read = members(answer.value).remove(&charger.name).unwrap_or_default();
         read.get("error").and_then(Value::as_str).map(String::from).map_or(Ok(read), Err)
@@ -177,8 +184,12 @@ impl Watch {
 
     /// Says whether the charger answered.
     pub fn poll(&self, charger: &Watched) -> bool {
+        self.poll_as(charger, Rank::Poller)
+    }
+
+    fn poll_as(&self, charger: &Watched, rank: Rank) -> bool {
         let at = self.app.clock.now();
-        let read = self.read(tools::GET_STATUS, charger, json!({}));
+        let read = self.read(tools::GET_STATUS, charger, json!({}), rank);
         let is_answering = read.is_ok();
         let news = charger.seen().take(read, at);
         let notices = news.iter().map(|text| {
@@ -192,10 +203,12 @@ impl Watch {
 
     /// Reading the settings records outside changes, and reading the history keeps it.
     pub fn survey(&self, charger: &Watched) {
-        let schedule = self.read(tools::GET_SCHEDULE, charger, json!({}));
+        let schedule = self.read(tools::GET_SCHEDULE, charger, json!({}), Rank::Poller);
         charger.seen().schedule = schedule.ok();
-        drop(self.read(tools::GET_CONFIGURATION, charger, json!({"sections": ["device", "power", "solar", "leds"]})));
-        let visit = Visit::remembering(Deadline::for_call(), self.app.generation());
+        for section in ["device", "power", "solar", "leds"] {
+            drop(self.read(tools::GET_CONFIGURATION, charger, json!({"sections": [section]}), Rank::Poller));
+        }
+        let visit = Visit::remembering(Deadline::for_call(), self.app.generation()).ranked(Rank::Poller);
         let device = self.app.fleet.chargers().iter().find(|device| device.name == charger.name);
         let history = device.and_then(|device| self.app.fleet.history(device, visit).ok());
         charger.seen().energy_wh = (history.filter(|history| history.gap.is_none()))

@@ -30,7 +30,7 @@ use crate::{
     policy_file::{InForce, PolicyFile, Source},
     text::{quote, suggestion},
     tool::Tool,
-    viaris::{Fleet, Visit},
+    viaris::{Fleet, Rank, Visit},
 };
 
 /// Of one call's arguments, as JSON.
@@ -228,17 +228,17 @@ impl App {
             toolbox::GET_POLICY => self.overview(gate).map(Answer::from),
             toolbox::GET_CHANGE => self.get_change(gate, &args),
             toolbox::LIST_CHANGES => self.list_changes(gate, &args).map(Answer::from),
-            name => self.read_chargers(gate, name, &args),
+            name => self.read_chargers(gate, name, &args, Rank::Reader),
         }
     }
 
     /// Reads past the policy: for callers that have checked it, and for the owner.
-    pub fn read_chargers(&self, gate: &Gate, tool: &str, args: &Args) -> Result<Answer, Refusal> {
+    pub fn read_chargers(&self, gate: &Gate, tool: &str, args: &Args, rank: Rank) -> Result<Answer, Refusal> {
         let generation = self.generation();
         let context = self.charger_context(gate, tool).ok().flatten().unwrap_or_default();
         let reading = self
             .fleet
-            .read(tool, args, &context, Visit::remembering(gate.deadline, generation))
+            .read(tool, args, &context, Visit::remembering(gate.deadline, generation).ranked(rank))
             .map_err(Refusal::invalid)?;
         // A read works where the log does not.
         drop(generation.map(|generation| gate.note_sightings(&self.fleet, &reading.sightings, generation)));

@@ -280,6 +280,9 @@ pub struct Outcome {
     pub delivery: Delivery,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// What the re-read brought to light, and the plan had not said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

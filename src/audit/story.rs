@@ -107,6 +107,10 @@ impl Story {
         self.outcomes.get(&self.sent?.step)
     }
 
+    pub fn late_warning(&self) -> Option<&String> {
+        self.last_outcome()?.warning.as_ref()
+    }
+
     /// An intent with no outcome: its sender is still at work, or has died.
     pub fn is_in_flight(&self) -> bool {
         self.sent.is_some() && self.last_outcome().is_none()

@@ -15,7 +15,33 @@ pub struct Zone {
 impl Zone {
     pub const UTC: Self = Self { name: "UTC", rules: tz::TimeZoneRef::utc() };
 
+    /// As [`Self::of_environment`], for a caller that can do with the system's zone where TZ makes no sense.
     pub fn of_this_machine() -> Self {
+        Self::of_environment().unwrap_or_else(|_| Self::of_system())
+    }
+
+    /// The zone that TZ names, as a name, a path or a POSIX rule. Without TZ, it is the system's.
+    pub fn of_environment() -> Result<Self, String> {
+        let given = std::env::var_os("TZ").unwrap_or_default().to_string_lossy().into_owned();
+        let given = given.trim().trim_start_matches(':');
+        if given.is_empty() || given == "/etc/localtime" {
+            return Ok(Self::of_system());
+        }
+        let name = given.rsplit_once("zoneinfo/").map_or(given, |(_, name)| name);
+        name.parse().or_else(|why| Self::with_rule(given).ok_or(format!("TZ: {why}")))
+    }
+
+    /// Many zones share a POSIX rule. The system's is the likeliest, and then one that is named after no city.
+    pub fn with_rule(rule: &str) -> Option<Self> {
+        let named = tzdb::TZ_NAMES.iter().filter_map(|name| name.parse::<Self>().ok());
+        let mut zones = [Self::of_system(), Self::UTC]
+            .into_iter()
+            .chain(named.clone().filter(|zone| !zone.name.contains('/')))
+            .chain(named);
+        zones.find(|zone| zone.posix_rule() == Some(rule))
+    }
+
+    fn of_system() -> Self {
         iana_time_zone::get_timezone().ok().and_then(|name| name.parse().ok()).unwrap_or(Self::UTC)
     }
 
@@ -63,6 +89,11 @@ impl Zone {
     /// `2027-01-02 13:05`, for people.
     pub fn display(self, at: Timestamp) -> String {
         format!("{} {}", self.local(at).date(), self.time_of_day(at))
+    }
+
+    /// `2027-01-02 13:05:09`.
+    pub fn display_seconds(self, at: Timestamp) -> String {
+        format!("{}:{:02}", self.display(at), self.local(at).second())
     }
 
     /// The POSIX rule that a TZif file ends with, such as `CET-1CEST,M3.5.0,M10.5.0/3`.

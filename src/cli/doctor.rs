@@ -16,11 +16,14 @@ use crate::{
     home,
     policy::{Mode, Policy, Vocabulary},
     text::{counted, list},
-    viaris::{Health, NOTICEABLE_DRIFT_SECONDS, Visit},
+    viaris::{ChargerZone, Health, LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS, Visit},
 };
 
 const MACOS: &str = "On macOS, the program that starts Interlock, be it a terminal or an MCP client, must be allowed under \
     System Settings > Privacy & Security > Local Network, or it gets \"no route to host\".";
+
+pub const RECORD: &str = "run `interlock doctor --record`, which saves the charger's replies without what could \
+    identify you, and send that file with a bug report";
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -186,10 +189,11 @@ fn check_chargers(app: &App, policy: Option<&Policy>, report: &mut Report) {
     let checkup = app.fleet.checkup(Visit::now(Deadline::for_call()));
     for (name, health) in &checkup.chargers {
         match health {
-            Ok(health) => check_charger(name, health, policy, report),
+            Ok(health) => check_charger(app, name, health, policy, report),
+            Err(error) if error.is_of_other_firmware() => report.problem(error, RECORD),
             Err(error) if error.has_no_route() => report.problem(error, format!("check that this machine is on the charger's network. {MACOS}")),
             Err(error) => report.problem(error, format!(
-                "find it in the router's list (its MAC starts E8:9F:6D), give it a DHCP reservation, and run `interlock init --charger {name}=HOST`. {MACOS}"
+                "find it in the router's list (known MACs start E8:9F:6D or EC:64:C9), give it a DHCP reservation, and run `interlock init --charger {name}=HOST`. {MACOS}"
             )),
         }
     }
@@ -225,22 +229,42 @@ fn check_chargers(app: &App, policy: Option<&Policy>, report: &mut Report) {
     }
 }
 
-fn check_charger(name: &str, health: &Health, policy: Option<&Policy>, report: &mut Report) {
+fn check_charger(app: &App, name: &str, health: &Health, policy: Option<&Policy>, report: &mut Report) {
     report.ok(format!("{name}: {}", health.description));
     for fault in &health.faults {
         report.problem(format!("{name}: {fault}"), "stop using the connector, and call an electrician or the vendor");
     }
     match health.drift_seconds {
         drift if drift.abs() <= NOTICEABLE_DRIFT_SECONDS => report.ok(format!("{name}: clock drift {drift} s")),
+        drift if drift.abs() > LARGE_CORRECTION_SECONDS => report.warn(
+            format!(
+                "{name}: clock drift {drift} s, which moves every window. The charger says that it is {}, and this machine that it is {}",
+                app.zone.display(health.time),
+                app.zone.display(app.clock.now())
+            ),
+            format!(
+                "correct this machine's clock or, if it is right, `interlock call set_device_time \"charger={name}\"`"
+            ),
+        ),
         drift => report.warn(
             format!("{name}: clock drift {drift} s, which moves every window"),
             format!("ask the agent to correct the clock, or `interlock call set_device_time \"charger={name}\"`"),
         ),
     }
-    check_dials(name, health, policy, report);
+    match health.zone {
+        ChargerZone::Households => report.ok(format!("{name}: its time zone agrees with the household's")),
+        ChargerZone::Unseen => say(format!(
+            "note     {name}: its time zone was not checked, since it shows only in a window that opens today"
+        )),
+        ChargerZone::Wrong(_) => {}
+    }
+    check_settings(name, health, policy, report);
 }
 
-fn check_dials(name: &str, health: &Health, policy: Option<&Policy>, report: &mut Report) {
+fn check_settings(name: &str, health: &Health, policy: Option<&Policy>, report: &mut Report) {
+    if let Some(wrong) = health.zone.wrong() {
+        report.problem(format!("{name}: {}", wrong.finding()), wrong.fix());
+    }
     for dial in &health.dials {
         let most = policy.and_then(|policy| policy.hard_bounds(&Operation::named(dial.tool), dial.argument).1);
         if let Some((current, most)) = dial.current.zip(most).filter(|(current, most)| current > most) {
@@ -258,7 +282,7 @@ fn check_dials(name: &str, health: &Health, policy: Option<&Policy>, report: &mu
 pub fn warn_of_settings_past_limits(app: &App, source: &crate::policy_file::Source) {
     let policy = source.read().ok().and_then(|text| Policy::parse(&text).ok());
     for (name, health) in app.fleet.checkup(Visit::now(Deadline::for_call())).chargers {
-        health.iter().for_each(|health| check_dials(&name, health, policy.as_ref(), &mut Report::default()));
+        health.iter().for_each(|health| check_settings(&name, health, policy.as_ref(), &mut Report::default()));
     }
 }
 

@@ -25,7 +25,7 @@ use crate::{
 };
 
 const FINDING_IT: &str = "To find the charger's address, look in your router's list of devices for a MAC address that starts \
-    E8:9F:6D (it ignores ping). Give it a DHCP reservation there, so that the address stays the same.";
+    E8:9F:6D or EC:64:C9 (it ignores ping). Give it a DHCP reservation there, so that the address stays the same.";
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -44,7 +44,7 @@ pub struct Init {
     /// What an everyday change needs: `token` is two steps, and `none` is one
     #[arg(long, value_parser = ["token", "none"])]
     confirm: Option<String>,
-    /// The household's time zone [default: this machine's]
+    /// The household's time zone [default: TZ, or else this machine's]
     #[arg(long)]
     timezone: Option<Zone>,
     /// Where approval codes go, such as an ntfy topic
@@ -147,7 +147,7 @@ impl Init {
             .map_err(|error| Failure::Settings(format!("--charger: {error}")))?;
         for (name, address) in added.iter().filter(|_| !self.no_check) {
             check_charger(name, address).map_err(|error| {
-                Failure::Other(format!("{error}\n{FINDING_IT}\nNothing was written; --no-check keeps it anyway."))
+                Failure::Other(format!("{error}\nNothing was written; --no-check keeps it anyway."))
             })?;
         }
         if chargers.is_empty() && added.is_empty() {
@@ -167,13 +167,28 @@ impl Init {
             config.new.set(&["chargers", name.as_str()], address.expose());
             chargers.insert(name, address);
         }
-        if let Some(zone) = self.timezone.or_else(|| config.old.is_none().then(Zone::of_this_machine)) {
+        if let Some(zone) = self.zone(config, asks)? {
             config.new.set(&["timezone"], zone.to_string());
         }
         if let Some(url) = &self.notify_url {
             config.new.set(&["notify", "url"], url);
         }
         Ok(chargers)
+    }
+
+    /// `None` leaves the settings as they are.
+    fn zone(&self, config: &Draft, asks: bool) -> Result<Option<Zone>, Failure> {
+        let written = config.old.as_ref().and_then(|_| config.new.get(&["timezone"])?.as_str()?.parse::<Zone>().ok());
+        if self.timezone.is_some() || (config.old.is_some() && !asks) {
+            return Ok(self.timezone);
+        }
+        let likely = written.map_or_else(Zone::of_environment, Ok);
+        if !asks {
+            return likely.map(Some).map_err(|why| Failure::Settings(format!("{why}; give the zone with --timezone")));
+        }
+        // A small computer is often left on UTC, so its own zone is only a suggestion.
+        let likely = likely.ok().map(|zone| zone.to_string());
+        Ok(Some(ask("The household's time zone, such as Europe/Madrid", likely.as_deref(), str::parse)?))
     }
 
     fn ask_for_chargers(&self) -> Result<BTreeMap<Name, Address>, Failure> {
@@ -246,24 +261,24 @@ impl Init {
 fn check_charger(name: &Name, address: &Address) -> Result<(), String> {
     let mut config = Config::default();
     config.chargers.insert(name.clone(), address.clone());
-    // A status touches nothing in the home folder.
+    // Nothing may be written to the real home folder before the owner has agreed.
+    let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
     let fleet = Fleet::new(
         &config,
-        &home::Home::at(".".as_ref()).map_err(|error| error.to_string())?,
+        &home::Home::at(scratch.path()).map_err(|error| error.to_string())?,
         Zone::UTC,
         Arc::new(SystemClock),
     )?;
-    let reading = fleet.read(
-        GET_STATUS,
-        &Args::new(),
-        &Default::default(),
-        Visit::now(Deadline::after(Duration::from_secs(15))),
-    )?;
+    let visit = Visit::now(Deadline::after(Duration::from_secs(30)));
+    if let Some((_, Err(error))) = fleet.checkup(visit).chargers.first() {
+        return Err(match error.is_of_other_firmware() {
+            true => format!("{error}\nKeep the charger, and then {}.", super::doctor::RECORD),
+            false => format!("{error}\n{FINDING_IT}"),
+        });
+    }
+    let reading = fleet.read(GET_STATUS, &Args::new(), &Default::default(), visit)?;
     let status = reading.result.get(name.as_str()).unwrap_or(&Value::Null);
     let description = super::call::describe_status(name.as_str(), status);
-    if reading.failed {
-        return Err(description);
-    }
     say(format!("It answers. {description}"));
     Ok(())
 }

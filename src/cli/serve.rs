@@ -12,10 +12,10 @@ use super::{
     terminal::{complain, is_interactive, say},
 };
 use crate::{
-    calendar::{Span, SystemClock, Zone},
+    calendar::{Span, SystemClock, Window, Zone},
     mcp,
     service::{Privacy, Service, registry, tls},
-    sim::{Model, Simulator},
+    sim::{Firmware, Model, Simulator},
     watch::Watch,
 };
 
@@ -116,6 +116,15 @@ pub struct Simulate {
     /// One charger of each model named
     #[arg(default_value = "uni")]
     models: Vec<Model>,
+    /// Whose replies to give
+    #[arg(long, default_value = Firmware::default().version())]
+    firmware: Firmware,
+    /// The chargers' own time zone [default: this machine's]
+    #[arg(long)]
+    timezone: Option<Zone>,
+    /// Start with this window across midnight, such as 23:00-08:00, stored as the vendor's app stores it
+    #[arg(long, value_name = "HOURS", value_parser = night)]
+    night: Option<Window>,
     /// The first charger's port; the others follow it. By default, any free ones
     #[arg(long)]
     port: Option<u16>,
@@ -127,12 +136,23 @@ pub struct Simulate {
     broker: Option<std::net::SocketAddr>,
 }
 
+fn night(typed: &str) -> Result<Window, String> {
+    let window: Window = typed.parse()?;
+    let crosses_midnight = window.end < window.start && window.end.minutes() > 0;
+    if crosses_midnight { Ok(window) } else { Err(format!("{window} does not run across midnight")) }
+}
+
 impl Simulate {
     pub fn run(self) -> Outcome {
         let mut chargers = Vec::new();
         for (model, number) in self.models.into_iter().zip(1..=32) {
             let port = self.port.map_or(0, |first| first.saturating_add(u16::from(number) - 1));
-            let charger = Simulator::start(model, number, port, Zone::of_this_machine(), Arc::new(SystemClock))?;
+            let zone = self.timezone.unwrap_or_else(Zone::of_this_machine);
+            let charger = Simulator::start(model, number, port, zone, Arc::new(SystemClock))?;
+            charger.state().firmware = self.firmware;
+            if let Some(Window { start, end }) = self.night {
+                charger.state().connectors.iter_mut().for_each(|connector| connector.add_night_in_app(0, start, end));
+            }
             charger.state().live_a_month();
             self.broker.map(|broker| charger.join_broker(broker)).transpose()?;
             charger.set_latency(std::time::Duration::from_millis(self.latency));

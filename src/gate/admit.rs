@@ -40,7 +40,6 @@ impl Gate<'_> {
         let ruling = self.rule(tx, planned, as_owner)?;
         let decision = ruling.verdict.decision;
         let is_stopped = ruling.case.stops.denial().is_some();
-        let fingerprint = self.fingerprint(call, &planned.plan, as_owner);
         let status = match decision {
             _ if planned.plan.steps.is_empty() && !is_stopped => Status::Unchanged,
             _ if matches!(origin, Origin::DryRun) || self.is_in_dry_run_mode() => Status::DryRun,
@@ -50,7 +49,7 @@ impl Gate<'_> {
             Decision::None => Status::InProgress,
         };
         if let Some(within) = planned.repeats_within.filter(|_| status != Status::DryRun)
-            && let Some(first) = tx.sent_twin(&fingerprint, tx.now() - within)?
+            && let Some(first) = tx.sent_twin(&self.fingerprint(call, &planned.plan, as_owner), tx.now() - within)?
         {
             let mut reply = self.asked_again(tx, &tx.known_story(first)?, &call.tool, None)?;
             reply.warnings.push(format!(
@@ -58,11 +57,7 @@ impl Gate<'_> {
             ));
             return Ok(stop(reply));
         }
-        let mut attempt = Attempt::new(tx.next_change_id()?, self.caller, call, status);
-        attempt.target = Some(planned.plan.target.clone());
-        attempt.plan = Some(planned.plan.clone());
-        attempt.fingerprint = Some(fingerprint);
-        attempt.ruling = (status != Status::Unchanged).then_some(ruling);
+        let attempt = self.attempt(tx, call, planned, status, ruling)?;
         match status {
             Status::InProgress => match self.require_time_to_send() {
                 Ok(()) => go_ahead(self.begin_story(tx, attempt)?, tx, planned).map(ControlFlow::Continue),
@@ -77,6 +72,22 @@ impl Gate<'_> {
             }
             _ => self.record_unsent(tx, attempt).map(stop),
         }
+    }
+
+    pub(super) fn attempt(
+        &self,
+        tx: &Tx,
+        call: &Call,
+        planned: &Planned,
+        status: Status,
+        ruling: Ruling,
+    ) -> Result<Attempt, LogError> {
+        let mut attempt = Attempt::new(tx.next_change_id()?, self.caller, call, status);
+        attempt.target = Some(planned.plan.target.clone());
+        attempt.plan = Some(planned.plan.clone());
+        attempt.fingerprint = Some(self.fingerprint(call, &planned.plan, ruling.case.stops.as_owner));
+        attempt.ruling = (status != Status::Unchanged).then_some(ruling);
+        Ok(attempt)
     }
 
     pub(super) fn is_in_dry_run_mode(&self) -> bool {
@@ -104,7 +115,7 @@ impl Gate<'_> {
         self.record_unsent(tx, Attempt { status: refusal.status, reasons: vec![refusal.reason], ..attempt })
     }
 
-    fn make_wait(&self, tx: &mut Tx, mut attempt: Attempt, as_owner: bool) -> Result<Reply, LogError> {
+    pub(super) fn make_wait(&self, tx: &mut Tx, mut attempt: Attempt, as_owner: bool) -> Result<Reply, LogError> {
         let for_person = attempt.status == Status::NeedsApproval;
         if let Some(twin) = tx.waiting_twin(attempt.fingerprint.as_deref().unwrap_or_default(), tx.now())? {
             let mut twin = tx.known_story(twin)?;

@@ -2,6 +2,7 @@
 
 mod admit;
 mod confirm;
+mod memory;
 mod perform;
 mod permit;
 mod record;
@@ -74,6 +75,11 @@ impl Gate<'_> {
     /// Plan, judge, record the intent, send, re-read, record the outcome.
     fn pass(&self, target: &dyn Target, call: &Call, origin: Origin) -> Result<Passage, Refusal> {
         self.require_sound_policies()?;
+        if let Origin::Asking = origin
+            && let Some(preview) = self.preview_from_memory(target, call)?
+        {
+            return Ok(Passage::Stopped(Box::new(preview)));
+        }
         let _lock = self.lock(target)?;
         let planned = self.plan_at_rest(target, call, origin)?;
         match self.log.write_intent(|tx| self.admit(tx, call, &planned, origin))? {

@@ -105,6 +105,7 @@ impl Gate<'_> {
             _ => return,
         };
         let text = format!("Change {} is {}: {}", story.id(), story.status, story.attempt.summary());
+        let text = story.late_warning().into_iter().fold(text, |text, warning| format!("{text}\nWarning: {warning}"));
         self.notices.borrow_mut().push(Notice::new(topic, text, &story.receipt));
     }
 }
@@ -137,7 +138,9 @@ impl Evidence {
             }
             (Some(Seen::NoWayToTell | Seen::Otherwise), _) => (Status::Unknown, is_held, self.message),
         };
-        let (observed, settings) = look.map(|look| (look.observed, look.sightings)).unwrap_or_default();
+        let (observed, settings, warning) =
+            look.map(|look| (look.observed, look.sightings, look.warning)).unwrap_or_default();
+        let warning = warning.filter(|warning| story.plan().is_none_or(|plan| !plan.warnings.contains(warning)));
         let status = story.status_after(step, result);
         let open = stays_open.then_some(self.open);
         Outcome {
@@ -147,6 +150,7 @@ impl Evidence {
             status,
             delivery: self.delivery,
             message,
+            warning,
             observed,
             settings,
             open,

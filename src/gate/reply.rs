@@ -159,6 +159,7 @@ impl Reply {
     }
 
     fn show_outcomes(&mut self, story: &Story) {
+        self.warnings.extend(story.late_warning().cloned());
         let messages = story.outcomes.values().filter_map(|outcome| outcome.message.clone());
         self.reasons = messages.map(|message| Reason::new("outcome", message)).collect();
         self.observed = story.last_outcome().and_then(|outcome| outcome.observed.clone());

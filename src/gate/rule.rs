@@ -28,6 +28,7 @@ impl Gate<'_> {
             time_of_day: Some(self.zone.time_of_day(now)),
             effects: planned.effects.clone(),
             state: planned.state.clone(),
+            doubts: planned.doubts.clone(),
             stops,
         })
     }

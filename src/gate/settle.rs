@@ -45,7 +45,7 @@ impl Gate<'_> {
 
     /// Plans, and sends and logs nothing.
     pub fn plan(&self, target: &dyn Target, call: &Call, origin: Origin) -> Result<Planned, Refusal> {
-        let mut planned = target.plan(call, self.deadline).map_err(|error| match (origin, error) {
+        let planned = target.plan(call, self.deadline).map_err(|error| match (origin, error) {
             (Origin::Confirming(_), PlanError::Invalid(why) | PlanError::Refused(why)) => moved(&why).into(),
             (Origin::Confirming(_), PlanError::Elsewhere(why)) => Refusal::busy("elsewhere", why),
             (Origin::Confirming(_), PlanError::Unreadable(why)) => {
@@ -53,7 +53,14 @@ impl Gate<'_> {
             }
             (_, error) => error.into(),
         })?;
-        // A tool that is made of other writes needs its own table as well as theirs.
+        Ok(planned.under_own_table(call))
+    }
+}
+
+impl Planned {
+    /// A tool that is made of other writes needs its own table as well as theirs.
+    pub(super) fn under_own_table(self, call: &Call) -> Self {
+        let mut planned = self;
         if let Some(first) =
             planned.effects.first().filter(|_| planned.effects.iter().all(|effect| effect.operation.tool != call.tool))
         {
@@ -66,9 +73,11 @@ impl Gate<'_> {
                 ..Effect::default()
             });
         }
-        Ok(planned)
+        planned
     }
+}
 
+impl Gate<'_> {
     /// The open changes that hold one of `needs`, and those in doubt anywhere on `target`.
     pub(super) fn unsettled(&self, needs: &[String], target: Option<&str>) -> Result<Vec<Story>, LogError> {
         let stories = self.log.read(|view| {

@@ -76,7 +76,7 @@ impl Gate<'_> {
     }
 }
 
-fn are_all_known(view: &View, sightings: &[Sighting]) -> Result<bool, LogError> {
+pub(super) fn are_all_known(view: &View, sightings: &[Sighting]) -> Result<bool, LogError> {
     for sighting in sightings {
         if view.setting(&sighting.target, &sighting.setting)?.is_none_or(|(value, _)| value != sighting.value) {
             return Ok(false);

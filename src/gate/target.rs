@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Permit;
 use crate::{
     calendar::{Deadline, Span, Timestamp},
-    change::{Call, Effect, Plan, Sighting, StateMove, Step},
+    change::{Call, Doubt, Effect, Plan, Sighting, StateMove, Step},
 };
 
 pub trait Target: Send + Sync {
@@ -14,6 +14,11 @@ pub trait Target: Send + Sync {
 
     /// Reads, afresh, all that the call depends on. Sends nothing else.
     fn plan(&self, call: &Call, deadline: Deadline) -> Result<Planned, PlanError>;
+
+    /// The same plan from what was read lately, with no request at all. It can only ever be a preview.
+    fn plan_from_memory(&self, _: &Call) -> Option<Planned> {
+        None
+    }
 
     /// `step` is what the permit was made from, for its note of what to expect.
     fn send(&self, permit: Permit, step: &Step, deadline: Deadline) -> Sent;
@@ -27,6 +32,7 @@ pub struct Planned {
     pub plan: Plan,
     pub effects: Vec<Effect>,
     pub state: Vec<StateMove>,
+    pub doubts: Vec<Doubt>,
     /// The guarded settings that planning read.
     pub sightings: Vec<Sighting>,
     /// For a write that does more each time that it is sent: how long a repeat is taken for a retry.
@@ -72,11 +78,13 @@ pub struct Look {
     pub seen: Seen,
     pub observed: Option<Value>,
     pub sightings: Vec<Sighting>,
+    /// What the look has brought to light, even though the write is as planned.
+    pub warning: Option<String>,
 }
 
 impl Look {
     pub fn of(seen: Seen, observed: Option<Value>) -> Self {
-        Self { seen, observed, sightings: Vec::new() }
+        Self { seen, observed, sightings: Vec::new(), warning: None }
     }
 }
 

@@ -23,6 +23,19 @@ fn is_portable_name(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.-".contains(&b))
 }
 
+fn distinct<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<&'a Value> {
+    let mut seen = std::collections::HashSet::new();
+    values.into_iter().filter(|value| seen.insert(*value)).collect()
+}
+
+fn describe_further(view: &mut Args, more: &str) {
+    let described = match view.get("description").and_then(Value::as_str) {
+        Some(text) => format!("{text} {more}"),
+        None => more.to_owned(),
+    };
+    view.insert("description".into(), described.into());
+}
+
 struct View<'a> {
     definitions: &'a Args,
     max_depth: usize,
@@ -62,6 +75,7 @@ impl<'a> View<'a> {
             .filter(|(keyword, _)| is_plain(keyword))
             .map(|(keyword, value)| (keyword.clone(), value.clone()))
             .collect();
+        self.tidy_choices(&mut view);
         if let Some(Value::Object(properties)) = schema.get("properties") {
             self.add_properties(&mut view, schema, properties, depth, is_cut);
         }
@@ -92,20 +106,31 @@ impl<'a> View<'a> {
         if is_cut {
             let more = if shown.len() > NAMED_FIELDS { ", …" } else { "" };
             let fields = format!("Fields: {}{more}", list(shown.iter().take(NAMED_FIELDS).map(|(name, _)| name)));
-            let described = view
-                .get("description")
-                .and_then(Value::as_str)
-                .map_or_else(|| fields.clone(), |text| format!("{text} {fields}"));
-            view.insert("description".into(), described.into());
+            describe_further(view, &fields);
             return;
         }
         let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
-        let required: Vec<&Value> = required.filter(|name| shown.iter().any(|(shown, _)| *name == *shown)).collect();
+        let required = distinct(required.filter(|name| shown.iter().any(|(shown, _)| *name == *shown)));
         view.insert(
             "properties".into(),
             shown.iter().map(|(name, property)| ((*name).clone(), self.of_value(Some(property), depth + 1))).collect(),
         );
         view.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
+    }
+
+    /// Gemini refuses a whole request over one choice that is repeated or is not text. So in the
+    /// tool list, such choices are named in the description; the arguments are still checked against them.
+    fn tidy_choices(&self, view: &mut Args) {
+        let Some(Value::Array(choices)) = view.get("enum") else { return };
+        let choices: Vec<Value> = distinct(choices).into_iter().cloned().collect();
+        let is_text = view.get("type").is_none_or(|kind| kind == "string");
+        let is_word = |choice: &Value| choice.as_str().is_some_and(|word| !word.is_empty());
+        if !self.is_portable || (is_text && choices.iter().all(is_word)) {
+            view.insert("enum".into(), choices.into());
+        } else {
+            view.shift_remove("enum");
+            describe_further(view, &format!("One of {}.", crate::text::clean(&list(choices), 600)));
+        }
     }
 
     /// Clients send a value with no declared type as a string, or refuse the tool.

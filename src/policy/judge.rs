@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     calendar::{TimeOfDay, Timestamp},
-    change::{Decision, Effect, Reason, StateMove, Verdict},
+    change::{Decision, Doubt, Effect, Reason, StateMove, Verdict},
     text::list,
 };
 
@@ -27,6 +27,8 @@ pub struct Case {
     pub effects: Vec<Effect>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub state: Vec<StateMove>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     #[serde(default)]
     pub stops: Stops,
 }
@@ -130,6 +132,13 @@ impl Policy {
                 check_table(pattern, table, effect, case.time_of_day, &mut checks);
                 check_counters(pattern, table, effect, &mut usage, &mut checks);
             }
+        }
+        let is_limited = |name: &String| {
+            let mut tables = case.effects.iter().flat_map(|effect| self.tables_for(&effect.operation));
+            tables.any(|(_, table)| table.limits.contains_key(name.as_str()))
+        };
+        for Doubt { reason, .. } in case.doubts.iter().filter(|doubt| doubt.limit.as_ref().is_none_or(is_limited)) {
+            checks.demand(&reason.rule, Decision::Person, &reason.message);
         }
         for moved in &case.state {
             if let Some(limit) = self.rules.limits.get(moved.name.as_str()) {

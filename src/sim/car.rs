@@ -1,7 +1,5 @@
 //! A car that charges when the schedule, the limits and the sun let it.
 
-use serde_json::Value;
-
 use super::{Connector, State};
 use crate::calendar::{Span, Timestamp};
 
@@ -16,6 +14,8 @@ pub struct Car {
     pub sessions: u64,
     /// A start or stop by command, which outranks the schedule until the car is unplugged.
     pub commanded: Option<bool>,
+    /// The car has asked for a break, and the session stays open.
+    pub is_paused: bool,
     pub session_milliamps: Option<u64>,
     meter_watt_seconds: u64,
     /// The charger's time and meter at the start of the running session.
@@ -34,6 +34,7 @@ impl Car {
     pub fn state_code(&self) -> u64 {
         match (self.is_plugged_in, self.power, self.wants) {
             (false, ..) => 1,
+            _ if self.is_paused => 7,
             (_, 1.., _) => 6,
             (_, _, 0) => 8,
             _ => 4,
@@ -94,7 +95,7 @@ impl State {
             let cap = car
                 .commanded
                 .map_or(scheduled, |started| started.then_some(u64::MAX))
-                .filter(|_| car.is_plugged_in && car.wants > 0);
+                .filter(|_| car.is_plugged_in && car.wants > 0 && !car.is_paused);
             let by_current = car.session_milliamps.unwrap_or(u64::MAX).min(self.ampacity * 1000) * per_amp / 1000;
             car.power =
                 cap.map(|cap| cap.min(spare).min(by_current)).filter(|power| *power >= 6 * per_amp).unwrap_or(0);
@@ -117,33 +118,5 @@ impl State {
             }
             self.rows_written += 1;
         }
-    }
-}
-
-impl Connector {
-    /// The most that the schedule lets the car have; `None` outside its windows.
-    /// One active task blocks every other hour, and no task runs past midnight.
-    fn cap_at(&self, local: time::OffsetDateTime) -> Option<u64> {
-        let number = |value: &Value, pointer: &str| value.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
-        let mut active =
-            self.tasks.iter().filter(|task| number(task, "/active") == 1 && number(task, "/type") == 0).peekable();
-        if active.peek().is_none() {
-            return Some(u64::MAX);
-        }
-        let minute = u64::from(local.hour()) * 60 + u64::from(local.minute());
-        let bits = [
-            ("/initTime/weekday", local.weekday().number_days_from_sunday()),
-            ("/initTime/day", local.day() - 1),
-            ("/initTime/month", u8::from(local.month()) - 1),
-        ];
-        let today = active.filter(|task| {
-            bits.iter().all(|(mask, bit)| number(task, mask) == 0 || number(task, mask) >> bit & 1 == 1)
-        });
-        (today.filter_map(|task| task.pointer("/initTime/timeList")?.as_array()).flatten())
-            .filter(|slot| {
-                minute.checked_sub(number(slot, "/hourMin")).is_some_and(|since| since < number(slot, "/duration"))
-            })
-            .map(|slot| Some(number(slot, "/maxPower")).filter(|cap| *cap > 0).unwrap_or(u64::MAX))
-            .min()
     }
 }

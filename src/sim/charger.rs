@@ -15,9 +15,33 @@ pub enum Model {
     SplSlave,
 }
 
+/// The two firmwares of which an owner has published replies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Firmware {
+    /// It stores a task much as it was sent.
+    #[value(name = "7.2.53")]
+    V7_2_53,
+    /// It adds fields of its own to each task, and cannot see the house while the car charges.
+    #[default]
+    #[value(name = "7.7.34")]
+    V7_7_34,
+}
+
+impl Firmware {
+    pub const ALL: [Self; 2] = [Self::V7_2_53, Self::V7_7_34];
+
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::V7_2_53 => "7.2.53",
+            Self::V7_7_34 => "7.7.34",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct State {
     pub model: Model,
+    pub firmware: Firmware,
     pub serial: String,
     pub limit_power: u64,
     pub spl_mode: u64,
@@ -28,17 +52,14 @@ pub struct State {
     pub leds: u64,
     /// Seconds ahead of the true time.
     pub clock_ahead: i64,
-    /// Written to and never shown, as on the known unit.
-    pub geoloc: Value,
+    /// Windows fire in this zone. It can be written and is never shown, as on the known units.
+    pub zone: Zone,
     pub ocpp_url: String,
     pub house_power: u64,
-    /// Some units report the house as 0 while the car charges.
-    pub is_blind_to_house: bool,
     pub connectors: Vec<Connector>,
     /// A ring of CSV rows, which is not in time order once it has wrapped.
     pub history: Vec<String>,
     pub(super) rows_written: usize,
-    pub(super) zone: Zone,
     pub(super) now: Timestamp,
 }
 
@@ -66,6 +87,7 @@ impl State {
         };
         Self {
             model,
+            firmware: Firmware::default(),
             serial: format!("EVVC{}6D0000{number:02X}", if model == Model::TwoConnectors { 4 } else { 3 }),
             limit_power: if model == Model::ThreePhase { 11_000 } else { 4000 },
             spl_mode: [Model::SplMaster, Model::SplSlave]
@@ -79,10 +101,8 @@ impl State {
             solar_priority: 1,
             leds: 100,
             clock_ahead: 0,
-            geoloc: Value::Null,
             ocpp_url: String::new(),
             house_power: 450,
-            is_blind_to_house: false,
             connectors: names.iter().map(connector).collect(),
             history: Vec::new(),
             rows_written: 0,
@@ -106,7 +126,7 @@ impl State {
         Some(match path {
             "/device" => json!({
                 "model": if self.model == Model::TwoConnectors { "VIARIS COMBIPLUS" } else { "VIARIS UNI" },
-                "serial": self.serial, "mac": "E8:9F:6D:00:00:01", "fwv": "7.2.53",
+                "serial": self.serial, "mac": "E8:9F:6D:00:00:01", "fwv": self.firmware.version(),
                 "fwv_pot": if self.model == Model::ThreePhase { "3PH_FW_SIM " } else { "1PH_FW_SIM " },
                 "maxPower": max_power, "ampacity": self.ampacity, "maxAmpacity": 32, "limitPower": self.limit_power,
                 "spl": self.spl_mode != 0, "ocpp": true, "modbus": true, "solar": true,
@@ -118,7 +138,9 @@ impl State {
             ),
             "/modules/evsm/elements" => each(&|connector| {
                 let state = connector.forced_state.unwrap_or(connector.car.state_code());
-                json!({"name": connector.name, "stat": {"state": state, "idCharge": connector.car.sessions, "user": connector.user}})
+                json!({"name": connector.name, "stat": {
+                    "event": 2, "state": state, "idCharge": connector.car.sessions, "user": connector.user, "localtime": self.localtime(),
+                }})
             }),
             "/modules/modulator?level=stat" => json!({"uid": 22, "stat": self.live_power()}),
             "/modules/modulator?level=cfg" => {
@@ -127,9 +149,9 @@ impl State {
             "/modules/modulator/historic" => {
                 json!({"count": self.history.len(), "total": self.history.len(), "body": self.history.join("\n")})
             }
-            "/modules/scheduler/elements?level=cfg" => each(
-                &|connector| json!({"name": connector.name, "data": cfg(17, json!({"tasks": connector.tasks, "defaultState": connector.default_state}))}),
-            ),
+            "/modules/scheduler/elements?level=cfg" => {
+                each(&|connector| json!({"name": connector.name, "data": cfg(17, self.scheduler(connector))}))
+            }
             "/modules/spl?level=cfg" => cfg(
                 14,
                 json!({"splMode": self.spl_mode, "splLimitPower": self.spl_limit_power, "splCount": 1 + self.spl_mode.min(1), "splIp": "127.0.0.1"}),
@@ -149,11 +171,16 @@ impl State {
 
     fn live_power(&self) -> Value {
         let car: u64 = self.connectors.iter().map(|connector| connector.car.power).sum();
-        let home = if self.is_blind_to_house && car > 0 { 0 } else { self.house_power };
+        let home = self.house_power;
         let milliamps = |watts: u64| watts * 1000 / 230;
         let phases =
             if self.model == Model::ThreePhase { [car / 3 + home, car / 3, car / 3] } else { [car + home, 0, 0] };
-        json!({"totalPower": home + car, "evsePower": car, "homePower": home, "totalCurrent": phases.map(milliamps)})
+        // The clamp on the supply reads less than the charger's own meter, and the house is what is left of it.
+        let total = if self.firmware == Firmware::V7_7_34 && car > 0 { car - car / 20 } else { home + car };
+        json!({
+            "totalPower": total, "evsePower": car, "homePower": total.saturating_sub(car), "totalCurrent": phases.map(milliamps),
+            "selectorPower": 32 * self.watts_per_amp(), "mbusDetected": false, "splDetected": true, "ctxDetected": true,
+        })
     }
 
     pub(super) fn write(&mut self, method: &str, path: &str, body: &Value) -> Answer {
@@ -170,7 +197,10 @@ impl State {
             ("PUT", "/device/localtime") => {
                 number("localtime").map(|epoch| self.clock_ahead = epoch.min(1 << 32) as i64 - self.now.seconds())
             }
-            ("PUT", "/modules/astcal?level=clock") => body.get("geoloc").map(|geoloc| self.geoloc = geoloc.clone()),
+            ("PUT", "/modules/astcal?level=clock") => {
+                let rule = body.pointer("/geoloc/timezone").and_then(Value::as_str);
+                rule.map(|rule| self.zone = Zone::with_rule(rule).unwrap_or(self.zone))
+            }
             ("PUT", "/modules/solar") => {
                 self.solar_enabled = body.get("enabled").and_then(Value::as_bool).unwrap_or(self.solar_enabled);
                 self.solar_priority = number("priority").unwrap_or(self.solar_priority);
@@ -190,49 +220,20 @@ impl State {
                 else {
                     return Answer::empty(404);
                 };
-                body.get("tasks").and_then(Value::as_array).map(|tasks| connector.change_tasks(method, tasks))
+                let Some(tasks) = body.get("tasks").and_then(Value::as_array) else { return Answer::empty(400) };
+                connector.change_tasks(method, tasks);
+                let connector = connector.clone();
+                self.run_until(self.now);
+                return match self.firmware {
+                    Firmware::V7_2_53 => Answer::empty(200),
+                    Firmware::V7_7_34 => {
+                        let stat = json!({"idTask": 0, "idTaskPower": 0, "state": 0, "active": 1, "priority": 255});
+                        Answer::json(200, &json!({"uid": 17, "cfg": self.scheduler(&connector), "stat": stat}))
+                    }
+                };
             }
         };
         self.run_until(self.now);
         Answer::empty(if done.is_some() { 200 } else { 400 })
     }
-}
-
-impl Connector {
-    fn set_default_state(&mut self, state: Option<u64>) -> Value {
-        match state.filter(|_| !self.tasks.is_empty()) {
-            Some(state) => self.default_state = state,
-            None => {
-                return json!({"name": self.name, "data": {"error": true, "msg": "no tasks to set a default state for"}});
-            }
-        }
-        json!({"name": self.name, "data": {"cfg": {"defaultState": self.default_state}}})
-    }
-
-    /// A POST to a taken id silently replaces that task.
-    fn change_tasks(&mut self, method: &str, tasks: &[Value]) {
-        for task in tasks {
-            self.tasks.retain(|stored| stored.get("id") != task.get("id"));
-            if method != "DELETE" {
-                self.tasks.push(as_stored(task.clone()));
-            }
-        }
-    }
-}
-
-/// The charger turns `active` into a number, fills in a missing cap as 0, and adds fields of its own.
-fn as_stored(mut task: Value) -> Value {
-    let slots = task.pointer_mut("/initTime/timeList").and_then(Value::as_array_mut);
-    for slot in slots.into_iter().flatten().filter_map(Value::as_object_mut) {
-        slot.entry("maxPower").or_insert(json!(0));
-    }
-    if let Some(fields) = task.as_object_mut() {
-        let is_active = fields.get("active").is_some_and(|active| active == true || active == 1);
-        fields.insert("active".into(), u8::from(is_active).into());
-        for added in ["type", "solarPriority", "minCurrent", "validFrom", "validTo", "_initLocaltime", "_endLocaltime"]
-        {
-            fields.entry(added).or_insert(json!(0));
-        }
-    }
-    task
 }

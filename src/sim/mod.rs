@@ -5,6 +5,7 @@
 mod car;
 mod charger;
 mod mqtt;
+mod scheduler;
 pub mod server;
 
 use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
@@ -12,7 +13,7 @@ use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration}
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde_json::{Value, json};
 
-pub use charger::{Connector, Model, State};
+pub use charger::{Connector, Firmware, Model, State};
 use server::{Answer, Request, Server};
 
 use crate::calendar::{Clock, Zone};
@@ -40,6 +41,7 @@ pub enum Fault {
     None,
 }
 
+type Rewrite = Box<dyn FnMut(&str, &mut Value) + Send>;
 type Hook = Box<dyn FnMut(&Request) -> Option<Answer> + Send>;
 
 struct Inner {
@@ -48,6 +50,7 @@ struct Inner {
     late: Vec<(crate::calendar::Timestamp, Request)>,
     seen: Option<Vec<Request>>,
     hook: Option<Hook>,
+    rewrite: Option<Rewrite>,
     latency: Duration,
 }
 
@@ -67,6 +70,7 @@ impl Simulator {
             late: Vec::new(),
             seen: None,
             hook: None,
+            rewrite: None,
             latency: Duration::ZERO,
         }));
         let (shared, its_clock) = (inner.clone(), clock.clone());
@@ -101,6 +105,11 @@ impl Simulator {
         self.inner.lock().hook = Some(Box::new(hook));
     }
 
+    /// Gets the path and the reply of each read, and may change the reply.
+    pub fn rewrite_replies(&self, rewrite: impl FnMut(&str, &mut Value) + Send + 'static) {
+        self.inner.lock().rewrite = Some(Box::new(rewrite));
+    }
+
     /// The requests since the last call. None are kept before the first.
     pub fn take_requests(&self) -> Vec<Request> {
         self.inner.lock().seen.replace(Vec::new()).unwrap_or_default()
@@ -126,7 +135,11 @@ impl Inner {
             return answer;
         }
         if request.method == "GET" {
-            return self.state.read(&request.path).map_or(Answer::empty(404), |reply| Answer::json(200, &reply));
+            let Some(mut reply) = self.state.read(&request.path) else { return Answer::empty(404) };
+            if let Some(rewrite) = &mut self.rewrite {
+                rewrite(&request.path, &mut reply);
+            }
+            return Answer::json(200, &reply);
         }
         if request.header("content-type") != Some("application/json; charset=utf-8")
             || request.header("content-length").is_none()

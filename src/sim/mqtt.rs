@@ -43,6 +43,7 @@ impl State {
         for connector in &mut self.connectors {
             if resource == format!("request/reqman/{}", connector.name) && number("/header/timestamp").is_some() {
                 connector.car.commanded = number("/data/action").map(|action| action == 1);
+                connector.car.is_paused = false;
             } else if resource == format!("value/{}", connector.name) {
                 connector.car.session_milliamps = number("/data/stat/ampacitySmCh");
             }

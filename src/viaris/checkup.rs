@@ -1,15 +1,16 @@
 //! What `doctor` and `policy show` ask of the chargers.
 
 use super::{
-    Amps, Charger, DeviceError, Fleet, Visit, at_once,
+    Amps, Charger, ChargerZone, DeviceError, Fleet, Visit, at_once,
     link::Cause,
+    plan_clock,
     setting::Setting,
     snapshot::Snapshot,
     supply::Member,
     tools,
     wire::{self, Role},
 };
-use crate::http::HttpError;
+use crate::{calendar::Timestamp, http::HttpError};
 
 /// A number that an agent can turn.
 pub struct Dial {
@@ -35,7 +36,9 @@ impl Dial {
 
 pub struct Health {
     pub description: String,
+    pub time: Timestamp,
     pub drift_seconds: i64,
+    pub zone: ChargerZone,
     pub faults: Vec<String>,
     /// A slave has no household limit of its own.
     pub dials: Vec<Dial>,
@@ -74,8 +77,10 @@ impl Fleet {
     fn health(&self, charger: &Charger, visit: Visit) -> Result<Health, DeviceError> {
         let member = Member::read(charger, visit)?;
         // All that a write reads first.
-        let Snapshot { member: Member { device, role, limit, .. }, drift_seconds, .. } =
-            Snapshot::read(member.clone(), member.limit, &*self.clock, visit)?;
+        let Snapshot { member: Member { device, role, limit, .. }, zone, .. } =
+            self.snapshot_under(member.clone(), member.limit, visit)?;
+        let (time, drift_seconds) = plan_clock::drift(charger, visit)?;
+        charger.get::<wire::Stat<wire::Power>>(visit)?;
         let connectors: Vec<wire::Connector> = charger.get(visit)?;
         let faults = connectors.iter().filter_map(|connector| match connector.stat.describe() {
             ("fault", Some(meaning)) => Some(format!("{}: {meaning}", connector.name)),
@@ -88,13 +93,16 @@ impl Fleet {
             (role != Role::Slave).then(|| Dial { current: Some(limit.0.into()), ..home }),
             Some(Dial {
                 current: Some(device.ampacity.0.into()),
-                bounds: (current.bounds.0, device.max_ampacity.0.into()),
+                bounds: (current.bounds.0, device.most_current().0.into()),
                 ..current
             }),
             Some(Dial { current: leds, ..brightness }),
         ];
+        let [model, firmware] = [&device.model, &device.fwv].map(|text| text.as_deref().unwrap_or("unknown"));
         Ok(Health {
-            description: format!("{}, firmware {}", charger.text(&device.model), charger.text(&device.fwv)),
+            description: format!("{}, firmware {}", charger.text(model), charger.text(firmware)),
+            time,
+            zone,
             drift_seconds,
             faults: faults.collect(),
             dials: dials.into_iter().flatten().collect(),

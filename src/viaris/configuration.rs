@@ -6,8 +6,9 @@ use super::{
     DeviceError, plan_clock,
     read::{Reader, Unread},
     setting::{self, Setting},
+    supply::module,
     tools::Section,
-    wire::{self, Cfg, Role, Stat},
+    wire::{self, Cfg, Role},
 };
 use crate::change::Args;
 
@@ -44,10 +45,17 @@ impl Reader<'_> {
             Section::Device => {
                 let device: wire::Device = charger.get(visit)?;
                 self.saw(Setting::Current(device.ampacity));
+                let text = |text: &Option<String>| text.as_ref().map(|text| charger.text(text));
+                let limits = charger.get::<Vec<wire::Element<wire::ElementLimits>>>(visit).map(|all| {
+                    let each = all.iter().map(|wire::Element { name, data }| {
+                        json!({"connector": name, "minPowerW": data.cfg.min_power.0, "maxPowerW": data.cfg.limit_power.0})
+                    });
+                    each.collect()
+                });
                 json!({
-                    "model": charger.text(&device.model), "serial": device.serial, "firmware": charger.text(&device.fwv),
-                    "phases": device.phases(), "maxPowerW": device.max_power, "currentLimitA": device.ampacity, "maxCurrentA": device.max_ampacity,
-                    "connectors": device.elements.iter().map(|element| &element.name).collect::<Vec<_>>(),
+                    "model": text(&device.model), "serial": device.serial, "firmware": text(&device.fwv),
+                    "phases": device.phases(), "maxPowerW": device.max_power.0, "currentLimitA": device.ampacity,
+                    "maxCurrentA": device.max_ampacity, "connectors": device.elements, "connectorLimits": or_error(limits),
                 })
             }
             Section::Power => self.power()?,
@@ -62,7 +70,7 @@ impl Reader<'_> {
                 leds.values().into()
             }
             Section::Clock => {
-                let (shown, ahead) = plan_clock::drift(charger, &*self.fleet.clock, visit)?;
+                let (shown, ahead) = plan_clock::drift(charger, visit)?;
                 json!({"time": self.fleet.zone.rfc3339(shown), "epochSeconds": shown.seconds(), "driftSeconds": ahead})
             }
             Section::Charging => {
@@ -77,15 +85,19 @@ impl Reader<'_> {
             }
             Section::ReadOnly => {
                 // The server's address can carry credentials anywhere in it, so none of it is shown.
-                let ocpp = charger.get::<wire::Ocpp>(visit).map(
-                    |ocpp| json!({"configured": !ocpp.cfg.server_url.is_empty(), "connected": ocpp.stat.ws_connected}),
-                );
+                let ocpp = charger.get(visit).map(|wire::Ocpp(ocpp)| {
+                    let is_configured = ocpp.setting::<String>("serverUrl").map(|url| !url.is_empty());
+                    json!({"configured": is_configured, "connected": ocpp.state::<bool>("wsConnected")})
+                });
                 let ocpp = match ocpp {
                     Err(error) if error.is_unreachable() => return Err(error),
                     read => or_error(read),
                 };
-                let modbus = charger.get::<Cfg<wire::Modbus>>(visit).map(|modbus| json!(modbus.cfg));
-                let mqtt = charger.get::<Stat<wire::Mqtt>>(visit).map(|mqtt| json!(mqtt.stat));
+                let modbus = charger.get(visit).map(|wire::Modbus(modbus)| {
+                    let [addr, baud] = ["addr", "baud"].map(|name| modbus.setting::<u32>(name));
+                    json!({"enabled": modbus.setting::<bool>("enabled"), "addr": addr, "baud": baud})
+                });
+                let mqtt = charger.get(visit).map(|wire::Mqtt(mqtt)| json!({"flags": mqtt.state::<i64>("flags")}));
                 json!({"ocpp": ocpp, "modbus": or_error(modbus), "mqtt": or_error(mqtt)})
             }
         })
@@ -93,13 +105,15 @@ impl Reader<'_> {
 
     fn power(&mut self) -> Result<Value, DeviceError> {
         let Cfg { cfg: own } = self.charger.get::<Cfg<wire::Modulator>>(self.visit)?;
-        let spl = self.charger.get::<Cfg<wire::Spl>>(self.visit).map(|spl| spl.cfg);
+        let is_fitted = self.charger.recall::<wire::Device>(self.visit).ok().and_then(|device| device.reply.spl);
+        let none = wire::Spl { spl_mode: Role::Independent, spl_limit_power: None, spl_count: None };
+        let spl = module(is_fitted, || self.charger.get(self.visit)).map(|spl| spl.unwrap_or(none));
         let in_force = match &spl {
-            Ok(spl) if spl.spl_mode == Role::Master => Some(spl.spl_limit_power),
+            Ok(spl) if spl.spl_mode == Role::Master => spl.spl_limit_power,
             Ok(spl) if spl.spl_mode == Role::Slave => None,
             _ => Some(own.limit_power),
         };
-        if let Some(limit) = in_force.filter(|_| spl.is_ok()) {
+        if let (Some(limit), Ok(_)) = (in_force, &spl) {
             self.saw(Setting::HomeLimit(limit));
         }
         let spl = or_error(

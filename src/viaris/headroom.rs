@@ -59,7 +59,7 @@ impl Headroom {
                 other.name
             ));
         }
-        let supply = before.limit.less(allowance).min(before.member.device.max_power);
+        let supply = before.member.device.max_power.limit(before.limit.less(allowance));
         Ok(Self { open, supply, neighbours, warnings })
     }
 

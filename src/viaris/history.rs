@@ -3,11 +3,15 @@
 use serde_json::{Value, json};
 
 use super::{
-    Charger, DeviceError, Fleet, Visit,
+    Charger, DeviceError, Fleet, Visit, Watts,
+    field::measure,
     read::{Reader, Unread},
     wire,
 };
-use crate::{calendar::Timestamp, energy::Row};
+use crate::{
+    calendar::{Span, Timestamp},
+    energy::Row,
+};
 
 pub struct History {
     /// In order of start.
@@ -16,31 +20,47 @@ pub struct History {
     pub unreadable: usize,
     /// Why rows could be missing.
     pub gap: Option<String>,
+    /// The most that the charger can give.
+    pub power: Watts,
+}
+
+/// The most that any Viaris gives: three phases at 63 A. It bounds the rows of a unit that does not say its own.
+const MOST_POWER: Watts = Watts(43_470);
+const COLUMNS: usize = 18;
+
+/// Whether a charger of this power can deliver so much between two times.
+pub fn is_deliverable(energy_wh: u64, from: Timestamp, to: Timestamp, power: Watts) -> bool {
+    // Where the clock was set back in between, the length is not known, and a day is assumed.
+    let seconds = if from <= to { from.distance(to + Span::MINUTE.times(2)) } else { Span::DAY }.whole_seconds();
+    // A true row must not be lost. The mains can be a tenth above its nominal voltage, the meter a little high,
+    // and a clock that is corrected during a session makes it look shorter. A restart gives far more than this margin.
+    energy_wh as f64 <= 2.0 * f64::from(power.0) * seconds as f64 / 3600.0
+}
+
+/// Across a restart of the meter, the energy is a negative number that has wrapped, or the meter's whole reading.
+fn is_sound(row: &Row, power: Watts) -> bool {
+    row.energy_wh < 1_000_000 && is_deliverable(row.energy_wh.into(), row.start, row.end, power)
 }
 
 fn parse(charger: &Charger, line: &str) -> Option<Row> {
     let columns: Vec<&str> = line.split(',').map(str::trim).collect();
-    let [_, _, _, connector, _, _, start, card, started_by, meter_start, end, _, ended_by, meter_end, energy, _, _, _] =
+    let [_, _, _, connector, _, _, start, card, started_by, meter_start, end, _, ended_by, meter_end, energy, ..] =
         columns.as_slice()
     else {
         return None;
     };
-    let time = |epoch: &str| epoch.parse::<u32>().ok().map(|epoch| Timestamp::from_seconds(epoch.into()));
-    let (meter_start_wh, energy_wh): (u32, u32) = (meter_start.parse().ok()?, energy.parse().ok()?);
-    // Across a reset of the meter, the energy is a negative number that has wrapped, or the meter's whole reading.
-    let is_sound = meter_end.parse::<u32>().ok()? >= meter_start_wh && energy_wh < 1_000_000;
+    let [start, end, meter_start_wh, meter_end_wh, energy_wh] =
+        [start, end, meter_start, meter_end, energy].map(|text| measure(&(*text).into(), u32::MAX.into()));
+    let (meter_start_wh, energy_wh) = (meter_start_wh?, energy_wh?);
+    let metered = meter_end_wh?.checked_sub(meter_start_wh)?;
+    // A row of another length is from another firmware, or was cut at the ring's seam. The meter tells which.
+    if columns.len() != COLUMNS && metered.abs_diff(energy_wh) > 1 {
+        return None;
+    }
     let [connector, card, started_by, ended_by] =
         [connector, card, started_by, ended_by].map(|text| charger.text(text));
-    is_sound.then_some(Row {
-        connector,
-        start: time(start)?,
-        end: time(end)?,
-        card,
-        started_by,
-        ended_by,
-        meter_start_wh,
-        energy_wh,
-    })
+    let [start, end] = [start?, end?].map(|epoch| Timestamp::from_seconds(epoch.into()));
+    Some(Row { connector, start, end, card, started_by, ended_by, meter_start_wh, energy_wh })
 }
 
 impl Fleet {
@@ -48,14 +68,21 @@ impl Fleet {
     pub fn history(&self, charger: &Charger, visit: Visit) -> Result<History, DeviceError> {
         let read = charger
             .get::<wire::History>(visit)
-            .and_then(|history| Ok((history.body, charger.recall::<wire::Device>(visit)?.0.serial)));
+            .and_then(|history| Ok((history.body, charger.recall::<wire::Identity>(visit)?.reply.serial)));
+        let device = read.as_ref().ok().and_then(|_| charger.recall::<wire::Device>(visit).ok());
+        let power = device.and_then(|device| device.reply.most_power()).unwrap_or(MOST_POWER);
         let lines = read.iter().flat_map(|(body, _)| body.lines()).filter(|line| !line.trim().is_empty());
-        let parsed: Vec<Option<Row>> = lines.map(|line| parse(charger, line)).collect();
+        let parsed: Vec<Option<Row>> =
+            lines.map(|line| parse(charger, line).filter(|row| is_sound(row, power))).collect();
         let unreadable = parsed.iter().filter(|row| row.is_none()).count();
         let mut rows: Vec<Row> = parsed.into_iter().flatten().collect();
-        let unkept =
-            read.as_ref().ok().and_then(|(_, serial)| self.ledger.keep(serial.as_str(), &charger.name, &rows).err());
-        let gap = match (read, self.ledger.rows(&charger.name), unkept) {
+        let serial = read.as_ref().ok().map(|(_, serial)| serial.to_string());
+        let unkept = serial.as_ref().and_then(|serial| self.ledger.keep(serial, &charger.name, &rows).err());
+        // A row that cannot be true may have been kept before, and must not be billed either.
+        let kept = self.ledger.rows(&charger.name, serial.as_deref(), |row, is_this_units| {
+            is_sound(row, if is_this_units { power } else { MOST_POWER })
+        });
+        let gap = match (read, kept, unkept) {
             (Ok(_), Ok(kept), None) => {
                 rows = kept;
                 None
@@ -73,13 +100,13 @@ impl Fleet {
         };
         rows.sort_by(|a, b| (a.start, a.meter_start_wh, &a.connector).cmp(&(b.start, b.meter_start_wh, &b.connector)));
         rows.dedup_by(|a, b| (a.start, a.meter_start_wh, &a.connector) == (b.start, b.meter_start_wh, &b.connector));
-        Ok(History { rows, unreadable, gap })
+        Ok(History { rows, unreadable, gap, power })
     }
 }
 
 impl Reader<'_> {
     pub fn history(&mut self, limit: u32) -> Result<Value, Unread> {
-        let (History { rows, unreadable, gap }, zone) =
+        let (History { rows, unreadable, gap, .. }, zone) =
             (self.fleet.history(self.charger, self.visit)?, self.fleet.zone);
         let sessions = rows.iter().rev().take(limit as usize).map(|row| {
             json!({

@@ -9,8 +9,9 @@ use std::{
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
+use super::queue::{Claim, Queue, Rank};
 use crate::{
-    calendar::Deadline,
+    calendar::{Clock, Deadline, Timestamp},
     config::{Address, Name},
     gate::{Permit, PlanError},
     http::{Client, HttpError, Limits, Response},
@@ -27,14 +28,27 @@ pub struct Charger {
     pub name: String,
     address: Address,
     client: Client,
-    /// The latest answer to each path. Holding the lock is having the charger's attention.
+    clock: Arc<dyn Clock>,
+    queue: Queue,
+    /// The latest answer to each path.
     answers: Mutex<HashMap<&'static str, Answer>>,
 }
 
+#[derive(Clone)]
 struct Answer {
     asked: Instant,
+    /// By this machine's wall clock, which also runs while the machine is suspended.
+    received: Timestamp,
     generation: Option<i64>,
     body: Result<Arc<[u8]>, DeviceError>,
+}
+
+/// A reply, and when it came.
+pub struct Dated<T> {
+    pub reply: T,
+    pub received: Timestamp,
+    /// `None` if it is fresh.
+    pub age: Option<Duration>,
 }
 
 /// One call's dealings with chargers.
@@ -44,17 +58,48 @@ pub struct Visit {
     /// An answer to a request made after this is fresh, whoever made the request. So a crowd
     /// of callers shares a few requests, and none gets an answer from before it asked.
     began: Instant,
-    /// The log's generation; without one, nothing is remembered.
-    generation: Option<i64>,
+    rank: Rank,
+    memory: Memory,
+}
+
+/// Which answers from before a visit it may use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Memory {
+    Unused,
+    /// The settings that were read since the log last moved, which it did at this generation.
+    Since(i64),
+    /// Any recent answer, and nothing else: the visit makes no request.
+    Only,
 }
 
 impl Visit {
     pub fn now(deadline: Deadline) -> Self {
-        Self::remembering(deadline, None)
+        Self { deadline, began: Instant::now(), rank: Rank::Reader, memory: Memory::Unused }
     }
 
+    /// `generation` is the log's; without one, nothing is remembered.
     pub fn remembering(deadline: Deadline, generation: Option<i64>) -> Self {
-        Self { deadline, began: Instant::now(), generation }
+        Self { memory: generation.map_or(Memory::Unused, Memory::Since), ..Self::now(deadline) }
+    }
+
+    pub(super) fn from_memory() -> Self {
+        Self { memory: Memory::Only, ..Self::now(Deadline::for_call()) }
+    }
+
+    pub(super) fn is_from_memory(self) -> bool {
+        self.memory == Memory::Only
+    }
+
+    pub fn ranked(self, rank: Rank) -> Self {
+        Self { rank, ..self }
+    }
+
+    pub(super) fn writing(deadline: Deadline) -> Self {
+        Self::now(deadline).ranked(Rank::Writer)
+    }
+
+    fn claim(self) -> Claim {
+        Claim { rank: self.rank, since: self.began }
     }
 }
 
@@ -91,9 +136,16 @@ pub enum Cause {
         "its reply is not as expected ({0}). The firmware may differ; `interlock doctor --record` saves the replies for a bug report."
     )]
     Shape(String),
+    #[error("it has not been read in the last 30 seconds")]
+    Forgotten,
 }
 
 impl DeviceError {
+    /// A charger answered, and not as any known firmware does.
+    pub fn is_of_other_firmware(&self) -> bool {
+        matches!(self.cause, Cause::Shape(_) | Cause::Status(_))
+    }
+
     pub fn is_unreachable(&self) -> bool {
         matches!(&self.cause, Cause::Transport(error) if error.nothing_was_sent() || matches!(error, HttpError::NoAnswer | HttpError::NoRoute))
     }
@@ -106,28 +158,39 @@ impl From<DeviceError> for PlanError {
 }
 
 impl Charger {
-    pub fn new(name: &Name, address: &Address) -> Self {
+    pub fn new(name: &Name, address: &Address, clock: Arc<dyn Clock>) -> Self {
         let client = Client::new(format!("http://{}", address.expose()), LIMITS);
-        Self { name: name.to_string(), address: address.clone(), client, answers: Mutex::default() }
+        let (queue, answers) = Default::default();
+        Self { name: name.to_string(), address: address.clone(), client, clock, queue, answers }
     }
 
     pub(super) fn get<T: Resource>(&self, visit: Visit) -> Result<T, DeviceError> {
-        self.parse(T::PATH, &self.fetch(T::PATH, visit, Duration::ZERO)?.0)
+        Ok(self.get_dated(visit)?.reply)
     }
 
-    /// For settings in a read. Also returns the answer's age, if it is a remembered one.
-    pub(super) fn recall<T: Resource>(&self, visit: Visit) -> Result<(T, Option<Duration>), DeviceError> {
-        let (body, age) = self.fetch(T::PATH, visit, MEMORY)?;
-        Ok((self.parse(T::PATH, &body)?, age))
+    pub(super) fn get_dated<T: Resource>(&self, visit: Visit) -> Result<Dated<T>, DeviceError> {
+        self.fetch(T::PATH, visit, false)
+    }
+
+    /// For settings, which a read may remember.
+    pub(super) fn recall<T: Resource>(&self, visit: Visit) -> Result<Dated<T>, DeviceError> {
+        self.fetch(T::PATH, visit, true)
     }
 
     pub(super) fn get_any(&self, path: &'static str, visit: Visit) -> Result<serde_json::Value, DeviceError> {
-        self.parse(path, &self.fetch(path, visit, Duration::ZERO)?.0)
+        Ok(self.fetch(path, visit, false)?.reply)
+    }
+
+    /// Whether `A` was read more recently than `B`.
+    pub(super) fn has_newer<A: Resource, B: Resource>(&self) -> bool {
+        let answers = self.answers.lock();
+        let asked = |path| answers.get(path).map(|answer| answer.asked);
+        asked(A::PATH) > asked(B::PATH)
     }
 
     pub(super) fn send(&self, permit: Permit, deadline: Deadline) -> Result<Response, HttpError> {
-        let mut answers = self.answers.try_lock_until(deadline.ends).ok_or(HttpError::OutOfTime)?;
-        answers.clear();
+        let claim = Visit::writing(deadline).claim();
+        let _turn = self.queue.wait(claim, deadline.ends, || false).ok_or(HttpError::OutOfTime)?;
         self.client.send(permit, deadline)
     }
 
@@ -143,30 +206,52 @@ impl Charger {
         DeviceError { charger: self.name.clone(), path, cause }
     }
 
-    fn fetch(
+    fn fetch<T: DeserializeOwned>(
         &self,
         path: &'static str,
         visit: Visit,
-        memory: Duration,
-    ) -> Result<(Arc<[u8]>, Option<Duration>), DeviceError> {
-        let out_of_time = || self.error(path, Cause::Transport(HttpError::OutOfTime));
-        let mut answers = self.answers.try_lock_until(visit.deadline.ends).ok_or_else(out_of_time)?;
-        match answers.get(path) {
-            Some(answer) if answer.asked > visit.began => return Ok((answer.body.clone()?, None)),
-            Some(Answer { asked, generation: generation @ Some(_), body: Ok(body) })
-                if *generation == visit.generation && asked.elapsed() < memory =>
-            {
-                return Ok((body.clone(), Some(asked.elapsed())));
-            }
-            _ => {}
+        is_setting: bool,
+    ) -> Result<Dated<T>, DeviceError> {
+        let known = || self.known(path, visit, is_setting);
+        let (answer, age) = match known() {
+            Some(known) => known,
+            None if visit.is_from_memory() => return Err(self.error(path, Cause::Forgotten)),
+            None => match self.queue.wait(visit.claim(), visit.deadline.ends, || known().is_some()) {
+                Some(_turn) => (self.ask_and_remember(path, visit), None),
+                None => known().ok_or_else(|| self.error(path, Cause::Transport(HttpError::OutOfTime)))?,
+            },
+        };
+        Ok(Dated { reply: self.parse(path, &answer.body?)?, received: answer.received, age })
+    }
+
+    /// An answer that this visit may use without asking, and its age unless it is fresh.
+    fn known(&self, path: &str, visit: Visit, is_setting: bool) -> Option<(Answer, Option<Duration>)> {
+        let answer = self.answers.lock().get(path)?.clone();
+        if answer.asked > visit.began {
+            return Some((answer, None));
         }
+        let may_be_remembered = match visit.memory {
+            Memory::Unused => false,
+            Memory::Since(generation) => is_setting && answer.generation == Some(generation),
+            Memory::Only => true,
+        };
+        let age = answer.asked.elapsed().max(self.clock.now().distance(answer.received).duration());
+        (may_be_remembered && answer.body.is_ok() && age < MEMORY).then_some((answer, Some(age)))
+    }
+
+    fn ask_and_remember(&self, path: &'static str, visit: Visit) -> Answer {
         let asked = Instant::now();
         let body = self.ask(path, visit.deadline).map_err(|cause| self.error(path, cause));
+        let generation = match visit.memory {
+            Memory::Since(generation) => Some(generation),
+            Memory::Unused | Memory::Only => None,
+        };
+        let answer = Answer { asked, received: self.clock.now(), generation, body };
         // Running out of time is this caller's misfortune, and says nothing of the charger.
         if !visit.deadline.left().is_zero() {
-            answers.insert(path, Answer { asked, generation: visit.generation, body: body.clone() });
+            self.answers.lock().insert(path, answer.clone());
         }
-        Ok((body?, None))
+        answer
     }
 
     /// A busy charger drops a request now and then, so a read gets a second try.
@@ -188,10 +273,11 @@ impl Charger {
     }
 
     fn parse<T: DeserializeOwned>(&self, path: &'static str, body: &[u8]) -> Result<T, DeviceError> {
-        serde_json::from_str(&String::from_utf8_lossy(body)).map_err(|error| {
+        let text = String::from_utf8_lossy(body);
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
             let cause = match body.trim_ascii_start().first() {
                 Some(b'<') => Cause::WebPage,
-                _ if error.is_eof() => Cause::CutShort,
+                _ if error.inner().is_eof() => Cause::CutShort,
                 _ => Cause::Shape(self.text(&error.to_string())),
             };
             self.error(path, cause)

@@ -3,6 +3,7 @@
 mod checkup;
 mod configuration;
 mod context;
+mod field;
 mod headroom;
 mod history;
 mod link;
@@ -12,6 +13,7 @@ mod plan_clock;
 mod plan_schedule;
 mod plan_session;
 mod quarters;
+mod queue;
 mod read;
 mod record;
 mod schedule;
@@ -24,16 +26,19 @@ mod sure_charge;
 pub mod tools;
 mod units;
 mod wire;
+mod zone;
 
 use std::sync::Arc;
 
 pub use checkup::{Checkup, Dial, Health};
 pub use context::Context;
 pub use link::{Charger, DeviceError, Visit};
-pub use plan_clock::NOTICEABLE_DRIFT_SECONDS;
+pub use plan_clock::{LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS};
+pub use queue::Rank;
 pub use read::Reading;
 pub use summary::Summary;
 pub use units::{Amps, Watts};
+pub use zone::ChargerZone;
 
 use crate::{
     calendar::{Clock, Deadline, Zone},
@@ -52,6 +57,7 @@ pub const STATE_VALUES: [&str; 3] = [sure_charge::DAILY, sure_charge::NIGHT, sup
 /// All of a household's chargers. They share a supply, and so they share a lock.
 pub struct Fleet {
     chargers: Vec<Charger>,
+    home: Home,
     house: House,
     zone: Zone,
     clock: Arc<dyn Clock>,
@@ -63,10 +69,12 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn new(config: &Config, home: &Home, zone: Zone, clock: Arc<dyn Clock>) -> Result<Self, String> {
-        let chargers = config.chargers.iter().map(|(name, address)| Charger::new(name, address)).collect();
+        let chargers =
+            config.chargers.iter().map(|(name, address)| Charger::new(name, address, clock.clone())).collect();
         let (tariffs, broker) = (config.tariffs()?, config.mqtt.clone().map(|broker| broker.in_home(home)));
         Ok(Self {
             chargers,
+            home: home.clone(),
             house: config.house,
             zone,
             clock,
@@ -136,7 +144,11 @@ impl Target for Fleet {
     }
 
     fn plan(&self, call: &Call, deadline: Deadline) -> Result<Planned, PlanError> {
-        self.plan_call(call, Visit::now(deadline))
+        self.plan_call(call, Visit::writing(deadline))
+    }
+
+    fn plan_from_memory(&self, call: &Call) -> Option<Planned> {
+        self.plan_call(call, Visit::from_memory()).ok()
     }
 
     fn send(&self, permit: Permit, _: &Step, deadline: Deadline) -> Sent {
@@ -152,6 +164,6 @@ impl Target for Fleet {
 
     fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, String> {
         let charger = self.the_one(Some(target)).map_err(|error| error.to_string())?;
-        send::check(charger, step, sent, &*self.clock, Visit::now(deadline))
+        self.check_step(charger, step, sent, Visit::writing(deadline))
     }
 }

@@ -8,10 +8,9 @@ use super::{
     schedule::Task,
     send::{Expect, step},
     setting::Setting,
-    snapshot::Snapshot,
-    supply::Member,
+    supply::{Member, module},
     tools,
-    wire::{self, Cfg, Role, Word},
+    wire::{self, Role, Word},
 };
 use crate::{
     change::{Args, Call, Effect, Operation, Plan, SettingChange},
@@ -86,17 +85,13 @@ impl Fleet {
             tools::SET_TIME => return self.plan_clock(charger, call, visit),
             tools::SET_HOME_LIMIT => Setting::HomeLimit(arguments::<tools::SetHomeLimit>(call)?.limit_w),
             tools::SET_CURRENT => Setting::Current(arguments::<tools::SetCurrent>(call)?.amps),
-            tools::SET_LEDS => Setting::Leds(arguments::<tools::SetLeds>(call)?.intensity),
+            tools::SET_LEDS => Setting::Leds(arguments::<tools::SetLeds>(call)?.intensity.into()),
             tools::SET_ALLOWED => Setting::Allowed(Some(arguments::<tools::SetAllowed>(call)?.allowed)),
             tools::SET_SOLAR => {
                 let tools::SetSolar { enabled, priority, .. } = arguments(call)?;
-                if charger.get::<wire::Device>(visit)?.solar == Some(false) {
-                    return Err(PlanError::Refused(format!("{} has no solar module.", charger.name)));
-                }
-                Setting::Solar {
-                    enabled,
-                    priority: priority.unwrap_or(charger.get::<Cfg<wire::Solar>>(visit)?.cfg.priority),
-                }
+                let solar: wire::Solar = module(charger.get::<wire::Device>(visit)?.solar, || charger.get(visit))?
+                    .ok_or_else(|| PlanError::Refused(format!("{} has no solar module.", charger.name)))?;
+                Setting::Solar { enabled, priority: priority.or(solar.priority) }
             }
             other => return Err(PlanError::Invalid(format!("{other} is not a charger's write"))),
         };
@@ -112,20 +107,23 @@ impl Fleet {
         if let Setting::HomeLimit(limit) | Setting::GroupLimit(limit) = wanted {
             return self.plan_limit(charger, limit, visit);
         }
-        let device: wire::Device = charger.get(visit)?;
-        if let Setting::Current(amps) = wanted
-            && !(Amps::LEAST..=device.max_ampacity).contains(&amps)
-        {
-            return Err(PlanError::Invalid(format!(
-                "`amps` must be from 6 to {}, the most that {} can give; not {}",
-                device.max_ampacity.0, charger.name, amps.0
-            )));
-        }
         let was = wanted.read(charger, visit)?;
-        let mut planned = plain_change(charger, &device.serial, was, wanted);
-        if let Setting::Leds(_) = wanted {
-            planned.sightings.extend(was.sightings(charger));
-            return Ok(planned);
+        let mut planned = plain_change(charger, &charger.get::<wire::Identity>(visit)?.serial, was, wanted);
+        match wanted {
+            Setting::Leds(_) => {
+                planned.sightings.extend(was.sightings(charger));
+                return Ok(planned);
+            }
+            Setting::Current(amps) => {
+                let most = charger.get::<wire::Device>(visit)?.most_current();
+                if !(Amps::LEAST..=most).contains(&amps) {
+                    return Err(PlanError::Invalid(format!(
+                        "`amps` must be from 6 to {}, the most that {} is known to give; not {}",
+                        most.0, charger.name, amps.0
+                    )));
+                }
+            }
+            _ => {}
         }
         let before = self.snapshot(charger, visit)?;
         if let Setting::Allowed(_) = wanted {
@@ -144,12 +142,11 @@ impl Fleet {
     }
 
     fn plan_limit(&self, charger: &Charger, limit: Watts, visit: Visit) -> Result<Planned, PlanError> {
-        let supply = self.supply(visit);
+        let supply = self.supply_for_plan(visit)?;
         let named = Member::read(charger, visit)?;
         let governor = supply.governor_of(&named)?;
         let wanted = governor.limit_setting(limit);
-        let was = wanted.read(governor.charger, visit)?;
-        let from = if let Setting::HomeLimit(from) | Setting::GroupLimit(from) = was { from } else { governor.limit };
+        let (from, was) = (governor.limit, governor.limit_setting(governor.limit));
         let mut planned = plain_change(governor.charger, &governor.device.serial, was, wanted);
         if named.role == Role::Slave {
             planned.plan.warnings.push(format!(
@@ -162,9 +159,11 @@ impl Fleet {
         let site_total = supply.site_total(&governor, from, limit);
         planned.plan.basis = json!([planned.plan.basis, site_total.before]);
         planned.state.push(site_total);
-        let group = supply.group_of(&governor).into_iter().map(|member| {
-            Snapshot::read(member, from, &*self.clock, visit).map(|before| (before.clone(), before.with(wanted)))
-        });
+        planned.sightings.extend(supply.members.iter().flat_map(Member::sightings));
+        let group = supply
+            .group_of(&governor)
+            .into_iter()
+            .map(|member| self.snapshot_under(member, from, visit).map(|before| (before.clone(), before.with(wanted))));
         self.weigh(&mut planned, &group.collect::<Result<Vec<_>, _>>()?);
         Ok(planned)
     }
@@ -176,7 +175,7 @@ impl Fleet {
         visit: Visit,
     ) -> Result<Planned, PlanError> {
         let charger = self.the_one(Some(&charger))?;
-        if charger.get::<wire::Device>(visit)?.serial != serial {
+        if charger.get::<wire::Identity>(visit)?.serial != serial {
             return Err(PlanError::Refused(format!(
                 "{} is now another device, so the change cannot be undone on it.",
                 charger.name
@@ -192,7 +191,13 @@ impl Fleet {
             }
             Undo::Setting { was, set } => (was, set),
         };
-        let now = set.read(charger, visit)?;
+        let now = match set {
+            Setting::HomeLimit(_) | Setting::GroupLimit(_) => {
+                let member = Member::read(charger, visit)?;
+                member.limit_setting(member.limit)
+            }
+            _ => set.read(charger, visit)?,
+        };
         let planned = self.plan_setting(charger, was, visit)?;
         if now != set || planned.plan.target != charger.name {
             let message = format!(
@@ -219,9 +224,15 @@ fn plain_change(charger: &Charger, serial: &Word, was: Setting, set: Setting) ->
         plan.summary = format!("{}: {} is already {}", charger.name, set.label(), set.display());
     } else {
         plan.summary = format!("{}: {} {} -> {}", charger.name, set.label(), was.display(), set.display());
-        plan.changes = (was.values().into_iter().zip(set.values()))
-            .filter(|((_, from), (_, to))| from != to)
-            .map(|((setting, from), (_, to))| SettingChange { target: charger.name.clone(), setting, from, to })
+        let before = was.values();
+        plan.changes = (set.values().into_iter())
+            .map(|(setting, to)| SettingChange {
+                target: charger.name.clone(),
+                from: json!(before.get(&setting)),
+                setting,
+                to,
+            })
+            .filter(|change| change.from != change.to)
             .collect();
         plan.steps = vec![step(plan.summary.clone(), set.request(was), serial, Expect::Setting(set))];
         let restore =

@@ -9,7 +9,7 @@ use super::{
     headroom::Headroom,
     plan_schedule::Edit,
     quarters::{self, Pass, QUARTER, Quarter, Run},
-    schedule::{Days, MAX_TASKS, Slot, Task},
+    schedule::{Days, LAST_MINUTE, MAX_TASKS, Slot, Task},
     sure_charge::Outlet,
     tools::{ChargeNow, PlanCharging},
 };
@@ -107,7 +107,8 @@ impl Fleet {
             (cost.is_none() && !runs.is_empty()).then(|| {
                 "Some of this time has no price, so the cost is not known. Time with a price was preferred.".into()
             }),
-            super::plan_clock::drift_warning(edit.before.drift_seconds),
+            edit.before.drift_seconds.and_then(super::plan_clock::drift_warning),
+            edit.before.zone.wrong().map(|wrong| wrong.warning()),
             outlet.solar.then(|| "Solar mode is on, so the car may get less than this.".into()),
             self.sooner(edit, &outlet, &runs, context),
         ];
@@ -219,7 +220,7 @@ impl Fleet {
             "The windows {} repeat every day until another plan replaces them.",
             list(slots.iter().map(|slot| slot.window()))
         ));
-        // Both tell of the charger's clock.
+        // Both tell of the charger's clock and zone.
         proposal.warnings.retain(|warning| !planned.plan.warnings.contains(warning));
         planned.plan.warnings.extend(proposal.warnings);
         Ok(planned)
@@ -251,7 +252,9 @@ impl Fleet {
             })
             .concat();
         // With no window in the way, a dated task would only block the days after it.
-        if open.iter().skip(window.start.minutes().into()).take(window.length().into()).any(|power| power.0 == 0) {
+        let mut wanted = open.iter().zip(0..).skip(window.start.minutes().into()).take(window.length().into());
+        // The minute that the vendor's app leaves out of a night is not worth two more tasks.
+        if wanted.any(|(power, minute)| power.0 == 0 && minute != LAST_MINUTE) {
             edit.add_window(window, None, Days::only(today), Days::only(tomorrow));
         }
         let mut planned = self.plan_edit(edit)?;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Charger, DeviceError, Fleet, Visit,
-    link::Cause,
+    link::{Cause, Dated},
     plan::{arguments, blank, effect},
     send::{Expect, step},
     setting::request,
@@ -12,8 +12,8 @@ use super::{
     wire,
 };
 use crate::{
-    calendar::{Clock, Timestamp, Zone},
-    change::{Call, SettingChange, members},
+    calendar::{Span, Timestamp, Zone},
+    change::{Call, Doubt, Reason, SettingChange, members},
     gate::{PlanError, Planned},
     text::{counted, quote},
 };
@@ -24,26 +24,34 @@ pub const TOLERANCE_SECONDS: i64 = 5;
 /// Past this, a window starts noticeably early or late.
 pub const NOTICEABLE_DRIFT_SECONDS: i64 = 60;
 
-/// The charger's time, and how many seconds it is ahead of this machine.
-pub fn drift(charger: &Charger, clock: &dyn Clock, visit: Visit) -> Result<(Timestamp, i64), DeviceError> {
-    let shown = i64::from(charger.get::<wire::LocalTime>(visit)?.localtime);
-    Ok((Timestamp::from_seconds(shown), shown - clock.now().seconds()))
+/// Clocks do not drift this far apart. One of the two was reset, and it may be this machine's.
+pub const LARGE_CORRECTION_SECONDS: i64 = 15 * 60;
+
+/// The charger's time now, and how many seconds it is ahead of this machine.
+pub fn drift(charger: &Charger, visit: Visit) -> Result<(Timestamp, i64), DeviceError> {
+    let Dated { reply: wire::LocalTime { localtime }, received, age } = charger.get_dated(visit)?;
+    let since = Span::seconds(age.map_or(0, |age| age.as_secs() as i64));
+    Ok((localtime + since, localtime.seconds() - received.seconds()))
 }
 
 pub fn drift_warning(seconds: i64) -> Option<String> {
-    let minutes = (seconds.abs() + 30) / 60;
-    (seconds.abs() > NOTICEABLE_DRIFT_SECONDS).then(|| {
-        format!(
-            "The charger's clock is about {} off, which moves every window; set_device_time corrects it.",
-            counted(minutes, "minute")
-        )
-    })
+    let minutes = counted((seconds.abs() + 30) / 60, "minute");
+    match seconds.abs() {
+        ..=NOTICEABLE_DRIFT_SECONDS => None,
+        ..=LARGE_CORRECTION_SECONDS => Some(format!(
+            "The charger's clock is about {minutes} off, which moves every window; set_device_time corrects it."
+        )),
+        _ => Some(format!(
+            "The charger's clock is about {minutes} off this machine's. If it is the charger that is wrong, \
+            every window is moved, and set_device_time corrects it."
+        )),
+    }
 }
 
 /// `None` if this firmware does not show its zone, which no report has yet confirmed that any does.
 pub fn zone(charger: &Charger, visit: Visit) -> Result<Option<Value>, DeviceError> {
     let reply = match charger.get_any(wire::ZONE_PATH, visit) {
-        Err(error) if matches!(error.cause, Cause::Transport(_)) => return Err(error),
+        Err(error) if matches!(error.cause, Cause::Transport(_) | Cause::Forgotten) => return Err(error),
         reply => reply.unwrap_or_default(),
     };
     let geoloc = ["/geoloc", "/cfg/geoloc", "/clock/geoloc"].into_iter().find_map(|pointer| reply.pointer(pointer));
@@ -77,18 +85,33 @@ impl Fleet {
     pub(super) fn plan_clock(&self, charger: &Charger, call: &Call, visit: Visit) -> Result<Planned, PlanError> {
         let args: SetTime = arguments(call)?;
         let wanted_zone = wanted_zone(&args)?;
-        let serial = charger.get::<wire::Device>(visit)?.serial;
-        let (shown, ahead) = drift(charger, &*self.clock, visit)?;
+        let serial = charger.get::<wire::Identity>(visit)?.serial;
+        let (shown, ahead) = drift(charger, visit)?;
         let mut plan = blank(charger, &[tools::GET_CONFIGURATION]);
         let mut change = |setting: &str, from, to| {
             plan.changes.push(SettingChange { target: charger.name.clone(), setting: setting.into(), from, to })
         };
 
         let wanted = args.epoch_seconds.map(|epoch| Timestamp::from_seconds(epoch.into()));
-        if wanted.map_or(ahead, |wanted| shown.seconds() - wanted.seconds()).abs() > TOLERANCE_SECONDS {
-            let to = wanted.map_or_else(|| "the right time".into(), |wanted| self.zone.rfc3339(wanted));
-            let summary =
-                format!("clock, now {} s {}, -> {to}", ahead.abs(), if ahead < 0 { "behind" } else { "ahead" });
+        let correction = wanted.map_or(ahead, |wanted| shown.seconds() - wanted.seconds()).abs();
+        let mut doubts = Vec::new();
+        if correction > LARGE_CORRECTION_SECONDS {
+            let message = format!(
+                "This moves the charger's clock by more than 15 minutes. The charger says that it is {}, and this \
+                machine that it is {}. A machine can start with a wrong clock, so a person must say which is right.",
+                self.zone.display(shown),
+                self.zone.display(self.clock.now())
+            );
+            doubts.push(Doubt { reason: Reason::new("correction", message), limit: Some(tools::SKEW.into()) });
+        }
+        if correction > TOLERANCE_SECONDS {
+            let to = wanted.map_or_else(|| "this machine's time".into(), |wanted| self.zone.rfc3339(wanted));
+            let summary = format!(
+                "clock {} -> {}{}",
+                self.zone.display_seconds(shown),
+                self.zone.display_seconds(wanted.unwrap_or(self.clock.now())),
+                if wanted.is_none() { " (this machine's time)" } else { "" }
+            );
             let mut request = request("PUT", "/device/localtime", json!({"localtime": args.epoch_seconds}));
             request.now_at = wanted.is_none().then(|| "/localtime".into());
             change("epochSeconds", json!(shown.seconds()), args.epoch_seconds.map_or(json!("now"), Value::from));
@@ -129,6 +152,7 @@ impl Fleet {
         Ok(Planned {
             plan,
             effects: vec![effect(tools::SET_TIME, charger, &serial, values, current)],
+            doubts,
             ..Planned::default()
         })
     }

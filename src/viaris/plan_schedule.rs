@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     calendar::Window,
-    change::{Args, Effect, SettingChange, Step, members},
+    change::{Args, Doubt, Effect, Reason, SettingChange, Step, members},
     gate::{PlanError, Planned},
     text::{list, quote, same_name},
 };
@@ -85,8 +85,13 @@ impl Edit<'_> {
             [Some((days, evening)), morning.map(|slot| (next_days, slot))].into_iter().flatten().collect();
         let is_there =
             |(days, slot): &(Days, Slot)| self.result().iter().any(|task| *task == Task::new(task.id, *days, *slot));
-        let whole = (days, Slot { start: window.start, minutes: window.length(), cap });
-        if halves.iter().all(is_there) || days.are_all() && is_there(&whole) {
+        let whole = Slot { start: window.start, minutes: window.length(), cap };
+        let is_listed = |listed: &Listed| {
+            listed.first.blocks_other_hours()
+                && !listed.first.is_conditional
+                && (listed.first.days, listed.slots.as_slice()) == (days, &[whole])
+        };
+        if halves.iter().all(is_there) || listed(&self.result()).iter().any(is_listed) {
             return;
         }
         // A POST to a taken id would silently replace that task.
@@ -192,7 +197,7 @@ impl Fleet {
         context: &Context,
         visit: Visit,
     ) -> Result<Edit<'a>, PlanError> {
-        let before = self.snapshot(charger, visit)?;
+        let before = self.snapshot(charger, visit)?.with_clock(visit)?;
         let scheduler = the_connector(&before.schedulers, |scheduler| &scheduler.name, element)?.clone();
         let edit =
             Edit { before, scheduler, add: Vec::new(), remove: Vec::new(), kept: Vec::new(), leftovers: Vec::new() };
@@ -237,7 +242,9 @@ impl Fleet {
     ) -> Result<Planned, PlanError> {
         let mut edit = self.edit(charger, args.element.as_deref(), context, visit)?;
         let windows = listed(edit.tasks());
-        let remove = match windows.iter().find(|window| window.tasks.iter().any(|task| task.id == args.id)) {
+        // A band of grid power may have the same id as a window.
+        let with_id = windows.iter().filter(|window| window.tasks.iter().any(|task| task.id == args.id));
+        let remove = match with_id.max_by_key(|window| window.first.is_window) {
             Some(window) if window.first.is_window => window.tasks.iter().copied().cloned().collect(),
             Some(_) => {
                 return Err(PlanError::Invalid(format!(
@@ -295,6 +302,11 @@ impl Fleet {
         let mut planned = Planned { plan: blank(charger, &[tools::GET_SCHEDULE]), effects, ..Planned::default() };
         planned.plan.summary = edit.summary();
         planned.plan.steps = edit.steps();
+        if let Some(wrong) = edit.before.zone.wrong() {
+            planned.plan.warnings.push(wrong.warning());
+            let message = "The charger's time zone is not the household's, so a change to its windows needs a person.";
+            planned.doubts.push(Doubt { reason: Reason::new("zone", message), limit: None });
+        }
         let stages = edit.stages();
         if !planned.plan.steps.is_empty() {
             let (from, to) = (json!(schedule::describe(edit.tasks())), json!(schedule::describe(&result)));

@@ -9,6 +9,7 @@ use super::{
     plan::{blank, effect},
     plan_schedule::the_connector,
     send::{Expect, step},
+    setting::Setting,
     tools,
     wire::{self, Stat, Word},
 };
@@ -24,24 +25,44 @@ const UNTRIED: &str = "This follows the vendor's own integration and is untried 
 #[serde(rename_all = "camelCase")]
 pub enum Session {
     Running(bool),
-    /// The most that the car should draw, and what it drew before.
     Power {
+        /// The most that the car should draw.
         cap: Watts,
-        before: Watts,
+        /// The car was not drawing about that already, so that a change can be seen.
+        #[serde(default)]
+        shows: bool,
     },
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Activity {
+    Charging,
+    /// A paused session is still open, and goes on by itself unless it is stopped.
+    Paused,
+    Idle,
+}
+
 /// `None` for a fault, or a state that is not known.
-fn is_running(state: &wire::ConnectorState) -> Option<bool> {
+fn activity(state: &wire::ConnectorState) -> Option<Activity> {
     match state.describe().0 {
-        "charging" | "on" => Some(true),
+        "charging" | "on" => Some(Activity::Charging),
+        "paused" => Some(Activity::Paused),
         "fault" | "unknown" | "inoperative" => None,
-        _ => Some(false),
+        _ => Some(Activity::Idle),
     }
 }
 
-fn car_power(charger: &Charger, visit: Visit) -> Result<Watts, DeviceError> {
-    Ok(Watts(charger.get::<Stat<wire::Power>>(visit)?.stat.evse_power.round() as u32))
+fn goal(starts: bool) -> Activity {
+    if starts { Activity::Charging } else { Activity::Idle }
+}
+
+fn car_power(charger: &Charger, visit: Visit) -> Result<Option<Watts>, DeviceError> {
+    Ok(charger.get::<Stat<wire::Power>>(visit)?.stat.car())
+}
+
+/// Mains voltage is within a tenth of its nominal value, and cars draw a little under their limit.
+fn is_near(power: Watts, cap: Watts) -> bool {
+    power.0.abs_diff(cap.0) <= cap.0 / 8
 }
 
 fn publish(serial: &Word, resource: &str, body: Value) -> Request {
@@ -68,11 +89,11 @@ pub fn cap_set_by(plan: &Plan) -> Option<(Place, Watts)> {
 impl Fleet {
     pub(super) fn plan_session(&self, charger: &Charger, call: &Call, visit: Visit) -> Result<Planned, PlanError> {
         self.broker.as_ref().ok_or_else(|| PlanError::Elsewhere("No MQTT broker is set up here.".into()))?;
-        let (before, all) = (self.snapshot(charger, visit)?, charger.get::<Vec<wire::Connector>>(visit)?);
+        let (device, all) = (charger.get::<wire::Device>(visit)?, charger.get::<Vec<wire::Connector>>(visit)?);
         let wire::Connector { name, stat } =
             the_connector(&all, |connector| &connector.name, call.args.get("element").and_then(Value::as_str))?;
-        let (device, state) = (&before.member.device, stat.describe().0);
-        let running = is_running(stat).ok_or_else(|| {
+        let state = stat.describe().0;
+        let activity = activity(stat).ok_or_else(|| {
             PlanError::Refused(format!("{name} is in the state {state} (code {}), so no command is sent.", stat.state))
         })?;
         let amps = call.args.get("amps").and_then(Value::as_u64).map(|amps| Amps(amps as u32));
@@ -93,11 +114,15 @@ impl Fleet {
                     &format!("value/{name}"),
                     json!({"idTrans": 1, "data": {"stat": {"ampacitySmCh": amps.0 * 1000}}}),
                 );
+                let cap = device.power_at(amps);
+                // The power itself wobbles between the preview and the confirmation, so the step must not hold it.
+                let shows = activity != Activity::Charging
+                    || car_power(charger, visit)?.is_some_and(|power| !is_near(power, cap));
                 (
                     format!("limit the current to {amps} until the charger restarts"),
                     json!(amps),
                     request,
-                    Session::Power { cap: device.power_at(amps), before: car_power(charger, visit)? },
+                    Session::Power { cap, shows },
                 )
             }
             None if starts && state == "free" => {
@@ -124,8 +149,8 @@ impl Fleet {
         let mut plan = blank(charger, &[tools::GET_STATUS]);
         plan.summary = format!("{} ({name}): {what}; it is now {state}", charger.name);
         // A command that was meant for one session must not reach the next.
-        plan.basis = json!([running, stat.id_charge]);
-        if amps.is_some() || running != starts {
+        plan.basis = json!([activity != Activity::Idle, stat.id_charge]);
+        if amps.is_some() || activity != goal(starts) {
             let (setting, from) = if amps.is_some() { ("sessionAmps", Value::Null) } else { ("state", json!(state)) };
             plan.changes = vec![SettingChange { target: charger.name.clone(), setting: setting.into(), from, to }];
             plan.steps =
@@ -135,10 +160,12 @@ impl Fleet {
         let effect =
             effect(&call.tool, charger, &device.serial, call.args.clone(), members(json!({"amps": device.ampacity})));
         let mut planned = Planned { plan, effects: vec![effect], ..Planned::default() };
-        // Nothing is sure after a stop, so the floors on the car's charge hold these tools too.
-        let mut after = before.clone();
-        after.member.device.ampacity = amps.unwrap_or(if starts { device.ampacity } else { Amps(0) });
-        self.weigh(&mut planned, &[(before, after)]);
+        // Nothing is sure after a stop, so the floors on the car's charge hold these tools too. A start takes nothing away.
+        if !starts {
+            let before = self.snapshot(charger, visit)?;
+            let after = before.with(Setting::Current(amps.unwrap_or(Amps(0))));
+            self.weigh(&mut planned, &[(before, after)]);
+        }
         Ok(planned)
     }
 }
@@ -149,20 +176,17 @@ pub fn look(charger: &Charger, connector: &Word, session: Session, visit: Visit)
     let stat = all.iter().find(|each| each.name == *connector).map(|each| &each.stat);
     let mut observed =
         members(json!({"state": stat.map(|stat| stat.describe().0), "code": stat.map(|stat| stat.state)}));
-    let seen = match (session, stat.and_then(is_running)) {
-        (Session::Running(wanted), running) if running == Some(wanted) => Seen::AsPlanned,
+    let charging = all.iter().filter(|each| activity(&each.stat) == Some(Activity::Charging)).count();
+    let seen = match (session, stat.and_then(activity)) {
+        (Session::Running(starts), now) if now == Some(goal(starts)) => Seen::AsPlanned,
         (Session::Running(_), _) => Seen::Otherwise,
         // Power is reported for all connectors together.
-        (Session::Power { cap, before }, Some(true))
-            if all.iter().filter(|each| is_running(&each.stat) == Some(true)).count() == 1 =>
-        {
+        (Session::Power { cap, shows }, Some(Activity::Charging)) if charging == 1 => {
             let now = car_power(charger, visit)?;
             observed.insert("carPowerW".into(), json!(now));
-            // Mains voltage is within a tenth of its nominal value, and cars draw a little under their limit.
-            let is_near = |power: Watts| power.0.abs_diff(cap.0) <= cap.0 / 8;
-            match (is_near(now), is_near(before)) {
-                (true, false) => Seen::AsPlanned,
-                (false, _) if now > cap => Seen::Otherwise,
+            match now {
+                Some(now) if is_near(now, cap) && shows => Seen::AsPlanned,
+                Some(now) if !is_near(now, cap) && now > cap => Seen::Otherwise,
                 _ => Seen::NoWayToTell,
             }
         }

@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{
-    Charger, Context, Fleet, Visit, at_once,
+    Charger, Context, Fleet, Visit, Watts, at_once,
+    link::Dated,
     plan_schedule::connectors,
     schedule::{Task, listed},
     setting::{self, Setting},
+    supply::module,
     tools,
     wire::{self, Cfg, Role, Stat},
 };
@@ -66,7 +68,7 @@ impl Fleet {
     /// Each charger's name, and the serial number by which the log's counters are kept.
     pub fn serials(&self, visit: Visit) -> Vec<(String, Result<String, String>)> {
         at_once(&Vec::from_iter(&self.chargers), |charger| {
-            let serial = charger.recall::<wire::Device>(visit).map(|(device, _)| device.serial.to_string());
+            let serial = charger.recall::<wire::Identity>(visit).map(|identity| identity.reply.serial.to_string());
             (charger.name.clone(), serial.map_err(|error| error.to_string()))
         })
     }
@@ -101,14 +103,14 @@ impl Reader<'_> {
             .map(|each| self.connector(each))
             .collect();
         let Stat { stat: power } = charger.get::<Stat<wire::Power>>(visit)?;
-        let (device, age) = charger.recall::<wire::Device>(visit)?;
+        let Dated { reply: device, age, .. } = charger.recall::<wire::Device>(visit)?;
         let (home_limit, limit_age) = self.home_limit(&device, age.is_none())?;
         if age.is_none() {
             self.saw(Setting::Current(device.ampacity));
         }
         let age = age.max(limit_age).unwrap_or_default().as_secs();
         let mut limits = members(
-            json!({"homeLimit": home_limit, "chargerMax": device.max_power, "currentLimitA": device.ampacity, "ageSeconds": age}),
+            json!({"homeLimit": home_limit, "chargerMax": device.max_power.0, "currentLimitA": device.ampacity, "ageSeconds": age}),
         );
         if home_limit.is_none() {
             limits.insert(
@@ -129,16 +131,20 @@ impl Reader<'_> {
         &mut self,
         device: &wire::Device,
         is_fresh: bool,
-    ) -> Result<(Option<super::Watts>, Option<std::time::Duration>), Unread> {
-        let spl_of =
-            |charger: &Charger| charger.recall::<Cfg<wire::Spl>>(self.visit).map(|(Cfg { cfg }, age)| (cfg, age));
-        let (limit, age, is_fresh) = match (device.spl == Some(true)).then(|| spl_of(self.charger)).transpose()? {
-            Some((spl, _)) if spl.spl_mode == Role::Slave => {
-                let mut others = self.fleet.chargers.iter().filter_map(|charger| spl_of(charger).ok());
-                let master = others.find(|(spl, _)| spl.spl_mode == Role::Master);
-                return Ok(master.map_or((None, None), |(spl, age)| (Some(spl.spl_limit_power), age)));
+    ) -> Result<(Option<Watts>, Option<std::time::Duration>), Unread> {
+        let visit = self.visit;
+        let role_of = |charger: &Charger| charger.recall::<Cfg<wire::Spl>>(visit).map(|spl| spl.reply);
+        let limit_of = |master: &Charger| master.recall::<Cfg<wire::GroupLimit>>(visit);
+        let (limit, age, is_fresh) = match module(device.spl, || role_of(self.charger))?.map(|spl| spl.spl_mode) {
+            Some(Role::Slave) => {
+                let is_master = |other: &&Charger| role_of(other).is_ok_and(|spl| spl.cfg.spl_mode == Role::Master);
+                let group = self.fleet.chargers.iter().find(is_master).and_then(|master| limit_of(master).ok());
+                return Ok(group.map_or((None, None), |group| (Some(group.reply.cfg.spl_limit_power), group.age)));
             }
-            Some((spl, age)) if spl.spl_mode == Role::Master => (spl.spl_limit_power, age, age.is_none()),
+            Some(Role::Master) => {
+                let Dated { reply, age, .. } = limit_of(self.charger)?;
+                (reply.cfg.spl_limit_power, age, age.is_none())
+            }
             _ => (device.limit_power, None, is_fresh),
         };
         if is_fresh {
@@ -149,7 +155,7 @@ impl Reader<'_> {
 
     fn connector(&self, wire::Connector { name, stat }: &wire::Connector) -> Value {
         let (state, meaning) = stat.describe();
-        let user = Some(self.charger.text(&stat.user)).filter(|user| !user.is_empty());
+        let user = stat.user.as_ref().map(|user| self.charger.text(user)).filter(|user| !user.is_empty());
         let mut connector = members(
             json!({"connector": name, "state": state, "code": stat.state, "sessionId": stat.id_charge, "user": user}),
         );
@@ -173,30 +179,32 @@ impl Reader<'_> {
                     let (month_days, months) = days.dates();
                     let dated = [("monthDays", month_days), ("months", months)].into_iter().filter(|(_, numbers)| !numbers.is_empty());
                     window.extend(dated.map(|(name, numbers)| (name.into(), numbers.into())));
+                    window.extend(each.cut_at_midnight().map(|note| ("note".into(), note.into())));
                     Value::from(window)
                 }));
             }
             free.extend((!data.cfg.tasks.iter().any(Task::blocks_other_hours)).then(|| json!(name)));
         }
-        let lists = [("windows", windows), ("chargesFreely", free), ("otherTasks", others)];
+        let warnings = Vec::from_iter(self.fleet.zone_shown(&schedulers).wrong().map(|wrong| wrong.warning().into()));
+        let lists = [("windows", windows), ("chargesFreely", free), ("otherTasks", others), ("warnings", warnings)];
         Ok(lists.into_iter().filter(|(name, items)| *name == "windows" || !items.is_empty()).collect())
     }
 }
 
 fn describe_power(power: &wire::Power, device: &wire::Device) -> Value {
-    let whole = |watts: f64| watts.round() as i64;
+    let (car, total) = (power.car(), power.total_power.map(|total| total.round() as i64));
     // Some units report the house as 0 for as long as the car charges.
-    let home = Some(whole(power.home_power)).filter(|home| *home != 0 || power.evse_power <= 0.0);
-    let mut described =
-        members(json!({"home": home, "car": whole(power.evse_power), "total": whole(power.total_power), "unit": "W"}));
-    if home.is_none() {
+    let is_blind = power.home_power == Some(Watts(0)) && car > Some(Watts(0));
+    let home = if is_blind { None } else { power.home_power };
+    let mut described = members(json!({"home": home, "car": car, "total": total, "unit": "W"}));
+    if is_blind {
         described.insert("note".into(), "The charger cannot tell what the house draws while the car charges.".into());
     }
     // A single-phase unit fills three slots as well.
     let by_phase =
         [("totalCurrentByPhaseA", &power.total_current, 1000.0), ("gridByPhase", &power.inst_power_by_phase, 1.0)];
     for (name, slots, per_unit) in by_phase.into_iter().filter(|_| device.phases() == 3) {
-        let figures = slots.as_ref().and_then(|slots| <[f64; 3] as serde::Deserialize>::deserialize(slots).ok());
+        let figures = slots.as_deref().and_then(|slots| <[f64; 3]>::try_from(slots).ok());
         described.extend(figures.map(|figures| (name.into(), json!(figures.map(|figure| figure / per_unit)))));
     }
     described.into()

@@ -7,14 +7,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use time::Date;
 
-use super::{Watts, wire};
+use super::{
+    Watts,
+    field::{Bound, Field, measure, needed, optional},
+    zone::Occurrence,
+};
 use crate::{
-    calendar::{MINUTES_PER_DAY, TimeOfDay, Window},
+    calendar::{MINUTES_PER_DAY, TimeOfDay, Timestamp, Window},
     text::list,
 };
 
 /// As many as the charger's own web interface allows on one connector.
 pub const MAX_TASKS: usize = 10;
+/// 23:59. The vendor's app ends the first half of a night here, and not at midnight.
+pub const LAST_MINUTE: u16 = MINUTES_PER_DAY - 1;
 const WEEK: u8 = 0x7f;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +34,8 @@ pub struct Task {
     pub slots: Vec<Slot>,
     /// It is for one card or one period, so it cannot be counted on.
     pub is_conditional: bool,
+    /// When the charger reckons that its slots open. It does not say for a task that is not due today.
+    pub occurrences: Vec<Occurrence>,
     /// Every field, known to us or not, so that an undo puts all of them back.
     whole: Value,
 }
@@ -169,7 +177,16 @@ impl Task {
         times.extend(slot.cap.map(|cap| ("maxPower".into(), json!(cap))));
         let init_time = json!({"day": days.days, "month": days.months, "weekday": days.weekdays, "timeList": [times]});
         let whole = json!({"id": id, "active": true, "user": "", "group": 0, "priority": 1, "initTime": init_time});
-        Self { id, active: true, is_window: true, days, slots: vec![slot], is_conditional: false, whole }
+        Self {
+            id,
+            active: true,
+            is_window: true,
+            days,
+            slots: vec![slot],
+            is_conditional: false,
+            occurrences: Vec::new(),
+            whole,
+        }
     }
 
     pub fn unconditional(mut self) -> Self {
@@ -186,22 +203,36 @@ impl Task {
         self.slots.iter().map(|slot| u32::from(slot.minutes)).sum()
     }
 
-    fn only_slot(&self) -> Option<Slot> {
-        match self.slots.as_slice() {
-            [slot] if self.is_window => Some(*slot),
-            _ => None,
+    fn slots_as(&self, view: View) -> Vec<Slot> {
+        // Only an every-day task has been seen to run through midnight.
+        if view == View::Stored || self.days.are_all() {
+            return self.slots.clone();
         }
+        let cut = |slot: &Slot| Slot { minutes: slot.minutes.min(MINUTES_PER_DAY - slot.start.minutes()), ..*slot };
+        self.slots.iter().map(cut).collect()
     }
 
-    fn runs_on_into(&self, next: &Self) -> bool {
-        self.only_slot().zip(next.only_slot()).is_some_and(|(evening, morning)| {
-            evening.end_minute() == MINUTES_PER_DAY
-                && morning.start == TimeOfDay::MIDNIGHT
-                && evening.minutes + morning.minutes < MINUTES_PER_DAY
-                && (evening.cap, self.active, self.is_conditional) == (morning.cap, next.active, next.is_conditional)
-                && self.days.are_followed_by(next.days)
-        })
+    /// The one window that this task and `next` make, if they are the two halves of a night.
+    fn joined_with(&self, next: &Self, view: View) -> Option<Slot> {
+        let ([evening], [morning]) = (self.slots_as(view).try_into().ok()?, next.slots_as(view).try_into().ok()?);
+        let earliest_end = if view == View::Stored { MINUTES_PER_DAY } else { LAST_MINUTE };
+        let minutes = MINUTES_PER_DAY - evening.start.minutes() + morning.minutes;
+        let are_halves = (self.is_window && next.is_window)
+            && (earliest_end..=MINUTES_PER_DAY).contains(&evening.end_minute())
+            && morning.start == TimeOfDay::MIDNIGHT
+            && minutes < MINUTES_PER_DAY
+            && (evening.cap, self.active, self.is_conditional) == (morning.cap, next.active, next.is_conditional)
+            && self.days.are_followed_by(next.days);
+        are_halves.then_some(Slot { minutes, ..evening })
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum View {
+    /// To the minute, so that any edit shows.
+    Stored,
+    /// As the car meets them, and as people mean them.
+    Running,
 }
 
 /// The charger adds fields of its own, so tasks are compared by what they do.
@@ -214,69 +245,127 @@ impl PartialEq for Task {
 
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Listed { tasks: vec![self], slots: self.slots.clone(), first: self }.fmt(f)
+        Listed { tasks: vec![self], slots: self.slots_as(View::Running), first: self }.fmt(f)
     }
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct WireTask {
+    #[serde(deserialize_with = "needed")]
     id: u32,
-    #[serde(deserialize_with = "wire::flag")]
+    #[serde(deserialize_with = "needed")]
     active: bool,
-    #[serde(default, rename = "type")]
+    #[serde(default, deserialize_with = "needed", rename = "type")]
     kind: u32,
-    init_time: Option<WireTimes>,
-    max_power: Option<Watts>,
+}
+
+/// When a task lets the car charge, and with how much.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireHours {
+    init_time: WireTimes,
+    #[serde(default, deserialize_with = "needed")]
+    max_power: Bound,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct WireTimes {
-    day: i64,
-    month: u16,
-    weekday: u8,
+    #[serde(deserialize_with = "needed")]
+    day: Mask<31>,
+    #[serde(deserialize_with = "needed")]
+    month: Mask<12>,
+    #[serde(deserialize_with = "needed")]
+    weekday: Mask<7>,
     time_list: Vec<WireSlot>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct WireSlot {
-    hour_min: u16,
-    duration: u32,
-    max_power: Option<Watts>,
+    #[serde(deserialize_with = "needed")]
+    hour_min: TimeOfDay,
+    #[serde(deserialize_with = "needed")]
+    duration: Minutes,
+    #[serde(default, deserialize_with = "needed")]
+    max_power: Bound,
+    #[serde(default, deserialize_with = "optional", rename = "_initLocaltime")]
+    opens_at: Option<Timestamp>,
+}
+
+/// A choice among `BITS` days or months. All of them, which -1 also means, is kept as 0.
+#[derive(Default)]
+struct Mask<const BITS: u32>(u32);
+
+impl<const BITS: u32> Field for Mask<BITS> {
+    const EXPECTED: &'static str = "a mask of days or months";
+
+    fn read(value: &Value) -> Option<Self> {
+        let (written, all) = (i64::read(value)?, (1_i64 << BITS) - 1);
+        let names_nothing = written != 0 && written & all == 0;
+        if names_nothing { None } else { u32::try_from((written & all) % all).ok().map(Self) }
+    }
+}
+
+impl Field for TimeOfDay {
+    const EXPECTED: &'static str = "a minute of the day, from 0 to 1439";
+
+    fn read(value: &Value) -> Option<Self> {
+        measure(value, LAST_MINUTE.into()).map(|minute| Self::wrapping(minute as u16))
+    }
+}
+
+struct Minutes(u16);
+
+impl Field for Minutes {
+    const EXPECTED: &'static str = "a number of minutes";
+
+    fn read(value: &Value) -> Option<Self> {
+        measure(value, u32::MAX.into()).map(|minutes| Self(minutes.min(MINUTES_PER_DAY.into()) as u16))
+    }
+}
+
+/// Whether a field that ties a task to a card or a period does so. In doubt it does, so that the task is not counted on.
+fn is_condition(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::String(text) if text.trim().is_empty() => false,
+        _ => f64::read(value).is_none_or(|number| number > 0.0),
+    }
 }
 
 impl TryFrom<Value> for Task {
     type Error = String;
 
     fn try_from(mut whole: Value) -> Result<Self, String> {
-        let WireTask { id, active, kind, init_time, max_power } =
-            WireTask::deserialize(&whole).map_err(|error| error.to_string())?;
-        let init_time =
-            init_time.or((kind != 0).then(WireTimes::default)).ok_or_else(|| format!("task {id} has no `initTime`"))?;
-        if init_time.time_list.iter().any(|slot| slot.hour_min >= MINUTES_PER_DAY) {
-            return Err(format!("task {id} starts after the end of the day"));
-        }
-        // No cap reads back as 0.
-        let cap = |slot: &WireSlot| [slot.max_power, max_power].into_iter().flatten().filter(|cap| cap.0 > 0).min();
-        let slots = init_time.time_list.iter().filter(|slot| slot.duration > 0);
-        let slots = slots.map(|slot| Slot {
-            start: TimeOfDay::wrapping(slot.hour_min),
-            minutes: slot.duration.min(1440) as u16,
-            cap: cap(slot),
-        });
-        let is_set = |field: &str| whole.get(field).is_some_and(|value| !value.is_null() && value != "" && value != 0);
-        let is_conditional = ["user", "group", "validFrom", "validTo"].into_iter().any(is_set);
-        let (all_days, all_months) = (0x7fff_ffff, 0xfff);
-        let days = Days {
-            weekdays: (init_time.weekday & WEEK) % WEEK,
-            days: (init_time.day as u32 & all_days) % all_days,
-            months: (init_time.month & all_months) % all_months,
+        let WireTask { id, active, kind } =
+            serde_path_to_error::deserialize(&whole).map_err(|error| error.to_string())?;
+        let WireHours { init_time, max_power } = match serde_path_to_error::deserialize(&whole) {
+            Ok(hours) => hours,
+            Err(error) if active && kind == 0 => return Err(format!("task {id}: {error}")),
+            // Such a task opens nothing, so no decision needs its hours.
+            Err(_) => WireHours::default(),
         };
+        let slots = init_time.time_list.iter().filter(|slot| slot.duration.0 > 0);
+        let occurrences = slots.clone().filter_map(|slot| {
+            let at = slot.opens_at.filter(|at| at.seconds() > 0)?;
+            Some(Occurrence { start: slot.hour_min, at })
+        });
+        let slot = |slot: &WireSlot| Slot {
+            start: slot.hour_min,
+            minutes: slot.duration.0,
+            cap: slot.max_power.0.into_iter().chain(max_power.0).min(),
+        };
+        let conditions = ["user", "group", "validFrom", "validTo"];
+        let is_conditional = conditions.into_iter().filter_map(|field| whole.get(field)).any(is_condition);
+        let days =
+            Days { weekdays: init_time.weekday.0 as u8, days: init_time.day.0, months: init_time.month.0 as u16 };
         forget_computed_fields(&mut whole);
-        whole.as_object_mut().map(|fields| fields.insert("active".into(), active.into()));
-        Ok(Self { id, active, is_window: kind == 0, days, slots: slots.collect(), is_conditional, whole })
+        if let Some(fields) = whole.as_object_mut() {
+            fields.insert("active".into(), active.into());
+        }
+        let (slots, occurrences) = (slots.map(slot).collect(), occurrences.collect());
+        Ok(Self { id, active, is_window: kind == 0, days, slots, is_conditional, occurrences, whole })
     }
 }
 
@@ -305,26 +394,35 @@ pub struct Listed<'a> {
     pub slots: Vec<Slot>,
 }
 
+impl Listed<'_> {
+    /// Why it ends sooner than the vendor's app may show, if it does.
+    pub fn cut_at_midnight(&self) -> Option<&'static str> {
+        let is_cut = self.tasks.len() == 1 && self.slots != self.first.slots;
+        is_cut.then_some("It is stored as running past midnight, but only an every-day task is known to do that.")
+    }
+}
+
 /// In order of id.
 pub fn listed(tasks: &[Task]) -> Vec<Listed<'_>> {
+    listed_as(tasks, View::Running)
+}
+
+fn listed_as(tasks: &[Task], view: View) -> Vec<Listed<'_>> {
     let mut single: Vec<&Task> = tasks.iter().collect();
     single.sort_by_key(|task| task.id);
     let mut all = Vec::new();
     // Halves that were made together have neighbouring ids, and get the first claim on each other.
     for neighbours_only in [true, false] {
         for evening in single.clone() {
-            let fits = |morning: &&Task| {
-                evening.runs_on_into(morning) && (!neighbours_only || morning.id.checked_sub(evening.id) == Some(1))
-            };
-            if let Some(morning) = single.iter().copied().find(fits) {
-                single.retain(|task| task.id != evening.id && task.id != morning.id);
-                let slots =
-                    evening.only_slot().map(|slot| Slot { minutes: slot.minutes + morning.minutes() as u16, ..slot });
-                all.push(Listed { first: evening, tasks: vec![evening, morning], slots: slots.into_iter().collect() });
+            let is_near = |morning: &&Task| !neighbours_only || morning.id.checked_sub(evening.id) == Some(1);
+            let mut mornings = single.iter().copied().filter(is_near);
+            if let Some((morning, night)) = mornings.find_map(|next| Some((next, evening.joined_with(next, view)?))) {
+                single.retain(|task| *task != evening && *task != morning);
+                all.push(Listed { first: evening, tasks: vec![evening, morning], slots: vec![night] });
             }
         }
     }
-    all.extend(single.into_iter().map(|task| Listed { first: task, tasks: vec![task], slots: task.slots.clone() }));
+    all.extend(single.into_iter().map(|task| Listed { first: task, tasks: vec![task], slots: task.slots_as(view) }));
     all.sort_by_key(|listed| listed.first.id);
     all
 }
@@ -346,9 +444,18 @@ impl fmt::Display for Listed<'_> {
     }
 }
 
-/// A connector's schedule, as the log and previews show it.
+/// A connector's schedule, as previews and outcomes show it.
 pub fn describe(tasks: &[Task]) -> Vec<String> {
-    listed(tasks).iter().map(|listed| format!("{}: {listed}", listed.first.id)).collect()
+    describe_as(tasks, View::Running)
+}
+
+/// A connector's schedule, as the log keeps it in order to notice an outside change.
+pub fn describe_stored(tasks: &[Task]) -> Vec<String> {
+    describe_as(tasks, View::Stored)
+}
+
+fn describe_as(tasks: &[Task], view: View) -> Vec<String> {
+    listed_as(tasks, view).iter().map(|listed| format!("{}: {listed}", listed.first.id)).collect()
 }
 
 /// The lowest `count` free ids, side by side where there is such a gap.

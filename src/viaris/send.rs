@@ -4,13 +4,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Charger, DeviceError, Visit, plan_clock,
+    Charger, DeviceError, Fleet, Visit,
+    field::Field,
+    plan_clock,
     schedule::{self, Task},
     setting::{self, Setting},
     wire::{self, Cfg, Word},
 };
 use crate::{
-    calendar::{Clock, Deadline},
+    calendar::Deadline,
     change::{Request, Step},
     gate::{Look, Permit, Seen, Sent, SentAt},
     text::quote,
@@ -63,7 +65,7 @@ pub fn send(charger: &Charger, permit: Permit, deadline: Deadline) -> Sent {
     let refusals: Vec<&Value> = parts
         .iter()
         .map(|part| part.get("data").unwrap_or(part))
-        .filter(|part| part.get("error") == Some(&Value::Bool(true)))
+        .filter(|part| part.get("error").and_then(bool::read) == Some(true))
         .collect();
     let said = refusals
         .first()
@@ -83,58 +85,76 @@ pub fn send(charger: &Charger, permit: Permit, deadline: Deadline) -> Sent {
     }
 }
 
-pub fn check(charger: &Charger, step: &Step, sent: &SentAt, clock: &dyn Clock, visit: Visit) -> Result<Look, String> {
-    let Expected { serial, shows } = Expected::deserialize(&step.expect).map_err(|error| error.to_string())?;
-    if !sent.just_now && charger.get::<wire::Device>(visit).map_err(|error| error.to_string())?.serial != serial {
-        return Err(format!("{} is now another device.", charger.name));
+impl Fleet {
+    pub(super) fn check_step(
+        &self,
+        charger: &Charger,
+        step: &Step,
+        sent: &SentAt,
+        visit: Visit,
+    ) -> Result<Look, String> {
+        let Expected { serial, shows } = Expected::deserialize(&step.expect).map_err(|error| error.to_string())?;
+        if !sent.just_now && charger.get::<wire::Identity>(visit).map_err(|error| error.to_string())?.serial != serial {
+            return Err(format!("{} is now another device.", charger.name));
+        }
+        self.look(charger, &serial, shows, sent, visit).map_err(|error| error.to_string())
     }
-    look(charger, shows, sent, clock, visit).map_err(|error| error.to_string())
-}
 
-fn look(charger: &Charger, shows: Expect, sent: &SentAt, clock: &dyn Clock, visit: Visit) -> Result<Look, DeviceError> {
-    let seen = |is_as_planned| if is_as_planned { Seen::AsPlanned } else { Seen::Otherwise };
-    let look_at_tasks = |connector: &Word, is_as_planned: &dyn Fn(&[Task]) -> bool| {
-        let schedulers = setting::schedulers(charger, visit)?;
-        let tasks = schedulers
-            .iter()
-            .find(|scheduler| scheduler.name == *connector)
-            .map(|scheduler| scheduler.data.cfg.tasks.as_slice());
-        let observed = json!({"windows": tasks.map(schedule::describe)});
-        Ok(Look {
-            seen: seen(tasks.is_some_and(is_as_planned)),
-            observed: Some(observed),
-            sightings: setting::schedule_sightings(charger, &schedulers),
-        })
-    };
-    match shows {
-        Expect::Task { connector, task } => look_at_tasks(&connector, &|tasks| tasks.contains(&task)),
-        Expect::NoTask { connector, id } => look_at_tasks(&connector, &|tasks| tasks.iter().all(|task| task.id != id)),
-        Expect::Setting(wanted) => {
-            let now = wanted.read(charger, visit)?;
-            let mut observed = now.values();
-            if let Setting::HomeLimit(_) = now {
-                // Whether these follow the limit is unconfirmed, so they are reported and not judged.
-                observed.insert(
-                    "limitByPhaseW".into(),
-                    json!(charger.get::<Cfg<wire::Modulator>>(visit)?.cfg.limit_power_by_phase),
-                );
-            }
+    fn look(
+        &self,
+        charger: &Charger,
+        serial: &Word,
+        shows: Expect,
+        sent: &SentAt,
+        visit: Visit,
+    ) -> Result<Look, DeviceError> {
+        let seen = |is_as_planned| if is_as_planned { Seen::AsPlanned } else { Seen::Otherwise };
+        let look_at_tasks = |connector: &Word, is_as_planned: &dyn Fn(&[Task]) -> bool| {
+            let schedulers = setting::schedulers(charger, visit)?;
+            let tasks = schedulers
+                .iter()
+                .find(|scheduler| scheduler.name == *connector)
+                .map(|scheduler| scheduler.data.cfg.tasks.as_slice());
             Ok(Look {
-                seen: seen(now == wanted),
-                observed: Some(observed.into()),
-                sightings: now.sightings(charger).collect(),
+                seen: seen(tasks.is_some_and(is_as_planned)),
+                observed: Some(json!({"windows": tasks.map(schedule::describe)})),
+                sightings: setting::schedule_sightings(charger, &schedulers),
+                // An empty charger gives its zone away only once it holds a window.
+                warning: self.zone_of(serial, &schedulers).wrong().map(|wrong| wrong.warning()),
             })
+        };
+        match shows {
+            Expect::Task { connector, task } => look_at_tasks(&connector, &|tasks| tasks.contains(&task)),
+            Expect::NoTask { connector, id } => {
+                look_at_tasks(&connector, &|tasks| !tasks.iter().any(|task| task.is_window && task.id == id))
+            }
+            Expect::Setting(wanted) => {
+                let now = wanted.read(charger, visit)?;
+                let mut observed = now.values();
+                if let Setting::HomeLimit(_) = now {
+                    // Whether these follow the limit is unconfirmed, so they are reported and not judged.
+                    observed.insert(
+                        "limitByPhaseW".into(),
+                        json!(charger.get::<Cfg<wire::Modulator>>(visit)?.cfg.limit_power_by_phase),
+                    );
+                }
+                let look = Look::of(seen(now.shows(wanted)), Some(observed.into()));
+                Ok(Look { sightings: now.sightings(charger), ..look })
+            }
+            Expect::Clock(set_to) => {
+                let (shown, ahead) = plan_clock::drift(charger, visit)?;
+                let should_be_ahead = set_to.map_or(0, |epoch| i64::from(epoch) - sent.at.seconds());
+                let is_right = (ahead - should_be_ahead).abs() <= plan_clock::TOLERANCE_SECONDS;
+                Ok(Look::of(seen(is_right), Some(json!({"epochSeconds": shown.seconds(), "driftSeconds": ahead}))))
+            }
+            Expect::Session { connector, session } => super::plan_session::look(charger, &connector, session, visit),
+            Expect::Zone(wanted) => {
+                self.forget_zone(serial);
+                Ok(match plan_clock::zone(charger, visit)? {
+                    Some(zone) => Look::of(seen(zone == wanted), Some(zone)),
+                    None => Look::of(Seen::NoWayToTell, None),
+                })
+            }
         }
-        Expect::Clock(set_to) => {
-            let (shown, ahead) = plan_clock::drift(charger, clock, visit)?;
-            let should_be_ahead = set_to.map_or(0, |epoch| i64::from(epoch) - sent.at.seconds());
-            let is_right = (ahead - should_be_ahead).abs() <= plan_clock::TOLERANCE_SECONDS;
-            Ok(Look::of(seen(is_right), Some(json!({"epochSeconds": shown.seconds(), "driftSeconds": ahead}))))
-        }
-        Expect::Session { connector, session } => super::plan_session::look(charger, &connector, session, visit),
-        Expect::Zone(wanted) => Ok(match plan_clock::zone(charger, visit)? {
-            Some(zone) => Look::of(seen(zone == wanted), Some(zone)),
-            None => Look::of(Seen::NoWayToTell, None),
-        }),
     }
 }

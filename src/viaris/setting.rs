@@ -21,7 +21,8 @@ pub enum Setting {
     Current(Amps),
     Solar {
         enabled: bool,
-        priority: u8,
+        /// `None` if the charger does not show one.
+        priority: Option<u8>,
     },
     Leds(u8),
     /// `None` where the connectors disagree.
@@ -35,7 +36,7 @@ impl Setting {
     pub fn read(self, charger: &Charger, visit: Visit) -> Result<Self, DeviceError> {
         Ok(match self {
             Self::HomeLimit(_) => Self::HomeLimit(charger.get::<Cfg<wire::Modulator>>(visit)?.cfg.limit_power),
-            Self::GroupLimit(_) => Self::GroupLimit(charger.get::<Cfg<wire::Spl>>(visit)?.cfg.spl_limit_power),
+            Self::GroupLimit(_) => Self::GroupLimit(charger.get::<Cfg<wire::GroupLimit>>(visit)?.cfg.spl_limit_power),
             Self::Current(_) => Self::Current(charger.get::<wire::Device>(visit)?.ampacity),
             Self::Solar { .. } => Self::of_solar(charger.get::<Cfg<wire::Solar>>(visit)?.cfg),
             Self::Leds(_) => Self::Leds(charger.get::<Cfg<wire::Leds>>(visit)?.cfg.leds_intensity),
@@ -67,14 +68,22 @@ impl Setting {
         members(match self {
             Self::HomeLimit(limit) | Self::GroupLimit(limit) => json!({"limitW": limit}),
             Self::Current(amps) => json!({"amps": amps}),
-            Self::Solar { enabled, priority } => json!({"enabled": enabled, "priority": priority}),
+            Self::Solar { enabled, priority: Some(priority) } => json!({"enabled": enabled, "priority": priority}),
+            Self::Solar { enabled, priority: None } => json!({"enabled": enabled}),
             Self::Leds(intensity) => json!({"intensity": intensity}),
             Self::Allowed(allowed) => json!({"allowed": allowed}),
         })
     }
 
-    pub fn sightings(self, charger: &Charger) -> impl Iterator<Item = Sighting> {
-        self.values().into_iter().map(|(setting, value)| Sighting { target: charger.name.clone(), setting, value })
+    /// Whether this has every value that `wanted` names.
+    pub fn shows(self, wanted: Self) -> bool {
+        let values = self.values();
+        wanted.values().iter().all(|(name, value)| values.get(name) == Some(value))
+    }
+
+    pub fn sightings(self, charger: &Charger) -> Vec<Sighting> {
+        let sighting = |(setting, value)| Sighting { target: charger.name.clone(), setting, value };
+        self.values().into_iter().map(sighting).collect()
     }
 
     pub fn label(self) -> &'static str {
@@ -93,7 +102,8 @@ impl Setting {
             Self::HomeLimit(limit) | Self::GroupLimit(limit) => limit.to_string(),
             Self::Current(amps) => amps.to_string(),
             Self::Solar { enabled, priority } => {
-                format!("{} (priority {priority})", if enabled { "on" } else { "off" })
+                let switch = if enabled { "on" } else { "off" };
+                priority.map_or_else(|| switch.into(), |priority| format!("{switch} (priority {priority})"))
             }
             Self::Leds(intensity) => format!("{intensity}%"),
             Self::Allowed(Some(true)) => "allowed".into(),
@@ -151,7 +161,7 @@ pub fn schedule_sightings(charger: &Charger, schedulers: &Schedulers) -> Vec<Sig
     let schedules = schedulers.iter().map(|scheduler| Sighting {
         target: charger.name.clone(),
         setting: schedule_setting(&scheduler.name),
-        value: json!(super::schedule::describe(&scheduler.data.cfg.tasks)),
+        value: json!(super::schedule::describe_stored(&scheduler.data.cfg.tasks)),
     });
     schedules.chain(Setting::of_schedulers(schedulers).sightings(charger)).collect()
 }

@@ -3,14 +3,15 @@
 use serde_json::{Value, json};
 
 use super::{
-    Amps, Charger, DeviceError, Fleet, Visit, Watts, plan_clock, schedule,
+    Amps, Charger, ChargerZone, DeviceError, Fleet, Visit, Watts, plan_clock,
+    schedule::{self, Task},
     setting::{self, Schedulers, Setting},
-    supply::Member,
+    supply::{Member, module},
     sure_charge::{self, Outlet},
-    wire::{self, Cfg, Element, Role},
+    wire::{self, Element, Role},
 };
 use crate::{
-    calendar::{Clock, TimeOfDay, Window},
+    calendar::{TimeOfDay, Window},
     change::{Args, Sighting, StateMove},
     gate::{PlanError, Planned},
 };
@@ -26,21 +27,15 @@ pub struct Snapshot<'a> {
     pub limit: Watts,
     pub solar: Option<wire::Solar>,
     pub schedulers: Schedulers,
-    /// How far the charger's clock is ahead of this machine's.
-    pub drift_seconds: i64,
+    /// How far the charger's clock is ahead of this machine's. It is not read while no window depends on it.
+    pub drift_seconds: Option<i64>,
+    pub zone: ChargerZone,
     connectors: Vec<Element<wire::ElementLimits>>,
 }
 
-impl<'a> Snapshot<'a> {
-    pub fn read(member: Member<'a>, limit: Watts, clock: &dyn Clock, visit: Visit) -> Result<Self, DeviceError> {
-        let charger = member.charger;
-        let solar = (member.device.solar != Some(false))
-            .then(|| charger.get::<Cfg<wire::Solar>>(visit))
-            .transpose()?
-            .map(|solar| solar.cfg);
-        let (schedulers, connectors) = (setting::schedulers(charger, visit)?, charger.get(visit)?);
-        let (_, drift_seconds) = plan_clock::drift(charger, clock, visit)?;
-        Ok(Self { member, limit, solar, schedulers, drift_seconds, connectors })
+impl Snapshot<'_> {
+    pub fn with_clock(self, visit: Visit) -> Result<Self, DeviceError> {
+        Ok(Self { drift_seconds: Some(plan_clock::drift(self.member.charger, visit)?.1), ..self })
     }
 
     pub(super) fn with(&self, setting: Setting) -> Self {
@@ -66,12 +61,12 @@ impl<'a> Snapshot<'a> {
             .iter()
             .find(|connector| connector.name == scheduler.name)
             .map(|connector| &connector.data.cfg);
-        let power = device.power_at(device.ampacity).min(device.max_power).min(self.limit);
-        let power_alone = own.map_or(power, |own| power.min(own.limit_power));
+        let power = device.max_power.limit(device.power_at(device.ampacity)).min(self.limit);
+        let power_alone = own.map_or(power, |own| own.limit_power.limit(power));
         Outlet {
             power: power_alone.min(self.limit.less(allowance)),
             power_alone,
-            least: own.map_or(device.power_at(Amps::LEAST), |own| own.min_power),
+            least: own.and_then(|own| own.min_power.0).unwrap_or(device.power_at(Amps::LEAST)),
             solar: self.solar.is_some_and(|solar| solar.enabled),
             allowed_outside: scheduler.data.cfg.default_state,
             tasks: scheduler.data.cfg.tasks.clone(),
@@ -81,7 +76,10 @@ impl<'a> Snapshot<'a> {
     pub fn basis(&self) -> Value {
         let schedules: Args = (self.schedulers.iter())
             .map(|each| {
-                (each.name.to_string(), json!([schedule::describe(&each.data.cfg.tasks), each.data.cfg.default_state]))
+                (
+                    each.name.to_string(),
+                    json!([schedule::describe_stored(&each.data.cfg.tasks), each.data.cfg.default_state]),
+                )
             })
             .collect();
         let Member { device, role, .. } = &self.member;
@@ -90,12 +88,12 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn sightings(&self) -> Vec<Sighting> {
-        let Member { charger, device, role, limit } = &self.member;
-        let limit = (*role != Role::Slave).then_some(Setting::HomeLimit(*limit));
+        let charger = self.member.charger;
         let settings =
-            [Some(Setting::Current(device.ampacity)), limit, self.solar.map(Setting::of_solar)].into_iter().flatten();
+            [Setting::Current(self.member.device.ampacity)].into_iter().chain(self.solar.map(Setting::of_solar));
         settings
             .flat_map(|setting| setting.sightings(charger))
+            .chain(self.member.sightings())
             .chain(setting::schedule_sightings(charger, &self.schedulers))
             .collect()
     }
@@ -105,7 +103,22 @@ impl Fleet {
     pub(super) fn snapshot<'a>(&'a self, charger: &'a Charger, visit: Visit) -> Result<Snapshot<'a>, PlanError> {
         let member = Member::read(charger, visit)?;
         let limit = self.governor_of(&member, visit)?.limit;
-        Ok(Snapshot::read(member, limit, &*self.clock, visit)?)
+        Ok(self.snapshot_under(member, limit, visit)?)
+    }
+
+    pub(super) fn snapshot_under<'a>(
+        &self,
+        member: Member<'a>,
+        limit: Watts,
+        visit: Visit,
+    ) -> Result<Snapshot<'a>, DeviceError> {
+        let charger = member.charger;
+        let solar = module(member.device.solar, || charger.get(visit))?;
+        let (schedulers, connectors) = (setting::schedulers(charger, visit)?, charger.get(visit)?);
+        let has_windows = schedulers.iter().flat_map(|each| &each.data.cfg.tasks).any(Task::blocks_other_hours);
+        let zone = self.zone_of(&member.device.serial, &schedulers);
+        let snapshot = Snapshot { member, limit, solar, schedulers, drift_seconds: None, zone, connectors };
+        if has_windows { snapshot.with_clock(visit) } else { Ok(snapshot) }
     }
 
     /// Adds what the change does to the cars, and all that this was worked out from.
@@ -116,8 +129,9 @@ impl Fleet {
         let pairs: Vec<_> =
             changes.iter().flat_map(|(before, after)| outlets(before).into_iter().zip(outlets(after))).collect();
         // Windows fire by the charger's clock, so the night is where that clock puts it.
-        let drift = changes.first().map_or(0, |(before, _)| before.drift_seconds);
-        let minutes_ahead = drift / 300 * 5;
+        let drift = changes.first().and_then(|(before, _)| before.drift_seconds).unwrap_or(0);
+        let wrong_zone = changes.first().and_then(|(before, _)| before.zone.wrong());
+        let minutes_ahead = drift / 300 * 5 + wrong_zone.map_or(0, |wrong| wrong.minutes_ahead());
         let shifted = |time: TimeOfDay| TimeOfDay::wrapping(time.minutes() + minutes_ahead.rem_euclid(1440) as u16);
         let night = Window { start: shifted(self.house.night.start), end: shifted(self.house.night.end) };
         planned.plan.warnings.extend(plan_clock::drift_warning(drift));

@@ -6,7 +6,11 @@ use super::{
     setting::Setting,
     wire::{self, Cfg, Role},
 };
-use crate::{change::StateMove, gate::PlanError, text::list};
+use crate::{
+    change::{Sighting, StateMove},
+    gate::PlanError,
+    text::list,
+};
 
 pub const SITE_TOTAL: &str = "siteTotalW";
 
@@ -20,18 +24,40 @@ pub struct Member<'a> {
     pub limit: Watts,
 }
 
+/// The settings of a module that not every unit has. `is_fitted` is what the unit says, and one that says no is not asked.
+pub fn module<T>(
+    is_fitted: Option<bool>,
+    ask: impl FnOnce() -> Result<Cfg<T>, DeviceError>,
+) -> Result<Option<T>, DeviceError> {
+    if is_fitted == Some(false) {
+        return Ok(None);
+    }
+    match ask() {
+        Ok(Cfg { cfg }) => Ok(Some(cfg)),
+        Err(DeviceError { cause: Cause::Status(404), .. }) if is_fitted.is_none() => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
 impl<'a> Member<'a> {
     pub fn read(charger: &'a Charger, visit: Visit) -> Result<Self, DeviceError> {
         let device: wire::Device = charger.get(visit)?;
-        let (role, limit) = match charger.get::<Cfg<wire::Spl>>(visit) {
-            Ok(Cfg { cfg }) if cfg.spl_mode == Role::Master => (Role::Master, cfg.spl_limit_power),
-            Ok(Cfg { cfg }) => (cfg.spl_mode, device.limit_power),
-            Err(DeviceError { cause: Cause::Status(404), .. }) if device.spl == Some(false) => {
-                (Role::Independent, device.limit_power)
+        let role =
+            module::<wire::Spl>(device.spl, || charger.get(visit))?.map_or(Role::Independent, |spl| spl.spl_mode);
+        let limit = match role {
+            Role::Master => charger.get::<Cfg<wire::GroupLimit>>(visit)?.cfg.spl_limit_power,
+            // After a change of the limit, it is the modulator that was read again.
+            _ if visit.is_from_memory() && charger.has_newer::<Cfg<wire::Modulator>, wire::Device>() => {
+                charger.get::<Cfg<wire::Modulator>>(visit)?.cfg.limit_power
             }
-            Err(error) => return Err(error),
+            _ => device.limit_power,
         };
         Ok(Self { charger, device, role, limit })
+    }
+
+    /// A slave's own limit is not in force, so it is not guarded.
+    pub fn sightings(&self) -> Vec<Sighting> {
+        if self.role == Role::Slave { Vec::new() } else { Setting::HomeLimit(self.limit).sightings(self.charger) }
     }
 
     /// The setting that would give this member's group a limit.
@@ -60,10 +86,19 @@ impl Fleet {
         supply
     }
 
+    /// A charger that was only not read lately must not pass for one that does not answer.
+    pub fn supply_for_plan(&self, visit: Visit) -> Result<Supply<'_>, DeviceError> {
+        let supply = self.supply(visit);
+        match supply.silent.first() {
+            Some((_, error)) if visit.is_from_memory() => Err(error.clone()),
+            _ => Ok(supply),
+        }
+    }
+
     /// The member whose limit governs this one. Only a slave needs the other chargers asked.
     pub fn governor_of<'a>(&'a self, member: &Member<'a>, visit: Visit) -> Result<Member<'a>, PlanError> {
         match member.role {
-            Role::Slave => self.supply(visit).governor_of(member),
+            Role::Slave => self.supply_for_plan(visit)?.governor_of(member),
             _ => Ok(member.clone()),
         }
     }

@@ -32,6 +32,7 @@ pub const CHARGE_NOW: &str = "charge_now";
 pub const START: &str = "start_charging";
 pub const STOP: &str = "stop_charging";
 pub const SET_SESSION_CURRENT: &str = "set_session_current";
+pub const SKEW: &str = "skewSeconds";
 pub const OVER_MQTT: [&str; 3] = [START, STOP, SET_SESSION_CURRENT];
 
 /// Declares a tool's arguments, after the `charger` that all of them take.
@@ -126,13 +127,35 @@ arguments!(SetSolar {
 });
 
 arguments!(SetLeds {
-    /// Percent.
-    #[schemars(extend("enum" = [0, 50, 100]))]
-    intensity: u8,
+    /// Percent: 0, 50 or 100.
+    #[schemars(with = "u8", range(max = 100))]
+    intensity: Brightness,
 });
 
+/// The schema cannot list the three choices: clients that pass it to Gemini lose every request to a numeric `enum`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "u8", into = "u8")]
+pub struct Brightness(u8);
+
+impl TryFrom<u8> for Brightness {
+    type Error = String;
+
+    fn try_from(percent: u8) -> Result<Self, String> {
+        match percent {
+            0 | 50 | 100 => Ok(Self(percent)),
+            _ => Err(format!("`intensity` must be one of 0, 50, 100, not {percent}")),
+        }
+    }
+}
+
+impl From<Brightness> for u8 {
+    fn from(Brightness(percent): Brightness) -> Self {
+        percent
+    }
+}
+
 arguments!(SetTime {
-    /// Seconds since 1970. Leave out to set the right time, at the moment of sending.
+    /// Seconds since 1970. Leave out to set this machine's time, at the moment of sending.
     #[schemars(range(max = 4_102_444_800_u32))]
     epoch_seconds: Option<u32>,
     /// A POSIX rule, such as "CET-1CEST,M3.5.0,M10.5.0/3". Needs `timezoneCode` too.
@@ -279,7 +302,7 @@ pub fn all() -> Vec<Tool> {
             SET_TIME,
             "Set the charger's clock",
             Replace,
-            "Sets the charger's clock, to the right time by default, and optionally its time zone. Windows fire by this clock.",
+            "Sets the charger's clock, to this machine's time by default, and optionally its time zone. Windows fire by this clock.",
         ),
         Tool::typed::<PlanCharging>(
             APPLY_PLAN,
@@ -314,7 +337,7 @@ pub fn all() -> Vec<Tool> {
 pub fn derived(tool: &str) -> Option<(&'static str, ValueKind)> {
     match tool {
         ADD_SCHEDULE => Some(("window", ValueKind::Window)),
-        SET_TIME => Some(("skewSeconds", ValueKind::Number)),
+        SET_TIME => Some((SKEW, ValueKind::Number)),
         _ => None,
     }
 }

@@ -1,9 +1,16 @@
-//! The charger's replies. A field that matters has no default: a missing one is an error.
+//! The charger's replies. A needed field has no default, so a missing one is an error (invariant 7).
+//! A field that no decision needs is optional, or is not named here at all (invariant 6).
 
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Amps, Watts, link::Resource, schedule::Task};
+use super::{
+    Amps, Watts,
+    field::{Bound, Field, measure, needed, optional},
+    link::Resource,
+    schedule::Task,
+};
+use crate::calendar::Timestamp;
 
 macro_rules! resources {
     ($($type:ty => $path:literal),* $(,)?) => {
@@ -28,8 +35,8 @@ resources! {
     Cfg<Solar> => "/modules/solar?level=cfg",
     Cfg<Leds> => "/modules/hmi?level=cfg",
     Ocpp => "/modules/ocpp?level=all",
-    Cfg<Modbus> => "/modules/modbus?level=cfg",
-    Stat<Mqtt> => "/modules/mqtt?level=stat",
+    Modbus => "/modules/modbus?level=cfg",
+    Mqtt => "/modules/mqtt?level=stat",
 }
 
 pub const ZONE_PATH: &str = "/modules/astcal?level=clock";
@@ -83,29 +90,39 @@ impl std::fmt::Display for Word {
     }
 }
 
-/// The firmware writes a yes or no as `true` in one place and as `1` in another.
-pub fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    match Value::deserialize(deserializer)? {
-        Value::Bool(flag) => Ok(flag),
-        number if number == 0 || number == 1 => Ok(number == 1),
-        _ => Err(D::Error::custom("a flag is neither true, false, 1 nor 0")),
-    }
+/// All of `/device` that a call needs if it has nothing to do with power.
+#[derive(Debug, Deserialize)]
+pub struct Identity {
+    pub serial: Word,
+}
+
+impl Resource for Identity {
+    const PATH: &'static str = Device::PATH;
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Device {
-    pub model: String,
     pub serial: Word,
-    pub fwv: String,
-    pub max_power: Watts,
+    #[serde(deserialize_with = "needed")]
+    pub max_power: Bound,
+    #[serde(deserialize_with = "needed")]
     pub ampacity: Amps,
-    pub max_ampacity: Amps,
+    #[serde(deserialize_with = "needed")]
     pub limit_power: Watts,
-    pub elements: Vec<Named>,
-    #[serde(rename = "fwv_pot")]
-    pub power_firmware: Option<String>,
+    #[serde(default, deserialize_with = "optional")]
+    pub max_ampacity: Option<Amps>,
+    #[serde(default, deserialize_with = "optional")]
+    pub model: Option<String>,
+    #[serde(default, deserialize_with = "optional")]
+    pub fwv: Option<String>,
+    #[serde(default, deserialize_with = "optional")]
+    pub elements: Option<Vec<Named>>,
+    #[serde(default, deserialize_with = "optional", rename = "fwv_pot")]
+    power_firmware: Option<String>,
+    #[serde(default, deserialize_with = "optional")]
     pub spl: Option<bool>,
+    #[serde(default, deserialize_with = "optional")]
     pub solar: Option<bool>,
 }
 
@@ -114,7 +131,7 @@ impl Device {
         match &self.power_firmware {
             Some(version) if version.starts_with("3PH") => 3,
             Some(version) if version.starts_with("1PH") => 1,
-            _ if self.max_power.0 > self.max_ampacity.0.saturating_mul(600) => 3,
+            _ if self.max_power.0 > Some(Watts(self.most_current().0.max(32) * 300)) => 3,
             _ => 1,
         }
     }
@@ -123,23 +140,51 @@ impl Device {
     pub fn power_at(&self, current: Amps) -> Watts {
         Watts(current.0.saturating_mul(230 * self.phases()))
     }
+
+    /// What the hardware can give, whatever its settings are or were.
+    pub fn most_power(&self) -> Option<Watts> {
+        self.max_ampacity.filter(|most| *most >= self.ampacity).map(|most| self.power_at(most))
+    }
+
+    /// A charger that does not say how much it can give is known to give what it is set to.
+    pub fn most_current(&self) -> Amps {
+        self.max_ampacity.map_or(self.ampacity, |most| most.max(self.ampacity))
+    }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Named {
-    pub name: Word,
+#[derive(Clone, Debug, Serialize)]
+pub struct Named(Word);
+
+impl Field for Named {
+    const EXPECTED: &'static str = "a connector";
+
+    fn read(value: &Value) -> Option<Self> {
+        Word::deserialize(value.get("name")?).ok().map(Self)
+    }
 }
 
 #[derive(Debug, Deserialize)]
 pub struct LocalTime {
-    pub localtime: u32,
+    /// In spite of its name, this is UTC.
+    #[serde(deserialize_with = "needed")]
+    pub localtime: Timestamp,
+}
+
+impl Field for Timestamp {
+    const EXPECTED: &'static str = "a number of seconds since 1970";
+
+    fn read(value: &Value) -> Option<Self> {
+        measure(value, u32::MAX.into()).map(|seconds| Self::from_seconds(seconds.into()))
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ElementLimits {
-    pub min_power: Watts,
-    pub limit_power: Watts,
+    #[serde(deserialize_with = "needed")]
+    pub min_power: Bound,
+    #[serde(deserialize_with = "needed")]
+    pub limit_power: Bound,
 }
 
 #[derive(Debug, Deserialize)]
@@ -151,9 +196,12 @@ pub struct Connector {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ConnectorState {
+    #[serde(deserialize_with = "needed")]
     pub state: i64,
-    pub id_charge: i64,
-    pub user: String,
+    #[serde(default, deserialize_with = "optional")]
+    pub id_charge: Option<i64>,
+    #[serde(default, deserialize_with = "optional")]
+    pub user: Option<String>,
 }
 
 impl ConnectorState {
@@ -184,21 +232,36 @@ impl ConnectorState {
     }
 }
 
+/// In W. The total is below zero while the house exports.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Power {
-    pub home_power: f64,
-    pub evse_power: f64,
-    pub total_power: f64,
+    #[serde(default, deserialize_with = "optional")]
+    pub home_power: Option<Watts>,
+    #[serde(deserialize_with = "needed")]
+    evse_power: f64,
+    #[serde(default, deserialize_with = "optional")]
+    pub total_power: Option<f64>,
     /// In mA.
-    pub total_current: Option<Value>,
-    pub inst_power_by_phase: Option<Value>,
+    #[serde(default, deserialize_with = "optional")]
+    pub total_current: Option<Vec<f64>>,
+    #[serde(default, deserialize_with = "optional")]
+    pub inst_power_by_phase: Option<Vec<f64>>,
+}
+
+impl Power {
+    /// `None` where the charger writes a negative number for "not known".
+    pub fn car(&self) -> Option<Watts> {
+        Watts::read(&self.evse_power.into())
+    }
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Modulator {
+    #[serde(deserialize_with = "needed")]
     pub limit_power: Watts,
+    #[serde(default, deserialize_with = "optional")]
     pub limit_power_by_phase: Option<Vec<Watts>>,
 }
 
@@ -211,80 +274,91 @@ pub struct History {
 #[serde(rename_all = "camelCase")]
 pub struct Scheduler {
     pub tasks: Vec<Task>,
-    #[serde(deserialize_with = "flag")]
+    #[serde(deserialize_with = "needed")]
     pub default_state: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Spl {
+    #[serde(deserialize_with = "needed")]
     pub spl_mode: Role,
-    pub spl_limit_power: Watts,
+    /// It is in force only on a master, for which [`GroupLimit`] needs it.
+    #[serde(default, deserialize_with = "optional")]
+    pub spl_limit_power: Option<Watts>,
+    #[serde(default, deserialize_with = "optional")]
     pub spl_count: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "u8", rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GroupLimit {
+    #[serde(deserialize_with = "needed")]
+    pub spl_limit_power: Watts,
+}
+
+impl Resource for Cfg<GroupLimit> {
+    const PATH: &'static str = Cfg::<Spl>::PATH;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Role {
     Independent,
     Master,
     Slave,
 }
 
-impl TryFrom<u8> for Role {
-    type Error = String;
+impl Field for Role {
+    const EXPECTED: &'static str = "0, 1 or 2";
 
-    fn try_from(mode: u8) -> Result<Self, String> {
-        [Self::Independent, Self::Master, Self::Slave]
-            .get(usize::from(mode))
-            .copied()
-            .ok_or_else(|| format!("splMode is {mode}, not 0, 1 or 2"))
+    fn read(value: &Value) -> Option<Self> {
+        [Self::Independent, Self::Master, Self::Slave].get(u32::read(value)? as usize).copied()
     }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Solar {
-    #[serde(deserialize_with = "flag")]
+    #[serde(deserialize_with = "needed")]
     pub enabled: bool,
-    pub priority: u8,
+    #[serde(default, deserialize_with = "optional")]
+    pub priority: Option<u8>,
+    #[serde(default, deserialize_with = "optional")]
     pub max_fv_power: Option<Watts>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Leds {
+    #[serde(deserialize_with = "needed")]
     pub leds_intensity: u8,
 }
 
+/// A module that is only shown, so that each of its fields is optional.
 #[derive(Debug, Deserialize)]
-pub struct Ocpp {
-    pub cfg: OcppServer,
-    pub stat: OcppLink,
+pub struct Module {
+    #[serde(default, deserialize_with = "optional")]
+    cfg: Option<Value>,
+    #[serde(default, deserialize_with = "optional")]
+    stat: Option<Value>,
+}
+
+impl Module {
+    pub fn setting<T: Field>(&self, name: &str) -> Option<T> {
+        T::read(self.cfg.as_ref()?.get(name)?)
+    }
+
+    pub fn state<T: Field>(&self, name: &str) -> Option<T> {
+        T::read(self.stat.as_ref()?.get(name)?)
+    }
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct OcppServer {
-    pub server_url: String,
-}
+pub struct Ocpp(pub Module);
 
 #[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct OcppLink {
-    #[serde(deserialize_with = "flag")]
-    pub ws_connected: bool,
-}
+pub struct Modbus(pub Module);
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Modbus {
-    #[serde(deserialize_with = "flag")]
-    pub enabled: bool,
-    pub addr: Option<u32>,
-    pub baud: Option<u32>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Mqtt {
-    pub flags: i64,
-}
+#[derive(Debug, Deserialize)]
+pub struct Mqtt(pub Module);

@@ -75,8 +75,8 @@ fn a_bad_reply_is_an_error_and_never_a_value() {
         (Answer::new(200, &[], "[".repeat(5000).as_bytes()), "not as expected"),
         (Answer::json(200, &json!([{"name": "a/../b", "stat": {}}])), "not as expected"),
         (
-            Answer::json(200, &json!([{"name": "mennekes", "stat": {"state": 1, "user": ""}}])),
-            "missing field `idCharge`",
+            Answer::json(200, &json!([{"name": "mennekes", "stat": {"idCharge": 1, "user": ""}}])),
+            "missing field `state`",
         ),
         (Answer::RawThenHangUp(b"SSH-2.0-OpenSSH\r\n\r\n".to_vec()), "not HTTP"),
     ];

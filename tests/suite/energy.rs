@@ -22,8 +22,11 @@ fn house_in(zone: &str, tariff: &str) -> House {
 
 /// What a kWh costs in the minute from each time.
 pub fn prices_at(house: &House, times: &[&str]) -> Vec<Value> {
-    house.garage().state().history =
-        (0..).zip(times).map(|(number, time)| row(time, 60, 0, 100_000, &format!("{number:03}"))).collect();
+    // 100 kWh give a price four decimals, and a charger can deliver them in a minute only as many rows.
+    let rows = |(number, time): (u32, &&str)| {
+        Vec::from_iter((0..250).map(|part| row(time, 60, part, 400, &format!("{number:03}"))))
+    };
+    house.garage().state().history = (0..).zip(times).flat_map(rows).collect();
     let summary = house.mcp().call("get_charging_summary", json!({"groupBy": "card"}));
     summary["groups"]
         .as_array()

@@ -124,13 +124,11 @@ fn an_unreadable_current_value_denies_and_a_token_outlives_the_outage() {
     let house = House::new("household");
     let mut mcp = house.mcp();
     let preview = mcp.call("set_home_power_limit", json!({"limitW": 3500}));
-    house.garage().intercept(|request| {
-        (request.path == "/modules/modulator?level=cfg").then(|| Answer::json(200, &json!({"cfg": {}})))
-    });
-    let denied = mcp.set_limit(3400);
+    house.garage().rewrite_replies(|_, reply| drop(reply.as_object_mut().map(|fields| fields.remove("limitPower"))));
+    let denied = house.mcp().set_limit(3400);
     assert_ruled(&denied, "denied", "unreadable");
     assert_has(denied, "limitPower");
     assert_status(&mcp.confirm(&preview), "busy");
-    house.garage().intercept(|_| None);
+    house.garage().rewrite_replies(|_, _| {});
     assert_status(&mcp.confirm(&preview), "applied");
 }

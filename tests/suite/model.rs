@@ -11,7 +11,7 @@ use std::{
 
 use interlock::{
     app::{App, Client, Setup},
-    calendar::{Clock, Deadline, Timestamp, Zone},
+    calendar::{Clock, Deadline, Timestamp},
     change::{Operation, members},
     config::Config,
     home::Home,
@@ -56,12 +56,21 @@ impl World {
     }
 
     pub fn at(time: &str, policy: &str, model: Model, config: &str) -> Self {
+        Self::in_zone("UTC", time, policy, model, config)
+    }
+
+    /// The household and the charger are both in `zone`.
+    pub fn in_zone(zone: &str, time: &str, policy: &str, model: Model, config: &str) -> Self {
         let clock = TestClock::at(time);
         let house = House {
-            chargers: vec![("garage".into(), Simulator::start(model, 1, 0, Zone::UTC, clock.clone()).unwrap())],
+            chargers: vec![(
+                "garage".into(),
+                Simulator::start(model, 1, 0, zone.parse().unwrap(), clock.clone()).unwrap(),
+            )],
             ..House::empty()
         };
         house.configure(config);
+        house.write("config.toml", &house.read("config.toml").replacen("UTC", zone, 1));
         house.set_policy(policy);
         let fuse = Arc::new(Fuse { clock: clock.clone(), readings_left: AtomicI64::new(0) });
         Self { app: Self::open(&house, &fuse), house, clock, fuse }
@@ -303,7 +312,7 @@ proptest! {
             let before = { let state = world.house.garage().state(); (state.limit_power, state.ampacity) };
             world.change(tool, args);
             let state = world.house.garage().state();
-            prop_assert!(state.limit_power <= before.0 && state.ampacity <= before.1 && state.clock_ahead.abs() <= 120 && state.geoloc.is_null());
+            prop_assert!(state.limit_power <= before.0 && state.ampacity <= before.1 && state.clock_ahead.abs() <= 120 && state.zone.to_string() == "UTC");
         }
         world.clock.advance(8 * 3600);
         for _night in 0..7 {

@@ -108,3 +108,27 @@ fn a_command_that_only_the_broker_takes_is_not_applied() {
         json!(["mismatch", "charging", 1])
     );
 }
+
+#[test]
+fn a_paused_session_is_still_one_to_stop() {
+    let house = House::new(&everything("token"));
+    house.configure(&format!("[mqtt]\nbroker = \"{DEAD}\""));
+    house.garage().state().connectors[0].car.plug_in(50_000);
+    house.garage().state().connectors[0].car.is_paused = true;
+    assert_status(&house.mcp().call("stop_charging", json!({})), "needs_confirmation");
+}
+
+#[test]
+#[ignore = "needs mosquitto"]
+fn a_paused_session_is_stopped_and_a_wobble_in_the_power_voids_nothing() {
+    let house = House::new(&everything("token"));
+    let broker = Mosquitto::for_house(&house);
+    house.garage().join_broker(broker.1).unwrap();
+    house.garage().state().connectors[0].car.plug_in(50_000);
+    let mut mcp = house.mcp();
+    let preview = mcp.call("set_session_current", json!({"amps": 8}));
+    house.garage().state().house_power += 20;
+    assert_status(&mcp.confirm(&preview), "applied");
+    house.garage().state().connectors[0].car.is_paused = true;
+    assert_eq!(mcp.change("stop_charging", json!({}))["observed"]["state"], "connected");
+}

@@ -17,6 +17,9 @@ pub fn assert_portable(tool: &Value) {
             assert!(name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)), "{name}");
             check(property);
         }
+        let choices = schema["enum"].as_array().cloned().unwrap_or_default();
+        let distinct: std::collections::HashSet<_> = choices.iter().filter_map(Value::as_str).collect();
+        assert!(distinct.len() == choices.len() && (choices.is_empty() || schema["type"] == "string"), "{schema}");
         schema.get("items").into_iter().for_each(check);
     }
     assert!(tool["title"].is_string() && tool["description"].is_string(), "{tool}");

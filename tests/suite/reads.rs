@@ -1,12 +1,13 @@
 use std::time::Duration;
 
-use interlock::sim::{Model, server::Answer};
+use interlock::sim::{Firmware, Model, server::Answer};
 
 use crate::support::*;
 
 #[test]
 fn status_has_the_documented_shape() {
     let house = House::new("read-only");
+    house.garage().state().firmware = Firmware::V7_2_53;
     house.garage().state().connectors[0].car.plug_in(10_000);
     let status = house.mcp().call("get_status", json!({}));
     let expected = json!({"garage": {
@@ -40,7 +41,6 @@ fn states_are_named_and_faults_explained() {
 #[test]
 fn a_house_reading_that_the_charger_cannot_know_is_not_zero() {
     let house = House::new("read-only");
-    house.garage().state().is_blind_to_house = true;
     house.garage().state().connectors[0].car.plug_in(10_000);
     assert_eq!(house.mcp().call("get_status", json!({}))["garage"]["power"]["home"], Value::Null);
     assert_has(house.run(&["status"]).ok(), "car 3550 W, house unknown");
@@ -67,7 +67,7 @@ fn a_change_from_another_process_drops_what_is_remembered() {
 }
 
 #[test]
-fn a_remembered_setting_gives_its_age_and_is_never_used_for_a_write() {
+fn a_remembered_setting_gives_its_age_and_never_decides_a_write() {
     let house = House::new("household");
     let mut mcp = house.mcp();
     mcp.call("get_status", json!({}));
@@ -145,7 +145,7 @@ fn tasks_made_elsewhere_are_listed_for_what_they_are() {
     let expected = json!([
         [1, "10:00", "11:00", true, null, null],
         [1, "15:00", "15:30", true, 3000, null],
-        [2, "23:00", "06:00", false, null, "25 Dec"]
+        [2, "23:00", "00:00", false, null, "25 Dec"]
     ]);
     assert_eq!(schedule["windows"].as_array().unwrap().iter().map(brief).collect::<Value>(), expected);
     assert_eq!(schedule["windows"][0]["days"], json!(["sat", "sun"]));

@@ -20,6 +20,7 @@ fn init_asks_checks_and_fits_the_policy_to_the_house() {
         .answer("Keep this address", "")
         .answer("The address of", &format!("http://{}/", charger.address()))
         .answer("another charger", "n")
+        .answer("time zone", "europe/madrid")
         .answer("Contracted power", "lots")
         .answer("Contracted power", "4.600")
         .answer("Rating", "20")
@@ -42,6 +43,7 @@ fn init_asks_checks_and_fits_the_policy_to_the_house() {
         ["token", "person"]
     );
     assert_has(house.read("config.toml"), "# Give it a DHCP reservation");
+    assert_has(house.read("config.toml"), "timezone = \"Europe/Madrid\"");
 }
 
 #[test]
@@ -96,6 +98,7 @@ fn a_refit_needs_the_passphrase_shows_the_difference_and_keeps_the_owners_edits(
     let asked = house
         .terminal(&["init"])
         .answer("Passphrase", PASSPHRASE)
+        .answer("time zone", "")
         .answer("Contracted", "")
         .answer("Rating", "")
         .answer("Energy", "");

@@ -98,7 +98,8 @@ fn a_removed_window_comes_back_with_all_its_fields() {
         .as_array_mut()
         .unwrap()
         .push(json!({"hourMin": 900, "duration": 30, "maxPower": 3000}));
-    let more = json!({"user": "04AB", "priority": 3, "solarPriority": 2, "minCurrent": 8, "type": 0, "validFrom": 0, "validTo": 0, "_initLocaltime": 0, "_endLocaltime": 0});
+    let more = json!({"user": "04AB", "priority": 3, "solarPriority": 2, "minCurrent": 8, "type": 0, "validFrom": 0, "validTo": 0, "maxPower": -1, "chargeRelated": 0});
+    theirs["initTime"]["timeList"].as_array_mut().unwrap().iter_mut().for_each(|slot| slot["phases"] = json!(1));
     theirs.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     house.garage().state().connectors[0].tasks = vec![theirs.clone()];
     let mut mcp = house.mcp();

@@ -282,3 +282,21 @@ fn no_spelling_of_a_sensitive_path_is_allowed_by_a_glob_and_a_reply_with_no_leng
     assert_eq!(verdicts, ["dry_run", "denied", "denied", "denied", "denied"]);
     assert_eq!(mcp.call("shop_log", json!({}))["body"], lines);
 }
+
+#[test]
+fn choices_that_gemini_refuses_are_described_and_still_checked() {
+    let house = appliance::Appliance::start().house("read-only");
+    let parameters = [("size", "integer", json!([1, 2])), ("state", "string", json!(["on", "off", "on"]))]
+        .map(|(name, kind, choices)| json!({"name": name, "in": "query", "type": kind, "enum": choices}));
+    let get = json!({"operationId": "getThings", "parameters": parameters, "responses": {}});
+    let document =
+        json!({"swagger": "2.0", "info": {"title": "Things"}, "paths": {"/things/api/things": {"get": get}}});
+    house.run(&["vcfa", "import", &house.write("things.json", &document.to_string())]).ok();
+    let mut mcp = house.mcp();
+    let tools = mcp.tools();
+    tools.iter().for_each(assert_portable);
+    let tool = tools.iter().find(|tool| tool["name"].as_str().unwrap().ends_with("get_things")).unwrap();
+    assert_has(&tool["inputSchema"]["properties"]["size"]["description"], "One of 1, 2.");
+    assert_eq!(tool["inputSchema"]["properties"]["state"]["enum"], json!(["on", "off"]));
+    assert_has(mcp.call(tool["name"].as_str().unwrap(), json!({"size": 3})), "must be one of 1, 2");
+}

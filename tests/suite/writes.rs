@@ -110,7 +110,7 @@ fn charging_outside_windows_says_that_it_is_unconfirmed_and_a_refusal_with_200_i
 #[test]
 fn now_is_the_moment_of_sending_not_of_the_preview() {
     let house = House::new("household");
-    house.garage().state().clock_ahead = 4000;
+    house.garage().state().clock_ahead = 400;
     let mut mcp = house.mcp();
     let preview = mcp.call("set_device_time", json!({}));
     std::thread::sleep(std::time::Duration::from_millis(3100));

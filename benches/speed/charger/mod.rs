@@ -1,13 +1,12 @@
-//! Reading a charger beside a peer, and writing to it beside the floor.
+//! Reading a charger beside a peer, and the requests that each tool makes beside the floor.
 
-mod floor;
 mod reads;
+mod requests;
 mod writes;
 
 pub use writes::Writer;
 
 pub fn run() {
     reads::run();
-
-    writes::run();
+    requests::run();
 }

@@ -12,7 +12,7 @@ use interlock::{
     sim::{Model, Simulator},
 };
 
-use super::{Mcp, Timed, run_to_end};
+use super::{Mcp, Running, Timed, free_address, run_to_end};
 
 /// Of one request to a real charger.
 pub const REAL_LATENCY: Duration = Duration::from_millis(650);
@@ -48,6 +48,18 @@ impl Home {
     /// Adds tables to config.toml.
     pub fn configure(&self, more: &str) {
         self.write("config.toml", &(std::fs::read_to_string(self.path("config.toml")).unwrap() + more));
+    }
+
+    /// Starts Mosquitto, and has both Interlock and the charger use it.
+    pub fn start_broker(&self, charger: &Simulator) -> Running {
+        let address = free_address();
+        let settings = format!("listener {} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n", address.port());
+        let mut command = Command::new("mosquitto");
+        command.arg("-c").arg(self.write("mosquitto.conf", &settings)).stdin(Stdio::null());
+        let broker = Running::listening(&mut command, address);
+        charger.join_broker(address).unwrap();
+        self.configure(&format!("[mqtt]\nbroker = \"{address}\"\n"));
+        broker
     }
 
     pub fn set_env(&mut self, name: &str, value: &str) {

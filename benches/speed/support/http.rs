@@ -6,8 +6,6 @@ use std::{
     time::Duration,
 };
 
-use interlock::sim::server::Request;
-
 pub struct Connection(BufReader<TcpStream>);
 
 pub struct Response {
@@ -20,11 +18,6 @@ impl Response {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
-}
-
-pub fn encode(Request { method, path, headers, body }: &Request) -> Vec<u8> {
-    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-    [format!("{method} {path} HTTP/1.1\r\n{headers}\r\n").as_bytes(), body].concat()
 }
 
 impl Connection {

@@ -1,10 +1,5 @@
 //! A home folder with a charger, a broker and an appliance.
 
-use std::{
-    net::SocketAddr,
-    process::{Command, Stdio},
-};
-
 use interlock::{
     calendar::{Clock, Span, SystemClock},
     sim::Simulator,
@@ -31,9 +26,8 @@ impl Estate {
         charger.state().live_a_month();
         charger.state().connectors[0].car.unplug();
         let mut home = Home::with(&charger, &(everything("none") + CONFIRMATIONS));
-        let (broker, address) = broker(&home);
-        charger.join_broker(address).unwrap();
-        home.configure(&format!("[mqtt]\nbroker = \"{address}\"\n[[tariffs]]\ncurrency = \"EUR\"\nprice = 0.25\n"));
+        let broker = home.start_broker(&charger);
+        home.configure("[[tariffs]]\ncurrency = \"EUR\"\nprice = 0.25\n");
         home.point_at(&appliance);
         home.set_env("VCFA_API_TOKEN", "refresh-first");
         home.set_env("VCFA_TOOLS", "compact");
@@ -66,12 +60,4 @@ impl Home {
         self.set_env("VCFA_HOST", &appliance.origin());
         self.set_env("VCFA_ORG", "acme");
     }
-}
-
-fn broker(home: &Home) -> (Running, SocketAddr) {
-    let address = free_address();
-    let settings = format!("listener {} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n", address.port());
-    let mut command = Command::new("mosquitto");
-    command.arg("-c").arg(home.write("mosquitto.conf", &settings)).stdin(Stdio::null());
-    (Running::listening(&mut command, address), address)
 }
