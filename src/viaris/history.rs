@@ -20,8 +20,6 @@ pub struct History {
     pub unreadable: usize,
     /// Why rows could be missing.
     pub gap: Option<String>,
-    /// The most that the charger can give.
-    pub power: Watts,
 }
 
 /// The most that any Viaris gives: three phases at 63 A. It bounds the rows of a unit that does not say its own.
@@ -29,7 +27,7 @@ const MOST_POWER: Watts = Watts(43_470);
 const COLUMNS: usize = 18;
 
 /// Whether a charger of this power can deliver so much between two times.
-pub fn is_deliverable(energy_wh: u64, from: Timestamp, to: Timestamp, power: Watts) -> bool {
+fn is_deliverable(energy_wh: u64, from: Timestamp, to: Timestamp, power: Watts) -> bool {
     // Where the clock was set back in between, the length is not known, and a day is assumed.
     let seconds = if from <= to { from.distance(to + Span::MINUTE.times(2)) } else { Span::DAY }.whole_seconds();
     // A true row must not be lost. The mains can be a tenth above its nominal voltage, the meter a little high,
@@ -100,13 +98,13 @@ impl Fleet {
         };
         rows.sort_by(|a, b| (a.start, a.meter_start_wh, &a.connector).cmp(&(b.start, b.meter_start_wh, &b.connector)));
         rows.dedup_by(|a, b| (a.start, a.meter_start_wh, &a.connector) == (b.start, b.meter_start_wh, &b.connector));
-        Ok(History { rows, unreadable, gap, power })
+        Ok(History { rows, unreadable, gap })
     }
 }
 
 impl Reader<'_> {
     pub fn history(&mut self, limit: u32) -> Result<Value, Unread> {
-        let (History { rows, unreadable, gap, .. }, zone) =
+        let (History { rows, unreadable, gap }, zone) =
             (self.fleet.history(self.charger, self.visit)?, self.fleet.zone);
         let sessions = rows.iter().rev().take(limit as usize).map(|row| {
             json!({

@@ -38,7 +38,7 @@ pub fn drift_warning(seconds: i64) -> Option<String> {
     let minutes = counted((seconds.abs() + 30) / 60, "minute");
     match seconds.abs() {
         ..=NOTICEABLE_DRIFT_SECONDS => None,
-        ..=LARGE_CORRECTION_SECONDS => Some(format!(
+        off if off <= LARGE_CORRECTION_SECONDS => Some(format!(
             "The charger's clock is about {minutes} off, which moves every window; set_device_time corrects it."
         )),
         _ => Some(format!(

@@ -2,11 +2,7 @@
 
 use serde_json::json;
 
-use super::{
-    Fleet, Visit, at_once,
-    history::{History, is_deliverable},
-    tools,
-};
+use super::{Fleet, Visit, at_once, tools};
 use crate::{
     calendar::{Edge, Span, Timestamp, parse_when},
     change::members,
@@ -60,7 +56,7 @@ impl Fleet {
             coverage.insert(charger.name.clone(), covered.unwrap_or_else(|error| json!({"error": error.to_string()})));
             match history {
                 Ok(history) => {
-                    let unseen = meter_gaps(&charger.name, &history, &period);
+                    let unseen = meter_gaps(&charger.name, &history.rows, &period);
                     notes.extend(history.gap.into_iter().chain(unseen));
                     histories.push((charger.name.clone(), history.rows));
                 }
@@ -93,18 +89,16 @@ impl Fleet {
 }
 
 /// The meter runs on while nobody reads the ring, so it tells how much was never seen.
-fn meter_gaps(charger: &str, history: &History, period: &std::ops::Range<Timestamp>) -> Option<String> {
+fn meter_gaps(charger: &str, rows: &[Row], period: &std::ops::Range<Timestamp>) -> Option<String> {
     let mut latest = std::collections::HashMap::<&str, &Row>::new();
-    let gaps = history.rows.iter().filter_map(|row| {
+    let gaps = rows.iter().filter_map(|row| {
         let before = latest.insert(&row.connector, row)?;
         let gap = u64::from(row.meter_start_wh.checked_sub(before.meter_start_wh.saturating_add(before.energy_wh))?);
-        // A jump that the charger could not have delivered is the meter's own.
-        let is_energy = is_deliverable(gap, before.end, row.start, history.power);
-        (gap > 2000 && is_energy && period.contains(&row.start)).then_some(gap)
+        (gap > 2000 && period.contains(&row.start)).then_some(gap)
     });
     let missing = Some(gaps.sum::<u64>()).filter(|wh| *wh > 0)?;
     Some(format!(
-        "By its meter, {charger} gave about {} kWh more that is in no row: the rows were lost before they were read.",
+        "By its meter, {charger} gave about {} kWh more that is in no row. Either rows were lost or unreadable, or the meter jumped.",
         missing / 1000
     ))
 }

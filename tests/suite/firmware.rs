@@ -218,7 +218,7 @@ fn more_energy_than_the_charger_can_deliver_is_unreadable_even_if_it_was_kept() 
     let summary = total();
     assert_eq!(json!([summary["total"]["energyKWh"], summary["total"]["cost"]]), json!([10.0, 2.0]));
     assert_eq!(summary["coverage"]["garage"]["unreadableRows"], 2);
-    assert_lacks(&summary["notes"], "lost");
+    assert_has(&summary["notes"], "or the meter jumped");
 
     let kept = "INSERT INTO rows SELECT serial, start + 9e8, 0, connector, charger, end + 9e8, 30000, '', '', '' FROM rows LIMIT 1";
     assert_eq!(rusqlite::Connection::open(house.path("history.db")).unwrap().execute(kept, []).unwrap(), 1);
