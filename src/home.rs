@@ -45,8 +45,8 @@ impl Home {
         self.join("history.db")
     }
 
-    pub fn zone_note(&self, serial: &str) -> PathBuf {
-        self.join("wrong-zones").join(format!("{serial}.json"))
+    pub fn zone_note(&self, charger: &str) -> PathBuf {
+        self.join("wrong-zones").join(format!("{charger}.json"))
     }
 
     pub fn catalogue(&self, name: &str) -> PathBuf {

@@ -81,6 +81,7 @@ impl Fleet {
             self.snapshot_under(member.clone(), member.limit, visit)?;
         let (time, drift_seconds) = plan_clock::drift(charger, visit)?;
         charger.get::<wire::Stat<wire::Power>>(visit)?;
+        charger.get::<wire::History>(visit)?;
         let connectors: Vec<wire::Connector> = charger.get(visit)?;
         let faults = connectors.iter().filter_map(|connector| match connector.stat.describe() {
             ("fault", Some(meaning)) => Some(format!("{}: {meaning}", connector.name)),

@@ -42,7 +42,7 @@ impl Headroom {
         }
         let others: Vec<_> = before.schedulers.iter().filter(|other| other.name != edit.scheduler.name).collect();
         let states: Vec<wire::Connector> =
-            if others.is_empty() { Vec::new() } else { before.member.charger.get(visit)? };
+            if others.is_empty() { Vec::new() } else { before.member.charger.get(visit.live())? };
         let mut neighbours = Vec::new();
         for other in others {
             let outlet = before.outlet(other, allowance).hopeful();

@@ -24,20 +24,23 @@ pub struct History {
 
 /// The most that any Viaris gives: three phases at 63 A. It bounds the rows of a unit that does not say its own.
 const MOST_POWER: Watts = Watts(43_470);
+/// More than any car's battery holds.
+const MOST_ENERGY_WH: u32 = 300_000;
 const COLUMNS: usize = 18;
 
 /// Whether a charger of this power can deliver so much between two times.
 fn is_deliverable(energy_wh: u64, from: Timestamp, to: Timestamp, power: Watts) -> bool {
     // Where the clock was set back in between, the length is not known, and a day is assumed.
-    let seconds = if from <= to { from.distance(to + Span::MINUTE.times(2)) } else { Span::DAY }.whole_seconds();
-    // A true row must not be lost. The mains can be a tenth above its nominal voltage, the meter a little high,
-    // and a clock that is corrected during a session makes it look shorter. A restart gives far more than this margin.
-    energy_wh as f64 <= 2.0 * f64::from(power.0) * seconds as f64 / 3600.0
+    let hours = if from <= to { from.distance(to) } else { Span::DAY }.whole_seconds() as f64 / 3600.0;
+    // A true row must not be lost. The mains can be a tenth above its nominal voltage, and a clock
+    // that is corrected during a session makes it look shorter.
+    let longest = 1.1 * hours + (hours * 2.0 / 3.0).min(2.0) + 0.05;
+    energy_wh as f64 <= f64::from(power.0) * longest
 }
 
 /// Across a restart of the meter, the energy is a negative number that has wrapped, or the meter's whole reading.
 fn is_sound(row: &Row, power: Watts) -> bool {
-    row.energy_wh < 1_000_000 && is_deliverable(row.energy_wh.into(), row.start, row.end, power)
+    row.energy_wh <= MOST_ENERGY_WH && is_deliverable(row.energy_wh.into(), row.start, row.end, power)
 }
 
 fn parse(charger: &Charger, line: &str) -> Option<Row> {

@@ -68,7 +68,7 @@ enum Memory {
     Unused,
     /// The settings that were read since the log last moved, which it did at this generation.
     Since(i64),
-    /// Any recent answer, and nothing else: the visit makes no request.
+    /// Any recent answer, and nothing else: the visit asks for no setting.
     Only,
 }
 
@@ -84,6 +84,11 @@ impl Visit {
 
     pub(super) fn from_memory() -> Self {
         Self { memory: Memory::Only, ..Self::now(Deadline::for_call()) }
+    }
+
+    /// For state and power, which are never remembered.
+    pub(super) fn live(self) -> Self {
+        Self { memory: Memory::Unused, ..self }
     }
 
     pub(super) fn is_from_memory(self) -> bool {
@@ -143,7 +148,13 @@ pub enum Cause {
 impl DeviceError {
     /// A charger answered, and not as any known firmware does.
     pub fn is_of_other_firmware(&self) -> bool {
-        matches!(self.cause, Cause::Shape(_) | Cause::Status(_))
+        // The device's own description is the first thing that is asked for.
+        let has_answered_before = self.path != super::wire::Device::PATH;
+        match self.cause {
+            Cause::Shape(_) | Cause::Status(_) | Cause::CutShort => true,
+            Cause::WebPage | Cause::Redirect | Cause::TooLarge => has_answered_before,
+            Cause::Transport(_) | Cause::Forgotten => false,
+        }
     }
 
     pub fn is_unreachable(&self) -> bool {

@@ -118,7 +118,7 @@ impl Fleet {
                 let most = charger.get::<wire::Device>(visit)?.most_current();
                 if !(Amps::LEAST..=most).contains(&amps) {
                     return Err(PlanError::Invalid(format!(
-                        "`amps` must be from 6 to {}, the most that {} is known to give; not {}",
+                        "`amps` must be from 6 to {}, the most that {} can give; not {}",
                         most.0, charger.name, amps.0
                     )));
                 }

@@ -107,7 +107,7 @@ impl Fleet {
             (cost.is_none() && !runs.is_empty()).then(|| {
                 "Some of this time has no price, so the cost is not known. Time with a price was preferred.".into()
             }),
-            edit.before.drift_seconds.and_then(super::plan_clock::drift_warning),
+            edit.before.drift_seconds.and_then(|drift| self.drift_warning(drift)),
             edit.before.zone.wrong().map(|wrong| wrong.warning()),
             outlet.solar.then(|| "Solar mode is on, so the car may get less than this.".into()),
             self.sooner(edit, &outlet, &runs, context),
@@ -240,6 +240,12 @@ impl Fleet {
             return Err(PlanError::Invalid("`until` must be in the next 24 hours".into()));
         }
         let mut edit = self.edit(charger, args.element.as_deref(), context, visit)?;
+        if let Some(drift) = edit.before.drift_seconds.filter(|drift| drift.abs() > super::LARGE_CORRECTION_SECONDS) {
+            let times = self.both_times(drift);
+            return Err(PlanError::Refused(format!(
+                "{times} A window from now would open at another time, so correct the wrong clock first."
+            )));
+        }
         let outlet = edit.before.outlet(&edit.scheduler, Watts(0));
         let (today, window) = (
             self.zone.local(asked_at).date(),

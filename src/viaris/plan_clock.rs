@@ -34,17 +34,27 @@ pub fn drift(charger: &Charger, visit: Visit) -> Result<(Timestamp, i64), Device
     Ok((localtime + since, localtime.seconds() - received.seconds()))
 }
 
-pub fn drift_warning(seconds: i64) -> Option<String> {
-    let minutes = counted((seconds.abs() + 30) / 60, "minute");
-    match seconds.abs() {
-        ..=NOTICEABLE_DRIFT_SECONDS => None,
-        off if off <= LARGE_CORRECTION_SECONDS => Some(format!(
-            "The charger's clock is about {minutes} off, which moves every window; set_device_time corrects it."
-        )),
-        _ => Some(format!(
-            "The charger's clock is about {minutes} off this machine's. If it is the charger that is wrong, \
-            every window is moved, and set_device_time corrects it."
-        )),
+impl Fleet {
+    /// "The charger says that it is …, and this machine that it is …"
+    pub(super) fn both_times(&self, ahead_seconds: i64) -> String {
+        let now = self.clock.now();
+        let [theirs, ours] = [now + Span::seconds(ahead_seconds), now].map(|at| self.zone.display(at));
+        format!("The charger says that it is {theirs}, and this machine that it is {ours}.")
+    }
+
+    pub(super) fn drift_warning(&self, seconds: i64) -> Option<String> {
+        if seconds.abs() > LARGE_CORRECTION_SECONDS {
+            let times = self.both_times(seconds);
+            return Some(format!(
+                "{times} If the charger's clock is the wrong one, that moves every window; set_device_time corrects it."
+            ));
+        }
+        let minutes = counted((seconds.abs() + 30) / 60, "minute");
+        (seconds.abs() > NOTICEABLE_DRIFT_SECONDS).then(|| {
+            format!(
+                "The charger's clock is about {minutes} off, which moves every window; set_device_time corrects it."
+            )
+        })
     }
 }
 
@@ -69,9 +79,9 @@ fn wanted_zone(args: &SetTime) -> Result<Option<(&str, Value)>, PlanError> {
             ));
         }
     };
-    // With no way to read a file, the library takes the text as a rule and never as a path.
-    let rules_only = tz::TimeZoneSettings::new(&[], |_| Err("no files".into()));
-    if rule.bytes().all(|b| b.is_ascii_graphic()) && rules_only.parse_posix_tz(rule).is_ok() {
+    if rule.bytes().all(|b| b.is_ascii_graphic())
+        && super::zone::Occurrence::under(rule, Timestamp::default()).is_some()
+    {
         return Ok(Some((rule, json!({"timezone": rule, "timezoneCode": code}))));
     }
     let example = match rule.parse::<Zone>().ok().and_then(Zone::posix_rule) {
@@ -95,12 +105,11 @@ impl Fleet {
         let wanted = args.epoch_seconds.map(|epoch| Timestamp::from_seconds(epoch.into()));
         let correction = wanted.map_or(ahead, |wanted| shown.seconds() - wanted.seconds()).abs();
         let mut doubts = Vec::new();
-        if correction > LARGE_CORRECTION_SECONDS {
+        // Judging only the size of this step would let two smaller ones do the same.
+        if correction.max(ahead.abs()) > LARGE_CORRECTION_SECONDS {
             let message = format!(
-                "This moves the charger's clock by more than 15 minutes. The charger says that it is {}, and this \
-                machine that it is {}. A machine can start with a wrong clock, so a person must say which is right.",
-                self.zone.display(shown),
-                self.zone.display(self.clock.now())
+                "This is more than a correction of 15 minutes. {} A machine can start with a wrong clock, so a person must say which is right.",
+                self.both_times(ahead)
             );
             doubts.push(Doubt { reason: Reason::new("correction", message), limit: Some(tools::SKEW.into()) });
         }

@@ -174,7 +174,7 @@ impl Edit<'_> {
         let consequence = match (blocks(self.tasks()), blocks(&self.result())) {
             _ if self.add.is_empty() && self.remove.is_empty() => Some("the schedule is already as asked"),
             (false, true) => Some("the car will then charge only inside windows"),
-            (true, false) if self.scheduler.data.cfg.default_state => {
+            (true, false) if self.scheduler.data.cfg.default_state == Some(true) => {
                 Some("no active window is left, so the car will then charge freely at any hour")
             }
             (true, false) => Some(

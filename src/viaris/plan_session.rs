@@ -57,7 +57,7 @@ fn goal(starts: bool) -> Activity {
 }
 
 fn car_power(charger: &Charger, visit: Visit) -> Result<Option<Watts>, DeviceError> {
-    Ok(charger.get::<Stat<wire::Power>>(visit)?.stat.car())
+    Ok(charger.get::<Stat<wire::Power>>(visit.live())?.stat.car())
 }
 
 /// Mains voltage is within a tenth of its nominal value, and cars draw a little under their limit.
@@ -89,7 +89,9 @@ pub fn cap_set_by(plan: &Plan) -> Option<(Place, Watts)> {
 impl Fleet {
     pub(super) fn plan_session(&self, charger: &Charger, call: &Call, visit: Visit) -> Result<Planned, PlanError> {
         self.broker.as_ref().ok_or_else(|| PlanError::Elsewhere("No MQTT broker is set up here.".into()))?;
-        let (device, all) = (charger.get::<wire::Device>(visit)?, charger.get::<Vec<wire::Connector>>(visit)?);
+        // Nothing is sure after a stop, so the floors on the car's charge hold these tools too. A start takes nothing away.
+        let before = if call.tool == tools::START { None } else { Some(self.snapshot(charger, visit)?) };
+        let (device, all) = (charger.get::<wire::Device>(visit)?, charger.get::<Vec<wire::Connector>>(visit.live())?);
         let wire::Connector { name, stat } =
             the_connector(&all, |connector| &connector.name, call.args.get("element").and_then(Value::as_str))?;
         let state = stat.describe().0;
@@ -160,9 +162,7 @@ impl Fleet {
         let effect =
             effect(&call.tool, charger, &device.serial, call.args.clone(), members(json!({"amps": device.ampacity})));
         let mut planned = Planned { plan, effects: vec![effect], ..Planned::default() };
-        // Nothing is sure after a stop, so the floors on the car's charge hold these tools too. A start takes nothing away.
-        if !starts {
-            let before = self.snapshot(charger, visit)?;
+        if let Some(before) = before {
             let after = before.with(Setting::Current(amps.unwrap_or(Amps(0))));
             self.weigh(&mut planned, &[(before, after)]);
         }

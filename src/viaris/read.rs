@@ -179,13 +179,14 @@ impl Reader<'_> {
                     let (month_days, months) = days.dates();
                     let dated = [("monthDays", month_days), ("months", months)].into_iter().filter(|(_, numbers)| !numbers.is_empty());
                     window.extend(dated.map(|(name, numbers)| (name.into(), numbers.into())));
-                    window.extend(each.cut_at_midnight().map(|note| ("note".into(), note.into())));
+                    window.extend(each.note().map(|note| ("note".into(), note.into())));
                     Value::from(window)
                 }));
             }
             free.extend((!data.cfg.tasks.iter().any(Task::blocks_other_hours)).then(|| json!(name)));
         }
-        let warnings = Vec::from_iter(self.fleet.zone_shown(&schedulers).wrong().map(|wrong| wrong.warning().into()));
+        let warnings =
+            Vec::from_iter(self.fleet.zone_of(self.charger, &schedulers).wrong().map(|wrong| wrong.warning().into()));
         let lists = [("windows", windows), ("chargesFreely", free), ("otherTasks", others), ("warnings", warnings)];
         Ok(lists.into_iter().filter(|(name, items)| *name == "windows" || !items.is_empty()).collect())
     }

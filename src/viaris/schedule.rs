@@ -329,7 +329,8 @@ impl Field for Minutes {
 fn is_condition(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => false,
-        Value::String(text) if text.trim().is_empty() => false,
+        // A card's number, such as 0E123456, is text even where it could be read as a number.
+        Value::String(text) => !["", "0", "-1"].contains(&text.trim()),
         _ => f64::read(value).is_none_or(|number| number > 0.0),
     }
 }
@@ -348,7 +349,8 @@ impl TryFrom<Value> for Task {
         };
         let slots = init_time.time_list.iter().filter(|slot| slot.duration.0 > 0);
         let occurrences = slots.clone().filter_map(|slot| {
-            let at = slot.opens_at.filter(|at| at.seconds() > 0)?;
+            // A window opens on a whole minute, so anything else stands for "not due".
+            let at = slot.opens_at.filter(|at| at.seconds() > 0 && at.seconds() % 60 == 0)?;
             Some(Occurrence { start: slot.hour_min, at })
         });
         let slot = |slot: &WireSlot| Slot {
@@ -395,10 +397,15 @@ pub struct Listed<'a> {
 }
 
 impl Listed<'_> {
-    /// Why it ends sooner than the vendor's app may show, if it does.
-    pub fn cut_at_midnight(&self) -> Option<&'static str> {
-        let is_cut = self.tasks.len() == 1 && self.slots != self.first.slots;
-        is_cut.then_some("It is stored as running past midnight, but only an every-day task is known to do that.")
+    /// Why the car may get less from it than the vendor's app shows.
+    pub fn note(&self) -> Option<&'static str> {
+        if self.first.is_conditional {
+            Some("It is only for one card or one period.")
+        } else if self.tasks.len() == 1 && self.slots != self.first.slots {
+            Some("It is stored as running past midnight, but only an every-day task is known to do that.")
+        } else {
+            None
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use super::{
     schedule::{self, Task},
     setting::{self, Setting},
     wire::{self, Cfg, Word},
+    zone::Occurrence,
 };
 use crate::{
     calendar::Deadline,
@@ -97,17 +98,10 @@ impl Fleet {
         if !sent.just_now && charger.get::<wire::Identity>(visit).map_err(|error| error.to_string())?.serial != serial {
             return Err(format!("{} is now another device.", charger.name));
         }
-        self.look(charger, &serial, shows, sent, visit).map_err(|error| error.to_string())
+        self.look(charger, shows, sent, visit).map_err(|error| error.to_string())
     }
 
-    fn look(
-        &self,
-        charger: &Charger,
-        serial: &Word,
-        shows: Expect,
-        sent: &SentAt,
-        visit: Visit,
-    ) -> Result<Look, DeviceError> {
+    fn look(&self, charger: &Charger, shows: Expect, sent: &SentAt, visit: Visit) -> Result<Look, DeviceError> {
         let seen = |is_as_planned| if is_as_planned { Seen::AsPlanned } else { Seen::Otherwise };
         let look_at_tasks = |connector: &Word, is_as_planned: &dyn Fn(&[Task]) -> bool| {
             let schedulers = setting::schedulers(charger, visit)?;
@@ -120,7 +114,7 @@ impl Fleet {
                 observed: Some(json!({"windows": tasks.map(schedule::describe)})),
                 sightings: setting::schedule_sightings(charger, &schedulers),
                 // An empty charger gives its zone away only once it holds a window.
-                warning: self.zone_of(serial, &schedulers).wrong().map(|wrong| wrong.warning()),
+                warning: self.zone_of(charger, &schedulers).wrong().map(|wrong| wrong.warning()),
             })
         };
         match shows {
@@ -149,8 +143,10 @@ impl Fleet {
             }
             Expect::Session { connector, session } => super::plan_session::look(charger, &connector, session, visit),
             Expect::Zone(wanted) => {
-                self.forget_zone(serial);
-                Ok(match plan_clock::zone(charger, visit)? {
+                let shown = plan_clock::zone(charger, visit)?;
+                let rule = shown.as_ref().unwrap_or(&wanted).get("timezone").and_then(Value::as_str);
+                self.note_zone(charger, rule.and_then(|rule| Occurrence::under(rule, sent.at)));
+                Ok(match shown {
                     Some(zone) => Look::of(seen(zone == wanted), Some(zone)),
                     None => Look::of(Seen::NoWayToTell, None),
                 })

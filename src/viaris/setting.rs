@@ -49,7 +49,7 @@ impl Setting {
     }
 
     pub fn of_schedulers(schedulers: &Schedulers) -> Self {
-        let all_are = |allowed| schedulers.iter().all(|scheduler| scheduler.data.cfg.default_state == allowed);
+        let all_are = |allowed| schedulers.iter().all(|scheduler| scheduler.data.cfg.default_state == Some(allowed));
         Self::Allowed([true, false].into_iter().find(|allowed| all_are(*allowed)))
     }
 
@@ -163,5 +163,6 @@ pub fn schedule_sightings(charger: &Charger, schedulers: &Schedulers) -> Vec<Sig
         setting: schedule_setting(&scheduler.name),
         value: json!(super::schedule::describe_stored(&scheduler.data.cfg.tasks)),
     });
-    schedules.chain(Setting::of_schedulers(schedulers).sightings(charger)).collect()
+    let is_known = schedulers.iter().all(|scheduler| scheduler.data.cfg.default_state.is_some());
+    schedules.chain(if is_known { Setting::of_schedulers(schedulers).sightings(charger) } else { Vec::new() }).collect()
 }

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    Amps, Charger, ChargerZone, DeviceError, Fleet, Visit, Watts, plan_clock,
+    Amps, Charger, ChargerZone, DeviceError, Fleet, Visit, Watts,
+    link::{Cause, Resource},
+    plan_clock,
     schedule::{self, Task},
     setting::{self, Schedulers, Setting},
     supply::{Member, module},
@@ -47,7 +49,7 @@ impl Snapshot<'_> {
                 after.solar = Some(wire::Solar { enabled, priority, max_fv_power: None })
             }
             Setting::Allowed(allowed) => {
-                after.schedulers.iter_mut().for_each(|each| each.data.cfg.default_state = allowed == Some(true))
+                after.schedulers.iter_mut().for_each(|each| each.data.cfg.default_state = allowed)
             }
             Setting::Leds(_) => {}
         }
@@ -68,7 +70,7 @@ impl Snapshot<'_> {
             power_alone,
             least: own.and_then(|own| own.min_power.0).unwrap_or(device.power_at(Amps::LEAST)),
             solar: self.solar.is_some_and(|solar| solar.enabled),
-            allowed_outside: scheduler.data.cfg.default_state,
+            allowed_outside: scheduler.data.cfg.default_state == Some(true),
             tasks: scheduler.data.cfg.tasks.clone(),
         }
     }
@@ -115,8 +117,12 @@ impl Fleet {
         let charger = member.charger;
         let solar = module(member.device.solar, || charger.get(visit))?;
         let (schedulers, connectors) = (setting::schedulers(charger, visit)?, charger.get(visit)?);
+        if schedulers.iter().any(|each| each.data.cfg.default_state.is_none()) {
+            let cause = Cause::Shape("`defaultState` is missing, or is not true, false, 1 or 0".into());
+            return Err(charger.error(Schedulers::PATH, cause));
+        }
         let has_windows = schedulers.iter().flat_map(|each| &each.data.cfg.tasks).any(Task::blocks_other_hours);
-        let zone = self.zone_of(&member.device.serial, &schedulers);
+        let zone = self.zone_of(charger, &schedulers);
         let snapshot = Snapshot { member, limit, solar, schedulers, drift_seconds: None, zone, connectors };
         if has_windows { snapshot.with_clock(visit) } else { Ok(snapshot) }
     }
@@ -134,7 +140,7 @@ impl Fleet {
         let minutes_ahead = drift / 300 * 5 + wrong_zone.map_or(0, |wrong| wrong.minutes_ahead());
         let shifted = |time: TimeOfDay| TimeOfDay::wrapping(time.minutes() + minutes_ahead.rem_euclid(1440) as u16);
         let night = Window { start: shifted(self.house.night.start), end: shifted(self.house.night.end) };
-        planned.plan.warnings.extend(plan_clock::drift_warning(drift));
+        planned.plan.warnings.extend(self.drift_warning(drift));
         let moves = sure_charge::moves(&pairs, self.zone.local(self.clock.now()).date(), night);
         if let Some(StateMove { before, after, .. }) =
             moves.first().filter(|daily| daily.after < daily.before.min(LITTLE_KWH))

@@ -56,6 +56,10 @@ impl Fleet {
             coverage.insert(charger.name.clone(), covered.unwrap_or_else(|error| json!({"error": error.to_string()})));
             match history {
                 Ok(history) => {
+                    if history.unreadable > 0 {
+                        let rows = crate::text::counted(history.unreadable, "unreadable row");
+                        notes.push(format!("Not counted: {rows} of {}.", charger.name));
+                    }
                     let unseen = meter_gaps(&charger.name, &history.rows, &period);
                     notes.extend(history.gap.into_iter().chain(unseen));
                     histories.push((charger.name.clone(), history.rows));

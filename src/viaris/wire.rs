@@ -146,9 +146,9 @@ impl Device {
         self.max_ampacity.filter(|most| *most >= self.ampacity).map(|most| self.power_at(most))
     }
 
-    /// A charger that does not say how much it can give is known to give what it is set to.
+    /// A charger that does not say is taken to give 32 A, as the known units do. The policy has the circuit's rating.
     pub fn most_current(&self) -> Amps {
-        self.max_ampacity.map_or(self.ampacity, |most| most.max(self.ampacity))
+        self.max_ampacity.filter(|most| *most >= self.ampacity).unwrap_or(self.ampacity.max(Amps(32)))
     }
 }
 
@@ -274,8 +274,9 @@ pub struct History {
 #[serde(rename_all = "camelCase")]
 pub struct Scheduler {
     pub tasks: Vec<Task>,
-    #[serde(deserialize_with = "needed")]
-    pub default_state: bool,
+    /// A listing can do without it; a verdict cannot.
+    #[serde(default, deserialize_with = "optional")]
+    pub default_state: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

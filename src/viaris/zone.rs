@@ -1,12 +1,13 @@
 //! The charger's own time zone, by which its windows fire. No known firmware shows it, but a task gives it away.
 
-use std::{fs, io};
+use std::fs;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::{Fleet, setting::Schedulers, wire::Word};
+use super::{Charger, Fleet, setting::Schedulers};
 use crate::{
-    calendar::{MINUTES_PER_DAY, TimeOfDay, Timestamp, Zone},
+    calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone},
     home,
 };
 
@@ -41,13 +42,23 @@ fn minutes_ahead(time: TimeOfDay, other: TimeOfDay) -> i64 {
 }
 
 impl Occurrence {
+    /// What a charger under this POSIX rule would show. `None` if the text is no such rule.
+    pub fn under(rule: &str, at: Timestamp) -> Option<Self> {
+        // With no way to read a file, the library takes the text as a rule and never as a path.
+        let rules = tz::TimeZoneSettings::new(&[], |_| Err("no files".into())).parse_posix_tz(rule).ok()?;
+        let seconds_east = rules.find_local_time_type(at.seconds()).ok()?.ut_offset();
+        Some(Self { start: Zone::UTC.time_of_day(at + Span::DAY.times(2) + Span::seconds(seconds_east.into())), at })
+    }
+
     fn minutes_east(self) -> i64 {
         minutes_ahead(self.start, Zone::UTC.time_of_day(self.at))
     }
 
     /// Around a change of the clocks, it is not known which of the two offsets the firmware reckons with.
     fn fits(self, zone: Zone, now: Timestamp) -> bool {
-        [self.at, now].into_iter().any(|at| minutes_east(zone, at) == self.minutes_east())
+        [self.at - Span::HOUR.times(2), self.at, now]
+            .into_iter()
+            .any(|at| minutes_east(zone, at) == self.minutes_east())
     }
 }
 
@@ -99,7 +110,7 @@ impl WrongZone {
 
     pub fn fix(self) -> String {
         let household = self.household;
-        let rule = household.posix_rule().map(|rule| format!(", or with set_device_time and `timezone` \"{rule}\""));
+        let rule = household.posix_rule().map(|rule| format!(", or with set_device_time (`timezone` \"{rule}\", and as `timezoneCode` the zone's number on that page)"));
         format!(
             "set the charger's zone to {household} in its own web page{}; if the charger is the one that is right, \
             run `interlock init --timezone ZONE`",
@@ -113,37 +124,35 @@ impl WrongZone {
 }
 
 impl Fleet {
-    /// What the tasks give away now.
-    pub(super) fn zone_shown(&self, schedulers: &Schedulers) -> ChargerZone {
+    /// What the tasks give away now, or else what they gave away before.
+    pub(super) fn zone_of(&self, charger: &Charger, schedulers: &Schedulers) -> ChargerZone {
         let tasks = schedulers.iter().flat_map(|scheduler| &scheduler.data.cfg.tasks);
-        ChargerZone::of(tasks.flat_map(|task| task.occurrences.iter().copied()), self.zone, self.clock.now())
+        self.note_zone(charger, tasks.flat_map(|task| task.occurrences.iter().copied()))
     }
 
     /// A weekly window gives the zone away only on its own day, and an agent can choose its day. So
     /// a wrong zone is noted in the home folder, and stands until the charger shows the right one.
-    pub(super) fn zone_of(&self, serial: &Word, schedulers: &Schedulers) -> ChargerZone {
-        let (shown, path) = (self.zone_shown(schedulers), self.home.zone_note(serial.as_str()));
+    pub(super) fn note_zone(
+        &self,
+        charger: &Charger,
+        occurrences: impl IntoIterator<Item = Occurrence>,
+    ) -> ChargerZone {
+        let path = self.home.zone_note(&charger.name);
         let noted: Option<Occurrence> = fs::read(&path).ok().and_then(|note| serde_json::from_slice(&note).ok());
-        let noted = ChargerZone::of(noted, self.zone, self.clock.now());
+        // It is judged as of its own day, since the offset that was wrong in summer may be the right one for winter.
+        let noted = noted.and_then(|noted| ChargerZone::of([noted], self.zone, noted.at).wrong());
         // Where the folder cannot be written, neither can the log, and so no write is sent.
-        match (shown, noted) {
-            (ChargerZone::Unseen, ChargerZone::Wrong(_)) => return noted,
-            (ChargerZone::Households, ChargerZone::Wrong(_) | ChargerZone::Households) => self.forget_zone(serial),
-            (ChargerZone::Wrong(now), noted)
-                if noted.wrong().map(WrongZone::minutes_ahead) != Some(now.minutes_ahead()) =>
-            {
-                drop(
-                    serde_json::to_vec(&now.occurrence)
-                        .map_err(io::Error::from)
-                        .and_then(|note| home::replace(&path, &note)),
-                );
+        match (ChargerZone::of(occurrences, self.zone, self.clock.now()), noted) {
+            (ChargerZone::Unseen, Some(noted)) => ChargerZone::Wrong(noted),
+            (ChargerZone::Households, Some(_)) => {
+                drop(fs::remove_file(path));
+                ChargerZone::Households
             }
-            _ => {}
+            (ChargerZone::Wrong(shown), _) if noted.map(WrongZone::minutes_ahead) != Some(shown.minutes_ahead()) => {
+                drop(home::replace(&path, json!(shown.occurrence).to_string().as_bytes()));
+                ChargerZone::Wrong(shown)
+            }
+            (shown, _) => shown,
         }
-        shown
-    }
-
-    pub(super) fn forget_zone(&self, serial: &Word) {
-        drop(fs::remove_file(self.home.zone_note(serial.as_str())));
     }
 }

@@ -159,6 +159,29 @@ fn an_empty_charger_gives_its_zone_away_at_the_first_window_and_it_is_not_forgot
 }
 
 #[test]
+fn a_wrong_zone_that_a_read_has_seen_stands_through_a_change_of_the_clocks_and_another_wrong_zone() {
+    let mut world = World::in_zone("Europe/Madrid", "2027-07-05T12:00:00Z", &everything("none"), Model::Uni, "");
+    world.house.garage().state().zone = "Atlantic/Canary".parse().unwrap();
+    world.house.garage().state().connectors[0].tasks = vec![task(1, 0, 480)];
+    assert_has(&world.call("get_charging_schedule", json!({}))["garage"]["warnings"], "UTC+01:00");
+    world.house.garage().state().connectors[0].tasks.clear();
+    world.clock.advance(180 * 86_400);
+    let add = json!({"start": "04:30", "end": "07:30"});
+    assert_ruled(&world.call("add_charging_schedule", add.clone()), "needs_approval", "zone");
+    assert_status(&world.call("set_device_time", json!({"timezone": "UTC0", "timezoneCode": 0})), "unverified");
+    assert_ruled(&world.call("add_charging_schedule", add), "needs_approval", "zone");
+}
+
+#[test]
+fn a_window_for_one_card_is_not_counted_on_however_the_card_is_spelt() {
+    let house = House::new("household");
+    let mut for_a_card = task(2, 0, 480);
+    for_a_card["user"] = json!("0E123456");
+    house.garage().state().connectors[0].tasks = vec![task(1, 0, 480), for_a_card];
+    assert_status(&house.mcp().call("remove_charging_schedule", json!({"id": 1})), "needs_approval");
+}
+
+#[test]
 fn a_right_zone_raises_no_alarm_on_any_day_around_a_change_of_the_clocks() {
     for (zone, start) in [
         ("Europe/Madrid", "2027-03-27T00:10:00Z"),
@@ -177,6 +200,20 @@ fn a_right_zone_raises_no_alarm_on_any_day_around_a_change_of_the_clocks() {
 }
 
 #[test]
+fn a_start_in_the_skipped_hour_or_a_sentinel_is_no_sign_of_a_wrong_zone() {
+    // 01:30 UTC is where a clock that skips from 02:00 to 03:00 would put 02:30.
+    for opens in
+        ["2027-03-28T01:30:00Z".parse::<interlock::calendar::Timestamp>().unwrap().seconds(), 1, u32::MAX.into()]
+    {
+        let mut world = World::in_zone("Europe/Madrid", "2027-03-28T12:00:00Z", "read-only", Model::Uni, "");
+        let mut skipped = task(1, 150, 60);
+        skipped["initTime"]["timeList"][0]["_initLocaltime"] = json!(opens);
+        world.house.garage().state().connectors[0].tasks = vec![skipped];
+        assert_eq!(world.call("get_charging_schedule", json!({}))["garage"]["warnings"], Value::Null);
+    }
+}
+
+#[test]
 fn a_large_correction_of_the_clock_needs_a_person_under_a_policy_that_limits_the_skew() {
     // This machine has started in 1970, and the charger is right.
     let mut world = World::at("1970-01-01T00:05:00Z", "household", Model::Uni, "");
@@ -186,6 +223,9 @@ fn a_large_correction_of_the_clock_needs_a_person_under_a_policy_that_limits_the
         assert_ruled(&result, "needs_approval", "correction");
         assert_has(&result["summary"], "clock 2027-01-04 12:00:00 -> 1970-01-01 00:05:00");
     }
+    assert_has(world.call("charge_now", json!({"until": "03:00"})), "correct the wrong clock first");
+    world.house.garage().state().clock_ahead = 1000;
+    assert_ruled(&world.call("set_device_time", json!({"epochSeconds": 415})), "needs_approval", "correction");
     for (policy, ahead, status) in [
         ("household", 890, "needs_confirmation"),
         ("household", -910, "needs_approval"),
@@ -212,12 +252,15 @@ fn more_energy_than_the_charger_can_deliver_is_unreadable_even_if_it_was_kept() 
         row(day, 3600, 0, full_hour),
         row(day + 86_400, 3600, 0, 900_000),
         row(day + 2 * 86_400, 3600, 900_000, 20_000),
+        row(day + 4 * 86_400, 36_000, 0, 140_000),
+        row(day + 5 * 86_400, 6 * 86_400, 0, 900_000),
         row(day + 3 * 86_400, 7200, 920_000, 2300) + ",0,extra",
     ];
     let total = || house.mcp().call("get_charging_summary", json!({}));
     let summary = total();
     assert_eq!(json!([summary["total"]["energyKWh"], summary["total"]["cost"]]), json!([10.0, 2.0]));
-    assert_eq!(summary["coverage"]["garage"]["unreadableRows"], 2);
+    assert_eq!(summary["coverage"]["garage"]["unreadableRows"], 4);
+    assert_has(house.run(&["report"]).ok(), "4 unreadable rows");
     assert_has(&summary["notes"], "or the meter jumped");
 
     let kept = "INSERT INTO rows SELECT serial, start + 9e8, 0, connector, charger, end + 9e8, 30000, '', '', '' FROM rows LIMIT 1";
@@ -355,10 +398,11 @@ fn results(firmware: Firmware, rewrite: impl FnMut(&str, &mut Value) + Send + 's
         ("set_device_time", json!({})),
         ("set_home_power_limit", json!({"limitW": 3500})),
         ("set_charger_current_limit", json!({"amps": 16})),
+        ("set_charger_current_limit", json!({"amps": 20})),
         ("set_led_brightness", json!({"intensity": 0})),
         ("set_charging_allowed", json!({"allowed": false})),
         ("remove_charging_schedule", json!({"id": 1})),
-        ("undo_change", json!({"changeId": 6})),
+        ("undo_change", json!({"changeId": 7})),
         ("add_charging_schedule", json!({"start": "22:00", "end": "07:00", "days": ["sat"], "maxPowerW": 3000})),
         ("apply_charging_plan", plan),
         ("charge_now", json!({"until": "20:00"})),
