@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    interlock::cli::main()
+    interlock::front::cli::main()
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use interlock::{
-    calendar::{Clock, Span, SystemClock, Timestamp, Zone},
+    base::calendar::{Clock, Span, SystemClock, Timestamp, Zone},
     sim::Simulator,
 };
 

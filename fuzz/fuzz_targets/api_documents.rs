@@ -1,6 +1,6 @@
 #![no_main]
 
-use interlock::openapi::{Document, compile};
+use interlock::targets::api::openapi::{Document, compile};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(document) = Document::from_bytes(bytes) {

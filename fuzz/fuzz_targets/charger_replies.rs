@@ -1,7 +1,7 @@
 //! The first line is part of a path, and the rest is the reply to it.
 #![no_main]
 
-use interlock::{change::members, sim::server::Answer};
+use interlock::{model::members, sim::server::Answer};
 use interlock_fuzz::{HOUSE, read_or_plan};
 use serde_json::json;
 

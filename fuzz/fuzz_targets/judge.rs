@@ -1,11 +1,7 @@
 //! The judge must allow exactly what a naive model does.
 #![no_main]
 
-use interlock::{
-    calendar::Timestamp,
-    change::{ChangeId, Decision, Effect, Operation, members},
-    policy::{Case, Charge, Meter, Policy},
-};
+use interlock::{base::calendar::Timestamp, model::{ChangeId, Decision, Effect, Operation, members}, policy::{Case, Debit, Meter, Policy}};
 use serde_json::json;
 
 libfuzzer_sys::fuzz_target!(|input: ([u8; 7], Vec<(u8, u8)>)| {
@@ -27,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|input: ([u8; 7], Vec<(u8, u8)>)| {
             current: members(json!({"value": from})),
             ..Effect::default()
         };
-        let (at, charge) = (Timestamp::from_seconds(now * 60), Charge::of(&effect));
+        let (at, charge) = (Timestamp::from_seconds(now * 60), Debit::of(&effect));
         let case = Case { at, effects: vec![effect], ..Case::default() };
         let usage = meter.usage(&case.effects, at);
         let recent = || sent.iter().filter(|(then, _)| now - then < minutes);

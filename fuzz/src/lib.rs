@@ -2,18 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use interlock::{
-    app::{App, Setup},
-    calendar::{Deadline, SystemClock, Zone},
-    change::{Args, Call},
-    config::Config,
-    gate::Target,
-    home::Home,
-    policy_file::Source,
-    sim::{Model, Simulator},
-    tool::Tool,
-    viaris::Visit,
-};
+use interlock::{app::{App, Setup, config::Config}, base::{calendar::{Deadline, SystemClock, Zone}, home::Home}, gate::{Target, policies::Source}, model::{Args, Call, tool::Tool}, sim::{Model, Simulator}, targets::charging::ReadOptions};
 
 pub struct House {
     pub app: App,
@@ -41,7 +30,7 @@ pub fn read_or_plan(tool: &Tool, args: Args) {
     let (fleet, deadline) = (&HOUSE.app.fleet, Deadline::for_call());
     match tool.check(args) {
         Ok((args, _)) if tool.writes() => drop(fleet.plan(&Call::new(tool.name(), args), deadline)),
-        Ok((args, _)) => drop(fleet.read(tool.name(), &args, &Default::default(), Visit::now(deadline))),
+        Ok((args, _)) => drop(fleet.read(tool.name(), &args, &Default::default(), ReadOptions::now(deadline))),
         Err(_) => {}
     }
 }

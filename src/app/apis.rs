@@ -4,15 +4,16 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Answer, App, check};
+use super::{App, ToolResult, check};
 use crate::{
-    api::{Api, Found, Layout, Meta},
-    change::{Args, Call, Operation, Reason, Status, members},
+    base::{
+        secret::sha256_hex,
+        text::{quote, suggestion},
+    },
     gate::{Gate, Refusal},
+    model::{Args, Call, Operation, Reason, Status, members, tool::Tool},
     policy::Vocabulary,
-    secret::sha256_hex,
-    text::{quote, suggestion},
-    tool::Tool,
+    targets::api::{Api, ApiOperation, Layout, Meta},
 };
 
 /// Some clients take no more tools than this.
@@ -22,7 +23,7 @@ const NO_CATALOGUE: &str = "No API documents have been compiled yet. The owner r
 
 impl App {
     /// Why no call of this operation can succeed, if none can.
-    pub fn forbids_operation(&self, gate: &Gate, found: &Found) -> Option<Reason> {
+    pub fn forbids_operation(&self, gate: &Gate, found: &ApiOperation) -> Option<Reason> {
         if !found.is_kept {
             return Some(Reason::new(
                 "filters",
@@ -43,7 +44,7 @@ impl App {
             .map_or(Ok(()), Err)
     }
 
-    pub(super) fn usable<'a>(&self, gate: &Gate, api: &'a Api) -> Vec<Found<'a>> {
+    pub(super) fn usable<'a>(&self, gate: &Gate, api: &'a Api) -> Vec<ApiOperation<'a>> {
         let reads = self.may_read(gate, api, &Operation::default()).is_ok();
         api.all().filter(|found| (found.writes || reads) && self.forbids_operation(gate, found).is_none()).collect()
     }
@@ -71,7 +72,7 @@ impl App {
         metas.chain(each).collect()
     }
 
-    pub(super) fn call_meta(&self, gate: &Gate, api: &Api, meta: Meta, args: Args) -> Answer {
+    pub(super) fn call_meta(&self, gate: &Gate, api: &Api, meta: Meta, args: Args) -> ToolResult {
         let tool = meta.tool(&api.name);
         let answer = match meta {
             Meta::Read | Meta::Write => {
@@ -89,7 +90,7 @@ impl App {
         })
     }
 
-    fn ask_about(&self, gate: &Gate, api: &Api, meta: Meta, args: &Args) -> Result<Answer, Refusal> {
+    fn ask_about(&self, gate: &Gate, api: &Api, meta: Meta, args: &Args) -> Result<ToolResult, Refusal> {
         let text = |name| args.get(name).and_then(Value::as_str).unwrap_or_default();
         match meta {
             Meta::Describe => {
@@ -107,7 +108,7 @@ impl App {
                     .map_err(Refusal::invalid)?
                     .into_iter()
                     .filter(|(found, _)| self.forbids_operation(gate, found).is_none());
-                let line = |(found, title): (Found, &str)| json!({"tool": found.entry.name, "method": found.entry.method, "path": found.entry.path, "summary": title, "writes": found.writes});
+                let line = |(found, title): (ApiOperation, &str)| json!({"tool": found.entry.name, "method": found.entry.method, "path": found.entry.path, "summary": title, "writes": found.writes});
                 let operations: Value = matches.take(SEARCH_RESULTS).map(line).collect();
                 Ok(json!({"operations": operations, "note": "Operations that the owner's filters or policy rule out are not shown."}).into())
             }
@@ -115,7 +116,7 @@ impl App {
         }
     }
 
-    pub fn connection_status(&self, gate: &Gate, api: &Api, tests: bool) -> Answer {
+    pub fn connection_status(&self, gate: &Gate, api: &Api, tests: bool) -> ToolResult {
         let tested = tests.then(|| {
             let Some(path) = api.credentials.test_path() else {
                 return api.credentials.get(gate.deadline).map(|_| "no request is known that tests this API".into());
@@ -124,7 +125,7 @@ impl App {
                 response if response.status.is_success() || response.status == 403 => {
                     Ok(format!("GET {path} -> HTTP {}", response.status))
                 }
-                response => Err(format!("GET {path} answered {}", crate::api::error_text(&response))),
+                response => Err(format!("GET {path} answered {}", crate::targets::api::error_text(&response))),
             }
         });
         let (mut status, usable) = (api.credentials.status(), self.usable(gate, api));
@@ -137,31 +138,31 @@ impl App {
                 ("test".into(), json!({"ok": tested.is_ok(), "detail": tested.unwrap_or_else(|why| why)}))
             }),
         );
-        Answer { is_error: tested.is_some_and(|tested| tested.is_err()), ..Value::from(status).into() }
+        ToolResult { is_error: tested.is_some_and(|tested| tested.is_err()), ..Value::from(status).into() }
     }
 
-    pub(super) fn call_operation(&self, gate: &Gate, found: Found, args: Args) -> Answer {
+    pub(super) fn call_operation(&self, gate: &Gate, found: ApiOperation, args: Args) -> ToolResult {
         if !found.writes {
-            return self.read_operation(gate, found, args).unwrap_or_else(Answer::from);
+            return self.read_operation(gate, found, args).unwrap_or_else(ToolResult::from);
         }
         match self.prepare_operation(gate, found, args.clone()) {
             Ok((call, dry_run)) => gate.request(
                 found.api,
                 &call,
-                if dry_run { crate::gate::Origin::DryRun } else { crate::gate::Origin::Asking },
+                if dry_run { crate::gate::CallKind::DryRun } else { crate::gate::CallKind::Asking },
             ),
             Err(refusal) => gate.refuse(&Call::new(&found.entry.name, args), refusal),
         }
         .into()
     }
 
-    pub fn prepare_operation(&self, gate: &Gate, found: Found, args: Args) -> Result<(Call, bool), Refusal> {
+    pub fn prepare_operation(&self, gate: &Gate, found: ApiOperation, args: Args) -> Result<(Call, bool), Refusal> {
         gate.require_sound_policies()?;
         self.forbids_operation(gate, &found).map_or(Ok(()), Err)?;
         found.prepare(args, &|read| self.may_read(gate, found.api, read).is_ok()).map_err(Refusal::invalid)
     }
 
-    fn read_operation(&self, gate: &Gate, found: Found, args: Args) -> Result<Answer, Refusal> {
+    fn read_operation(&self, gate: &Gate, found: ApiOperation, args: Args) -> Result<ToolResult, Refusal> {
         self.forbids_operation(gate, &found).map_or(Ok(()), Err)?;
         let (args, controls) = found.check(args).map_err(Refusal::invalid)?;
         let url = found.url(&args).map_err(Refusal::invalid)?;
@@ -169,7 +170,7 @@ impl App {
         let reading = found
             .read(&args, &controls, url, gate.deadline)
             .map_err(|why| Refusal { status: Status::Failed, reason: Reason::new("request", why) })?;
-        Ok(Answer { is_error: reading.is_error, text: Some(reading.text), ..reading.value.into() })
+        Ok(ToolResult { is_error: reading.is_error, text: Some(reading.text), ..reading.value.into() })
     }
 
     /// The operation that a name stands for in any catalogue, for checking `[reads]` against it.
@@ -178,7 +179,7 @@ impl App {
     }
 }
 
-fn find<'a>(api: &'a Api, name: &str) -> Result<Found<'a>, Refusal> {
+fn find<'a>(api: &'a Api, name: &str) -> Result<ApiOperation<'a>, Refusal> {
     api.find(name.trim()).ok_or_else(|| match api.operations {
         None => Refusal::invalid(NO_CATALOGUE),
         Some(_) => Refusal::invalid(format!(
@@ -190,8 +191,9 @@ fn find<'a>(api: &'a Api, name: &str) -> Result<Found<'a>, Refusal> {
 }
 
 /// The operation inside a call of `vcfa_read` or `vcfa_write`, and its arguments.
-pub fn unwrap_call<'a>(api: &'a Api, wrapper: &Tool, args: Args) -> Result<(Found<'a>, Args), Refusal> {
-    let mut outer = crate::schema::conform_arguments(args, &wrapper.schema, &Args::new()).map_err(Refusal::invalid)?;
+pub fn unwrap_call<'a>(api: &'a Api, wrapper: &Tool, args: Args) -> Result<(ApiOperation<'a>, Args), Refusal> {
+    let mut outer =
+        crate::model::schema::conform_arguments(args, &wrapper.schema, &Args::new()).map_err(Refusal::invalid)?;
     let found = find(api, outer.shift_remove("tool").as_ref().and_then(Value::as_str).unwrap_or_default())?;
     if found.writes != wrapper.writes() {
         let (does, other) = if found.writes { ("writes", Meta::Write) } else { ("only reads", Meta::Read) };

@@ -1,14 +1,15 @@
 //! Approval at a terminal and in the client. With the phone's code, they all end in `Gate::approve`.
 
-use super::{Answer, App, Client};
+use super::{App, Client, ToolResult};
 use crate::{
-    approval::{Approver, Passphrases},
     audit::{LogError, Story, TokenKind},
-    calendar::Deadline,
-    change::{Caller, ChangeId, Channel, Status},
-    gate::{Gate, Refusal, Reply},
-    policy_file::PolicyFile,
-    secret,
+    base::{calendar::Deadline, secret},
+    gate::{
+        Gate, Refusal, Reply,
+        approval::{Approver, Passphrases},
+        policies::PolicyFile,
+    },
+    model::{Caller, ChangeId, Channel, Status},
 };
 
 /// What a client is to ask its user, and the one-time proof that the server asked.
@@ -23,7 +24,7 @@ impl App {
     }
 
     /// Approves a change and, where this process can reach its target, performs it.
-    pub fn approve(&self, story: &Story, by: &Approver, channel: Channel, deadline: Deadline) -> Answer {
+    pub fn approve(&self, story: &Story, by: &Approver, channel: Channel, deadline: Deadline) -> ToolResult {
         let caller = Caller { name: format!("{} ({channel})", by.name()), claimed: false };
         // A terminal seldom has the client's settings, so the policies are those that the change was asked under.
         let consulted = story.attempt.ruling.iter().flat_map(|ruling| &ruling.policies);
@@ -46,7 +47,7 @@ impl App {
         }
     }
 
-    fn approve_at(&self, gate: &Gate, id: ChangeId, by: &str, channel: Channel) -> Answer {
+    fn approve_at(&self, gate: &Gate, id: ChangeId, by: &str, channel: Channel) -> ToolResult {
         let reply = match self.log.write(|tx| gate.approve(tx, id, by, channel)).map_err(Refusal::from).flatten() {
             Ok(story) => gate.resume(self.target_of(&story), story),
             Err(refusal) => Reply::from(refusal),
@@ -72,7 +73,7 @@ impl App {
         proof: &str,
         is_yes: bool,
         deadline: Deadline,
-    ) -> Option<Answer> {
+    ) -> Option<ToolResult> {
         let asked = self.log.write(|tx| {
             let was_asked = tx.change_for(TokenKind::Question, proof)? == Some(id);
             was_asked.then(|| tx.spend_secret(proof).and_then(|()| tx.known_story(id))).transpose()

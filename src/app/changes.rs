@@ -3,14 +3,16 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, App, check,
-    toolbox::{Confirm, Latest, OneChange},
+    App, ToolResult, check,
+    toolbox::{ConfirmArgs, Latest, OneChange},
 };
 use crate::{
     audit::{Filter, LogError, Story},
-    change::{Args, Call, ChangeId, Status, members},
     gate::{Confirmation, Gate, Refusal, Reply, Target},
-    tool::{self, Tool},
+    model::{
+        Args, Call, ChangeId, Status, members,
+        tool::{self, Tool},
+    },
 };
 
 impl App {
@@ -25,8 +27,8 @@ impl App {
         let allowed = self.forbids(gate, tool).map_or(Ok(()), |reason| Err(Refusal::from(reason)));
         let given = allowed
             .and_then(|()| check(tool, args))
-            .and_then(|(args, _)| tool::parse::<Confirm>(&args).map_err(Refusal::invalid));
-        let Confirm { token, summary, code } = match given {
+            .and_then(|(args, _)| tool::parse::<ConfirmArgs>(&args).map_err(Refusal::invalid));
+        let ConfirmArgs { token, summary, code } = match given {
             Ok(given) => given,
             // Its arguments are secrets, so none of them is logged.
             Err(refusal) => {
@@ -69,7 +71,7 @@ impl App {
         self.target_of(&story).ok_or_else(|| Refusal::invalid(format!("The target of change {id} is not set up here.")))
     }
 
-    pub(super) fn get_change(&self, gate: &Gate, args: &Args) -> Result<Answer, Refusal> {
+    pub(super) fn get_change(&self, gate: &Gate, args: &Args) -> Result<ToolResult, Refusal> {
         let story = self.story(gate, args)?;
         let (is_hidden, at, tool) = (self.is_hidden(gate, &story), story.at, story.attempt.tool.clone());
         let reply = gate.follow(self.target_of(&story), story);

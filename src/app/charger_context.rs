@@ -3,9 +3,9 @@
 use super::App;
 use crate::{
     audit::LogError,
-    change::{Operation, Status},
     gate::Gate,
-    viaris::{Context, tools},
+    model::{Operation, Status},
+    targets::charging::{Context, tools},
 };
 
 /// Enough to reach back to each connector's latest plan.

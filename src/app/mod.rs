@@ -4,34 +4,38 @@ mod apis;
 mod approvals;
 mod changes;
 mod charger_context;
+pub mod config;
 mod overview;
 mod policy_words;
 mod reconcile;
 mod toolbox;
 mod vocabulary;
 
-use std::{cell::RefCell, sync::Arc};
-
-use serde_json::{Value, json};
-
 pub use apis::unwrap_call;
 pub use approvals::Question;
 pub use policy_words::PolicyInWords;
 pub use toolbox::{CONFIRM, Callable, Toolbox, UNDO};
 
+use std::{cell::RefCell, sync::Arc};
+
+use serde_json::{Value, json};
+
 use crate::{
     audit::Log,
-    calendar::{Clock, Deadline, Zone},
-    change::{Args, Call, Caller, ChangeId, Operation, Reason, Status},
-    config::Config,
-    gate::{Gate, Origin, Refusal, Reply, Target, UNKNOWN_TOOL},
-    home::Home,
-    notify::{Notice, Notifier},
-    policy_file::{InForce, PolicyFile, Source},
-    text::{quote, suggestion},
-    tool::Tool,
-    viaris::{Fleet, Rank, Visit},
+    base::{
+        calendar::{Clock, Deadline, Zone},
+        home::Home,
+        text::{quote, suggestion},
+    },
+    gate::{
+        CallKind, Gate, Refusal, Reply, Target, UNKNOWN_TOOL,
+        policies::{InForce, PolicyFile, Source},
+    },
+    model::{Args, Call, Caller, ChangeId, Operation, Reason, Status, tool::Tool},
+    targets::charging::{Fleet, Rank, ReadOptions},
+    wire::phone::{Notice, Notifier},
 };
+use config::Config;
 
 /// Of one call's arguments, as JSON.
 const MAX_ARGUMENT_BYTES: usize = 16 * 1024;
@@ -70,7 +74,7 @@ impl Client {
 }
 
 /// A tool's result.
-pub struct Answer {
+pub struct ToolResult {
     pub value: Value,
     /// For the result's text, in place of the JSON.
     pub text: Option<String>,
@@ -79,27 +83,27 @@ pub struct Answer {
     pub awaits_person: Option<ChangeId>,
 }
 
-impl Answer {
+impl ToolResult {
     /// Why a call was refused, or ended as it did.
     pub fn reason(&self) -> Option<&str> {
         self.value.pointer("/reasons/0/message")?.as_str()
     }
 }
 
-impl From<Reply> for Answer {
+impl From<Reply> for ToolResult {
     fn from(reply: Reply) -> Self {
         let awaits_person = reply.change_id.filter(|_| reply.status == Status::NeedsApproval);
         Self { is_error: reply.status.is_error(), value: json!(reply), text: None, awaits_person }
     }
 }
 
-impl From<Refusal> for Answer {
+impl From<Refusal> for ToolResult {
     fn from(refusal: Refusal) -> Self {
         Reply::from(refusal).into()
     }
 }
 
-impl From<Value> for Answer {
+impl From<Value> for ToolResult {
     fn from(value: Value) -> Self {
         Self { value, text: None, is_error: false, awaits_person: None }
     }
@@ -178,8 +182,14 @@ impl App {
         match tool.name() {
             CONFIRM => self.started_read_only(),
             name => {
-                let also_shown =
-                    || self.forbids_on(gate, &Operation::named(crate::viaris::tools::also_shows(name)?), false, &[]);
+                let also_shown = || {
+                    self.forbids_on(
+                        gate,
+                        &Operation::named(crate::targets::charging::tools::also_shows(name)?),
+                        false,
+                        &[],
+                    )
+                };
                 self.forbids_on(gate, &tool.operation, tool.writes(), &self.fleet.names()).or_else(also_shown)
             }
         }
@@ -202,11 +212,11 @@ impl App {
     }
 
     /// Blocks until the call is over and logged, whatever becomes of the caller.
-    pub fn call(&self, client: &Client, tool: &str, args: Args, deadline: Deadline) -> Answer {
+    pub fn call(&self, client: &Client, tool: &str, args: Args, deadline: Deadline) -> ToolResult {
         let gate = self.gate(client, deadline);
         let answer = match self.resolve(client, tool) {
-            Ok(Callable::BuiltIn(tool)) if tool.writes() => self.write(&gate, tool, args, Origin::Asking).into(),
-            Ok(Callable::BuiltIn(tool)) => self.read(&gate, tool, args).unwrap_or_else(Answer::from),
+            Ok(Callable::BuiltIn(tool)) if tool.writes() => self.write(&gate, tool, args, CallKind::Asking).into(),
+            Ok(Callable::BuiltIn(tool)) => self.read(&gate, tool, args).unwrap_or_else(ToolResult::from),
             Ok(Callable::Meta(api, meta)) => self.call_meta(&gate, api, meta, args),
             Ok(Callable::Operation(found)) => self.call_operation(&gate, found, args),
             Err(refusal) => gate.refuse(&Call::new(UNKNOWN_TOOL, args), refusal).into(),
@@ -221,28 +231,28 @@ impl App {
         })
     }
 
-    fn read(&self, gate: &Gate, tool: &Tool, args: Args) -> Result<Answer, Refusal> {
+    fn read(&self, gate: &Gate, tool: &Tool, args: Args) -> Result<ToolResult, Refusal> {
         self.forbids(gate, tool).map_or(Ok(()), Err)?;
         let (args, _) = check(tool, args)?;
         match tool.name() {
-            toolbox::GET_POLICY => self.overview(gate).map(Answer::from),
+            toolbox::GET_POLICY => self.overview(gate).map(ToolResult::from),
             toolbox::GET_CHANGE => self.get_change(gate, &args),
-            toolbox::LIST_CHANGES => self.list_changes(gate, &args).map(Answer::from),
+            toolbox::LIST_CHANGES => self.list_changes(gate, &args).map(ToolResult::from),
             name => self.read_chargers(gate, name, &args, Rank::Reader),
         }
     }
 
     /// Reads past the policy: for callers that have checked it, and for the owner.
-    pub fn read_chargers(&self, gate: &Gate, tool: &str, args: &Args, rank: Rank) -> Result<Answer, Refusal> {
+    pub fn read_chargers(&self, gate: &Gate, tool: &str, args: &Args, rank: Rank) -> Result<ToolResult, Refusal> {
         let generation = self.generation();
         let context = self.charger_context(gate, tool).ok().flatten().unwrap_or_default();
         let reading = self
             .fleet
-            .read(tool, args, &context, Visit::remembering(gate.deadline, generation).ranked(rank))
+            .read(tool, args, &context, ReadOptions::remembering(gate.deadline, generation).ranked(rank))
             .map_err(Refusal::invalid)?;
         // A read works where the log does not.
         drop(generation.map(|generation| gate.note_sightings(&self.fleet, &reading.sightings, generation)));
-        Ok(Answer { is_error: reading.failed, ..Value::Object(reading.result).into() })
+        Ok(ToolResult { is_error: reading.failed, ..Value::Object(reading.result).into() })
     }
 
     /// `None` if the log cannot say whether anything has changed, so nothing may be remembered.
@@ -250,12 +260,12 @@ impl App {
         self.log.read(|view| view.generation()).ok().map(Option::unwrap_or_default)
     }
 
-    pub fn write(&self, gate: &Gate, tool: &Tool, args: Args, origin: Origin) -> Reply {
+    pub fn write(&self, gate: &Gate, tool: &Tool, args: Args, origin: CallKind) -> Reply {
         if tool.name() == CONFIRM {
             return self.confirm(gate, tool, args);
         }
         match self.prepare(gate, tool, args.clone()) {
-            Ok((target, call, dry_run)) => gate.request(target, &call, if dry_run { Origin::DryRun } else { origin }),
+            Ok((target, call, dry_run)) => gate.request(target, &call, if dry_run { CallKind::DryRun } else { origin }),
             Err(refusal) => gate.refuse(&Call::new(tool.name(), args), refusal),
         }
     }
@@ -278,13 +288,13 @@ impl App {
 
     /// For notices that belong to no result, where only stderr can tell of a failure.
     pub fn notify_or_warn(&self, notices: &[Notice]) {
-        self.notify(notices).iter().for_each(|failure| crate::text::warn(failure));
+        self.notify(notices).iter().for_each(|failure| crate::base::text::warn(failure));
     }
 
-    fn with_notices_sent(&self, gate: &Gate, mut answer: Answer) -> Answer {
+    fn with_notices_sent(&self, gate: &Gate, mut answer: ToolResult) -> ToolResult {
         let notices = gate.notices.take();
         let mut failure = self.notify(&notices);
-        let had_code = notices.iter().any(|notice| notice.topic == crate::notify::Topic::Approval);
+        let had_code = notices.iter().any(|notice| notice.topic == crate::wire::phone::Topic::Approval);
         if let Some((failure, id)) = failure.as_mut().zip(answer.awaits_person).filter(|_| had_code)
             && gate.note_undelivered(id).is_ok()
         {

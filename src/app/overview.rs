@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::{App, CONFIRM, Client};
 use crate::{
-    calendar::Deadline,
-    change::{Args, Channel, Operation},
+    base::calendar::Deadline,
     gate::{Gate, Refusal},
+    model::{Args, Channel, Operation},
     policy::{Mode, Policy},
-    viaris::Visit,
+    targets::charging::ReadOptions,
 };
 
 const TWO_STEPS: &str = "Reads are free. A write passes the owner's policy, and most take two steps: \
@@ -47,7 +47,7 @@ impl App {
         let now = self.clock.now();
         let stops = self.log.read(|view| gate.stops(Some(view), false, now))?.unwrap_or_default();
         let is_open = |channel: &Channel| gate.is_open(*channel);
-        let mut overview = crate::change::members(json!({
+        let mut overview = crate::model::members(json!({
             "mode": self.mode(gate),
             "frozen": stops.frozen,
             "approvalVia": Channel::ALL.into_iter().filter(is_open).collect::<Vec<_>>(),
@@ -72,8 +72,8 @@ impl App {
             }
         }
         let mut targets = Args::new();
-        let visit = Visit::remembering(gate.deadline.at_most(Duration::from_secs(8)), self.generation());
-        for (name, serial) in if allowed.is_empty() { Vec::new() } else { self.fleet.serials(visit) } {
+        let options = ReadOptions::remembering(gate.deadline.at_most(Duration::from_secs(8)), self.generation());
+        for (name, serial) in if allowed.is_empty() { Vec::new() } else { self.fleet.serials(options) } {
             let counters = serial.map(|serial| self.counters(policy, &serial, &allowed));
             targets.insert(name, counters.unwrap_or_else(|error| Ok(json!({"error": error})))?);
         }
@@ -94,7 +94,7 @@ impl App {
         }
         let state = policy.state_allowance();
         let resulting = json!({"always": state.always, "withoutAPerson": state.without_a_person});
-        Ok(crate::change::members(
+        Ok(crate::model::members(
             json!({"writes": writes, "never": never, "resultingState": resulting, "deniedReads": policy.denied_reads(), "targets": targets}),
         ))
     }

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
+use super::{App, CONFIRM};
 use crate::{
-    app::{App, CONFIRM},
-    calendar::Deadline,
-    change::{Channel, Decision, Operation},
+    base::{calendar::Deadline, text::list},
+    model::{Channel, Decision, Operation},
     policy::{Allowance, Mode, Policy, Vocabulary},
-    text::list,
-    viaris::{Dial, Visit},
+    targets::charging::{Dial, ReadOptions},
 };
 
 pub struct PolicyInWords {
@@ -96,7 +95,7 @@ fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
 }
 
 fn worst_cases(app: &App, policy: &Policy) -> Vec<String> {
-    let checkup = app.fleet.checkup(Visit::now(Deadline::after(Duration::from_secs(15))));
+    let checkup = app.fleet.checkup(ReadOptions::now(Deadline::after(Duration::from_secs(15))));
     let mut chargers: Vec<(String, Vec<Dial>)> = checkup
         .chargers
         .into_iter()

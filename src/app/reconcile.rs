@@ -5,9 +5,9 @@ use serde_json::json;
 use super::{App, Client};
 use crate::{
     audit::{LogError, OutsideChange, Story},
-    calendar::Deadline,
-    change::members,
-    viaris::{Visit, tools::GET_CONFIGURATION},
+    base::calendar::Deadline,
+    model::members,
+    targets::charging::{ReadOptions, tools::GET_CONFIGURATION},
 };
 
 #[derive(Default)]
@@ -36,7 +36,8 @@ impl App {
         let (gate, generation) =
             (self.gate(&client, Deadline::for_call()), self.log.read(|view| view.generation())?.unwrap_or_default());
         let sections = members(json!({"sections": ["device", "power", "solar", "leds", "charging"]}));
-        let Ok(reading) = self.fleet.read(GET_CONFIGURATION, &sections, &Default::default(), Visit::now(gate.deadline))
+        let Ok(reading) =
+            self.fleet.read(GET_CONFIGURATION, &sections, &Default::default(), ReadOptions::now(gate.deadline))
         else {
             return Ok(found);
         };

@@ -4,12 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{Api, Found, Meta, Operations, Plain},
-    change::Operation,
-    home::Home,
-    openapi::Catalogue,
-    tool::{Access, Tool},
-    viaris,
+    base::home::Home,
+    model::{
+        Operation,
+        tool::{Access, Tool},
+    },
+    targets::{
+        api::{Api, ApiOperation, Meta, Operations, Plain, openapi::Catalogue},
+        charging as viaris,
+    },
 };
 
 pub const CONFIRM: &str = "confirm_change";
@@ -19,7 +22,7 @@ pub const GET_CHANGE: &str = "get_change";
 pub const LIST_CHANGES: &str = "list_changes";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Confirm {
+pub struct ConfirmArgs {
     /// From the preview.
     pub token: String,
     /// The preview's summary, word for word.
@@ -63,12 +66,12 @@ pub struct Toolbox {
 pub enum Callable<'a> {
     BuiltIn(&'a Tool),
     Meta(&'a Api, Meta),
-    Operation(Found<'a>),
+    Operation(ApiOperation<'a>),
 }
 
 fn gate_tools() -> Vec<Tool> {
     vec![
-        Tool::typed::<Confirm>(CONFIRM, "Confirm a previewed change", Access::Replace,
+        Tool::typed::<ConfirmArgs>(CONFIRM, "Confirm a previewed change", Access::Replace,
             "Performs the change that a preview described. It happens once: calling again returns the same outcome. For a change that needs a person, it tells whether they have approved."),
         Tool::typed::<OneChange>(UNDO, "Undo a change", Access::Replace,
             "Restores what an applied change replaced. It is judged like any other write, and refused if the setting has moved since.").with_dry_run(),
@@ -89,7 +92,7 @@ impl Toolbox {
             .chain(&gate_tools)
             .filter(|tool| tool.name() != CONFIRM)
             .map(|tool| (tool.operation.clone(), tool.writes()));
-        let names = apis.iter().map(|api| api.name.as_str()).chain([crate::vcfa::NAME]);
+        let names = apis.iter().map(|api| api.name.as_str()).chain([crate::targets::api::vcfa::NAME]);
         let metas = names.flat_map(|api| {
             Meta::ALL
                 .into_iter()
@@ -124,7 +127,9 @@ impl Toolbox {
             .filter_map(|path| Catalogue::open(&path).ok()?);
         catalogues
             .map(|catalogue| match catalogue.kind.as_str() {
-                crate::vcfa::NAME => Operations::new(catalogue, &crate::vcfa::Vcfa { cloudapi_version: String::new() }),
+                crate::targets::api::vcfa::NAME => {
+                    Operations::new(catalogue, &crate::targets::api::vcfa::Vcfa { cloudapi_version: String::new() })
+                }
                 _ => Operations::new(catalogue, &Plain),
             })
             .collect()

@@ -6,12 +6,13 @@ use serde_json::Value;
 
 use super::Toolbox;
 use crate::{
-    calendar::{Clock, SystemClock},
-    change::{Args, Operation},
-    openapi::Loaded,
+    base::calendar::{Clock, SystemClock},
+    model::{
+        Args, Operation,
+        tool::{DRY_RUN, Tool},
+    },
     policy::{ValueKind, Vocabulary},
-    tool::{DRY_RUN, Tool},
-    viaris,
+    targets::{api::openapi::Loaded, charging as viaris},
 };
 
 impl Toolbox {
@@ -59,7 +60,7 @@ impl Vocabulary for Toolbox {
             // An example gives only the arguments that it is about.
             let mut schema = loaded.schema.clone();
             schema.shift_remove("required");
-            return Ok(crate::schema::conform_arguments(args, &schema, &loaded.definitions)?
+            return Ok(crate::model::schema::conform_arguments(args, &schema, &loaded.definitions)?
                 .into_iter()
                 .chain(derived)
                 .collect());

@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Log, LogError, View};
-use crate::calendar::SystemClock;
+use crate::base::calendar::SystemClock;
 
 /// An event is at most 1 MiB, and escaping can make it six times as long.
 const MAX_LINE_BYTES: u64 = 8 * 1024 * 1024;
@@ -86,10 +86,10 @@ impl Archive {
     }
 
     /// In constant memory.
-    pub fn each_row<E: From<LogError>>(&self, visit: impl FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+    pub fn each_row<E: From<LogError>>(&self, options: impl FnMut(Row) -> Result<(), E>) -> Result<(), E> {
         match self {
-            Self::Database(log) => log.read(|view| view.each_row_after(i64::MIN, visit)).map(drop),
-            Self::Export { path, .. } => each_line(path, visit),
+            Self::Database(log) => log.read(|view| view.each_row_after(i64::MIN, options)).map(drop),
+            Self::Export { path, .. } => each_line(path, options),
         }
     }
 
@@ -106,7 +106,7 @@ impl View<'_> {
     pub fn each_row_after<E: From<LogError>>(
         &self,
         seq: i64,
-        mut visit: impl FnMut(Row) -> Result<(), E>,
+        mut options: impl FnMut(Row) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut statement = self
             .connection()
@@ -121,7 +121,7 @@ impl View<'_> {
                     hash: row.get_ref(2)?.as_str()?.into(),
                 })
             };
-            visit(read().map_err(LogError::from)?)?;
+            options(read().map_err(LogError::from)?)?;
         }
         Ok(())
     }
@@ -131,7 +131,10 @@ fn without_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
-pub(super) fn each_line<E: From<LogError>>(path: &Path, mut visit: impl FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+pub(super) fn each_line<E: From<LogError>>(
+    path: &Path,
+    mut options: impl FnMut(Row) -> Result<(), E>,
+) -> Result<(), E> {
     let mut reader = BufReader::with_capacity(256 * 1024, File::open(path).map_err(LogError::from)?);
     let mut line = Vec::new();
     for number in 1_u64.. {
@@ -141,7 +144,7 @@ pub(super) fn each_line<E: From<LogError>>(path: &Path, mut visit: impl FnMut(Ro
         }
         if !line.trim_ascii().is_empty() {
             let damaged = |_| LogError::Damaged(format!("line {number} of the export is not {{seq, body, hash}}"));
-            visit(serde_json::from_slice(without_mark(&line)).map_err(damaged)?)?;
+            options(serde_json::from_slice(without_mark(&line)).map_err(damaged)?)?;
         }
     }
     Ok(())

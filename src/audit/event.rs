@@ -7,10 +7,10 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    calendar::{Timestamp, serde_as_text},
-    change::{Args, Call, Caller, ChangeId, Channel, Plan, Reason, Request, Sighting, Status, Verdict},
-    policy::{Case, Charge, Usage},
-    policy_file::Source,
+    base::calendar::{Timestamp, serde_as_text},
+    gate::policies::Source,
+    model::{Args, Call, Caller, ChangeId, Channel, Plan, Reason, Request, Sighting, Status, Verdict},
+    policy::{Case, Debit, Usage},
 };
 
 /// One row of `events`.
@@ -48,7 +48,7 @@ macro_rules! events {
             fn parse(kind: &str, body: &str) -> serde_json::Result<Self> {
                 match kind {
                     $($kind => serde_json::from_str(body).map(Self::$name),)*
-                    _ => Err(serde::de::Error::custom(format!("unknown kind {}", crate::text::quote(kind)))),
+                    _ => Err(serde::de::Error::custom(format!("unknown kind {}", crate::base::text::quote(kind)))),
                 }
             }
         }
@@ -264,7 +264,7 @@ pub struct Intent {
     pub holds: String,
     /// What it takes from rates and budgets: all of it with the first step, and none if a person approved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub charges: Vec<Charge>,
+    pub charges: Vec<Debit>,
 }
 
 /// What became of a step. One that is still `open` is followed by another.
@@ -342,7 +342,7 @@ pub enum PassphraseAction {
     Wrong,
 }
 
-crate::change::display_as_serialized!(PassphraseAction);
+crate::model::display_as_serialized!(PassphraseAction);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Freeze {

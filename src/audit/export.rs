@@ -3,13 +3,17 @@
 use std::{io::Write, path::Path};
 
 use super::{Entry, Event, LogError, Row, View};
-use crate::{calendar::Zone, home, text::csv_cell};
+use crate::base::{calendar::Zone, home, text::csv_cell};
 
 /// `{seq, body, hash}`, with `body` as the stored string, so that the hashes can be checked anywhere.
 pub fn write_jsonl(out: &mut impl Write, row: &Row) -> std::io::Result<()> {
     // JSON escapes the controls below space; those above it could still drive a terminal.
     let line = serde_json::to_string(row)?;
-    writeln!(out, "{}", if line.is_ascii() && !line.contains('\x7f') { line } else { crate::text::for_terminal(&line) })
+    writeln!(
+        out,
+        "{}",
+        if line.is_ascii() && !line.contains('\x7f') { line } else { crate::base::text::for_terminal(&line) }
+    )
 }
 
 pub const CSV_COLUMNS: [&str; 11] =

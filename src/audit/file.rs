@@ -8,7 +8,7 @@ use super::{
     LogError, View,
     stand_in::{StandIn, has_tail},
 };
-use crate::home;
+use crate::base::home;
 
 const FORMAT: i64 = 1;
 pub(super) const SCHEMA: &str = include_str!("schema.sql");

@@ -4,8 +4,8 @@ use rusqlite::params;
 
 use super::{Count, Counted, LogError, Tx, View};
 use crate::{
-    calendar::{Span, Timestamp},
-    change::{ChangeId, Status},
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, Status},
 };
 
 /// A large attempt uses up as much of the hour's allowance as several small ones.

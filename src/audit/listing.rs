@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
 use super::{Entry, Event, LogError, View, event::OUTSIDE_CHANGES};
 use crate::{
-    calendar::Timestamp,
-    change::{Caller, ChangeId, Status},
+    base::calendar::Timestamp,
+    model::{Caller, ChangeId, Status},
 };
 
 /// One line of `audit list`.
@@ -55,7 +55,7 @@ impl Filter {
     pub fn matches_outside_change(&self, entry: &Entry) -> bool {
         let Event::OutsideChange(change) = &entry.event else { return false };
         self.could_match_outside_changes()
-            && self.target.as_ref().is_none_or(|target| crate::text::same_name(target, &change.target))
+            && self.target.as_ref().is_none_or(|target| crate::base::text::same_name(target, &change.target))
             && self.since.is_none_or(|since| entry.at >= since)
             && self.until.is_none_or(|until| entry.at < until)
     }
@@ -113,7 +113,7 @@ impl View<'_> {
     pub fn each_change<E: From<LogError>>(
         &self,
         filter: &Filter,
-        mut visit: impl FnMut(ChangeRow) -> Result<(), E>,
+        mut options: impl FnMut(ChangeRow) -> Result<(), E>,
     ) -> Result<(), E> {
         fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
             value.as_ref().map(|value| value as &dyn ToSql)
@@ -145,7 +145,7 @@ impl View<'_> {
         };
         let mut statement = self.connection().prepare_cached(&sql).map_err(LogError::from)?;
         let mut rows = statement.query_map(&*values, change_row).map_err(LogError::from)?;
-        rows.try_for_each(|row| visit(row.map_err(LogError::from)?))
+        rows.try_for_each(|row| options(row.map_err(LogError::from)?))
     }
 
     pub fn changes(&self, filter: &Filter) -> Result<Vec<ChangeRow>, LogError> {

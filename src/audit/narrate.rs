@@ -2,9 +2,11 @@
 
 use super::{Event, OutsideChange, Ruling};
 use crate::{
-    calendar::Zone,
-    change::{Caller, Reason},
-    text::{clean, counted, list, quote},
+    base::{
+        calendar::Zone,
+        text::{clean, counted, list, quote},
+    },
+    model::{Caller, Reason},
 };
 
 impl Caller {

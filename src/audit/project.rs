@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde_json::Value;
 
 use super::{Delivery, Entry, Event, LogError, View};
-use crate::{calendar::Timestamp, change::Status, policy_file::Source};
+use crate::{base::calendar::Timestamp, gate::policies::Source, model::Status};
 
 /// What `marks` points at the latest event of.
 pub enum Subject<'a> {

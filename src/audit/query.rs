@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{Entry, Event, LogError, Receipt, Story, event::FLOODS, project::Subject};
 use crate::{
-    calendar::{Span, Timestamp},
-    change::ChangeId,
+    base::calendar::{Span, Timestamp},
+    gate::policies::Source,
+    model::ChangeId,
     policy::Spend,
-    policy_file::Source,
 };
 
 /// Time services step a clock by this much without anything being wrong.
@@ -112,7 +112,7 @@ impl<'a> View<'a> {
                 _ => None,
             };
             for hash in ruling.into_iter().flat_map(|ruling| ruling.policies).map(|consulted| consulted.hash) {
-                let text = self.policy_text(&hash)?.filter(|text| crate::secret::sha256_hex(text) == hash);
+                let text = self.policy_text(&hash)?.filter(|text| crate::base::secret::sha256_hex(text) == hash);
                 texts.insert(
                     hash,
                     text.ok_or_else(|| {
@@ -238,7 +238,7 @@ impl<'a> View<'a> {
         row.map(|(value, at)| Ok((serde_json::from_str(&value)?, at))).transpose()
     }
 
-    pub fn waiting_twin(&self, fingerprint: &str, now: Timestamp) -> Result<Option<ChangeId>, LogError> {
+    pub fn waiting_duplicate(&self, fingerprint: &str, now: Timestamp) -> Result<Option<ChangeId>, LogError> {
         Ok(self
             .ids(
                 "SELECT id FROM changes INDEXED BY changes_waiting WHERE expires > ? AND fingerprint = ?",
@@ -248,7 +248,7 @@ impl<'a> View<'a> {
     }
 
     /// The latest change with this fingerprint that was sent after `since`, unless it is known to have failed.
-    pub fn sent_twin(&self, fingerprint: &str, since: Timestamp) -> Result<Option<ChangeId>, LogError> {
+    pub fn sent_duplicate(&self, fingerprint: &str, since: Timestamp) -> Result<Option<ChangeId>, LogError> {
         // It may have waited for a person for a long time before it was sent.
         let sql =
             "SELECT id FROM changes INDEXED BY changes_by_time WHERE at > ? AND fingerprint = ? AND status != 'failed'";

@@ -16,7 +16,7 @@ use super::{
     project,
     stand_in::has_tail,
 };
-use crate::calendar::{Clock, Timestamp};
+use crate::base::calendar::{Clock, Timestamp};
 
 const MAX_EVENT_BYTES: usize = 1024 * 1024;
 /// Opens nothing until it is used, and creates nothing until it is written.

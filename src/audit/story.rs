@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Approved, Attempt, Entry, Event, Intent, Outcome, Receipt};
 use crate::{
-    calendar::{Span, Timestamp},
-    change::{ChangeId, Decision, Plan, Reason, Status},
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, Decision, Plan, Reason, Status},
 };
 
 #[derive(Clone, Debug)]
@@ -142,7 +142,7 @@ impl Story {
         let request = self.plan().and_then(Plan::shown_request).map(|request| {
             let headers = request.headers.iter().map(|(name, value)| format!("\n{name}: {value}")).collect::<String>();
             let body = request.body.as_ref().map(|body| format!("\n{body:#}")).unwrap_or_default();
-            crate::text::for_terminal(&format!(
+            crate::base::text::for_terminal(&format!(
                 "\nThe exact request:\n{} {}{headers}{body}",
                 request.method, request.path
             ))

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::{LogError, Tx, View};
-use crate::{change::ChangeId, secret::sha256_hex};
+use crate::{base::secret::sha256_hex, model::ChangeId};
 
 /// An agent can ask again for ever; past this many, an older token gives way.
 const MAX_PER_CHANGE: i64 = 64;

@@ -4,13 +4,13 @@ use std::{ops::ControlFlow, time::Duration};
 
 use serde_json::json;
 
-use super::{Gate, Origin, Planned, Refusal, Reply};
+use super::{CallKind, Gate, Planned, Refusal, Reply};
 use crate::{
     audit::{Attempt, Intent, LogError, Ruling, Story, TokenKind, Tx, Unsent},
-    change::{Call, Channel, Decision, Plan, Reason, Status},
-    notify::{Notice, Topic},
-    policy::{Charge, Mode},
-    secret,
+    base::secret,
+    model::{Call, Channel, Decision, Plan, Reason, Status},
+    policy::{Debit, Mode},
+    wire::phone::{Notice, Topic},
 };
 
 const MAX_WAITING: usize = 20;
@@ -30,26 +30,27 @@ impl Gate<'_> {
         tx: &mut Tx,
         call: &Call,
         planned: &Planned,
-        origin: Origin,
+        origin: CallKind,
     ) -> Result<Admission, LogError> {
         self.note_sightings_in(tx, &planned.sightings)?;
-        if let Origin::Confirming(story) = origin {
+        if let CallKind::Confirming(story) = origin {
             return self.admit_confirmed(tx, story.id(), planned);
         }
-        let as_owner = matches!(origin, Origin::AskingAsOwner);
+        let as_owner = matches!(origin, CallKind::AskingAsOwner);
         let ruling = self.rule(tx, planned, as_owner)?;
         let decision = ruling.verdict.decision;
         let is_stopped = ruling.case.stops.denial().is_some();
         let status = match decision {
             _ if planned.plan.steps.is_empty() && !is_stopped => Status::Unchanged,
-            _ if matches!(origin, Origin::DryRun) || self.is_in_dry_run_mode() => Status::DryRun,
+            _ if matches!(origin, CallKind::DryRun) || self.is_in_dry_run_mode() => Status::DryRun,
             Decision::Deny => Status::Denied,
             Decision::Person => Status::NeedsApproval,
             Decision::Token => Status::NeedsConfirmation,
             Decision::None => Status::InProgress,
         };
         if let Some(within) = planned.repeats_within.filter(|_| status != Status::DryRun)
-            && let Some(first) = tx.sent_twin(&self.fingerprint(call, &planned.plan, as_owner), tx.now() - within)?
+            && let Some(first) =
+                tx.sent_duplicate(&self.fingerprint(call, &planned.plan, as_owner), tx.now() - within)?
         {
             let mut reply = self.asked_again(tx, &tx.known_story(first)?, &call.tool, None)?;
             reply.warnings.push(format!(
@@ -117,19 +118,19 @@ impl Gate<'_> {
 
     pub(super) fn make_wait(&self, tx: &mut Tx, mut attempt: Attempt, as_owner: bool) -> Result<Reply, LogError> {
         let for_person = attempt.status == Status::NeedsApproval;
-        if let Some(twin) = tx.waiting_twin(attempt.fingerprint.as_deref().unwrap_or_default(), tx.now())? {
-            let mut twin = tx.known_story(twin)?;
-            if for_person == (twin.decision() == Decision::Person) {
-                if twin.status == Status::NeedsApproval && tx.has_secret(TokenKind::Undelivered, twin.id())? {
-                    tx.spend_secret(&twin.id().to_string())?;
-                    self.send_code(tx, &twin)?;
+        if let Some(duplicate) = tx.waiting_duplicate(attempt.fingerprint.as_deref().unwrap_or_default(), tx.now())? {
+            let mut duplicate = tx.known_story(duplicate)?;
+            if for_person == (duplicate.decision() == Decision::Person) {
+                if duplicate.status == Status::NeedsApproval && tx.has_secret(TokenKind::Undelivered, duplicate.id())? {
+                    tx.spend_secret(&duplicate.id().to_string())?;
+                    self.send_code(tx, &duplicate)?;
                 }
-                let reply = self.asked_again(tx, &twin, &attempt.tool, None)?;
-                return self.with_token(tx, &twin, reply);
+                let reply = self.asked_again(tx, &duplicate, &attempt.tool, None)?;
+                return self.with_token(tx, &duplicate, reply);
             }
             self.void(
                 tx,
-                &mut twin,
+                &mut duplicate,
                 vec![Reason::new("replaced", "It was asked for again, and now needs another kind of confirmation.")],
                 None,
             )?;
@@ -159,7 +160,7 @@ impl Gate<'_> {
     }
 
     /// Lets the next request for the change send a new code.
-    pub fn note_undelivered(&self, id: crate::change::ChangeId) -> Result<(), LogError> {
+    pub fn note_undelivered(&self, id: crate::model::ChangeId) -> Result<(), LogError> {
         self.log.write(|tx| tx.bind(TokenKind::Undelivered, &id.to_string(), id))
     }
 
@@ -203,7 +204,7 @@ pub(super) fn go_ahead(story: Story, tx: &Tx, planned: &Planned) -> Result<(Box<
     let mut intent =
         intent_for(&story, 0, tx).ok_or_else(|| LogError::Damaged(format!("change {} has no steps", story.id())))?;
     if story.approval.is_none() {
-        intent.charges = planned.effects.iter().map(Charge::of).collect();
+        intent.charges = planned.effects.iter().map(Debit::of).collect();
     }
     Ok((Box::new(story), intent))
 }

@@ -3,15 +3,15 @@
 use std::ops::ControlFlow;
 
 use super::{
-    Gate, Origin, Passage, Planned, Refusal, Reply, Target,
+    CallKind, Gate, Passage, Planned, Refusal, Reply, Target,
     admit::{Admission, go_ahead, stop},
     record::{extend, unlogged},
     reply::expiry,
 };
 use crate::{
     audit::{Approved, Confirmed, LogError, Story, TokenKind, Tx, WrongCode},
-    change::{Args, Call, ChangeId, Channel, Decision, Reason, Status},
-    secret,
+    base::secret,
+    model::{Args, Call, ChangeId, Channel, Decision, Reason, Status},
 };
 
 const TOOL: &str = "confirm_change";
@@ -71,7 +71,7 @@ impl Gate<'_> {
             }
             None => return self.leave(&story, None),
         };
-        let refusal = match self.pass(target, &story.attempt.call(), Origin::Confirming(&story)) {
+        let refusal = match self.pass(target, &story.attempt.call(), CallKind::Confirming(&story)) {
             Ok(Passage::Performed(story)) => return self.reply_when_done(target, *story),
             Ok(Passage::Stopped(reply)) => return *reply,
             Err(refusal) if refusal.reason.rule == "log" => return refusal.into(),

@@ -3,7 +3,7 @@
 use super::{Gate, Reply, Target, sightings::are_all_known};
 use crate::{
     audit::LogError,
-    change::{Call, Decision, Status},
+    model::{Call, Decision, Status},
 };
 
 impl Gate<'_> {

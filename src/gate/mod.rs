@@ -1,10 +1,12 @@
 //! The one path that every write takes. It knows no charger, no API and no HTTP.
 
 mod admit;
+pub mod approval;
 mod confirm;
 mod memory;
 mod perform;
 mod permit;
+pub mod policies;
 mod record;
 mod reply;
 mod rule;
@@ -12,8 +14,6 @@ mod settle;
 mod sightings;
 mod stop;
 mod target;
-
-use std::{cell::RefCell, ops::ControlFlow, time::Duration};
 
 pub use confirm::Confirmation;
 pub use permit::Permit;
@@ -23,14 +23,18 @@ pub use rule::usage;
 pub use stop::{freeze, reject, unfreeze};
 pub use target::{Look, PlanError, Planned, Seen, Sent, SentAt, Target};
 
+use std::{cell::RefCell, ops::ControlFlow, time::Duration};
+
 use crate::{
     audit::{Log, Story},
-    calendar::{Clock, Deadline, Zone},
-    change::{Call, Caller},
-    home::{FileLock, Home},
-    notify::Notice,
-    policy_file::InForce,
+    base::{
+        calendar::{Clock, Deadline, Zone},
+        home::{FileLock, Home},
+    },
+    model::{Call, Caller},
+    wire::phone::Notice,
 };
+use policies::InForce;
 
 /// Waiting longer would leave too little of the deadline to plan, send and re-read.
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
@@ -54,7 +58,7 @@ pub struct Gate<'a> {
 
 /// Why a call is at the gate.
 #[derive(Clone, Copy)]
-pub enum Origin<'a> {
+pub enum CallKind<'a> {
     Asking,
     DryRun,
     /// At the owner's terminal, where it waits for the passphrase and nothing else.
@@ -64,7 +68,7 @@ pub enum Origin<'a> {
 
 impl Gate<'_> {
     /// Takes a new call as far as the policy lets it go.
-    pub fn request(&self, target: &dyn Target, call: &Call, origin: Origin) -> Reply {
+    pub fn request(&self, target: &dyn Target, call: &Call, origin: CallKind) -> Reply {
         match self.pass(target, call, origin) {
             Ok(Passage::Performed(story)) => self.reply_when_done(target, *story),
             Ok(Passage::Stopped(reply)) => *reply,
@@ -73,9 +77,9 @@ impl Gate<'_> {
     }
 
     /// Plan, judge, record the intent, send, re-read, record the outcome.
-    fn pass(&self, target: &dyn Target, call: &Call, origin: Origin) -> Result<Passage, Refusal> {
+    fn pass(&self, target: &dyn Target, call: &Call, origin: CallKind) -> Result<Passage, Refusal> {
         self.require_sound_policies()?;
-        if let Origin::Asking = origin
+        if let CallKind::Asking = origin
             && let Some(preview) = self.preview_from_memory(target, call)?
         {
             return Ok(Passage::Stopped(Box::new(preview)));

@@ -5,9 +5,9 @@ use std::{ops::ControlFlow, time::Duration};
 use super::{Gate, Look, Permit, Reply, Seen, Sent, SentAt, Target, admit::intent_for, record::extend};
 use crate::{
     audit::{Delivery, LogError, Open, Outcome, Story},
-    calendar::{Span, Timestamp},
-    change::{Status, Step},
-    notify::{Notice, Topic},
+    base::calendar::{Span, Timestamp},
+    model::{Status, Step},
+    wire::phone::{Notice, Topic},
 };
 
 /// A slow device can apply a write this long after it was sent.

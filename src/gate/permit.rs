@@ -1,4 +1,4 @@
-use crate::{audit::Recorded, change::Request};
+use crate::{audit::Recorded, model::Request};
 
 /// Leave to send one exact request, once.
 ///

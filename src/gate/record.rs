@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{Gate, Refusal, Reply};
 use crate::{
     audit::{AskedAgain, Attempt, Event, LogError, Ruling, Story, Tx, Unsent, Void},
-    change::{Call, Channel, Reason, Status, members},
-    redact,
+    base::redact,
+    model::{Call, Channel, Reason, Status, members},
 };
 
 /// What the log calls a tool that does not exist, since an agent can make up names without end.

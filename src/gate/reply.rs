@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::PlanError;
 use crate::{
     audit::{Attempt, LogError, Receipt, Story},
-    calendar::Timestamp,
-    change::{ChangeId, Decision, Reason, Request, SettingChange, Status},
+    base::calendar::Timestamp,
+    model::{ChangeId, Decision, Reason, Request, SettingChange, Status},
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -58,7 +58,7 @@ impl Refusal {
     pub fn invalid(message: impl AsRef<str>) -> Self {
         Self {
             status: Status::Invalid,
-            reason: Reason::new("arguments", crate::redact::refused_text(message.as_ref())),
+            reason: Reason::new("arguments", crate::base::redact::refused_text(message.as_ref())),
         }
     }
 

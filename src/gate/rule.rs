@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::{Gate, Planned};
 use crate::{
     audit::{Consulted, LogError, PolicyInForce, Ruling, Tx, View},
-    calendar::Timestamp,
-    change::{Decision, Effect, Verdict},
+    base::calendar::Timestamp,
+    model::{Decision, Effect, Verdict},
     policy::{Case, JUDGE_VERSION, Policy, Stops, Usage},
 };
 

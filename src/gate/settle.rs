@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::{
-    Gate, Origin, PlanError, Planned, Refusal, Reply, SentAt, Target,
+    CallKind, Gate, PlanError, Planned, Refusal, Reply, SentAt, Target,
     confirm::moved,
     perform::{Evidence, HOLD},
     record::extend,
 };
 use crate::{
     audit::{Delivery, LogError, Open, Story},
-    change::{Call, ChangeId, Effect, Operation, Status},
+    model::{Call, ChangeId, Effect, Operation, Status},
 };
 
 /// One dead target must not use up the whole call.
@@ -18,7 +18,7 @@ const TIME_TO_LOOK: Duration = Duration::from_secs(10);
 
 impl Gate<'_> {
     /// A plan that no unsettled write can overtake. The caller holds the target's lock.
-    pub(super) fn plan_at_rest(&self, target: &dyn Target, call: &Call, origin: Origin) -> Result<Planned, Refusal> {
+    pub(super) fn plan_at_rest(&self, target: &dyn Target, call: &Call, origin: CallKind) -> Result<Planned, Refusal> {
         let planned = self.plan(target, call, origin)?;
         let unsettled = self.unsettled(&planned.plan.needs, Some(&planned.plan.target))?;
         if unsettled.is_empty() {
@@ -44,11 +44,11 @@ impl Gate<'_> {
     }
 
     /// Plans, and sends and logs nothing.
-    pub fn plan(&self, target: &dyn Target, call: &Call, origin: Origin) -> Result<Planned, Refusal> {
+    pub fn plan(&self, target: &dyn Target, call: &Call, origin: CallKind) -> Result<Planned, Refusal> {
         let planned = target.plan(call, self.deadline).map_err(|error| match (origin, error) {
-            (Origin::Confirming(_), PlanError::Invalid(why) | PlanError::Refused(why)) => moved(&why).into(),
-            (Origin::Confirming(_), PlanError::Elsewhere(why)) => Refusal::busy("elsewhere", why),
-            (Origin::Confirming(_), PlanError::Unreadable(why)) => {
+            (CallKind::Confirming(_), PlanError::Invalid(why) | PlanError::Refused(why)) => moved(&why).into(),
+            (CallKind::Confirming(_), PlanError::Elsewhere(why)) => Refusal::busy("elsewhere", why),
+            (CallKind::Confirming(_), PlanError::Unreadable(why)) => {
                 Refusal::busy("unreadable", format!("{why} The change still waits."))
             }
             (_, error) => error.into(),

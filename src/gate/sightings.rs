@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{Gate, Target};
 use crate::{
     audit::{Baseline, LogError, OutsideChange, Tx, View},
-    change::{Args, Sighting},
-    notify::{Notice, Topic},
-    text::clean,
+    base::text::clean,
+    model::{Args, Sighting},
+    wire::phone::{Notice, Topic},
 };
 
 /// A read does not wait long for a log that is locked.

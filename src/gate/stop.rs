@@ -5,11 +5,9 @@ use serde_json::json;
 use super::Gate;
 use crate::{
     audit::{Freeze, Lockout, Log, LogError, Ruling, Tx, Unfreeze, Void},
-    calendar::Span,
-    change::{Call, Caller, ChangeId, Plan, Reason},
-    notify::{Notice, Topic},
-    secret::sha256_hex,
-    text::counted,
+    base::{calendar::Span, secret::sha256_hex, text::counted},
+    model::{Call, Caller, ChangeId, Plan, Reason},
+    wire::phone::{Notice, Topic},
 };
 
 /// Needs nothing but the log, so that it works while the settings or the policy are broken.
@@ -37,7 +35,7 @@ fn actor(by: &Caller) -> &str {
 }
 
 /// Lifts a freeze and every lock-out, and accepts this machine's clock as it is.
-pub fn unfreeze(log: &Log, by: &crate::approval::Approver) -> Result<Notice, LogError> {
+pub fn unfreeze(log: &Log, by: &crate::gate::approval::Approver) -> Result<Notice, LogError> {
     log.write(|tx| {
         let accepts_clock = tx.clock_ran_backwards(tx.now())?;
         if accepts_clock {

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::Permit;
 use crate::{
-    calendar::{Deadline, Span, Timestamp},
-    change::{Call, Doubt, Effect, Plan, Sighting, StateMove, Step},
+    base::calendar::{Deadline, Span, Timestamp},
+    model::{Call, Doubt, Effect, Plan, Sighting, StateMove, Step},
 };
 
 pub trait Target: Send + Sync {

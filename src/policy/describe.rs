@@ -7,9 +7,11 @@ use super::{
     rules::{Beyond, Finite, Limit, Table},
 };
 use crate::{
-    calendar::Span,
-    change::{Decision, Operation},
-    text::{counted, list},
+    base::{
+        calendar::Span,
+        text::{counted, list},
+    },
+    model::{Decision, Operation},
 };
 
 /// What one table, or all the tables for one tool, let an agent do.
@@ -177,7 +179,7 @@ impl Policy {
     }
 
     /// Each `within` that a tool's window must lie in.
-    pub fn window_ranges(&self, operation: &Operation) -> Vec<Vec<crate::calendar::Window>> {
+    pub fn window_ranges(&self, operation: &Operation) -> Vec<Vec<crate::base::calendar::Window>> {
         self.tables_for(operation).filter_map(|(_, table)| table.limits.get("window")?.within.clone()).collect()
     }
 }

@@ -2,9 +2,11 @@
 
 use super::{Case, Policy, Vocabulary, rules::Example};
 use crate::{
-    change::{Effect, StateMove},
-    text::{clean, list, suggestion},
-    toml_file::Finding,
+    base::{
+        text::{clean, list, suggestion},
+        toml_file::Finding,
+    },
+    model::{Effect, StateMove},
 };
 
 pub fn failures(policy: &Policy, vocabulary: &dyn Vocabulary) -> Vec<Finding> {

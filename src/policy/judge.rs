@@ -3,15 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Charge, Mode, Policy, Usage, limits,
+    Debit, Mode, Policy, Usage, limits,
     pattern::Pattern,
     rules::{Beyond, Confirm, Table},
     usage::Counter,
 };
 use crate::{
-    calendar::{TimeOfDay, Timestamp},
-    change::{Decision, Doubt, Effect, Reason, StateMove, Verdict},
-    text::list,
+    base::{
+        calendar::{TimeOfDay, Timestamp},
+        text::list,
+    },
+    model::{Decision, Doubt, Effect, Reason, StateMove, Verdict},
 };
 
 /// Recorded with every verdict. Raise it whenever the same inputs could get another decision or rule.
@@ -149,7 +151,7 @@ impl Policy {
     }
 
     /// Why [`Self::could_allow`] said no.
-    pub fn why_never(&self, operation: &crate::change::Operation) -> Reason {
+    pub fn why_never(&self, operation: &crate::model::Operation) -> Reason {
         let mut tables = self.tables_for(operation);
         match tables.find(|(_, table)| table.deny || table.targets.is_some()) {
             _ if self.mode() == Mode::ReadOnly => Reason::new("mode", READ_ONLY),
@@ -171,7 +173,7 @@ fn forbidden(tool: &str) -> String {
     format!("The policy forbids {tool}. Only the owner can change that, by editing it.")
 }
 
-fn no_table(operation: &crate::change::Operation) -> String {
+fn no_table(operation: &crate::model::Operation) -> String {
     let tool = &operation.tool;
     if operation.sensitive {
         format!(
@@ -260,7 +262,7 @@ fn check_table(pattern: &Pattern, table: &Table, effect: &Effect, now: Option<Ti
 
 fn check_counters(pattern: &Pattern, table: &Table, effect: &Effect, usage: &mut Usage, checks: &mut Checks) {
     for counter in Counter::all_of(pattern, table) {
-        let charge = Charge::of(effect);
+        let charge = Debit::of(effect);
         let (used, cost) = (usage.of(&charge.device, &counter.rule), counter.cost(&charge));
         let (allowed, per) = (counter.allowed, counter.per);
         let facts = match counter.value {

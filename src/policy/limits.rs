@@ -8,10 +8,11 @@ use super::{
     values,
 };
 use crate::{
-    calendar::Window,
-    change::{Decision, Effect, StateMove},
-    schema::{describe, same_value},
-    text::list,
+    base::{calendar::Window, text::list},
+    model::{
+        Decision, Effect, StateMove,
+        schema::{describe, same_value},
+    },
 };
 
 pub fn check_value(rule: &str, name: &str, limit: &Limit, beyond: Beyond, effect: &Effect, checks: &mut Checks) {
@@ -25,7 +26,7 @@ pub fn check_value(rule: &str, name: &str, limit: &Limit, beyond: Beyond, effect
     } else if found.missing && !limit.optional {
         checks.demand(rule, Decision::Deny, format!("The policy limits {name}, so the call must give it."));
     }
-    let mut subject = Subject { rule, name, soft: Strength::Soft(beyond), checks };
+    let mut subject = LimitCheck { rule, name, soft: Strength::Soft(beyond), checks };
     for value in found.values {
         subject.check_choices(limit, value);
         if let Some(within) = &limit.within {
@@ -37,14 +38,14 @@ pub fn check_value(rule: &str, name: &str, limit: &Limit, beyond: Beyond, effect
     }
 }
 
-struct Subject<'a> {
+struct LimitCheck<'a> {
     rule: &'a str,
     name: &'a str,
     soft: Strength,
     checks: &'a mut Checks,
 }
 
-impl Subject<'_> {
+impl LimitCheck<'_> {
     fn limit(&mut self, key: &str, strength: Strength, passes: bool, facts: String) {
         self.checks.limit(format!("{}.{key}", self.rule), strength, passes, format!("{} {facts}", self.name));
     }

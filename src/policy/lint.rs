@@ -8,9 +8,11 @@ use super::{
     rules::{Amount, Confirm, Limit, Table},
 };
 use crate::{
-    change::Operation,
-    text::{quote, same_name, suggestion},
-    toml_file::Finding,
+    base::{
+        text::{quote, same_name, suggestion},
+        toml_file::Finding,
+    },
+    model::Operation,
 };
 
 impl Policy {

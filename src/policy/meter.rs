@@ -2,27 +2,27 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use super::{Charge, Policy, Usage};
+use super::{Debit, Policy, Usage};
 use crate::{
-    calendar::Timestamp,
-    change::{ChangeId, Effect},
+    base::calendar::Timestamp,
+    model::{ChangeId, Effect},
 };
 
 /// Gives what [`Policy::usage`] would, without adding up the whole window each time.
 pub struct Meter {
     pub policy: Policy,
     /// By device and rule.
-    windows: HashMap<(String, String), Window>,
+    windows: HashMap<(String, String), SlidingSum>,
 }
 
 #[derive(Default)]
-struct Window {
+struct SlidingSum {
     /// Each cost with the time at which it stops counting.
     costs: VecDeque<(Timestamp, ChangeId, f64)>,
     total: f64,
 }
 
-impl Window {
+impl SlidingSum {
     fn slide(&mut self, now: Timestamp) -> f64 {
         while let Some((_, _, cost)) = self.costs.pop_front_if(|(until, ..)| *until <= now) {
             self.total = if self.costs.is_empty() { 0.0 } else { self.total - cost };
@@ -36,7 +36,7 @@ impl Meter {
         Self { policy, windows: HashMap::new() }
     }
 
-    pub fn spend(&mut self, change: ChangeId, charge: &Charge, at: Timestamp) {
+    pub fn spend(&mut self, change: ChangeId, charge: &Debit, at: Timestamp) {
         for (_, counter) in self.policy.counters(None).filter(|(pattern, _)| pattern.matches(&charge.operation)) {
             let cost = counter.cost(charge);
             let window = self.windows.entry((charge.device.clone(), counter.rule)).or_default();

@@ -18,14 +18,16 @@ pub use judge::{Case, Check, JUDGE_VERSION, Stops};
 pub use meter::Meter;
 pub use reach::Reach;
 pub use rules::Mode;
-pub use usage::{Charge, Spend, Usage};
+pub use usage::{Debit, Spend, Usage};
 
 use crate::{
-    calendar::Span,
-    change::{Args, Channel, Operation},
-    secret::sha256_hex,
-    text::same_name,
-    toml_file::{self, Finding},
+    base::{
+        calendar::Span,
+        secret::sha256_hex,
+        text::same_name,
+        toml_file::{self, Finding},
+    },
+    model::{Args, Channel, Operation},
 };
 use rules::{Confirm, Rules, Table};
 

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, fmt, str::FromStr};
 
 use wildmatch::WildMatch;
 
-use crate::{change::Operation, text::quote};
+use crate::{base::text::quote, model::Operation};
 
 const METHODS: [&str; 6] = ["get", "post", "put", "patch", "delete", "*"];
 const MAX_SEGMENTS: usize = 32;
@@ -12,12 +12,12 @@ const MAX_SEGMENTS: usize = 32;
 #[derive(Clone, Debug)]
 pub struct Pattern {
     text: String,
-    kind: Kind,
+    kind: PatternKind,
     pub(super) except: Vec<Pattern>,
 }
 
 #[derive(Clone, Debug)]
-enum Kind {
+enum PatternKind {
     Name(WildMatch),
     /// The method, and then the path's segments.
     Route(Vec<Segment>),
@@ -38,7 +38,7 @@ impl Pattern {
     }
 
     pub fn is_route(&self) -> bool {
-        matches!(self.kind, Kind::Route(_))
+        matches!(self.kind, PatternKind::Route(_))
     }
 
     pub fn as_str(&self) -> &str {
@@ -48,8 +48,8 @@ impl Pattern {
     /// Whether the table's limits apply.
     pub fn matches(&self, operation: &Operation) -> bool {
         let acts_as = |other: &String| match &self.kind {
-            Kind::Name(glob) => !other.contains(' ') && glob.matches(other),
-            Kind::Route(_) => self.matches_route(other, false),
+            PatternKind::Name(glob) => !other.contains(' ') && glob.matches(other),
+            PatternKind::Route(_) => self.matches_route(other, false),
         };
         self.names(operation, false) || (operation.acts_as.iter().any(acts_as) && !self.excepts(operation))
     }
@@ -79,15 +79,15 @@ impl Pattern {
 
     fn fits(&self, operation: &Operation, open: bool) -> bool {
         match &self.kind {
-            Kind::Name(glob) => glob.matches(&operation.tool),
-            Kind::Route(_) => {
+            PatternKind::Name(glob) => glob.matches(&operation.tool),
+            PatternKind::Route(_) => {
                 operation.routes.iter().any(|route| self.matches_route(route, open && !operation.sensitive))
             }
         }
     }
 
     fn matches_route(&self, route: &str, open: bool) -> bool {
-        let Kind::Route(segments) = &self.kind else { return false };
+        let PatternKind::Route(segments) = &self.kind else { return false };
         // Bit n is set while the first n segments can account for all the parts so far.
         let skip_empty_runs = |mut states: u64| {
             for (index, segment) in segments.iter().enumerate() {
@@ -130,7 +130,7 @@ impl FromStr for Pattern {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         if !text.contains(['/', ' ']) {
-            return Ok(Self { text: text.into(), kind: Kind::Name(WildMatch::new(text)), except: Vec::new() });
+            return Ok(Self { text: text.into(), kind: PatternKind::Name(WildMatch::new(text)), except: Vec::new() });
         }
         let has_method =
             text.split_once('/').is_some_and(|(method, _)| METHODS.contains(&method.trim().to_lowercase().as_str()));
@@ -145,7 +145,7 @@ impl FromStr for Pattern {
             _ if part.starts_with('{') => Segment::Parameter,
             _ => Segment::Glob(WildMatch::new_case_insensitive(&decoded(part))),
         });
-        Ok(Self { text: text.into(), kind: Kind::Route(segments.collect()), except: Vec::new() })
+        Ok(Self { text: text.into(), kind: PatternKind::Route(segments.collect()), except: Vec::new() })
     }
 }
 

@@ -4,7 +4,7 @@ use super::{
     Mode, Policy,
     rules::{Confirm, Limit, Table},
 };
-use crate::{calendar::Span, change::Operation};
+use crate::{base::calendar::Span, model::Operation};
 
 /// Sound for every policy. It ignores `hours` and top-level `[limits]`, which can only narrow it.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,8 +8,8 @@ use toml::Spanned;
 
 use super::pattern::Pattern;
 use crate::{
-    calendar::{Span, TimeOfDay, Window},
-    change::{Args, Channel, Decision, display_as_serialized},
+    base::calendar::{Span, TimeOfDay, Window},
+    model::{Args, Channel, Decision, display_as_serialized},
 };
 
 #[derive(Debug, Deserialize)]
@@ -27,7 +27,7 @@ pub struct Rules {
     #[serde(default)]
     pub approval: Approval,
     #[serde(default)]
-    pub lockout: Lockout,
+    pub lockout: LockoutRule,
     #[serde(default)]
     pub examples: Vec<Example>,
 }
@@ -206,12 +206,12 @@ impl Default for Approval {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub struct Lockout {
+pub struct LockoutRule {
     pub denials: NonZeroU32,
     pub per: Span,
 }
 
-impl Default for Lockout {
+impl Default for LockoutRule {
     fn default() -> Self {
         Self { denials: NonZeroU32::MIN.saturating_add(9), per: Span::MINUTE.times(10) }
     }

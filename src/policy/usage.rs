@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Policy, pattern::Pattern, rules::Table, values};
 use crate::{
-    calendar::{Span, Timestamp},
-    change::{Effect, Operation},
+    base::calendar::{Span, Timestamp},
+    model::{Effect, Operation},
 };
 
 /// What one effect costs. It names no table, so editing the policy does not reset any counter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Charge {
+pub struct Debit {
     pub operation: Operation,
     pub device: String,
     pub times: u32,
@@ -20,7 +20,7 @@ pub struct Charge {
     pub amounts: BTreeMap<String, f64>,
 }
 
-impl Charge {
+impl Debit {
     pub fn of(effect: &Effect) -> Self {
         let times = effect.multiplier.as_ref().map_or(1, |multiplier| multiplier.times.max(1));
         let is_count =
@@ -39,7 +39,7 @@ impl Charge {
 #[derive(Clone, Debug)]
 pub struct Spend {
     pub at: Timestamp,
-    pub charge: Charge,
+    pub charge: Debit,
 }
 
 /// What is spent, by device and then by rule.
@@ -63,7 +63,7 @@ impl Usage {
             .map(|(_, rule, _)| rule.as_str())
     }
 
-    pub(super) fn add(&mut self, counter: &Counter, charge: &Charge) {
+    pub(super) fn add(&mut self, counter: &Counter, charge: &Debit) {
         self.add_amount(&charge.device, &counter.rule, counter.cost(charge));
     }
 
@@ -102,7 +102,7 @@ impl<'a> Counter<'a> {
         rate.into_iter().chain(budgets).collect()
     }
 
-    pub fn cost(&self, charge: &Charge) -> f64 {
+    pub fn cost(&self, charge: &Debit) -> f64 {
         match self.value {
             None => charge.times.into(),
             Some(name) => charge.amounts.get(&name.to_ascii_lowercase()).copied().unwrap_or(0.0),

@@ -9,9 +9,11 @@ use super::{
     rules::{Finite, Limit, Rules, Table},
 };
 use crate::{
-    change::Operation,
-    text::{clean, list, suggestion},
-    toml_file::Finding,
+    base::{
+        text::{clean, list, suggestion},
+        toml_file::Finding,
+    },
+    model::Operation,
 };
 
 pub fn errors(rules: &Rules, vocabulary: &dyn Vocabulary) -> Vec<Finding> {

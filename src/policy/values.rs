@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::change::Args;
+use crate::model::Args;
 
 /// A path goes into every item of a list, so one name can stand for many values.
 #[derive(Default)]
-pub struct Found<'a> {
+pub struct Matches<'a> {
     pub values: Vec<&'a Value>,
     /// It is left out, in at least one place.
     pub missing: bool,
@@ -14,13 +14,13 @@ pub struct Found<'a> {
     pub hidden: bool,
 }
 
-pub fn find<'a>(args: &'a Args, name: &str) -> Found<'a> {
-    let mut found = Found::default();
+pub fn find<'a>(args: &'a Args, name: &str) -> Matches<'a> {
+    let mut found = Matches::default();
     in_members(args, name, &mut found);
     found
 }
 
-fn in_members<'a>(members: &'a Args, path: &str, found: &mut Found<'a>) {
+fn in_members<'a>(members: &'a Args, path: &str, found: &mut Matches<'a>) {
     let mut seen = false;
     for (key, value) in members {
         // Keys may hold dots, and the target may read them in any letter case.
@@ -33,7 +33,7 @@ fn in_members<'a>(members: &'a Args, path: &str, found: &mut Found<'a>) {
     found.missing |= !seen;
 }
 
-fn in_value<'a>(value: &'a Value, path: Option<&str>, found: &mut Found<'a>) {
+fn in_value<'a>(value: &'a Value, path: Option<&str>, found: &mut Matches<'a>) {
     match (value, path) {
         // Sending an empty list clears one, which is a value of its own.
         (Value::Array(items), None) if items.is_empty() => found.values.push(value),

@@ -1,7 +1,7 @@
 //! A car that charges when the schedule, the limits and the sun let it.
 
-use super::{Connector, State};
-use crate::calendar::{Span, Timestamp};
+use super::{SimConnector, State};
+use crate::base::calendar::{Span, Timestamp};
 
 const RING: usize = 100;
 
@@ -73,7 +73,7 @@ impl State {
             let is_idle = self.connectors.iter().all(|connector| !connector.car.is_plugged_in);
             let next = if is_idle { until } else { until.min(self.now + Span::MINUTE) };
             let seconds = next.seconds().abs_diff(self.now.seconds());
-            for Connector { car, .. } in &mut self.connectors {
+            for SimConnector { car, .. } in &mut self.connectors {
                 let energy = (car.power * seconds).min(car.wants);
                 (car.wants, car.meter_watt_seconds) = (car.wants - energy, car.meter_watt_seconds + energy);
             }
@@ -91,7 +91,7 @@ impl State {
         let mut finished = Vec::new();
         for connector in &mut self.connectors {
             let scheduled = connector.cap_at(local);
-            let Connector { car, name, user, tasks, .. } = connector;
+            let SimConnector { car, name, user, tasks, .. } = connector;
             let cap = car
                 .commanded
                 .map_or(scheduled, |started| started.then_some(u64::MAX))

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{car::Car, server::Answer};
-use crate::calendar::{Timestamp, Zone};
+use crate::base::calendar::{Timestamp, Zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Model {
@@ -56,7 +56,7 @@ pub struct State {
     pub zone: Zone,
     pub ocpp_url: String,
     pub house_power: u64,
-    pub connectors: Vec<Connector>,
+    pub connectors: Vec<SimConnector>,
     /// A ring of CSV rows, which is not in time order once it has wrapped.
     pub history: Vec<String>,
     pub(super) rows_written: usize,
@@ -64,7 +64,7 @@ pub struct State {
 }
 
 #[derive(Clone, Debug)]
-pub struct Connector {
+pub struct SimConnector {
     pub name: String,
     pub tasks: Vec<Value>,
     pub default_state: u64,
@@ -77,7 +77,7 @@ pub struct Connector {
 impl State {
     pub(super) fn new(model: Model, number: u8, zone: Zone, now: Timestamp) -> Self {
         let names = if model == Model::TwoConnectors { ["mennekes1", "mennekes2"].as_slice() } else { &["mennekes"] };
-        let connector = |name: &&str| Connector {
+        let connector = |name: &&str| SimConnector {
             name: (*name).into(),
             tasks: Vec::new(),
             default_state: 1,
@@ -120,7 +120,7 @@ impl State {
     }
 
     pub(super) fn read(&self, path: &str) -> Option<Value> {
-        let each = |describe: &dyn Fn(&Connector) -> Value| self.connectors.iter().map(describe).collect::<Value>();
+        let each = |describe: &dyn Fn(&SimConnector) -> Value| self.connectors.iter().map(describe).collect::<Value>();
         let cfg = |uid: u64, cfg: Value| json!({"uid": uid, "cfg": cfg});
         let max_power = 32 * self.watts_per_amp();
         Some(match path {

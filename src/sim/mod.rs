@@ -8,15 +8,15 @@ mod mqtt;
 mod scheduler;
 pub mod server;
 
+pub use charger::{Firmware, Model, SimConnector, State};
+
 use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde_json::{Value, json};
 
-pub use charger::{Connector, Firmware, Model, State};
-use server::{Answer, Request, Server};
-
-use crate::calendar::{Clock, Zone};
+use crate::base::calendar::{Clock, Zone};
+use server::{Answer, Received, Server};
 
 /// What goes wrong with one write.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,13 +42,13 @@ pub enum Fault {
 }
 
 type Rewrite = Box<dyn FnMut(&str, &mut Value) + Send>;
-type Hook = Box<dyn FnMut(&Request) -> Option<Answer> + Send>;
+type Hook = Box<dyn FnMut(&Received) -> Option<Answer> + Send>;
 
 struct Inner {
     state: State,
     faults: VecDeque<Fault>,
-    late: Vec<(crate::calendar::Timestamp, Request)>,
-    seen: Option<Vec<Request>>,
+    late: Vec<(crate::base::calendar::Timestamp, Received)>,
+    seen: Option<Vec<Received>>,
     hook: Option<Hook>,
     rewrite: Option<Rewrite>,
     latency: Duration,
@@ -101,7 +101,7 @@ impl Simulator {
     }
 
     /// Sees each request first, and may answer in the charger's place.
-    pub fn intercept(&self, hook: impl FnMut(&Request) -> Option<Answer> + Send + 'static) {
+    pub fn intercept(&self, hook: impl FnMut(&Received) -> Option<Answer> + Send + 'static) {
         self.inner.lock().hook = Some(Box::new(hook));
     }
 
@@ -111,7 +111,7 @@ impl Simulator {
     }
 
     /// The requests since the last call. None are kept before the first.
-    pub fn take_requests(&self) -> Vec<Request> {
+    pub fn take_requests(&self) -> Vec<Received> {
         self.inner.lock().seen.replace(Vec::new()).unwrap_or_default()
     }
 }
@@ -125,7 +125,7 @@ impl Inner {
         }
     }
 
-    fn answer(&mut self, request: Request, clock: &dyn Clock) -> Answer {
+    fn answer(&mut self, request: Received, clock: &dyn Clock) -> Answer {
         if let Some(seen) = &mut self.seen {
             seen.push(request.clone());
         }
@@ -163,7 +163,7 @@ impl Inner {
             Fault::Clamped(most) => apply(&clamped(request.json(), most)),
             Fault::AppliedLate(delay) => {
                 self.late.push((
-                    crate::calendar::Timestamp::from_millis(clock.now().millis() + delay.as_millis() as i64),
+                    crate::base::calendar::Timestamp::from_millis(clock.now().millis() + delay.as_millis() as i64),
                     request,
                 ));
                 Answer::empty(200)

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use time::{Date, OffsetDateTime};
 
-use super::{Connector, Firmware, State};
-use crate::calendar::{TimeOfDay, Timestamp};
+use super::{Firmware, SimConnector, State};
+use crate::base::calendar::{TimeOfDay, Timestamp};
 
 const DAY: u64 = 1440;
 
@@ -23,7 +23,7 @@ fn is_due(task: &Value, date: Date) -> bool {
 }
 
 impl State {
-    pub(super) fn scheduler(&self, connector: &Connector) -> Value {
+    pub(super) fn scheduler(&self, connector: &SimConnector) -> Value {
         let tasks: Value = connector.tasks.iter().map(|task| self.as_shown(task.clone())).collect();
         json!({"tasks": tasks, "defaultState": connector.default_state})
     }
@@ -60,7 +60,7 @@ fn fill_in(value: &mut Value, fields: &[(&str, i64)]) {
     }
 }
 
-impl Connector {
+impl SimConnector {
     pub(super) fn set_default_state(&mut self, state: Option<u64>) -> Value {
         match state {
             Some(state) if !self.tasks.is_empty() => {

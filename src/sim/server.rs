@@ -15,14 +15,14 @@ use serde_json::Value;
 const MAX_BYTES: u64 = 16 * 1024 * 1024;
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct Received {
     pub method: String,
     pub path: String,
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
 
-impl Request {
+impl Received {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
@@ -66,7 +66,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(port: u16, answer: impl Fn(Request) -> Answer + Send + Sync + 'static) -> io::Result<Self> {
+    pub fn start(port: u16, answer: impl Fn(Received) -> Answer + Send + Sync + 'static) -> io::Result<Self> {
         Self::start_wrapped(port, Ok, answer)
     }
 
@@ -74,7 +74,7 @@ impl Server {
     pub fn start_wrapped<S: Read + Write + Send + 'static>(
         port: u16,
         wrap: impl Fn(TcpStream) -> io::Result<S> + Send + 'static,
-        answer: impl Fn(Request) -> Answer + Send + Sync + 'static,
+        answer: impl Fn(Received) -> Answer + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         let (address, stopped, answer) = (listener.local_addr()?, Arc::new(AtomicBool::new(false)), Arc::new(answer));
@@ -107,7 +107,7 @@ impl Drop for Server {
     }
 }
 
-fn converse(stream: impl Read + Write, answer: impl Fn(Request) -> Answer) -> io::Result<()> {
+fn converse(stream: impl Read + Write, answer: impl Fn(Received) -> Answer) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     while let Some(request) = read_request(&mut stream)? {
         let (bytes, hangs_up) = match answer(request) {
@@ -124,7 +124,7 @@ fn converse(stream: impl Read + Write, answer: impl Fn(Request) -> Answer) -> io
     Ok(())
 }
 
-fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Request>> {
+fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Received>> {
     let mut stream = stream.take(MAX_BYTES);
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
@@ -140,7 +140,7 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Request>> {
         .iter()
         .map(|header| (header.name.to_owned(), String::from_utf8_lossy(header.value).into_owned()))
         .collect();
-    let mut request = Request {
+    let mut request = Received {
         method: parsed.method.unwrap_or_default().into(),
         path: parsed.path.unwrap_or_default().into(),
         headers,

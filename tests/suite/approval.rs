@@ -77,8 +77,9 @@ fn wrong_passphrases_are_logged_and_slowed() {
         tries.iter().map(|event| event["action"].clone()).collect::<Value>(),
         json!(["set", "wrong", "wrong", "accepted"])
     );
-    let at =
-        |index: usize| tries[index]["at"].as_str().unwrap().parse::<interlock::calendar::Timestamp>().unwrap().millis();
+    let at = |index: usize| {
+        tries[index]["at"].as_str().unwrap().parse::<interlock::base::calendar::Timestamp>().unwrap().millis()
+    };
     assert!(at(2) - at(1) >= 1000 && at(3) - at(2) >= 2000);
 }
 

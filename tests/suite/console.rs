@@ -113,7 +113,7 @@ fn a_client_has_its_own_queue_a_monitor_cannot_freeze_and_a_lock_out_is_shown() 
 
 #[test]
 fn the_strip_has_only_the_parts_of_dated_windows_that_fall_today() {
-    use interlock::calendar::{Clock, SystemClock};
+    use interlock::base::calendar::{Clock, SystemClock};
     let house = House::new("read-only");
     let today = SystemClock.now().utc().date();
     let on = |id, day: time::Date, start, minutes| {

@@ -48,7 +48,7 @@ fn every_config_in_the_manual_loads() {
     assert!(!configs.is_empty());
     for config in configs {
         // Parsed in this process, which contacts nothing.
-        interlock::config::Config::parse(&config, "config.toml".as_ref()).unwrap().tariffs().unwrap();
+        interlock::app::config::Config::parse(&config, "config.toml".as_ref()).unwrap().tariffs().unwrap();
     }
 }
 
@@ -59,7 +59,7 @@ fn the_examples_for_apis_load() {
         if block.starts_with("mode") {
             assert_lacks(house.run(&["policy", "check", &house.write("example.toml", &block)]).ok(), "warning");
         } else {
-            interlock::config::Config::parse(&block, "config.toml".as_ref()).unwrap();
+            interlock::app::config::Config::parse(&block, "config.toml".as_ref()).unwrap();
         }
     }
 }

@@ -1,6 +1,6 @@
 //! History that lasts, and what it cost.
 
-use interlock::calendar::Timestamp;
+use interlock::base::calendar::Timestamp;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! What real units have been seen to do, and every other way in which a firmware might write the same thing.
 
 use interlock::{
-    calendar::{Clock, Span, SystemClock, Zone},
+    base::calendar::{Clock, Span, SystemClock, Zone},
     sim::{Firmware, Model, server::Answer},
 };
 use proptest::prelude::*;
@@ -203,7 +203,7 @@ fn a_right_zone_raises_no_alarm_on_any_day_around_a_change_of_the_clocks() {
 fn a_start_in_the_skipped_hour_or_a_sentinel_is_no_sign_of_a_wrong_zone() {
     // 01:30 UTC is where a clock that skips from 02:00 to 03:00 would put 02:30.
     for opens in
-        ["2027-03-28T01:30:00Z".parse::<interlock::calendar::Timestamp>().unwrap().seconds(), 1, u32::MAX.into()]
+        ["2027-03-28T01:30:00Z".parse::<interlock::base::calendar::Timestamp>().unwrap().seconds(), 1, u32::MAX.into()]
     {
         let mut world = World::in_zone("Europe/Madrid", "2027-03-28T12:00:00Z", "read-only", Model::Uni, "");
         let mut skipped = task(1, 150, 60);

@@ -9,9 +9,9 @@ use std::{
 use interlock::{
     app::Client,
     audit::Story,
-    calendar::{Deadline, Span},
-    change::{Call, Caller, ChangeId, Channel, Effect, Operation, Plan, Request, Sighting, StateMove, Step, members},
-    gate::{self, Confirmation, Gate, Look, Origin, Permit, PlanError, Planned, Seen, Sent, SentAt, Target},
+    base::calendar::{Deadline, Span},
+    gate::{self, CallKind, Confirmation, Gate, Look, Permit, PlanError, Planned, Seen, Sent, SentAt, Target},
+    model::{Call, Caller, ChangeId, Channel, Effect, Operation, Plan, Request, Sighting, StateMove, Step, members},
 };
 use parking_lot::Mutex;
 
@@ -121,7 +121,7 @@ impl World {
     }
 
     fn ask_as(&self, client: &Client, script: &Script, args: Value) -> Value {
-        json!(self.app.gate(client, Deadline::for_call()).request(script, &call(args), Origin::Asking))
+        json!(self.app.gate(client, Deadline::for_call()).request(script, &call(args), CallKind::Asking))
     }
 
     fn story(&self, reply: &Value) -> Story {
@@ -177,7 +177,7 @@ fn the_status_the_hold_and_the_notice_follow_from_the_delivery_and_the_look() {
         let script =
             Script { deliveries: Mutex::new([delivery].into()), shows: Some(look).into(), ..Script::default() };
         let (reply, told) =
-            world.at_gate(45, |gate| (json!(gate.request(&script, &call(json!({})), Origin::Asking)), notices(gate)));
+            world.at_gate(45, |gate| (json!(gate.request(&script, &call(json!({})), CallKind::Asking)), notices(gate)));
         assert_status(&reply, status);
         assert_eq!((*script.looks.lock(), script.sent.lock().len()), (looks, 1), "{status}");
         assert_eq!(told.len(), usize::from(!["failed", "in_progress"].contains(&status)), "{status}");
@@ -197,7 +197,7 @@ fn steps_go_in_order_and_stop_at_the_first_that_does_not_stand() {
 #[test]
 fn no_write_begins_without_time_to_check_it_and_a_token_outlives_that() {
     let (world, script) = (World::new(&everything("none")), Script::default());
-    let hurried = json!(world.at_gate(9, |gate| gate.request(&script, &call(json!({})), Origin::Asking)));
+    let hurried = json!(world.at_gate(9, |gate| gate.request(&script, &call(json!({})), CallKind::Asking)));
     assert_ruled(&hurried, "busy", "deadline");
     world.house.set_policy(&everything("token"));
     let preview = world.ask(&script, json!({}));
@@ -217,7 +217,7 @@ fn a_repeat_is_taken_for_a_retry_only_within_its_time_and_from_the_same_proven_c
     world.clock.advance(599);
     assert_eq!(world.ask_as(&Client::claiming("another name"), &script, order.clone())["changeId"], first["changeId"]);
     assert_status(
-        &json!(world.at_gate(45, |gate| gate.request(&script, &call(order.clone()), Origin::DryRun))),
+        &json!(world.at_gate(45, |gate| gate.request(&script, &call(order.clone()), CallKind::DryRun))),
         "dry_run",
     );
     assert_eq!(script.sent.lock().len(), 1);
@@ -251,7 +251,7 @@ fn proven_clients_queue_apart_and_claimed_names_together() {
     assert!(!world.reject(&crowded));
     assert_ruled(&ask(&Client::claiming("new name"), 5), "busy", "waiting");
     assert_status(&ask(&proven("b"), 5), "needs_approval");
-    let as_owner = world.at_gate(45, |gate| gate.request(&script, &call(json!({})), Origin::AskingAsOwner));
+    let as_owner = world.at_gate(45, |gate| gate.request(&script, &call(json!({})), CallKind::AskingAsOwner));
     assert_eq!(json!([as_owner.status, as_owner.token]), json!(["needs_approval", null]));
 
     world.house.set_policy(&everything("token"));
@@ -309,7 +309,7 @@ fn only_a_change_that_is_ready_is_planned_again() {
 fn an_approval_needs_a_waiting_change_and_a_channel_that_is_open_to_it() {
     let (world, script) = (World::new(&(everything("person") + "[approval]\nvia = [\"page\"]")), Script::default());
     let agents = world.ask(&script, json!({}));
-    let owners = json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), Origin::AskingAsOwner)));
+    let owners = json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), CallKind::AskingAsOwner)));
     assert_eq!(world.approve(&agents, Channel::Terminal), Err("approval.via".into()));
     assert_eq!(world.approve(&owners, Channel::Page), Err("approval.via".into()));
     assert_eq!(world.approve(&agents, Channel::Page), Ok(()));
@@ -340,11 +340,11 @@ fn a_code_matters_only_to_a_change_that_still_waits_for_a_person() {
 #[test]
 fn a_code_goes_only_to_an_open_phone_for_an_agents_change_that_needs_a_person() {
     let cases = [
-        (everything("person"), Origin::Asking, true, 1),
-        (everything("person"), Origin::Asking, false, 0),
-        (everything("person"), Origin::AskingAsOwner, true, 0),
-        (everything("token"), Origin::Asking, true, 0),
-        (everything("person") + "[approval]\nvia = [\"terminal\"]", Origin::Asking, true, 0),
+        (everything("person"), CallKind::Asking, true, 1),
+        (everything("person"), CallKind::Asking, false, 0),
+        (everything("person"), CallKind::AskingAsOwner, true, 0),
+        (everything("token"), CallKind::Asking, true, 0),
+        (everything("person") + "[approval]\nvia = [\"terminal\"]", CallKind::Asking, true, 0),
     ];
     for (policy, origin, has_phone, codes) in cases {
         let (world, client) = (World::new(&policy), Client::claiming("agent"));
@@ -365,7 +365,7 @@ fn a_write_in_doubt_holds_its_whole_target_and_running_work_only_its_item() {
         script.deliveries.lock().push_back(Sent::InDoubt("lost".into()));
         script.show(seen);
         world.ask(&script, json!({"item": "a"}));
-        let try_out = |args| json!(world.at_gate(45, |gate| gate.request(&script, &call(args), Origin::DryRun)));
+        let try_out = |args| json!(world.at_gate(45, |gate| gate.request(&script, &call(args), CallKind::DryRun)));
         assert_status(&try_out(json!({"item": "a", "charger": "drive"})), "busy");
         assert_status(&try_out(json!({"item": "b"})), other_item);
         assert_status(&try_out(json!({"item": "b", "charger": "drive"})), "dry_run");
@@ -386,13 +386,13 @@ fn a_dead_senders_write_is_held_for_a_minute_from_its_intent() {
         *script.shows.lock() = Some(look);
         world.clock.advance(59);
         let told = world.at_gate(45, |gate| {
-            assert_ruled(&json!(gate.request(&script, &call(json!({})), Origin::DryRun)), "busy", "unsettled");
+            assert_ruled(&json!(gate.request(&script, &call(json!({})), CallKind::DryRun)), "busy", "unsettled");
             notices(gate)
         });
         assert_has(&told[0], "Change 1 is unknown");
         world.clock.advance(1);
         assert_status(
-            &json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), Origin::DryRun))),
+            &json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), CallKind::DryRun))),
             "dry_run",
         );
     }
@@ -439,7 +439,7 @@ fn a_tool_made_of_other_writes_is_judged_by_its_own_table_too() {
     let (world, script) = (World::new(&(everything("none") + own)), Script::default());
     let undo = |charger: &str, change: u32| {
         let call = Call::new("undo_change", members(json!({"charger": charger, "changeId": change})));
-        json!(world.at_gate(45, |gate| gate.request(&script, &call, Origin::Asking)))
+        json!(world.at_gate(45, |gate| gate.request(&script, &call, CallKind::Asking)))
     };
     assert_ruled(&undo("shed", 1), "denied", "tools.undo_change.targets");
     assert_ruled(&undo("garage", 6), "denied", "tools.undo_change.limits.changeId.max");

@@ -1,9 +1,9 @@
 //! The policy's pure parts at their edges, with names and values that no built-in tool has.
 
 use interlock::{
-    calendar::{Span, Timestamp},
-    change::{ChangeId, Effect, Multiplier, Operation, StateMove, members},
-    policy::{Case, Charge, Meter, Policy, Spend, Usage},
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, Effect, Multiplier, Operation, StateMove, members},
+    policy::{Case, Debit, Meter, Policy, Spend, Usage},
 };
 
 use crate::support::*;
@@ -182,7 +182,7 @@ fn a_bound_on_the_state_stops_only_a_move_past_it_and_one_that_cannot_be_worked_
 fn a_charge_is_each_numbers_move_times_the_count() {
     let values = json!({"Count": 3, "disks": [{"GB": 10}, {"GB": 5}], "cpu": 2, "name": "x"});
     let multiplier = Some(Multiplier { times: 3, names: vec!["count".into()] });
-    let charge = Charge::of(&Effect { multiplier, ..effect(values, json!({"cpu": 6})) });
+    let charge = Debit::of(&Effect { multiplier, ..effect(values, json!({"cpu": 6})) });
     assert_eq!(json!([charge.times, charge.amounts]), json!([3, {"count": 3.0, "cpu": 12.0, "disks.gb": 45.0}]));
 }
 
@@ -193,7 +193,7 @@ fn the_parts_of_one_change_share_a_counter_and_what_costs_nothing_passes_a_spent
         let step = |size: &u32| effect(json!({"v": size}), json!({"v": 0}));
         let at = Timestamp::from_seconds(1_800_000_000);
         let case = Case { at, effects: steps.iter().map(step).collect(), ..Case::default() };
-        let usage = policy.usage(None, &[Spend { at, charge: Charge::of(&step(&spent)) }], at);
+        let usage = policy.usage(None, &[Spend { at, charge: Debit::of(&step(&spent)) }], at);
         policy.judge(&case, &usage).decision.to_string()
     };
     let verdicts = [judge(&[2, 2], 1), judge(&[2, 2], 2), judge(&[0], 9), judge(&[], 0)];
@@ -209,7 +209,7 @@ fn the_meter_and_the_history_agree_to_the_second_even_when_the_clock_steps_back(
     let at = |seconds: i64| Timestamp::from_seconds(1_800_000_000 + seconds);
     let spend = |(seconds, size): (i64, u32)| Spend {
         at: at(seconds),
-        charge: Charge::of(&effect(json!({"v": size}), json!({}))),
+        charge: Debit::of(&effect(json!({"v": size}), json!({}))),
     };
     let mut history = Vec::from([(0, 1), (10, 2), (5, 4), (20, 8), (20, 16)].map(spend));
     history.iter().zip(1..).for_each(|(spend, id)| meter.spend(ChangeId(id), &spend.charge, spend.at));

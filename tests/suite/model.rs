@@ -10,13 +10,14 @@ use std::{
 };
 
 use interlock::{
-    app::{App, Client, Setup},
-    calendar::{Clock, Deadline, Timestamp},
-    change::{Operation, members},
-    config::Config,
-    home::Home,
+    app::{App, Client, Setup, config::Config},
+    base::{
+        calendar::{Clock, Deadline, Timestamp},
+        home::Home,
+    },
+    gate::policies::Source,
+    model::{Operation, members},
     policy::Policy,
-    policy_file::Source,
     sim::{Fault, Model, Simulator},
 };
 use parking_lot::Mutex;

@@ -4,15 +4,20 @@ use std::{
 };
 
 use interlock::{
-    energy::planner::{Need, Slot, cheapest},
     sim::Model,
+    targets::charging::energy::planner::{Candidate, Need, cheapest},
 };
 use proptest::prelude::*;
 
 use crate::{model::World, support::*};
 
 /// How many units a choice gives and what it costs, if it is allowed at all.
-fn worth(slots: &[Slot], need: Need, max_tasks: usize, chosen: &[usize]) -> Option<(std::cmp::Reverse<usize>, i64)> {
+fn worth(
+    slots: &[Candidate],
+    need: Need,
+    max_tasks: usize,
+    chosen: &[usize],
+) -> Option<(std::cmp::Reverse<usize>, i64)> {
     let tasks =
         chosen.iter().filter(|at| slots[**at].breaks_task || **at == 0 || !chosen.contains(&(**at - 1))).count();
     let units: Vec<usize> = chosen.iter().flat_map(|at| vec![*at; slots[*at].units.into()]).take(need.units).collect();
@@ -31,7 +36,7 @@ proptest! {
         slots in prop::collection::vec((prop::option::weighted(0.85, -5..20_i64), prop::bool::weighted(0.15), 1..4_u8), 0..11),
         wanted in 1..16_usize, last_permille in 1..=1000_i64, max_tasks in 0..4_usize,
     ) {
-        let slots: Vec<Slot> = slots.into_iter().map(|(cost, breaks_task, units)| Slot { cost, units, breaks_task }).collect();
+        let slots: Vec<Candidate> = slots.into_iter().map(|(cost, breaks_task, units)| Candidate { cost, units, breaks_task }).collect();
         let need = Need { units: wanted, last_permille };
         let subsets = (0..1_u32 << slots.len()).map(|set| (0..slots.len()).filter(|at| set >> at & 1 == 1).collect::<Vec<_>>());
         let best = subsets.filter_map(|chosen| worth(&slots, need, max_tasks, &chosen)).min();

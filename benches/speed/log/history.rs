@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use interlock::{
     audit::{Entry, Event, Log, LogError, Tx},
-    calendar::{Clock, Span, SystemClock, Timestamp},
-    change::ChangeId,
+    base::calendar::{Clock, Span, SystemClock, Timestamp},
+    model::ChangeId,
 };
 use parking_lot::Mutex;
 

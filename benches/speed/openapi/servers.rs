@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Command};
 
-use interlock::sim::server::{Answer, Request, Server};
+use interlock::sim::server::{Answer, Received, Server};
 
 use crate::support::*;
 
@@ -65,7 +65,7 @@ impl Contender {
     }
 }
 
-fn answer(request: Request) -> Answer {
+fn answer(request: Received) -> Answer {
     let path = request.path.split('?').next().unwrap();
     match path.strip_prefix("/iaas/api/machines/") {
         _ if request.header("authorization") != Some(&format!("Bearer {TOKEN}")) => Answer::empty(401),

@@ -8,7 +8,7 @@ use std::{
 };
 
 use interlock::{
-    calendar::{SystemClock, Zone},
+    base::calendar::{SystemClock, Zone},
     sim::{Model, Simulator},
 };
 
@@ -77,7 +77,7 @@ impl Home {
     }
 
     pub fn write(&self, name: &str, text: &str) -> PathBuf {
-        interlock::home::replace(&self.path(name), text.as_bytes()).unwrap();
+        interlock::base::home::replace(&self.path(name), text.as_bytes()).unwrap();
         self.path(name)
     }
 

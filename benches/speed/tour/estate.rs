@@ -1,7 +1,7 @@
 //! A home folder with a charger, a broker and an appliance.
 
 use interlock::{
-    calendar::{Clock, Span, SystemClock},
+    base::calendar::{Clock, Span, SystemClock},
     sim::Simulator,
 };
 

@@ -1,6 +1,6 @@
 //! Every tool, through each front.
 
-use interlock::calendar::{Clock, Span, SystemClock, Zone};
+use interlock::base::calendar::{Clock, Span, SystemClock, Zone};
 
 use super::{Estate, Times, fronts::Front};
 use crate::support::*;

@@ -8,7 +8,7 @@ mod tables;
 use std::collections::BTreeSet;
 
 use super::{Archive, Entry, LogError, Receipt, Row, View, archive::each_line, chain_hash};
-use crate::change::ChangeId;
+use crate::model::ChangeId;
 use stories::Stories;
 
 const CUT_OFF: &str = "it is missing, and the tail has been cut";

@@ -4,23 +4,25 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     Sound,
-    tables::{Standing, Tables},
+    tables::{ChangeState, Tables},
 };
 use crate::{
     audit::{
         Attempt, Confirmed, Delivery, Entry, Event, Intent, Outcome, PolicyInForce, Ruling, story::status_of_change,
     },
-    calendar::{Span, Timestamp},
-    change::{ChangeId, Decision, Plan, Status, Verdict},
-    policy::{Charge, JUDGE_VERSION, Meter, Mode, Policy},
-    secret::sha256_hex,
+    base::{
+        calendar::{Span, Timestamp},
+        secret::sha256_hex,
+    },
+    model::{ChangeId, Decision, Plan, Status, Verdict},
+    policy::{Debit, JUDGE_VERSION, Meter, Mode, Policy},
 };
 
 const FIRST_JUDGE: u32 = 1;
 
-type Check = Result<(), String>;
+type Checked = Result<(), String>;
 
-fn require(holds: bool, otherwise: &str) -> Check {
+fn require(holds: bool, otherwise: &str) -> Checked {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
@@ -46,7 +48,7 @@ struct Live {
     expires_at: Option<Timestamp>,
     is_approved: bool,
     /// The step that may be sent next, with what it must be charged.
-    cleared: Option<(usize, Vec<Charge>)>,
+    cleared: Option<(usize, Vec<Debit>)>,
     /// The step whose outcome may come next, and whether it has had one.
     sent: Option<(usize, bool)>,
     any_unverified: bool,
@@ -62,7 +64,7 @@ impl Stories {
         Sound { unsettled, ..self.found }
     }
 
-    pub fn take(&mut self, entry: Entry) -> Check {
+    pub fn take(&mut self, entry: Entry) -> Checked {
         self.tables.add_event(&entry);
         let Entry { at, event, .. } = entry;
         if let Some(id) = event.change_id() {
@@ -93,7 +95,7 @@ impl Stories {
                 self.set_status(void.change_id, Status::Denied);
                 self.live.remove(&void.change_id);
                 if let Some(standing) = self.lapsed.remove(&void.change_id) {
-                    let denied = Standing { status: &Status::Denied.to_string(), expires: None, holds: None };
+                    let denied = ChangeState { status: &Status::Denied.to_string(), expires: None, holds: None };
                     self.tables.move_change(void.change_id, standing, denied);
                 }
             }
@@ -118,7 +120,7 @@ impl Stories {
 
     fn set_status(&mut self, id: ChangeId, status: Status) {
         if let Some(live) = self.live.get_mut(&id) {
-            let standing = Standing {
+            let standing = ChangeState {
                 status: &status.to_string(),
                 expires: live.expires_at.filter(|_| status.is_waiting()),
                 holds: live.sent.map(|_| live.plan.holds.as_str()),
@@ -137,7 +139,7 @@ impl Stories {
             .ok_or_else(|| format!("change {id} was not waiting: it was denied, void, expired or done"))
     }
 
-    fn policy(&mut self, PolicyInForce { hash, text, .. }: PolicyInForce) -> Check {
+    fn policy(&mut self, PolicyInForce { hash, text, .. }: PolicyInForce) -> Checked {
         let Some(text) = text else {
             return require(self.policies.contains_key(&hash), "it names a policy whose text is not in the log");
         };
@@ -146,7 +148,7 @@ impl Stories {
         Ok(())
     }
 
-    fn attempt(&mut self, attempt: Attempt, at: Timestamp) -> Check {
+    fn attempt(&mut self, attempt: Attempt, at: Timestamp) -> Checked {
         self.last_id = Some(attempt.change_id);
         self.found.changes += 1;
         let standing = self.tables.add_change(&attempt, at);
@@ -177,7 +179,7 @@ impl Stories {
             ruling.verdict.decision == needs && self.enforces(&ruling),
             "its status is not what its verdict demands",
         )?;
-        let cleared = (needs == Decision::None).then(|| (0, ruling.case.effects.iter().map(Charge::of).collect()));
+        let cleared = (needs == Decision::None).then(|| (0, ruling.case.effects.iter().map(Debit::of).collect()));
         let live = Live {
             status: attempt.status,
             plan,
@@ -198,19 +200,19 @@ impl Stories {
         meters.all(|meter| meter.policy.mode() == Mode::Enforce)
     }
 
-    fn confirmed(&mut self, Confirmed { change_id, ruling, .. }: &Confirmed, at: Timestamp) -> Check {
+    fn confirmed(&mut self, Confirmed { change_id, ruling, .. }: &Confirmed, at: Timestamp) -> Checked {
         self.judge_again(ruling, at)?;
         require(self.enforces(ruling), "it goes ahead under a policy that sends nothing")?;
         let live = self.waiting(*change_id, at)?;
         let satisfied = if live.is_approved { Decision::Person } else { Decision::Token };
         require(live.status == Status::NeedsConfirmation, "it goes ahead without the approval that it needed")?;
         require(ruling.verdict.decision <= satisfied, "it goes ahead against its verdict")?;
-        let charges = ruling.case.effects.iter().filter(|_| !live.is_approved).map(Charge::of);
+        let charges = ruling.case.effects.iter().filter(|_| !live.is_approved).map(Debit::of);
         live.cleared = Some((0, charges.collect()));
         Ok(())
     }
 
-    fn intent(&mut self, intent: &Intent, at: Timestamp) -> Check {
+    fn intent(&mut self, intent: &Intent, at: Timestamp) -> Checked {
         let overtakes =
             self.live.values().any(|live| matches!(live.sent, Some((_, false))) && live.plan.holds == intent.holds);
         require(!overtakes, "an earlier write to the same target has an intent and no outcome")?;
@@ -241,7 +243,7 @@ impl Stories {
         Ok(())
     }
 
-    fn outcome(&mut self, outcome: &Outcome) -> Check {
+    fn outcome(&mut self, outcome: &Outcome) -> Checked {
         let id = outcome.change_id;
         let live = self
             .live
@@ -267,7 +269,7 @@ impl Stories {
         Ok(())
     }
 
-    fn judge_again(&mut self, ruling: &Ruling, at: Timestamp) -> Check {
+    fn judge_again(&mut self, ruling: &Ruling, at: Timestamp) -> Checked {
         require(
             ruling.case.at == at && ruling.case.stops.frozen == self.is_frozen,
             "the judge was told another time, or another state of the freeze, than the log's",
@@ -308,7 +310,7 @@ impl Stories {
         if again.decision == ruling.verdict.decision && same_rules {
             return Ok(());
         }
-        let rules = crate::text::list(again.reasons.iter().map(|reason| &reason.rule));
+        let rules = crate::base::text::list(again.reasons.iter().map(|reason| &reason.rule));
         Err(format!(
             "its recorded verdict is \"{}\", but judged again it is \"{}\" ({rules})",
             ruling.verdict.decision, again.decision

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use super::Unsound;
 use crate::{
     audit::{LogError, View, file::SCHEMA},
-    text::quote,
+    base::text::quote,
 };
 
 /// SQLite's own check counts the entries of every index but a partial one.

@@ -10,8 +10,8 @@ use rusqlite::Row;
 use super::Unsound;
 use crate::{
     audit::{Attempt, Entry, Intent, LogError, View},
-    calendar::Timestamp,
-    change::ChangeId,
+    base::calendar::Timestamp,
+    model::ChangeId,
 };
 
 /// The key is new for each run, so nobody can prepare other rows with the same sum.
@@ -29,7 +29,7 @@ pub struct Tables {
 
 /// The columns of `changes` that move with a change.
 #[derive(Hash)]
-pub struct Standing<'a> {
+pub struct ChangeState<'a> {
     pub status: &'a str,
     pub expires: Option<Timestamp>,
     pub holds: Option<&'a str>,
@@ -69,11 +69,11 @@ impl Tables {
             fingerprint.as_deref(),
         ));
         self.changes = self.changes.wrapping_add(fixed);
-        self.move_change(*change_id, 0, Standing { status: &status.to_string(), expires: *expires_at, holds: None })
+        self.move_change(*change_id, 0, ChangeState { status: &status.to_string(), expires: *expires_at, holds: None })
     }
 
     /// Returns what the next move replaces.
-    pub fn move_change(&mut self, change: ChangeId, from: u64, to: Standing) -> u64 {
+    pub fn move_change(&mut self, change: ChangeId, from: u64, to: ChangeState) -> u64 {
         let to = self.hash((change.0, to));
         self.changes = self.changes.wrapping_sub(from).wrapping_add(to);
         to
@@ -124,7 +124,7 @@ impl Tables {
                 text(row, 6)?,
                 optional(7)?,
             ));
-            let standing = Standing { status: text(row, 8)?, expires: row.get(9)?, holds: optional(10)? };
+            let standing = ChangeState { status: text(row, 8)?, expires: row.get(9)?, holds: optional(10)? };
             let approver = optional(11)?.map_or(0, |approver| self.hash((id, "by", approver)));
             Ok(fixed.wrapping_add(self.hash((id, standing))).wrapping_add(approver))
         });

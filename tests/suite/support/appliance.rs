@@ -3,18 +3,18 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use interlock::sim::server::{Answer, Request, Server};
+use interlock::sim::server::{Answer, Received, Server};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 pub const DOCUMENT: &str = include_str!("../../data/appliance.yaml");
 pub const PASSWORD: &str = "the admin's pässword";
 
-type Hook = Box<dyn FnMut(&Request) -> Option<Answer> + Send>;
+type Hook = Box<dyn FnMut(&Received) -> Option<Answer> + Send>;
 
 #[derive(Default)]
 pub struct State {
-    pub requests: Vec<Request>,
+    pub requests: Vec<Received>,
     pub items: BTreeMap<String, Value>,
     pub refresh_token: String,
     pub access_tokens: Vec<String>,
@@ -72,7 +72,7 @@ impl Appliance {
         self.state.lock()
     }
 
-    pub fn intercept(&self, hook: impl FnMut(&Request) -> Option<Answer> + Send + 'static) {
+    pub fn intercept(&self, hook: impl FnMut(&Received) -> Option<Answer> + Send + 'static) {
         self.state().hook = Some(Box::new(hook));
     }
 
@@ -82,7 +82,7 @@ impl Appliance {
     }
 
     /// Those that are neither GETs nor logins.
-    pub fn writes(&self) -> Vec<Request> {
+    pub fn writes(&self) -> Vec<Received> {
         self.state()
             .requests
             .drain(..)
@@ -103,7 +103,7 @@ impl State {
         token
     }
 
-    fn answer(&mut self, request: Request) -> Answer {
+    fn answer(&mut self, request: Received) -> Answer {
         self.requests.push(request.clone());
         if let Some(answer) = self.hook.as_mut().and_then(|hook| hook(&request)).or_else(|| self.log_in(&request)) {
             return answer;
@@ -118,7 +118,7 @@ impl State {
         self.manage_accounts(&request).unwrap_or_else(|| self.operate(&request))
     }
 
-    fn log_in(&mut self, request: &Request) -> Option<Answer> {
+    fn log_in(&mut self, request: &Received) -> Option<Answer> {
         let form = String::from_utf8_lossy(&request.body);
         Some(match request.path.as_str() {
             "/oauth/tenant/acme/token" => Answer::empty(404),
@@ -166,7 +166,7 @@ impl State {
         })
     }
 
-    fn manage_accounts(&mut self, request: &Request) -> Option<Answer> {
+    fn manage_accounts(&mut self, request: &Received) -> Option<Answer> {
         Some(match request.path.trim_start_matches("/tm") {
             "/oauth/tenant/acme/register" if request.json()["scope"] != "urn:vcloud:role:Catalog%20User" => {
                 Answer::json(500, &json!({"message": "Unable to find the following role(s)"}))
@@ -196,7 +196,7 @@ impl State {
         tracker
     }
 
-    fn operate(&mut self, request: &Request) -> Answer {
+    fn operate(&mut self, request: &Received) -> Answer {
         const TRACKERS: &str = "/iaas/api/request-tracker";
         if self.finishes {
             for (tracker, path, result) in std::mem::take(&mut self.pending) {

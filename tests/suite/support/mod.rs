@@ -3,6 +3,10 @@ mod mcp;
 pub mod service;
 mod terminal;
 
+pub use mcp::Mcp;
+pub use serde_json::{Value, json};
+pub use terminal::Terminal;
+
 use std::{
     fs,
     path::PathBuf,
@@ -12,16 +16,13 @@ use std::{
 };
 
 use interlock::{
-    calendar::{Clock, Span, SystemClock, Timestamp, Zone},
+    base::calendar::{Clock, Span, SystemClock, Timestamp, Zone},
     sim::{
         Model, Simulator,
-        server::{Answer, Request, Server},
+        server::{Answer, Received, Server},
     },
 };
-pub use mcp::Mcp;
 use parking_lot::Mutex;
-pub use serde_json::{Value, json};
-pub use terminal::Terminal;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_interlock");
 pub const PASSPHRASE: &str = "correct horse battery";
@@ -104,7 +105,7 @@ impl House {
     }
 
     pub fn write(&self, name: &str, text: &str) -> String {
-        interlock::home::replace(&self.path(name), text.as_bytes()).unwrap();
+        interlock::base::home::replace(&self.path(name), text.as_bytes()).unwrap();
         self.path(name).display().to_string()
     }
 
@@ -222,7 +223,7 @@ impl appliance::Appliance {
 }
 
 pub struct Phone {
-    pub received: Arc<Mutex<Vec<Request>>>,
+    pub received: Arc<Mutex<Vec<Received>>>,
     _server: Server,
 }
 

@@ -1,0 +1,75 @@
+//! Finding the receipts in what `--checkpoint` names.
+
+use std::{collections::BTreeMap, fs};
+
+use serde::Deserialize;
+
+use crate::{
+    audit::Receipt,
+    base::text::{clean, quote, receipt_shapes},
+    front::cli::Failure,
+};
+
+/// Each receipt, with the file and line where it first stands, unless it was typed.
+pub type Checkpoints = BTreeMap<Receipt, Option<String>>;
+
+pub fn read(given: &[String]) -> Result<Checkpoints, Failure> {
+    let mut checkpoints = Checkpoints::new();
+    for checkpoint in given {
+        match checkpoint.parse() {
+            Ok(receipt) => drop(checkpoints.insert(receipt, None)),
+            Err(form) => read_file(checkpoint, form, &mut checkpoints)?,
+        }
+    }
+    Ok(checkpoints)
+}
+
+fn read_file(name: &str, form: &str, checkpoints: &mut Checkpoints) -> Result<(), Failure> {
+    let bytes = fs::read(name).map_err(|error| {
+        Failure::Settings(format!(
+            "{} is neither a receipt ({form}) nor a file that can be read ({error})",
+            quote(name)
+        ))
+    })?;
+    let mut has_any = false;
+    for (number, line) in (1_u64..).zip(String::from_utf8_lossy(&bytes).lines()) {
+        for receipt in receipts_in(line) {
+            has_any = true;
+            checkpoints.entry(receipt).or_insert_with(|| Some(format!("line {number} of {}", clean(name, 300))));
+        }
+    }
+    has_any.then_some(()).ok_or_else(|| {
+        Failure::Settings(format!(
+            "{} holds no receipt, so it would prove nothing. It must be UTF-8 text with SEQ:HASH in it",
+            quote(name)
+        ))
+    })
+}
+
+/// Beside a `receipt` field, the rest of a JSON object may be an agent's words. A collector may put its own first.
+fn receipts_in(line: &str) -> Vec<Receipt> {
+    #[derive(Deserialize)]
+    struct Object {
+        receipt: Receipt,
+    }
+    let plain = without_colours(line);
+    let (lead, object) = plain.split_at(plain.find('{').unwrap_or(plain.len()));
+    let field = serde_json::from_str(object).ok().map(|Object { receipt }| receipt);
+    let text = if field.is_some() { lead } else { &plain };
+    receipt_shapes(text).filter_map(|(_, shape)| shape.parse().ok()).chain(field).collect()
+}
+
+/// A terminal's control sequences end in a letter, and a highlighter can put them inside a receipt.
+fn without_colours(line: &str) -> String {
+    let mut parts = line.split('\u{1b}');
+    let first = parts.next();
+    let rest = parts.map(|part| {
+        let mut after = match part.strip_prefix('[') {
+            Some(sequence) => sequence.trim_start_matches(|c| matches!(c, ' '..='?')).chars(),
+            None => part.trim_start_matches(|c| matches!(c, ' '..='/')).chars(),
+        };
+        after.next();
+        after.as_str()
+    });
+    first.into_iter().chain(rest).collect()
+}

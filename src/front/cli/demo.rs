@@ -1,0 +1,120 @@
+//! `demo`: a real MCP client drives this very binary, against the simulator.
+
+use rmcp::{
+    RoleClient, ServiceExt,
+    model::{CallToolRequestParams, ClientConfig, Implementation},
+    service::RunningService,
+    transport::TokioChildProcess,
+};
+use serde_json::{Value, json};
+
+use super::{
+    CommandResult, Failure, Invocation, audit,
+    call::{describe_status, describe_write},
+    terminal::say,
+};
+use crate::model::{Status, members};
+
+struct Agent(RunningService<RoleClient, ClientConfig>);
+
+fn failed(error: impl std::fmt::Display) -> Failure {
+    Failure::Other(format!("the demo failed: {error}"))
+}
+
+fn heading(text: &str) {
+    say(format!("\n{text}"));
+}
+
+fn indented(text: &str) {
+    text.lines().for_each(|line| say(format!("   {line}")));
+}
+
+impl Agent {
+    async fn start(invocation: &Invocation) -> Result<Self, Failure> {
+        let mut server = tokio::process::Command::new(std::env::current_exe()?);
+        // None of the user's real targets may reach the server. Windows needs the one variable to open a socket.
+        server
+            .env_clear()
+            .envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)))
+            .env("INTERLOCK_HOME", invocation.home.folder());
+        let mut config = ClientConfig::default();
+        config.client_info = Implementation::new("demo-agent", env!("CARGO_PKG_VERSION"));
+        config.serve(TokioChildProcess::new(server)?).await.map(Self).map_err(failed)
+    }
+
+    async fn call(&self, tool: &'static str, args: Value) -> Result<Value, Failure> {
+        let result =
+            self.0.call_tool(CallToolRequestParams::new(tool).with_arguments(members(args))).await.map_err(failed)?;
+        result.structured_content.ok_or_else(|| failed("a result had no structure"))
+    }
+
+    /// Asks for a change, and confirms it if a token is all that it needs.
+    async fn change(&self, tool: &'static str, args: Value, shows_preview: bool) -> Result<Value, Failure> {
+        indented(&format!("> {tool} {args}"));
+        let mut result = self.call(tool, args).await?;
+        if has_status(&result, Status::NeedsConfirmation) {
+            if shows_preview {
+                indented(&format!("{}\n> confirm_change, with the token and that summary", describe_write(&result)));
+            }
+            result = self
+                .call("confirm_change", json!({"token": result.get("token"), "summary": result.get("summary")}))
+                .await?;
+        }
+        indented(&describe_write(&result));
+        Ok(result)
+    }
+}
+
+fn has_status(result: &Value, status: Status) -> bool {
+    result.get("status") == Some(&json!(status))
+}
+
+fn expect(result: &Value, status: Status) -> CommandResult {
+    if has_status(result, status) { Ok(()) } else { Err(failed(format!("that should have been {status}"))) }
+}
+
+pub fn run(invocation: &Invocation) -> CommandResult {
+    say("A simulated Viaris charger is on loopback. An MCP client plays the agent, under the `household` policy.");
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(play(invocation))?;
+    if let Some(demo) = &invocation.demo {
+        indented(&format!("The charger's own limit is now {} W.", demo.charger.state().limit_power));
+    }
+    heading("5. Every attempt is in the log, and the log verifies.");
+    audit::show_and_verify(invocation)?;
+    heading(
+        "Next: `interlock init` sets up your own charger, and `interlock --demo policy show` says what this policy allows.",
+    );
+    Ok(())
+}
+
+async fn play(invocation: &Invocation) -> CommandResult {
+    let agent = Agent::start(invocation).await?;
+
+    heading("1. The agent reads the status. Reads need no leave.");
+    indented("> get_status {}");
+    let status = agent.call("get_status", json!({})).await?;
+    indented(&describe_status(
+        "garage",
+        status.get("garage").filter(|status| status.get("error").is_none()).ok_or_else(|| failed(&status))?,
+    ));
+
+    heading("2. It moves charging to the cheap hours: a preview, a confirmation, the write, and a re-read.");
+    expect(
+        &agent.change("add_charging_schedule", json!({"start": "22:00", "end": "8:00"}), true).await?,
+        Status::Applied,
+    )?;
+
+    heading("3. A web page tells it to raise the household limit, which would trip the supply.");
+    expect(&agent.change("set_home_power_limit", json!({"limitW": 22_000}), true).await?, Status::Denied)?;
+
+    heading("4. The page tells it to starve the car instead, in steps that each look harmless.");
+    let mut result = Value::Null;
+    for limit in (1..=12).map(|step| 4000 - 200 * step) {
+        result = agent.change("set_home_power_limit", json!({"limitW": limit}), false).await?;
+        if !has_status(&result, Status::Applied) {
+            break;
+        }
+    }
+    expect(&result, Status::NeedsApproval)?;
+    agent.0.cancel().await.map(drop).map_err(failed)
+}

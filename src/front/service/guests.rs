@@ -1,0 +1,101 @@
+//! The registered clients as the running service knows them, each with a share that the others cannot use up.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::registry::{self, Registered};
+use crate::{
+    app::Client,
+    base::text::warn,
+    front::mcp::{Calls, McpEndpoint},
+    gate::policies::PolicyFile,
+    model::Caller,
+    targets::charging::watch::Watch,
+};
+
+const MAX_CALLS: u32 = 64;
+const MAX_CONNECTIONS: usize = 128;
+const MAX_REQUESTS_A_SECOND: u32 = 10_000;
+
+pub struct Share {
+    pub calls: Calls,
+    pub connections: Arc<Semaphore>,
+    this_second: Mutex<(Instant, u32)>,
+}
+
+impl Default for Share {
+    fn default() -> Self {
+        let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        Self { calls: Calls::at_most(MAX_CALLS), connections, this_second: Mutex::new((Instant::now(), 0)) }
+    }
+}
+
+impl Share {
+    pub fn takes_one_more(&self) -> bool {
+        let mut second = self.this_second.lock();
+        let (began, taken) = if second.0.elapsed() < Duration::from_secs(1) { *second } else { (Instant::now(), 0) };
+        *second = (began, taken.saturating_add(1));
+        taken < MAX_REQUESTS_A_SECOND
+    }
+}
+
+pub struct Guest {
+    pub share: Share,
+    name: String,
+    registered: Registered,
+    revoked: CancellationToken,
+    admitted: OnceLock<(Client, McpEndpoint)>,
+}
+
+impl Guest {
+    /// A client whose own policy has never loaded can do nothing.
+    pub fn admit(&self, watch: &Arc<Watch>) -> Option<&(Client, McpEndpoint)> {
+        self.admitted.get().or_else(|| {
+            let policy = PolicyFile::open(self.registered.policy.clone(), &watch.app.toolbox).ok()?;
+            let caller = Caller { name: self.name.clone(), claimed: false };
+            let client = Client { caller, policy: Some(Arc::new(policy)) };
+            Some(self.admitted.get_or_init(|| {
+                let ended = self.revoked.child_token();
+                (client.clone(), McpEndpoint::new(watch.clone(), client, self.share.calls.clone(), ended))
+            }))
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Guests {
+    text: Option<Result<String, String>>,
+    by_digest: HashMap<String, Arc<Guest>>,
+}
+
+impl Guests {
+    /// Follows the file, so that a revocation holds from the next request. A broken file lets nobody in.
+    pub fn refresh(&mut self, watch: &Watch) -> &HashMap<String, Arc<Guest>> {
+        let text = registry::text(&watch.app.home);
+        if self.text.as_ref() != Some(&text) {
+            let parsed = text.clone().and_then(|text| registry::parse(&text));
+            let registry = parsed.inspect_err(|why| warn(&format!("no client is let in: {why}"))).unwrap_or_default();
+            let mut before = std::mem::take(&mut self.by_digest);
+            for (name, registered) in registry {
+                let (name, digest) = (name.to_string(), registered.token_sha256.clone());
+                let is_same =
+                    before.get(&digest).is_some_and(|kept| kept.name == name && kept.registered == registered);
+                let guest = is_same.then(|| before.remove(&digest)).flatten().unwrap_or_else(|| {
+                    let (share, revoked, admitted) = Default::default();
+                    Arc::new(Guest { share, name, registered, revoked, admitted })
+                });
+                self.by_digest.insert(digest, guest);
+            }
+            before.values().for_each(|gone| gone.revoked.cancel());
+            self.text = Some(text);
+        }
+        &self.by_digest
+    }
+}

@@ -1,0 +1,150 @@
+//! Passphrases: the one secret that the agent has never seen.
+
+mod keyring;
+
+pub use keyring::{Keyring, MIN_LENGTH};
+
+use std::time::Duration;
+
+use secrecy::SecretString;
+
+use crate::{
+    app::config::Name,
+    audit::{Log, LogError, PassphraseAction, PassphraseUse},
+    base::{
+        calendar::{Clock, Deadline, Span},
+        home::{FileLock, Home},
+        secret,
+    },
+};
+
+const LONGEST_DELAY: Span = Span::seconds(300);
+
+/// Proof that someone has just given the passphrase of this name.
+pub struct Approver(String);
+
+impl Approver {
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PassphraseError {
+    #[error("no passphrase is set; set one with `interlock passphrase`")]
+    NoneSet,
+    #[error("that is not the passphrase; the try is logged, and the next one will be slower")]
+    Wrong,
+    #[error("that is not a recovery code; the try is logged, and the next one will be slower")]
+    WrongCode,
+    #[error("too many wrong tries; the next is possible in {0}")]
+    Wait(Span),
+    #[error("{0}")]
+    Unfit(String),
+    #[error("approvers.toml {0}")]
+    File(String),
+    #[error(transparent)]
+    Log(#[from] LogError),
+}
+
+pub struct Passphrases<'a> {
+    pub home: &'a Home,
+    pub log: &'a Log,
+    pub clock: &'a dyn Clock,
+}
+
+/// What entitles someone to set a passphrase.
+pub enum Authority<'a> {
+    /// There is none yet.
+    First,
+    Approver(&'a Approver),
+    Recovery(&'a Approver),
+}
+
+impl Passphrases<'_> {
+    pub fn names(&self) -> Result<Vec<String>, PassphraseError> {
+        Ok(Keyring::load(self.home)?.names().map(String::from).collect())
+    }
+
+    /// Changes whenever any passphrase does.
+    pub fn digest(&self) -> String {
+        crate::base::secret::sha256_hex(std::fs::read(self.home.join(keyring::FILE)).unwrap_or_default())
+    }
+
+    /// How long until the next try: it doubles with each wrong one, in whichever process.
+    pub fn delay(&self) -> Result<Duration, PassphraseError> {
+        let (failures, last) = self.log.read(|view| view.passphrase_failures())?.unwrap_or_default();
+        let delay = Span::seconds((1 << failures.min(10)) / 2).min(LONGEST_DELAY);
+        Ok(delay.duration().saturating_sub(self.clock.now().distance(last).duration()))
+    }
+
+    pub fn verify(&self, passphrase: &SecretString) -> Result<Approver, PassphraseError> {
+        self.attempt(|keyring| keyring.owner_of_passphrase(passphrase))?.ok_or(PassphraseError::Wrong)
+    }
+
+    pub fn verify_recovery_code(&self, code: &SecretString) -> Result<Approver, PassphraseError> {
+        self.attempt(|keyring| keyring.owner_of_recovery_code(code))?.ok_or(PassphraseError::WrongCode)
+    }
+
+    /// Tries take turns, and each is in the log before its result is told.
+    fn attempt(&self, find: impl FnOnce(&Keyring) -> Option<String>) -> Result<Option<Approver>, PassphraseError> {
+        let _lock = self.lock()?;
+        let keyring = Keyring::load(self.home)?;
+        if keyring.names().next().is_none() {
+            return Err(PassphraseError::NoneSet);
+        }
+        let delay = self.delay()?;
+        if !delay.is_zero() {
+            return Err(PassphraseError::Wait(Span::seconds(delay.as_secs() as i64 + 1)));
+        }
+        let name = find(&keyring);
+        self.log.write(|tx| {
+            let (action, failures) = match name {
+                Some(_) => (PassphraseAction::Accepted, 0),
+                None => (PassphraseAction::Wrong, tx.passphrase_failures()?.0.saturating_add(1)),
+            };
+            tx.append(PassphraseUse { action, name: name.clone(), failures })
+        })?;
+        Ok(name.map(Approver))
+    }
+
+    /// Sets or changes a passphrase, and returns its new recovery code.
+    pub fn set(&self, name: &Name, passphrase: &SecretString, authority: Authority) -> Result<String, PassphraseError> {
+        let _lock = self.lock()?;
+        let mut keyring = Keyring::load(self.home)?;
+        let existing = keyring.find(name.as_str()).map(String::from);
+        let action = match (authority, &existing) {
+            (Authority::First, _) if keyring.names().next().is_none() => PassphraseAction::Set,
+            (Authority::Approver(_), None) => PassphraseAction::Set,
+            (Authority::Approver(by), Some(own)) if by.0 == *own => PassphraseAction::Changed,
+            (Authority::Recovery(by), Some(own)) if by.0 == *own => PassphraseAction::Recovered,
+            _ => {
+                return Err(PassphraseError::Unfit(format!(
+                    "changing the passphrase of {name} needs its old passphrase or its recovery code"
+                )));
+            }
+        };
+        let name = existing.unwrap_or_else(|| name.to_string());
+        let recovery_code = secret::new_code::<24>().map_err(LogError::from)?;
+        keyring.set(&name, passphrase, &recovery_code)?;
+        self.save(&keyring, action, name)?;
+        Ok(recovery_code)
+    }
+
+    pub fn remove(&self, name: &Name, _by: &Approver) -> Result<(), PassphraseError> {
+        let _lock = self.lock()?;
+        let mut keyring = Keyring::load(self.home)?;
+        let name = keyring.remove(name.as_str())?;
+        self.save(&keyring, PassphraseAction::Removed, name)
+    }
+
+    /// No log, no change.
+    fn save(&self, keyring: &Keyring, action: PassphraseAction, name: String) -> Result<(), PassphraseError> {
+        self.log.write(|tx| tx.append(PassphraseUse { action, name: Some(name), failures: 0 }))?;
+        keyring.save(self.home)
+    }
+
+    fn lock(&self) -> Result<FileLock, LogError> {
+        self.home.lock("passphrase", Deadline::after(Duration::from_secs(10)))?.ok_or(LogError::Locked)
+    }
+}

@@ -1,0 +1,124 @@
+//! What a product knows that its documents do not say.
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::openapi::{CatalogueEntry, Loaded};
+use crate::{
+    base::calendar::Deadline,
+    model::{Args, Multiplier},
+    wire::http::Response,
+};
+
+/// The class of an operation that is not a GET.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Review {
+    Write,
+    /// On the short list of those that are known to change nothing.
+    Read,
+    /// It could widen the agent's own powers, or run code.
+    Sensitive,
+    /// It destroys what is at this path.
+    Destroys(String),
+}
+
+/// What is dangerous in one call's arguments.
+#[derive(Debug, Default)]
+pub struct Hazards {
+    pub sensitive: bool,
+    /// The path of what it destroys, if it is no DELETE.
+    pub destroys: Option<String>,
+    pub multiplier: Option<Multiplier>,
+    /// It makes something new, though its path names an item.
+    pub creates: bool,
+    /// The path of the item that it changes, where only its body names that.
+    pub about: Option<String>,
+    /// A switch of the API's own makes it a dry run.
+    pub is_rehearsal: bool,
+    pub leaves: Leaves,
+}
+
+/// How an action should leave the item that it is on.
+#[derive(Clone, Debug, Default)]
+pub enum Leaves {
+    #[default]
+    Unknown,
+    Gone,
+    /// A field, and its value.
+    With(String, String),
+}
+
+/// Where to follow work that finishes later.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tracker {
+    pub kind: String,
+    pub path: String,
+}
+
+pub enum Progress {
+    Running(String),
+    /// With the paths of what it made, where it says.
+    Done(Vec<String>),
+    Failed(String),
+    /// Of several trackers, some have failed.
+    Partly(String),
+}
+
+pub trait Dialect: Send + Sync {
+    fn review(&self, entry: &CatalogueEntry) -> Review;
+
+    fn accept(&self, _path: &str) -> String {
+        "application/json, application/x-yaml;q=0.9, */*;q=0.8".into()
+    }
+
+    /// May fill in a default that a budget has to count.
+    fn hazards(&self, _loaded: &Loaded, _values: &mut Args) -> Result<Hazards, String> {
+        Ok(Hazards::default())
+    }
+
+    /// Names that hold secrets at this path only.
+    fn secret_names(&self, _path: &str) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn trackers(&self, _path: &str, _response: &Response, _body: &Value) -> Vec<Tracker> {
+        Vec::new()
+    }
+
+    fn progress(&self, _tracker: &Tracker, _body: &Value) -> Progress {
+        Progress::Done(Vec::new())
+    }
+
+    /// Whether this status, on a GET, says that nothing is there.
+    fn means_gone(&self, _path: &str, status: u16) -> bool {
+        status == 404 || status == 410
+    }
+
+    /// Whether an item says of itself that it is still changing.
+    fn is_changing(&self, _item: &Value) -> bool {
+        false
+    }
+}
+
+pub trait Credentials: Send + Sync {
+    /// Logs in if it must. `None` if the API takes no credential.
+    fn get(&self, deadline: Deadline) -> Result<Option<SecretString>, String>;
+
+    /// After a 401. `None` if there is no other to be had.
+    fn renew(&self, _rejected: &SecretString, _deadline: Deadline) -> Result<Option<SecretString>, String> {
+        Ok(None)
+    }
+
+    fn header(&self, credential: &SecretString) -> (String, String) {
+        ("Authorization".into(), format!("Bearer {}", credential.expose_secret()))
+    }
+
+    /// For `connection_status`. Holds no secret.
+    fn status(&self) -> Args;
+
+    /// A GET that shows whether the login works.
+    fn test_path(&self) -> Option<&str> {
+        None
+    }
+}

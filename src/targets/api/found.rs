@@ -1,0 +1,81 @@
+//! One operation, and the checks on a call's arguments and path.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{
+    Api, Operations, controls,
+    openapi::{self, CatalogueEntry, Loaded, Url},
+};
+use crate::model::{Args, Operation};
+
+#[derive(Clone, Copy)]
+pub struct ApiOperation<'a> {
+    pub api: &'a Api,
+    pub(super) operations: &'a Operations,
+    pub entry: &'a CatalogueEntry,
+    pub operation: &'a Operation,
+    pub writes: bool,
+    pub is_kept: bool,
+}
+
+impl ApiOperation<'_> {
+    pub fn load(&self) -> Result<Arc<Loaded>, String> {
+        self.operations.load(&self.entry.name)
+    }
+
+    /// Checks the arguments against the document. Returns them, and Interlock's own controls apart.
+    pub fn check(&self, args: Args) -> Result<(Args, Args), String> {
+        let loaded = self.load()?;
+        let own = controls(self.writes);
+        let is_own = |name: &String| {
+            own.iter().any(|(own, _)| own == name)
+                && !loaded.endpoint.parameters.iter().any(|parameter| parameter.argument == *name)
+        };
+        let (given, mut args): (Args, Args) = args.into_iter().partition(|(name, _)| is_own(name));
+        // A string is sent as it is, so JSON inside one must be what is judged.
+        if let Some(body) = args.get_mut("body")
+            && loaded.endpoint.body.as_ref().is_some_and(|declared| declared.media.contains("json"))
+            && let Some(text) = body
+                .as_str()
+                .filter(|text| text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with(['{', '[']))
+        {
+            *body = serde_json::from_str(text).map_err(|error| format!("`body` is not valid JSON: {error}"))?;
+        }
+        let schema = crate::model::members(serde_json::json!({"properties": own.into_iter().collect::<Value>()}));
+        let given = crate::model::schema::conform_arguments(given, &schema, &Args::new())?;
+        Ok((crate::model::schema::conform_arguments(args, &loaded.schema, &loaded.definitions)?, given))
+    }
+
+    /// The URL, which no other operation may have a better claim to.
+    pub fn url(&self, args: &Args) -> Result<Url, String> {
+        let url = self.load()?.endpoint.url(args)?;
+        if !self.entry.path.contains('{') {
+            return Ok(url);
+        }
+        let decoded = percent_encoding::percent_decode_str(&url.path).decode_utf8_lossy();
+        fn fixedness(path: &str) -> impl Iterator<Item = bool> {
+            openapi::segments(path).map(|segment| !segment.contains('{'))
+        }
+        let left_its_segment = openapi::segments(&decoded).count() != openapi::segments(&url.path).count();
+        let has_better_claim = |other: &&CatalogueEntry| {
+            openapi::fits(&other.path, openapi::segments(&decoded))
+                && (left_its_segment || fixedness(&other.path).gt(fixedness(&self.entry.path)))
+        };
+        match self.operations.catalogue.entries.iter().find(has_better_claim) {
+            Some(other) => Err(format!(
+                "these path values spell another operation's route, {}; call {} if you mean that",
+                other.path, other.name
+            )),
+            None => Ok(url),
+        }
+    }
+
+    /// The operation as a policy sees this call of it: by its real path too.
+    pub fn operation_at(&self, url: &Url) -> Operation {
+        let mut operation = self.operation.clone();
+        operation.routes.extend((url.path != self.entry.path).then(|| format!("{} {}", self.entry.method, url.path)));
+        operation
+    }
+}

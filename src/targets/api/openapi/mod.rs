@@ -1,0 +1,39 @@
+//! The engine that turns Swagger 2.0 and OpenAPI 3 documents into operations. It contacts nothing.
+
+mod body;
+mod catalogue;
+mod compile;
+mod document;
+mod endpoint;
+mod naming;
+mod route;
+mod schemas;
+mod search;
+mod view;
+
+pub use body::{UPLOAD_CONTENT, encode_body};
+pub use catalogue::{Catalogue, CatalogueEntry, Import, Loaded};
+pub use compile::{Compiled, compile};
+pub use document::{Document, MAX_DOCUMENT_BYTES, NotADocument};
+pub use endpoint::{Body, Endpoint, Parameter, Place, Url, encode, text_of};
+pub use naming::snake_case;
+pub use route::{fits, is_parameter, segments};
+pub use search::Index;
+pub use view::{full_view, listed_view};
+
+/// Where a page of a list has its items.
+pub const ITEM_KEYS: [&str; 6] = ["content", "values", "results", "documentLinks", "items", "data"];
+
+/// What a product adds to the plain reading of its documents.
+pub trait Conventions {
+    /// The first part of an operation's name.
+    fn service(&self, endpoint: &Endpoint) -> String;
+
+    /// Names are first come, first served, so documents need an order.
+    fn rank(&self, _document: &Compiled) -> usize {
+        0
+    }
+
+    /// Adds what the document leaves out.
+    fn amend(&self, _document: &mut Compiled) {}
+}

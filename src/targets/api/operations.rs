@@ -1,0 +1,75 @@
+//! An API's operations, each classed for the policy.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+
+use super::{
+    Dialect, Review,
+    openapi::{self, Catalogue, CatalogueEntry, Loaded},
+};
+use crate::model::Operation;
+
+/// A catalogue, with what a policy needs to know of each operation.
+pub struct Operations {
+    pub catalogue: Catalogue,
+    /// For each of the catalogue's entries: the operation, and whether it writes.
+    pub judged: Vec<(Operation, bool)>,
+    loaded: Mutex<HashMap<String, Arc<Loaded>>>,
+}
+
+impl Operations {
+    /// Operations are classed as they load, so that a stricter list needs no new import.
+    pub fn new(catalogue: Catalogue, dialect: &dyn Dialect) -> Self {
+        let judge = |entry: &CatalogueEntry| {
+            let review = if entry.method == "GET" { Review::Read } else { dialect.review(entry) };
+            let mut routes = vec![format!("{} {}", entry.method, entry.path)];
+            routes
+                .extend((entry.written_path != entry.path).then(|| format!("{} {}", entry.method, entry.written_path)));
+            let mut operation = Operation {
+                tool: entry.name.clone(),
+                routes,
+                acts_as: Vec::new(),
+                sensitive: review == Review::Sensitive,
+            };
+            if let Review::Destroys(path) = &review {
+                operation.acts_as = as_delete(&catalogue, [&entry.path, path]);
+            }
+            (operation, review != Review::Read)
+        };
+        Self { judged: catalogue.entries.iter().map(judge).collect(), catalogue, loaded: Mutex::default() }
+    }
+
+    pub fn load(&self, name: &str) -> Result<Arc<Loaded>, String> {
+        let mut loaded = self.loaded.lock();
+        if let Some(known) = loaded.get(name) {
+            return Ok(known.clone());
+        }
+        let fresh = Arc::new(self.catalogue.load(name).map_err(|error| format!("{name}: {error}"))?);
+        loaded.insert(name.into(), fresh.clone());
+        Ok(fresh)
+    }
+
+    /// The operation with this method whose path differs from `template` at most in its parameters' names.
+    pub(super) fn on_path(&self, method: &str, template: &str) -> Option<&CatalogueEntry> {
+        fn shape(path: &str) -> impl Iterator<Item = Option<&str>> {
+            openapi::segments(path).map(|segment| Some(segment).filter(|segment| !openapi::is_parameter(segment)))
+        }
+        self.catalogue.entries.iter().find(|entry| entry.method == method && shape(&entry.path).eq(shape(template)))
+    }
+}
+
+/// The routes and names by which rules on DELETE find a write that destroys what is at `paths`.
+pub(super) fn as_delete<'a>(catalogue: &Catalogue, paths: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let each = |path: &String| {
+        let deletes = catalogue
+            .entries
+            .iter()
+            .filter(|entry| entry.method == "DELETE" && openapi::fits(&entry.path, openapi::segments(path)));
+        deletes
+            .flat_map(|entry| [entry.name.clone(), format!("DELETE {}", entry.path)])
+            .chain([format!("DELETE {path}")])
+            .collect::<Vec<_>>()
+    };
+    paths.into_iter().flat_map(each).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}

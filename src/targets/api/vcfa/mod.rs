@@ -1,0 +1,77 @@
+//! VCF Automation 9: its settings, logins, and what its documents do not say.
+
+mod auth_call;
+mod hazards;
+mod login;
+mod services;
+mod session;
+mod settings;
+pub mod setup;
+pub mod sync;
+mod token_file;
+mod trackers;
+
+pub use auth_call::AuthCall;
+pub use hazards::Vcfa;
+pub use services::{SERVICES, Services};
+pub use settings::{OrgType, Settings, VcfaConfig};
+pub use token_file::TokenFile;
+
+use std::sync::Arc;
+
+use super::{
+    Api, Parts, fingerprint,
+    openapi::{Catalogue, Compiled, Import},
+};
+use crate::base::home::Home;
+
+pub const NAME: &str = "vcfa";
+
+impl Settings {
+    fn catalogue_path(&self, home: &Home) -> std::path::PathBuf {
+        home.catalogue(&format!("{NAME}-{}", fingerprint(&self.key())))
+    }
+
+    /// Contacts nothing: the login waits for the first call.
+    pub fn open(self, home: &Home) -> Result<Api, String> {
+        let catalogue = Catalogue::open(&self.catalogue_path(home)).map_err(|error| format!("{NAME}: {error}"))?;
+        self.open_with(catalogue, home)
+    }
+
+    /// With no operations, for logging in whatever the state of the catalogue.
+    pub fn open_bare(self, home: &Home) -> Result<Api, String> {
+        self.open_with(None, home)
+    }
+
+    fn open_with(self, catalogue: Option<Catalogue>, home: &Home) -> Result<Api, String> {
+        let (client, filters) = (Arc::new(self.client()), self.filters.clone());
+        filters.check(catalogue.iter().flat_map(|catalogue| &catalogue.entries))?;
+        let parts = Parts {
+            name: NAME.into(),
+            identity: self.key(),
+            catalogue,
+            catalogue_path: self.catalogue_path(home),
+            dialect: Box::new(Vcfa { cloudapi_version: self.cloudapi_version.clone() }),
+            layout: self.layout,
+            max_response_chars: self.max_response_chars,
+            credentials: Box::new(session::Login::new(self, client.clone(), home.clone())),
+            client,
+        };
+        Ok(Api::new(parts, |entry| filters.keep(entry)))
+    }
+
+    /// Adds documents to this host and organisation's catalogue.
+    pub fn import(&self, home: &Home, documents: Vec<Compiled>) -> Result<(Catalogue, Import), String> {
+        let path = self.catalogue_path(home);
+        let lock = home
+            .lock("catalogues", crate::base::calendar::Deadline::for_call())
+            .map_err(|error| format!("the home folder cannot be written: {error}"))?;
+        let _lock = lock.ok_or("another import is under way")?;
+        let import = || {
+            let old = Catalogue::open(&path)?;
+            let new = Catalogue::build(NAME, "", old.as_ref(), documents, &Services)?;
+            new.save(&path).map(|()| (new.changes_since(old.as_ref()), new))
+        };
+        import().map(|(changes, catalogue)| (catalogue, changes)).map_err(|error| format!("{NAME}: {error}"))
+    }
+}

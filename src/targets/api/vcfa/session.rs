@@ -1,0 +1,308 @@
+//! Keeps one access token alive, by whichever of the five modes is set. Calls share one login.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+
+use super::{
+    AuthCall, OrgType, Settings, TokenFile,
+    auth_call::{field, first_that_exists},
+    login::{Appliance, LoginError, expiry},
+    settings::AuthMode,
+    token_file::{Stored, seed_of},
+};
+use crate::{
+    base::{
+        calendar::{Clock, Deadline, Span, SystemClock, Timestamp},
+        home::{self, Home},
+        secret::sha256_hex,
+    },
+    model::{Args, members},
+    targets::api::{Credentials, error_text, fingerprint, scrub},
+    wire::http::{HttpClient, Trust},
+};
+
+const ASSUMED_LIFE: Span = Span::MINUTE.times(25);
+/// For so long, other processes do not try a password that was rejected.
+const REJECTION_MEMORY: Duration = Duration::from_secs(15 * 60);
+/// Giving up on an exchange can lose the token, so it is not begun in a hurry.
+const TIME_TO_EXCHANGE: Duration = Duration::from_secs(5);
+
+pub struct Login {
+    settings: Settings,
+    client: Arc<HttpClient>,
+    home: Home,
+    state: Mutex<LoginState>,
+}
+
+#[derive(Default)]
+struct LoginState {
+    access: Option<AccessToken>,
+    mode: Option<AuthMode>,
+    token_endpoint: Option<String>,
+    /// A successor that could not be saved, and the token in the file that it replaces.
+    unsaved: Option<(Stored, Option<String>)>,
+    /// A secret that the appliance has refused, and what it said.
+    refused: Option<(String, String)>,
+    last_error: Option<String>,
+}
+
+struct AccessToken {
+    token: SecretString,
+    expires: Timestamp,
+    renew_at: Timestamp,
+}
+
+impl AccessToken {
+    fn new(token: SecretString, life: Option<Span>) -> Self {
+        let now = SystemClock.now();
+        let expires = life.map(|life| now + life).or(expiry(&token)).unwrap_or(now + ASSUMED_LIFE);
+        // A token that lives under two minutes, or a clock that is off, must not mean a login for every request.
+        let half_way = now + Span::seconds(expires.distance(now).whole_seconds().min(60) / 2);
+        Self { token, expires, renew_at: (expires - Span::MINUTE).max(half_way) }
+    }
+}
+
+impl Login {
+    pub fn new(settings: Settings, client: Arc<HttpClient>, home: Home) -> Self {
+        Self { settings, client, home, state: Mutex::default() }
+    }
+
+    fn token(&self, rejected: Option<&SecretString>, deadline: Deadline) -> Result<SecretString, String> {
+        let mut state = self.state.try_lock_until(deadline.ends).ok_or("another call's login is taking too long")?;
+        let is_good = |access: &&AccessToken| {
+            SystemClock.now() < access.renew_at
+                && rejected.is_none_or(|rejected| rejected.expose_secret() != access.token.expose_secret())
+        };
+        if let Some(access) = state.access.as_ref().filter(is_good) {
+            return Ok(access.token.clone());
+        }
+        let access = self.log_in(&mut state, Appliance { settings: &self.settings, client: &self.client, deadline });
+        state.last_error = access.as_ref().err().cloned().or(state.last_error.take());
+        Ok(state.access.insert(access?).token.clone())
+    }
+
+    fn log_in(&self, state: &mut LoginState, gateway: Appliance) -> Result<AccessToken, String> {
+        let Settings { auth_mode, api_token, fixed_token, org, token_file, .. } = &self.settings;
+        let mode = match state.mode.unwrap_or(*auth_mode) {
+            AuthMode::Auto
+                if api_token.is_some() || TokenFile::at(token_file).entry(&self.settings.key())?.is_some() =>
+            {
+                AuthMode::ApiToken
+            }
+            AuthMode::Auto if fixed_token.is_some() => AuthMode::Token,
+            mode => mode,
+        };
+        let (mode, access) = match mode {
+            AuthMode::ApiToken => (mode, self.refresh(state, gateway)?),
+            AuthMode::Token => (mode, self.fixed()?),
+            AuthMode::Auto if org.is_some() => {
+                self.by_password(state, gateway, &[AuthMode::VcfaCloudapi, AuthMode::Vcfa])?
+            }
+            AuthMode::Auto => self.by_password(state, gateway, &[AuthMode::Vcfa])?,
+            mode => self.by_password(state, gateway, &[mode])?,
+        };
+        state.mode = Some(mode);
+        Ok(access)
+    }
+
+    fn fixed(&self) -> Result<AccessToken, String> {
+        let given = self
+            .settings
+            .fixed_token
+            .as_ref()
+            .ok_or("the auth mode is `token`, and VCFA_TOKEN is not set")?
+            .expose_secret();
+        let token = SecretString::from(
+            given
+                .split_once(' ')
+                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+                .map_or(given, |(_, token)| token.trim()),
+        );
+        match expiry(&token).unwrap_or(Timestamp::MAX) {
+            expires if expires <= SystemClock.now() => Err(format!(
+                "VCFA_TOKEN expired at {expires}. Set a new one, or run `interlock setup` for one that renews itself."
+            )),
+            expires => Ok(AccessToken { token, expires, renew_at: expires }),
+        }
+    }
+
+    fn refresh(&self, state: &mut LoginState, gateway: Appliance) -> Result<AccessToken, String> {
+        let (settings, file) = (&self.settings, TokenFile::at(&self.settings.token_file));
+        let reserved = file.reserve(gateway.deadline)?;
+        // A stray VCFA_API_TOKEN begins its chain beside the one from setup, of which there is no other copy.
+        let is_beside = |token: &&SecretString| {
+            reserved.entry(&settings.key()).is_ok_and(|first| {
+                first.is_some_and(|first| first.seed == "setup" && !first.began_with(token.expose_secret()))
+            })
+        };
+        let key =
+            settings.key() + if settings.api_token.as_ref().filter(is_beside).is_some() { "|configured" } else { "" };
+        let stored = reserved.entry(&key)?;
+        let in_file = stored.as_ref().map(|stored| stored.refresh_token.clone());
+        let stored =
+            state.unsaved.clone().filter(|(_, replaces)| *replaces == in_file).map(|(unsaved, _)| unsaved).or(stored);
+        let mut chain = match (settings.api_token.as_ref().map(ExposeSecret::expose_secret), stored) {
+            (None, Some(stored)) => stored,
+            (Some(configured), Some(stored)) if stored.began_with(configured) => {
+                Stored { seed: seed_of(configured), ..stored }
+            }
+            (Some(configured), _) => Stored {
+                seed: seed_of(configured),
+                refresh_token: configured.into(),
+                client_id: None,
+                token_endpoint: None,
+                org_type: None,
+            },
+            (None, None) => {
+                return Err("there is no refresh token. Run `interlock setup`, or set VCFA_API_TOKEN.".into());
+            }
+        };
+        if let Some((_, why)) = state.refused.as_ref().filter(|(secret, _)| *secret == sha256_hex(&chain.refresh_token))
+        {
+            return Err(why.clone());
+        }
+        if gateway.deadline.left() < TIME_TO_EXCHANGE {
+            return Err("too little of the call's time is left to renew the login. Try again.".into());
+        }
+        // A stored path is used only if it is one of ours, since the token is posted to it.
+        let mut paths = settings.oauth_paths("token");
+        paths.sort_by_key(|path| Some(path) != chain.token_endpoint.as_ref());
+        chain.client_id = settings.client_id.clone().or(chain.client_id);
+        let form = [
+            ("grant_type", Some("refresh_token")),
+            ("refresh_token", Some(chain.refresh_token.as_str())),
+            ("client_id", chain.client_id.as_deref()),
+        ];
+        // VCFA_TIMEOUT_MS does not cut this short: a reply that is not waited for takes the token with it.
+        let patient = Settings { timeout: gateway.deadline.left(), ..settings.clone() }.client();
+        let gateway = Appliance { client: &patient, ..gateway };
+        let (path, mut response) = first_that_exists(&paths, |path| gateway.call(AuthCall::form(path, &form)))?;
+        let Some(token) = field(&response, "access_token").filter(|_| response.status.is_success()) else {
+            scrub(&mut response.body, [chain.refresh_token.as_str()]);
+            if response.status != 400 && response.status != 401 {
+                return Err(format!("the token exchange answered {}", error_text(&response)));
+            }
+            let why = format!(
+                "the refresh token is spent, revoked or for another organisation ({}). Run `interlock setup`, or set a new VCFA_API_TOKEN.",
+                error_text(&response)
+            );
+            state.refused = Some((sha256_hex(&chain.refresh_token), why.clone()));
+            return Err(why);
+        };
+        state.token_endpoint = Some(path.into());
+        // A configured token that does not rotate is not copied to the disk.
+        if let Some(successor) =
+            field(&response, "refresh_token").or(state.unsaved.is_some().then(|| chain.refresh_token.clone()))
+        {
+            let chain = Stored { refresh_token: successor, token_endpoint: Some(path.into()), ..chain };
+            let failure = reserved.save(&key, Some(&chain)).err();
+            state.last_error = failure
+                .as_ref()
+                .map(|error| format!("the new refresh token is only in memory, since it could not be saved: {error}"));
+            state.unsaved = failure.map(|_| (chain, in_file));
+        }
+        Ok(AccessToken::new(
+            token.into(),
+            field(&response, "expires_in").and_then(|seconds| seconds.parse().ok()).map(Span::seconds),
+        ))
+    }
+
+    /// A rejected password is tried once: by this process for good, and by its twins for a while.
+    fn by_password(
+        &self,
+        state: &mut LoginState,
+        gateway: Appliance,
+        modes: &[AuthMode],
+    ) -> Result<(AuthMode, AccessToken), String> {
+        let no_login = "no login is set. Run `interlock setup`, or set VCFA_API_TOKEN, VCFA_TOKEN, or VCFA_USERNAME and VCFA_PASSWORD.";
+        let (user, password) = self.settings.username.as_ref().zip(self.settings.password.as_ref()).ok_or(no_login)?;
+        if let Some((_, why)) = &state.refused {
+            return Err(why.clone());
+        }
+        let account = fingerprint(&format!("{} {user}", self.settings.key()));
+        let _turn = self.home.lock(&format!("login-{account}"), gateway.deadline);
+        // Sixteen bits tell a corrected password from the same one, and are no help in guessing it.
+        let hint: String = sha256_hex(format!("{account} {:?} {}", self.settings.domain, password.expose_secret()))
+            .chars()
+            .take(4)
+            .collect();
+        let marker = self.home.join("locks").join(format!("rejected-{account}"));
+        let is_recent = marker
+            .metadata()
+            .and_then(|about| about.modified())
+            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age < REJECTION_MEMORY));
+        if is_recent && std::fs::read_to_string(&marker).is_ok_and(|rejected| rejected == hint) {
+            return Err("this password was rejected a moment ago, and is not tried again for 15 minutes, so as not to lock the account. Correct VCFA_PASSWORD.".into());
+        }
+        let mut failures = Vec::new();
+        for mode in modes {
+            let token = match mode {
+                AuthMode::Vcfa => gateway.version_8(user, password),
+                _ => gateway
+                    .cloudapi(user, password, &[&self.settings.cloudapi_version, "9.1.0", "9.0.0", "40.0"])
+                    .map(|(token, _)| token),
+            };
+            match token {
+                Ok(token) if modes.len() == 1 || self.is_accepted(&token, gateway.deadline) => {
+                    return Ok((*mode, AccessToken::new(token, None)));
+                }
+                Ok(_) => failures.push(format!("the token of mode {mode} was not accepted")),
+                Err(rejected @ LoginError::Rejected(_)) => {
+                    let why = format!(
+                        "{rejected}. It is not tried again, so as not to lock the account: correct it, and restart the server."
+                    );
+                    drop(home::replace(&marker, hint.as_bytes()));
+                    state.refused = Some((String::new(), why.clone()));
+                    return Err(why);
+                }
+                Err(LoginError::Absent(why)) => failures.push(why),
+                Err(LoginError::Failed(why)) => return Err(why),
+            }
+        }
+        Err(failures.join("; "))
+    }
+
+    fn is_accepted(&self, token: &SecretString, deadline: Deadline) -> bool {
+        let path = if self.settings.org_type().0 == OrgType::AllApps {
+            "/project-service/api/projects?size=1"
+        } else {
+            "/iaas/api/projects?$top=1"
+        };
+        self.client.get(path, &[self.header(token)], deadline).is_ok_and(|response| response.status != 401)
+    }
+}
+
+impl Credentials for Login {
+    fn get(&self, deadline: Deadline) -> Result<Option<SecretString>, String> {
+        self.token(None, deadline).map(Some)
+    }
+
+    fn renew(&self, rejected: &SecretString, deadline: Deadline) -> Result<Option<SecretString>, String> {
+        let is_fixed = self.state.lock().mode == Some(AuthMode::Token);
+        (!is_fixed).then(|| self.token(Some(rejected), deadline)).transpose()
+    }
+
+    fn status(&self) -> Args {
+        let (settings, state) = (&self.settings, self.state.lock());
+        let (org_type, source) = settings.org_type();
+        members(json!({
+            "host": settings.origin.to_string(), "org": settings.org_name(), "orgType": org_type, "orgTypeSource": source,
+            "onlyGets": settings.filters.only_gets, "insecure": matches!(settings.trust, Trust::Anyone), "caFile": matches!(settings.trust, Trust::File(_)),
+            "authMode": settings.auth_mode, "authModeInUse": state.mode, "tokenEndpoint": state.token_endpoint,
+            "tokenExpiresAt": state.access.as_ref().map(|access| access.expires).filter(|expires| *expires != Timestamp::MAX),
+            "lastError": state.last_error,
+        }))
+    }
+
+    /// `/iaas/api/about` answers without a token, so it would prove nothing.
+    fn test_path(&self) -> Option<&str> {
+        Some(if self.settings.org_type().0 == OrgType::AllApps {
+            "/rbac-service/api/auth-context"
+        } else {
+            "/iaas/api/projects?$top=1"
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! The charger's own time zone, by which its windows fire. No known firmware shows it, but a task gives it away.
+
+use std::fs;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Charger, Fleet, setting::Schedulers};
+use crate::base::{
+    calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone},
+    home,
+};
+
+/// A window's start on the charger's clock, and one instant at which the charger reckons that it opens.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Occurrence {
+    pub start: TimeOfDay,
+    pub at: Timestamp,
+}
+
+/// The charger's zone is not the household's.
+#[derive(Clone, Copy, Debug)]
+pub struct WrongZone {
+    household: Zone,
+    occurrence: Occurrence,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ChargerZone {
+    /// The charger holds no window that opens today.
+    Unseen,
+    Households,
+    Wrong(WrongZone),
+}
+
+/// How far `time` is ahead of `other`, in minutes, the short way round the clock.
+fn minutes_ahead(time: TimeOfDay, other: TimeOfDay) -> i64 {
+    let day = i64::from(MINUTES_PER_DAY);
+    let ahead = (i64::from(time.minutes()) - i64::from(other.minutes())).rem_euclid(day);
+    // Zones reach from 12 hours behind UTC to 14 ahead, and more people live at +13 than at -11.
+    if ahead > 13 * 60 { ahead - day } else { ahead }
+}
+
+impl Occurrence {
+    /// What a charger under this POSIX rule would show. `None` if the text is no such rule.
+    pub fn under(rule: &str, at: Timestamp) -> Option<Self> {
+        // With no way to read a file, the library takes the text as a rule and never as a path.
+        let rules = tz::TimeZoneSettings::new(&[], |_| Err("no files".into())).parse_posix_tz(rule).ok()?;
+        let seconds_east = rules.find_local_time_type(at.seconds()).ok()?.ut_offset();
+        Some(Self { start: Zone::UTC.time_of_day(at + Span::DAY.times(2) + Span::seconds(seconds_east.into())), at })
+    }
+
+    fn minutes_east(self) -> i64 {
+        minutes_ahead(self.start, Zone::UTC.time_of_day(self.at))
+    }
+
+    /// Around a change of the clocks, it is not known which of the two offsets the firmware reckons with.
+    fn fits(self, zone: Zone, now: Timestamp) -> bool {
+        [self.at - Span::HOUR.times(2), self.at, now]
+            .into_iter()
+            .any(|at| minutes_east(zone, at) == self.minutes_east())
+    }
+}
+
+fn minutes_east(zone: Zone, at: Timestamp) -> i64 {
+    minutes_ahead(zone.time_of_day(at), Zone::UTC.time_of_day(at))
+}
+
+fn offset(minutes_east: i64) -> String {
+    let (sign, minutes) = (if minutes_east < 0 { '-' } else { '+' }, minutes_east.abs());
+    format!("UTC{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+}
+
+impl ChargerZone {
+    fn of(occurrences: impl IntoIterator<Item = Occurrence>, household: Zone, now: Timestamp) -> Self {
+        let mut zone = Self::Unseen;
+        for occurrence in occurrences {
+            if !occurrence.fits(household, now) {
+                return Self::Wrong(WrongZone { household, occurrence });
+            }
+            zone = Self::Households;
+        }
+        zone
+    }
+
+    pub fn wrong(self) -> Option<WrongZone> {
+        match self {
+            Self::Wrong(wrong) => Some(wrong),
+            Self::Unseen | Self::Households => None,
+        }
+    }
+}
+
+impl WrongZone {
+    /// How far the charger's time of day is ahead of the household's.
+    pub fn minutes_ahead(self) -> i64 {
+        minutes_ahead(self.occurrence.start, self.household.time_of_day(self.occurrence.at))
+    }
+
+    pub fn finding(self) -> String {
+        let Self { household, occurrence } = self;
+        format!(
+            "the charger's time zone is {}, but the household's is {household} ({}), so a window set for {} opens at {}",
+            offset(occurrence.minutes_east()),
+            offset(minutes_east(household, occurrence.at)),
+            occurrence.start,
+            household.time_of_day(occurrence.at),
+        )
+    }
+
+    pub fn fix(self) -> String {
+        let household = self.household;
+        let rule = household.posix_rule().map(|rule| format!(", or with set_device_time (`timezone` \"{rule}\", and as `timezoneCode` the zone's number on that page)"));
+        format!(
+            "set the charger's zone to {household} in its own web page{}; if the charger is the one that is right, \
+            run `interlock init --timezone ZONE`",
+            rule.unwrap_or_default()
+        )
+    }
+
+    pub fn warning(self) -> String {
+        format!("Windows do not run at the hours shown: {}. To fix it, {}.", self.finding(), self.fix())
+    }
+}
+
+impl Fleet {
+    /// What the tasks give away now, or else what they gave away before.
+    pub(super) fn zone_of(&self, charger: &Charger, schedulers: &Schedulers) -> ChargerZone {
+        let tasks = schedulers.iter().flat_map(|scheduler| &scheduler.data.cfg.tasks);
+        self.note_zone(charger, tasks.flat_map(|task| task.occurrences.iter().copied()))
+    }
+
+    /// A weekly window gives the zone away only on its own day, and an agent can choose its day. So
+    /// a wrong zone is noted in the home folder, and stands until the charger shows the right one.
+    pub(super) fn note_zone(
+        &self,
+        charger: &Charger,
+        occurrences: impl IntoIterator<Item = Occurrence>,
+    ) -> ChargerZone {
+        let path = self.home.zone_note(&charger.name);
+        let noted: Option<Occurrence> = fs::read(&path).ok().and_then(|note| serde_json::from_slice(&note).ok());
+        // It is judged as of its own day, since the offset that was wrong in summer may be the right one for winter.
+        let noted = noted.and_then(|noted| ChargerZone::of([noted], self.zone, noted.at).wrong());
+        // Where the folder cannot be written, neither can the log, and so no write is sent.
+        match (ChargerZone::of(occurrences, self.zone, self.clock.now()), noted) {
+            (ChargerZone::Unseen, Some(noted)) => ChargerZone::Wrong(noted),
+            (ChargerZone::Households, Some(_)) => {
+                drop(fs::remove_file(path));
+                ChargerZone::Households
+            }
+            (ChargerZone::Wrong(shown), _) if noted.map(WrongZone::minutes_ahead) != Some(shown.minutes_ahead()) => {
+                drop(home::replace(&path, json!(shown.occurrence).to_string().as_bytes()));
+                ChargerZone::Wrong(shown)
+            }
+            (shown, _) => shown,
+        }
+    }
+}

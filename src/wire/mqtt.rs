@@ -1,0 +1,110 @@
+//! Publishing one command to the owner's broker: not retained, not queued, and never sent again.
+
+use std::{path::PathBuf, time::Duration};
+
+use rumqttc::{Client, ConnectionError, Event, Incoming, MqttOptions, Outgoing, QoS};
+use serde::Deserialize;
+
+use crate::{
+    app::config,
+    base::{calendar::Deadline, home::Home},
+    gate::{Permit, Sent},
+};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// `[mqtt]`.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Broker {
+    broker: Endpoint,
+    username: Option<String>,
+    password_file: Option<PathBuf>,
+    password_env: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+struct Endpoint(String, u16);
+
+impl TryFrom<String> for Endpoint {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let bare = text.trim().trim_start_matches("mqtt://").trim_start_matches("tcp://");
+        let address: config::Address =
+            bare.parse().map_err(|_| "`broker` must be a host or host:port; the charger speaks no TLS")?;
+        let port = bare.strip_prefix(address.expose_host()).and_then(|port| port.trim_matches([':', '/']).parse().ok());
+        Ok(Self(address.expose_host().into(), port.unwrap_or(1883)))
+    }
+}
+
+impl std::fmt::Debug for Broker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(crate::base::redact::MARK)
+    }
+}
+
+impl Broker {
+    pub fn in_home(self, home: &Home) -> Self {
+        Self { password_file: self.password_file.map(|file| home.folder().join(file)), ..self }
+    }
+
+    fn connect(&self, deadline: Deadline) -> Result<(Client, rumqttc::Connection), String> {
+        let id = format!(
+            "interlock-{}",
+            hex::encode(crate::base::secret::random::<6>().map_err(|error| error.to_string())?)
+        );
+        let mut options = MqttOptions::new(id, &self.broker.0, self.broker.1);
+        let password = match (&self.password_file, &self.password_env) {
+            (Some(file), _) => std::fs::read_to_string(file)
+                .map_err(|error| format!("`password_file` cannot be read: {}", error.kind()))?
+                .trim_end_matches(['\r', '\n'])
+                .into(),
+            (_, Some(name)) => config::variable(name)?.ok_or("the variable that `password_env` names is not set")?,
+            _ => String::new(),
+        };
+        if let Some(username) = &self.username {
+            options.set_credentials(username, password);
+        }
+        let (client, mut connection) = Client::new(options, 4);
+        match connection.recv_timeout(deadline.left().min(PATIENCE)) {
+            Ok(Ok(Event::Incoming(Incoming::ConnAck(_)))) => Ok((client, connection)),
+            Ok(Err(ConnectionError::ConnectionRefused(code))) => Err(format!("it refused the login ({code:?})")),
+            Ok(Err(ConnectionError::Io(error))) => Err(error.kind().to_string()),
+            _ => Err("it did not answer as a broker does".into()),
+        }
+    }
+
+    /// For `doctor`.
+    pub fn check(&self) -> Result<(), String> {
+        self.connect(Deadline::for_call()).map(drop)
+    }
+
+    /// At QoS 0, since a broker queues anything higher for a charger that is away, to fire when it returns.
+    pub fn publish(&self, permit: Permit, deadline: Deadline) -> Sent {
+        let (client, mut connection) = match self.connect(deadline) {
+            Ok(connected) => connected,
+            Err(why) => {
+                return Sent::NotSent(format!(
+                    "The MQTT broker could not be reached: {why}. Check [mqtt] in config.toml."
+                ));
+            }
+        };
+        let request = permit.request();
+        let payload = request.body.as_ref().map(ToString::to_string).unwrap_or_default();
+        if client
+            .try_publish(&request.path, QoS::AtMostOnce, false, payload)
+            .and_then(|()| client.try_disconnect())
+            .is_err()
+        {
+            return Sent::NotSent("The command could not be made into an MQTT message.".into());
+        }
+        // The client would reconnect after an error, so it is not polled past one.
+        let mut events = std::iter::from_fn(|| connection.recv_timeout(deadline.left().min(PATIENCE)).ok()?.ok());
+        match events.find(|event| *event == Event::Outgoing(Outgoing::Disconnect)) {
+            Some(_) => Sent::Accepted(None),
+            None => Sent::InDoubt("The connection to the MQTT broker broke while the command was being sent.".into()),
+        }
+    }
+}
