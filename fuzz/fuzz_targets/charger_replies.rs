@@ -20,5 +20,5 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         ("add_charging_schedule", json!({"start": "23:00", "end": "7:00"})),
         ("set_home_power_limit", json!({"limitW": 3000})),
     ];
-    calls.into_iter().for_each(|(tool, args)| read_or_plan(HOUSE.app.toolbox.find(tool).unwrap(), members(args)));
+    calls.into_iter().for_each(|(tool, args)| read_or_plan(tool, members(args)));
 });

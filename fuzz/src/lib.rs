@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use interlock::{app::{App, Setup, config::Config}, base::{calendar::{Deadline, SystemClock, Zone}, home::Home}, gate::{Target, policies::Source}, model::{Args, Call, tool::Tool}, sim::{Model, Simulator}, targets::charging::ReadOptions};
+use interlock::{app::{App, CONFIRM, Client, Explained, Setup, Source, wiring::Config}, base::{calendar::{Deadline, SystemClock, Zone}, home::Home}, model::Args, sim::{Model, Simulator}};
 
 pub struct House {
     pub app: App,
@@ -18,19 +18,19 @@ pub static HOUSE: LazyLock<House> = LazyLock::new(|| {
     let setup = Setup {
         home: Home::at(folder.path()).unwrap(),
         config: Config::parse(&config, "config.toml".as_ref()).unwrap(),
-        policy: Source::Preset("read-only".into()),
-        read_only: true,
+        policy: Source::Preset("ask-always".into()),
+        read_only: false,
         clock: Arc::new(SystemClock),
     };
     House { app: App::open(setup).unwrap(), charger, folder }
 });
 
-/// Reads, or plans a write. Nothing is logged or sent.
-pub fn read_or_plan(tool: &Tool, args: Args) {
-    let (fleet, deadline) = (&HOUSE.app.fleet, Deadline::for_call());
-    match tool.check(args) {
-        Ok((args, _)) if tool.writes() => drop(fleet.plan(&Call::new(tool.name(), args), deadline)),
-        Ok((args, _)) => drop(fleet.read(tool.name(), &args, &Default::default(), ReadOptions::now(deadline))),
-        Err(_) => {}
+/// Reads, or plans a write. No write is sent.
+pub fn read_or_plan(tool: &str, args: Args) {
+    let client = Client::claiming("fuzz");
+    if let Ok(Explained::Allowed) = HOUSE.app.explain(&client, tool, args.clone())
+        && tool != CONFIRM
+    {
+        HOUSE.app.call(&client, tool, args, Deadline::for_call());
     }
 }

@@ -1,20 +1,22 @@
 //! The policy in plain words, for the owner.
 
-use std::time::Duration;
-
-use super::{App, CONFIRM};
-use crate::{
-    base::{calendar::Deadline, text::list},
-    model::{Channel, Decision, Operation},
-    policy::{Allowance, Mode, Policy, Vocabulary},
-    targets::charging::{Dial, ReadOptions},
-};
+use super::{App, UNDO};
+use crate::{base::text::list, model::{Channel, Decision, Operation}, policy::{Allowance, Mode, Policy, Vocabulary}, targets::{Declarations, Provider}};
 
 pub struct PolicyInWords {
     pub mode: String,
-    /// Headings, each with its items. An item's further lines are its conditions.
-    pub sections: [(String, Vec<String>); 4],
+    /// Headings, each with its items.
+    pub sections: [(String, Vec<PolicyItem>); 4],
     pub footnote: Option<&'static str>,
+}
+
+pub struct PolicyItem {
+    pub text: String,
+    pub conditions: Vec<String>,
+}
+
+fn plain(texts: Vec<String>) -> Vec<PolicyItem> {
+    texts.into_iter().map(|text| PolicyItem { text, conditions: Vec::new() }).collect()
 }
 
 impl PolicyInWords {
@@ -35,28 +37,29 @@ impl PolicyInWords {
                 never.push(name);
                 continue;
             }
-            never.extend((!always.is_empty()).then(|| format!("{name}, unless {}", always.join(" and "))));
+            if !always.is_empty() {
+                never.push(format!("{name}, unless {}", always.join(" and ")));
+            }
             if confirm == Decision::Person {
                 with_person.push(name);
                 continue;
             }
-            let conditions: String =
-                always.iter().chain(&without_a_person).map(|condition| format!("\n{condition}")).collect();
-            alone.push(format!(
-                "{name}, in {}{conditions}",
-                if confirm == Decision::Token { "two steps" } else { "one step" }
-            ));
-            with_person.extend((!without_a_person.is_empty()).then(|| format!("{name}, past the limits above")));
+            if !without_a_person.is_empty() {
+                with_person.push(format!("{name}, past the limits above"));
+            }
+            let steps = if confirm == Decision::Token { "two steps" } else { "one step" };
+            alone.push(PolicyItem { text: format!("{name}, in {steps}"), conditions: [always, without_a_person].concat() });
         }
         let state = policy.state_allowance();
         with_person.extend(state.without_a_person.iter().map(|rule| format!("any change that goes against: {rule}")));
         never.extend(state.always.iter().map(|rule| format!("any change that goes against: {rule}")));
         let channels = list(Channel::ALL.into_iter().filter(|channel| policy.approves_via(*channel)));
+        let worst_cases = subjects(app, policy).flat_map(|(provider, targets)| provider.worst_cases(policy, &targets));
         let sections = [
             ("The agent can do alone".into(), alone),
-            (format!("With a person (by {channels}, where set up)"), with_person),
-            ("Never".into(), never),
-            ("The worst case: where the agent alone could push each setting in a day".into(), worst_cases(app, policy)),
+            (format!("With a person (by {channels}, where set up)"), plain(with_person)),
+            ("Never".into(), plain(never)),
+            ("The worst case: where the agent alone could push each setting in a day".into(), plain(worst_cases.collect())),
         ];
         let footnote = (!state.always.is_empty() || !state.without_a_person.is_empty()).then_some(
         "The limits on the resulting state can stop it sooner. They also bound what windows and solar mode take from the car.",
@@ -65,66 +68,26 @@ impl PolicyInWords {
     }
 }
 
+/// Each provider with its targets. While nothing is set up the policy is still worth reading, for the targets that it names.
+fn subjects<'a>(app: &'a App, policy: &Policy) -> impl Iterator<Item = (&'a dyn Provider, Vec<String>)> {
+    let named = if app.target_names().is_empty() { Some(policy.named_targets()) } else { None };
+    app.toolbox.providers().filter_map(move |provider| Some((provider, named.clone().or(Some(provider.target_names()).filter(|names| !names.is_empty()))?)))
+}
+
 fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
-    // With no charger set up yet, the policy is still worth reading.
-    let targets = Some(app.fleet.names()).filter(|names| !names.is_empty()).unwrap_or_else(|| policy.named_targets());
-    let has_only_apis = app.fleet.names().is_empty() && !app.toolbox.apis().is_empty();
-    let tools = app.toolbox.built_in().filter(|tool| tool.writes() && tool.name() != CONFIRM && !has_only_apis);
-    let of_apis: Vec<Operation> =
-        app.toolbox.writes().iter().filter(|write| !write.routes.is_empty()).cloned().collect();
-    let ruled_out = of_apis.iter().filter(|write| !policy.could_allow(write, &app.toolbox.targets())).count();
-    let never = Allowance { confirm: Decision::Deny, always: Vec::new(), without_a_person: Vec::new() };
-    let by_table = policy
-        .allowances_by_table(&of_apis)
-        .into_iter()
-        .map(|(table, allowance)| (format!("API writes that match {table}"), allowance));
-    let ruled_out = (ruled_out > 0).then(|| {
-        (
-            format!(
-                "{ruled_out} of the {} API writes: no table allows them, or they could widen the agent's own powers",
-                of_apis.len()
-            ),
-            never,
-        )
-    });
-    tools
-        .map(|tool| (format!("{} ({})", tool.title, tool.name()), policy.allowance(&tool.operation, &targets)))
-        .chain(by_table)
-        .chain(ruled_out)
-        .collect()
-}
-
-fn worst_cases(app: &App, policy: &Policy) -> Vec<String> {
-    let checkup = app.fleet.checkup(ReadOptions::now(Deadline::after(Duration::from_secs(15))));
-    let mut chargers: Vec<(String, Vec<Dial>)> = checkup
-        .chargers
-        .into_iter()
-        .map(|(name, health)| (name, health.map_or_else(|_| Dial::all().into(), |health| health.dials)))
-        .collect();
-    if chargers.is_empty() && app.toolbox.apis().is_empty() {
-        chargers = policy.named_targets().into_iter().map(|name| (name, Dial::all().into())).collect();
+    let mut all = Vec::new();
+    for (provider, targets) in subjects(app, policy) {
+        let undo = if provider.can_undo() { app.toolbox.gate_tools.find(UNDO) } else { None };
+        let writes = provider.declarations().built_in().iter().chain(undo).filter(|tool| tool.writes());
+        all.extend(writes.map(|tool| (format!("{} ({})", tool.title, tool.name()), policy.allowance(&tool.operation, &targets))));
     }
-    let each = chargers.iter().flat_map(|(name, dials)| {
-        dials.iter().map(move |dial| format!("{name}: {}: {}", dial.label, worst_case(policy, name, dial)))
-    });
-    each.collect()
-}
-
-fn worst_case(policy: &Policy, charger: &str, dial: &Dial) -> String {
-    let unit = dial.unit;
-    let Some(reach) = policy.reach(&Operation::named(dial.tool), dial.argument, charger, dial.bounds) else {
-        return "it cannot move it".into();
-    };
-    let Some(current) = dial.current else {
-        let by = |travel: f64| if travel.is_finite() { format!("by {travel} {unit}") } else { "without limit".into() };
-        return format!(
-            "down {} and up {} from where it is, within {} to {} {unit}",
-            by(reach.down),
-            by(reach.up),
-            reach.lowest,
-            reach.highest
-        );
-    };
-    let (low, high) = reach.from(current);
-    format!("{} to {} {unit} (now {current} {unit})", low.ceil(), high.floor())
+    let of_apis: Vec<Operation> = app.toolbox.writes().iter().filter(|write| !write.routes.is_empty()).cloned().collect();
+    all.extend(policy.allowances_by_table(&of_apis).into_iter().map(|(table, allowance)| (format!("API writes that match {table}"), allowance)));
+    let targets = app.target_names();
+    let ruled_out = of_apis.iter().filter(|write| !policy.could_allow(write, &targets)).count();
+    if ruled_out > 0 {
+        let name = format!("{ruled_out} of the {} API writes: no table allows them, or they could widen the agent's own powers", of_apis.len());
+        all.push((name, Allowance { confirm: Decision::Deny, always: Vec::new(), without_a_person: Vec::new() }));
+    }
+    all
 }

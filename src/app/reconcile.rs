@@ -1,14 +1,7 @@
 //! Looking now at all that the log believes of the targets.
 
-use serde_json::json;
-
 use super::{App, Client};
-use crate::{
-    audit::{LogError, OutsideChange, Story},
-    base::calendar::Deadline,
-    model::members,
-    targets::charging::{ReadOptions, tools::GET_CONFIGURATION},
-};
+use crate::{audit::{LogError, OutsideChange, Story}, base::{calendar::Deadline, error::TargetError}, targets::{Sightings, Survey}};
 
 #[derive(Default)]
 pub struct Reconciled {
@@ -17,44 +10,36 @@ pub struct Reconciled {
     pub outside: Vec<OutsideChange>,
     pub settings_seen: usize,
     /// What could not be read, and so may have changed unseen.
-    pub unread: Vec<String>,
+    pub unread: Vec<TargetError>,
 }
 
 impl App {
     /// Sends only GETs.
     pub fn reconcile(&self) -> Result<Reconciled, LogError> {
-        let client = Client::claiming("reconcile");
-        let mut found = Reconciled::default();
-        let open = self.log.read(|view| {
-            view.open_changes()?.iter().map(|open| view.known_story(open.id)).collect::<Result<Vec<_>, _>>()
-        })?;
-        for story in open.unwrap_or_default() {
-            let gate = self.gate(&client, Deadline::for_call());
-            found.changes.push(self.target_of(&story).map_or(story.clone(), |target| gate.look_again(target, story)));
-            self.notify(&gate.notices.take());
+        let (client, mut found) = (Client::claiming("reconcile"), Reconciled::default());
+        let open = self.controls.read_log(|view| view.open_changes()?.iter().map(|open| view.known_story(open.id)).collect::<Result<Vec<_>, _>>())?;
+        for story in open.into_iter().flatten() {
+            let gate = self.begin(&client, Deadline::for_call());
+            found.changes.push(match self.toolbox.target_of(&story) {
+                Some(target) => gate.look_again(target, story),
+                None => story,
+            });
+            self.controls.notify_or_warn(&gate.take_notices());
         }
-        let (gate, generation) =
-            (self.gate(&client, Deadline::for_call()), self.log.read(|view| view.generation())?.unwrap_or_default());
-        let sections = members(json!({"sections": ["device", "power", "solar", "leds", "charging"]}));
-        let Ok(reading) =
-            self.fleet.read(GET_CONFIGURATION, &sections, &Default::default(), ReadOptions::now(gate.deadline))
-        else {
-            return Ok(found);
-        };
-        for answer in reading.result.values() {
-            let parts = answer
-                .as_object()
-                .into_iter()
-                .flat_map(|sections| sections.values())
-                .chain([answer])
-                .chain(answer.pointer("/power/spl"));
-            found.unread.extend(parts.filter_map(|part| part.get("error")?.as_str()).map(String::from));
+        for provider in self.toolbox.providers() {
+            let (gate, generation) = (self.begin(&client, Deadline::for_call()), self.controls.read_log(|view| view.generation())?);
+            let Survey { sightings: Sightings { settings, .. }, unread } = provider.survey(gate.context());
+            found.unread.extend(unread);
+            let count = settings.len();
+            match gate.note_sightings(provider, settings, generation.unwrap_or(0))? {
+                Some(outside) => {
+                    found.outside.extend(outside);
+                    found.settings_seen += count;
+                }
+                None => found.unread.push("A write overlapped the reading. Run this again.".into()),
+            }
+            self.controls.notify_or_warn(&gate.take_notices());
         }
-        match gate.note_sightings(&self.fleet, &reading.sightings, generation)? {
-            Some(outside) => (found.outside, found.settings_seen) = (outside, reading.sightings.len()),
-            None => found.unread.push("A write overlapped the reading. Run this again.".into()),
-        }
-        self.notify(&gate.notices.take());
         Ok(found)
     }
 }

@@ -1,175 +1,129 @@
-//! Every tool that this process knows.
+//! Every tool that this process knows, and whose it is.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::{
-    base::home::Home,
-    model::{
-        Operation,
-        tool::{Access, Tool},
-    },
-    targets::{
-        api::{Api, ApiOperation, Meta, Operations, Plain, openapi::Catalogue},
-        charging as viaris,
-    },
-};
-
-pub const CONFIRM: &str = "confirm_change";
-pub const UNDO: &str = "undo_change";
-pub const GET_POLICY: &str = "get_policy";
-pub const GET_CHANGE: &str = "get_change";
-pub const LIST_CHANGES: &str = "list_changes";
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct ConfirmArgs {
-    /// From the preview.
-    pub token: String,
-    /// The preview's summary, word for word.
-    pub summary: String,
-    /// Only if the owner has read you the approval code from their phone.
-    pub code: Option<String>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct OneChange {
-    /// From a write's result, or from list_changes.
-    #[schemars(range(min = 1))]
-    pub change_id: i64,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Latest {
-    /// How many; 20 if left out.
-    #[schemars(range(min = 1, max = 200))]
-    pub limit: Option<u32>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Nothing {}
+use super::{CONFIRM, UNDO, gate_tools::gate_tools, wiring::{PRESETS, Targets}};
+use crate::{audit::Story, base::error::InputError, gate::{Context, Target}, model::{Args, Call, Effect, Operation, Reason, tool::{Tool, ValueKind}}, policy::{Preset, Vocabulary}, targets::{Declarations, Provider}};
 
 pub struct Toolbox {
-    charger_tools: Vec<Tool>,
-    gate_tools: Vec<Tool>,
-    pub(super) chargers: Vec<String>,
-    has_broker: bool,
-    pub(super) apis: Vec<Api>,
-    /// The home folder's other catalogues: one policy serves processes with different targets.
-    pub(super) other_catalogues: Vec<Operations>,
-    pub(super) reads: Vec<Operation>,
-    pub(super) writes: Vec<Operation>,
+    pub targets: Targets,
+    pub gate_tools: Vec<Tool>,
+    reads: Vec<Operation>,
+    writes: Vec<Operation>,
+    unopened: Vec<String>,
+    state_values: Vec<&'static str>,
 }
 
-/// What a tool's name stands for.
+/// Where a call goes.
 #[derive(Clone, Copy)]
-pub enum Callable<'a> {
-    BuiltIn(&'a Tool),
-    Meta(&'a Api, Meta),
-    Operation(ApiOperation<'a>),
+pub struct Route<'a> {
+    /// `None` for the gate's own tools.
+    pub provider: Option<&'a dyn Provider>,
+    pub writes: bool,
 }
 
-fn gate_tools() -> Vec<Tool> {
-    vec![
-        Tool::typed::<ConfirmArgs>(CONFIRM, "Confirm a previewed change", Access::Replace,
-            "Performs the change that a preview described. It happens once: calling again returns the same outcome. For a change that needs a person, it tells whether they have approved."),
-        Tool::typed::<OneChange>(UNDO, "Undo a change", Access::Replace,
-            "Restores what an applied change replaced. It is judged like any other write, and refused if the setting has moved since.").with_dry_run(),
-        Tool::typed::<Nothing>(GET_POLICY, "What the policy allows", Access::Read,
-            "What you may do alone, what needs a person, what is never allowed, and what is left of each rate and budget."),
-        Tool::typed::<OneChange>(GET_CHANGE, "One change", Access::Read,
-            "Where a change stands. If it is unknown or still running, the target is read again."),
-        Tool::typed::<Latest>(LIST_CHANGES, "Recent changes", Access::Read, "The latest changes and attempts, newest first."),
-    ]
+impl Route<'_> {
+    pub fn unwrap(self, call: &Call) -> Result<Option<Call>, InputError> {
+        self.provider.map_or(Ok(None), |provider| provider.unwrap(call))
+    }
 }
 
 impl Toolbox {
-    pub fn new(chargers: Vec<String>, has_broker: bool, apis: Vec<Api>, other_catalogues: Vec<Operations>) -> Self {
-        let (charger_tools, gate_tools) = (viaris::tools::all(), gate_tools());
-        // `confirm_change` is the gate itself, and no table can speak of it.
-        let built_in = charger_tools
-            .iter()
-            .chain(&gate_tools)
-            .filter(|tool| tool.name() != CONFIRM)
-            .map(|tool| (tool.operation.clone(), tool.writes()));
-        let names = apis.iter().map(|api| api.name.as_str()).chain([crate::targets::api::vcfa::NAME]);
-        let metas = names.flat_map(|api| {
-            Meta::ALL
-                .into_iter()
-                .filter(|meta| *meta != Meta::Write)
-                .map(move |meta| (Operation::named(&meta.name(api)), false))
-        });
-        let catalogued = apis
-            .iter()
-            .filter_map(|api| api.operations.as_ref())
-            .chain(&other_catalogues)
-            .flat_map(|operations| operations.judged.iter().cloned());
+    pub fn new(targets: Targets) -> Self {
+        let unopened = targets.unopened.iter().map(|failed| failed.prefix()).collect();
+        let mut toolbox = Self { targets, gate_tools: gate_tools(), reads: Vec::new(), writes: Vec::new(), unopened, state_values: Vec::new() };
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
-        for (operation, is_write) in built_in.chain(metas).chain(catalogued) {
-            if is_write { &mut writes } else { &mut reads }.push(operation);
+        // `confirm_change` is the gate itself, and no table can speak of it.
+        for (operation, is_write) in toolbox.declarations().flat_map(Declarations::operations).filter(|(operation, _)| operation.tool != CONFIRM) {
+            if is_write { writes.push(operation) } else { reads.push(operation) }
         }
-        Self { reads, writes, charger_tools, gate_tools, chargers, has_broker, apis, other_catalogues }
+        toolbox.state_values = toolbox.declarations().flat_map(Declarations::state_values).copied().collect();
+        Self { reads, writes, ..toolbox }
     }
 
-    /// The catalogues in the home folder that none of `apis` has open.
-    pub fn other_catalogues(home: &Home, apis: &[Api]) -> Vec<Operations> {
-        let in_use = |path: &std::path::Path| apis.iter().any(|api| api.catalogue_path == path);
-        let files = home
-            .catalogue("")
-            .parent()
-            .and_then(|folder| folder.read_dir().ok())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|file| file.path());
-        let catalogues = files
-            .filter(|path| path.extension().is_some_and(|ending| ending == "db") && !in_use(path))
-            .filter_map(|path| Catalogue::open(&path).ok()?);
-        catalogues
-            .map(|catalogue| match catalogue.kind.as_str() {
-                crate::targets::api::vcfa::NAME => {
-                    Operations::new(catalogue, &crate::targets::api::vcfa::Vcfa { cloudapi_version: String::new() })
-                }
-                _ => Operations::new(catalogue, &Plain),
-            })
-            .collect()
+    pub fn providers(&self) -> impl Iterator<Item = &dyn Provider> {
+        self.targets.providers.iter().map(|provider| &**provider)
     }
 
-    pub fn apis(&self) -> &[Api] {
-        &self.apis
+    fn declarations(&self) -> impl Iterator<Item = &dyn Declarations> {
+        let of_gate: &dyn Declarations = &self.gate_tools;
+        self.providers().map(Provider::declarations).chain([of_gate]).chain(self.targets.declared.iter().map(|declared| &**declared))
     }
 
-    pub fn resolve(&self, name: &str) -> Option<Callable<'_>> {
-        let meta = || {
-            self.apis.iter().find_map(|api| {
-                Meta::ALL.into_iter().find(|meta| meta.name(&api.name) == name).map(|meta| Callable::Meta(api, meta))
-            })
-        };
-        self.find(name)
-            .map(Callable::BuiltIn)
-            .or_else(|| self.apis.iter().find_map(|api| api.find(name)).map(Callable::Operation))
-            .or_else(meta)
+    /// The targets whose changes can be undone.
+    pub fn undoable(&self) -> Vec<String> {
+        self.providers().filter(|provider| provider.can_undo()).flat_map(Provider::target_names).collect()
     }
 
-    /// The tools that are built in, whatever is set up.
-    pub fn built_in(&self) -> impl Iterator<Item = &Tool> {
-        self.charger_tools.iter().chain(&self.gate_tools)
+    pub fn route(&self, tool: &str) -> Option<Route<'_>> {
+        match self.gate_tools.find(tool) {
+            Some(_) if tool == UNDO && self.undoable().is_empty() => None,
+            Some(own) => Some(Route { provider: None, writes: own.writes() }),
+            None => self.providers().find_map(|provider| Some(Route { provider: Some(provider), writes: provider.writes(tool)? })),
+        }
     }
 
-    /// The tools that have something to work on.
-    pub fn offered(&self) -> impl Iterator<Item = &Tool> {
-        let needs_charger = |tool: &Tool| tool.name() == UNDO || self.is_for_chargers(tool.name());
-        let needs_broker = |tool: &Tool| viaris::tools::OVER_MQTT.contains(&tool.name());
-        self.built_in().filter(move |tool| {
-            (!self.chargers.is_empty() || !needs_charger(tool)) && (self.has_broker || !needs_broker(tool))
-        })
+    /// An error says why no call of this tool can succeed.
+    pub fn allows(&self, route: Route, tool: &str, context: &Context) -> Result<(), Reason> {
+        match (route.provider, tool) {
+            (Some(provider), _) => provider.allows(tool, context),
+            (None, CONFIRM) => context.require_not_started_read_only(),
+            (None, UNDO) => context.could_write(&Operation::named(UNDO), &self.undoable()),
+            (None, _) => context.may_read(&Operation::named(tool)),
+        }
     }
 
-    pub fn find(&self, name: &str) -> Option<&Tool> {
-        self.offered().find(|tool| tool.name() == name)
+    pub fn tools(&self, context: &Context) -> Vec<Tool> {
+        let mut tools: Vec<Tool> = self.providers().flat_map(|provider| provider.tools(context)).collect();
+        // With no write to ask for, there is nothing to confirm or undo.
+        let can_write = tools.iter().any(Tool::writes);
+        let is_allowed = |tool: &Tool| self.route(tool.name()).is_some_and(|route| self.allows(route, tool.name(), context).is_ok());
+        tools.extend(self.gate_tools.iter().filter(|tool| (can_write || !tool.writes()) && is_allowed(tool)).cloned());
+        // An API's many tools come last, since some clients show only the first few.
+        tools.sort_by_key(|tool| self.declarations().all(|declared| declared.find(tool.name()).is_none()));
+        tools
     }
 
-    pub fn is_for_chargers(&self, name: &str) -> bool {
-        self.charger_tools.iter().any(|tool| tool.name() == name)
+    /// The provider of a logged change's target, if this process has it.
+    pub fn target_of(&self, story: &Story) -> Option<&dyn Target> {
+        let name = &story.plan()?.target;
+        Some(self.providers().find(|provider| provider.target_names().contains(name))?)
+    }
+
+    /// The read that a name stands for, for checking `[reads]` against it.
+    pub fn read_named(&self, name: &str) -> Operation {
+        self.reads.iter().find(|read| read.tool == name).cloned().unwrap_or_else(|| Operation::named(name))
+    }
+}
+
+impl Vocabulary for Toolbox {
+    fn writes(&self) -> &[Operation] {
+        &self.writes
+    }
+
+    fn reads(&self) -> &[Operation] {
+        &self.reads
+    }
+
+    fn value(&self, tool: &str, name: &str) -> Result<ValueKind, Vec<String>> {
+        self.declarations().find_map(|declared| declared.value(tool, name)).unwrap_or(Err(Vec::new()))
+    }
+
+    fn effect_of(&self, tool: &str, args: Args) -> Result<Effect, InputError> {
+        self.declarations().find_map(|declared| declared.effect_of(tool, &args)).ok_or("unknown tool")?
+    }
+
+    fn state_values(&self) -> &[&str] {
+        &self.state_values
+    }
+
+    fn targets(&self) -> Vec<String> {
+        self.providers().flat_map(Provider::target_names).collect()
+    }
+
+    fn unopened(&self) -> &[String] {
+        &self.unopened
+    }
+
+    fn presets(&self) -> &[Preset] {
+        &PRESETS
     }
 }

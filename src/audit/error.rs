@@ -4,6 +4,8 @@ use std::io;
 
 use rusqlite::ErrorCode;
 
+use crate::base::terminal::Failure;
+
 pub const RECOVERY: &str = "Stop every Interlock process, and move audit.db, audit.db-wal and audit.db-shm away together. \
     Then copy a backup to audit.db, or let a new log begin";
 
@@ -48,5 +50,11 @@ impl From<io::Error> for LogError {
 impl From<serde_json::Error> for LogError {
     fn from(error: serde_json::Error) -> Self {
         Self::Damaged(error.to_string())
+    }
+}
+
+impl From<LogError> for Failure {
+    fn from(error: LogError) -> Self {
+        Self::Other(error.to_string())
     }
 }

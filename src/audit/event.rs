@@ -1,17 +1,10 @@
 //! What the log records. These shapes are format 1: a field may be added, never renamed or removed.
 
-use std::{fmt, str::FromStr};
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    base::calendar::{Timestamp, serde_as_text},
-    gate::policies::Source,
-    model::{Args, Call, Caller, ChangeId, Channel, Plan, Reason, Request, Sighting, Status, Verdict},
-    policy::{Case, Debit, Usage},
-};
+use crate::{base::calendar::Timestamp, model::{Args, Call, Caller, ChangeId, Channel, DeviceId, Plan, Reason, Request, Sighting, Status, Verdict}, policy::{Case, Debit, Source, Usage}};
 
 /// One row of `events`.
 #[derive(Clone, Debug, Serialize)]
@@ -22,8 +15,8 @@ pub struct Entry {
     pub event: Event,
 }
 
-/// Declares [`Event`], and reads each kind straight into its own struct, which is several
-/// times quicker than serde's buffering of an internally tagged enum.
+/// Declares [`Event`], and reads each kind straight into its own struct. Serde would first copy a
+/// tagged enum into a buffer, which makes verifying a long log several times slower.
 macro_rules! events {
     ($($kind:literal => $name:ident),* $(,)?) => {
         #[derive(Clone, Debug, Serialize)]
@@ -64,6 +57,7 @@ events! {
     "void" => Void,
     "intent" => Intent,
     "outcome" => Outcome,
+    "halted" => Halted,
     "policy" => PolicyInForce,
     "passphrase" => PassphraseUse,
     "freeze" => Freeze,
@@ -110,6 +104,7 @@ impl Event {
             Self::Void(event) => Some(event.change_id),
             Self::Intent(event) => Some(event.change_id),
             Self::Outcome(event) => Some(event.change_id),
+            Self::Halted(event) => Some(event.change_id),
             _ => None,
         }
     }
@@ -263,8 +258,8 @@ pub struct Intent {
     pub request: Request,
     pub holds: String,
     /// What it takes from rates and budgets: all of it with the first step, and none if a person approved.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub charges: Vec<Debit>,
+    #[serde(default, rename = "charges", skip_serializing_if = "Vec::is_empty")]
+    pub debits: Vec<Debit>,
 }
 
 /// What became of a step. One that is still `open` is followed by another.
@@ -309,6 +304,14 @@ pub struct Open {
     /// The target's own note of where to look.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handle: Option<Value>,
+}
+
+/// A change of several steps stopped between two of them, and the rest will never be sent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Halted {
+    pub change_id: ChangeId,
+    pub reason: Reason,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -362,14 +365,17 @@ pub struct Unfreeze {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Lockout {
     pub target: String,
-    pub device: String,
+    pub device: DeviceId,
     pub denials: u32,
     pub until: Timestamp,
 }
 
+/// The first value that is logged for some guarded settings, or the first under this name of the device.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Baseline {
     pub target: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<DeviceId>,
     pub settings: Args,
 }
 
@@ -377,6 +383,8 @@ pub struct Baseline {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutsideChange {
     pub target: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<DeviceId>,
     pub setting: String,
     pub from: Value,
     pub to: Value,
@@ -402,31 +410,3 @@ pub fn chain_hash(previous: &[u8], body: &[u8]) -> String {
     hex::encode(Sha256::new().chain_update(previous).chain_update("\n").chain_update(body).finalize())
 }
 
-/// `seq:hash`. Whoever holds one can prove that the log up to that row is unchanged.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Receipt {
-    pub seq: i64,
-    pub hash: String,
-}
-
-impl fmt::Display for Receipt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.seq, self.hash)
-    }
-}
-
-impl FromStr for Receipt {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.trim().split_once(':').and_then(|(seq, hash)| Some((seq.parse().ok()?, hash)));
-        match parts {
-            Some((seq @ 1.., hash)) if hash.len() == 64 && hash.bytes().all(|b| b.is_ascii_hexdigit()) => {
-                Ok(Self { seq, hash: hash.to_lowercase() })
-            }
-            _ => Err("a receipt is a row number, a colon and 64 hex digits"),
-        }
-    }
-}
-
-serde_as_text!(Receipt);

@@ -3,10 +3,7 @@
 use rusqlite::params;
 
 use super::{Count, Counted, LogError, Tx, View};
-use crate::{
-    base::calendar::{Span, Timestamp},
-    model::{ChangeId, Status},
-};
+use crate::{base::calendar::{Span, Timestamp}, model::{ChangeId, DeviceId, Status}};
 
 /// A large attempt uses up as much of the hour's allowance as several small ones.
 const BYTES_PER_WEIGHT: usize = 8 * 1024;
@@ -77,10 +74,10 @@ impl Tx<'_> {
     }
 
     /// Notes a denied call, and returns how many different ones the device has had after `since`.
-    pub fn strike(&self, device: &str, call: &str, since: Timestamp) -> Result<u32, LogError> {
+    pub fn strike(&self, device: &DeviceId, call: &str, since: Timestamp) -> Result<u32, LogError> {
         self.execute("DELETE FROM strikes WHERE at <= ? OR at > ?", [since, self.now()])?;
-        self.execute("REPLACE INTO strikes VALUES (?, ?, ?)", params![device, call, self.now()])?;
-        Ok(self.value("SELECT count(*) FROM strikes WHERE device = ?", [device])?.unwrap_or(0))
+        self.execute("REPLACE INTO strikes VALUES (?, ?, ?)", params![device.as_str(), call, self.now()])?;
+        Ok(self.value("SELECT count(*) FROM strikes WHERE device = ?", [device.as_str()])?.unwrap_or(0))
     }
 
     pub fn forget_strikes(&self) -> Result<(), LogError> {

@@ -18,7 +18,7 @@ impl Caller {
 
 impl OutsideChange {
     pub fn narrate(&self, zone: Zone) -> String {
-        let Self { target, setting, from, to, since } = self;
+        let Self { target, setting, from, to, since, .. } = self;
         clean(
             &format!(
                 "{target}: {setting} went from {from} to {to} outside Interlock, some time after {}",
@@ -70,6 +70,7 @@ impl Event {
                 confirmed.client.shown(),
                 ruled(&confirmed.ruling)
             ),
+            Self::Halted(halted) => format!("Stopped before the next step.{}", why(std::slice::from_ref(&halted.reason))),
             Self::Void(void) => format!("Void.{}", why(&void.reasons)),
             Self::Intent(intent) => {
                 let body = intent.request.body.as_ref().map(|body| format!(" {body}")).unwrap_or_default();

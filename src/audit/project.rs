@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde_json::Value;
 
 use super::{Delivery, Entry, Event, LogError, View};
-use crate::{base::calendar::Timestamp, gate::policies::Source, model::Status};
+use crate::{base::calendar::Timestamp, model::{DeviceId, Status}, policy::Source};
 
 /// What `marks` points at the latest event of.
 pub enum Subject<'a> {
@@ -12,7 +12,7 @@ pub enum Subject<'a> {
     Unfreeze,
     ClockAccepted,
     Passphrase,
-    Lockout { device: &'a str },
+    Lockout { device: &'a DeviceId },
     PolicyFrom(&'a Source),
     PolicyText { hash: &'a str },
 }
@@ -29,6 +29,11 @@ impl Subject<'_> {
             Self::PolicyText { hash } => format!("policy text {hash}"),
         }
     }
+}
+
+/// What stands for a device in the `settings` table. No target's name can begin with `#`.
+pub(super) fn device_key(device: &DeviceId) -> String {
+    format!("#{device}")
 }
 
 impl Event {
@@ -48,18 +53,20 @@ impl Event {
         first.into_iter().chain(second)
     }
 
-    /// The target, name and value of each guarded setting that it saw.
-    pub(super) fn settings(&self) -> Vec<(&str, &str, &Value)> {
-        match self {
-            Self::Outcome(outcome) => {
-                outcome.settings.iter().map(|seen| (&*seen.target, &*seen.setting, &seen.value)).collect()
-            }
-            Self::Baseline(baseline) => {
-                baseline.settings.iter().map(|(setting, value)| (&*baseline.target, &**setting, value)).collect()
-            }
-            Self::OutsideChange(change) => vec![(&change.target, &change.setting, &change.to)],
+    /// Each guarded setting that it saw, with its value: once under the target's name, and once under the device.
+    pub(super) fn settings(&self) -> Vec<(String, &str, &Value)> {
+        let seen: Vec<(&String, &Option<DeviceId>, &String, &Value)> = match self {
+            Self::Outcome(outcome) => outcome.settings.iter().map(|seen| (&seen.target, &seen.device, &seen.setting, &seen.value)).collect(),
+            Self::Baseline(baseline) => baseline.settings.iter().map(|(setting, value)| (&baseline.target, &baseline.device, setting, value)).collect(),
+            Self::OutsideChange(change) => vec![(&change.target, &change.device, &change.setting, &change.to)],
             _ => Vec::new(),
+        };
+        let mut rows = Vec::new();
+        for (target, device, setting, value) in seen {
+            let keys = [target.clone()].into_iter().chain(device.as_ref().map(device_key));
+            rows.extend(keys.map(|key| (key, setting.as_str(), value)));
         }
+        rows
     }
 
     pub(super) fn accepts_clock(&self) -> bool {
@@ -78,8 +85,8 @@ pub fn apply(view: &View, Entry { seq, at, event }: &Entry) -> Result<(), LogErr
     apply_to_change(view, *at, event)?;
     match event {
         Event::Intent(intent) => {
-            for (part, charge) in (0_i64..).zip(&intent.charges) {
-                let row = params![charge.device, at, intent.change_id.0, part, serde_json::to_string(charge)?];
+            for (part, debit) in (0_i64..).zip(&intent.debits) {
+                let row = params![debit.device.as_str(), at, intent.change_id.0, part, serde_json::to_string(debit)?];
                 view.execute("INSERT INTO spends VALUES (?, ?, ?, ?, ?)", row)?;
             }
         }

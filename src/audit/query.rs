@@ -5,13 +5,8 @@ use std::collections::BTreeMap;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params, types::FromSql};
 use serde_json::Value;
 
-use super::{Entry, Event, LogError, Receipt, Story, event::FLOODS, project::Subject};
-use crate::{
-    base::calendar::{Span, Timestamp},
-    gate::policies::Source,
-    model::ChangeId,
-    policy::Spend,
-};
+use super::{Entry, Event, LogError, Story, event::FLOODS, project::{Subject, device_key}};
+use crate::{base::calendar::{Span, Timestamp}, model::{ChangeId, DeviceId, Receipt, Sighting}, policy::{Source, Spend}};
 
 /// Time services step a clock by this much without anything being wrong.
 const CLOCK_TOLERANCE: Span = Span::seconds(10);
@@ -157,7 +152,7 @@ impl<'a> View<'a> {
         Ok(self.latest_seq(Subject::Freeze)? > self.latest_seq(Subject::Unfreeze)?)
     }
 
-    pub fn is_locked_out(&self, device: &str, now: Timestamp) -> Result<bool, LogError> {
+    pub fn is_locked_out(&self, device: &DeviceId, now: Timestamp) -> Result<bool, LogError> {
         match self.latest(Subject::Lockout { device })? {
             Some(Entry { seq, event: Event::Lockout(lockout), .. }) => {
                 Ok(now < lockout.until && Some(seq) > self.latest_seq(Subject::Unfreeze)?)
@@ -210,12 +205,12 @@ impl<'a> View<'a> {
     }
 
     /// What was charged to a device after `since`.
-    pub fn spends(&self, device: &str, since: Timestamp) -> Result<Vec<Spend>, LogError> {
+    pub fn spends(&self, device: &DeviceId, since: Timestamp) -> Result<Vec<Spend>, LogError> {
         let sql = "SELECT at, change, charge FROM spends WHERE device = ? AND at > ?";
-        let rows: Vec<(Timestamp, i64, String)> = self.rows(sql, params![device, since], |row| row.try_into())?;
+        let rows: Vec<(Timestamp, i64, String)> = self.rows(sql, params![device.as_str(), since], |row| row.try_into())?;
         // What was spent under a clock set to the future counts from when the owner put it right.
         let accepted = self.latest(Subject::ClockAccepted)?;
-        let spend = |(at, change, charge): (Timestamp, i64, String)| {
+        let spend = |(at, change, debit): (Timestamp, i64, String)| {
             let at = match &accepted {
                 Some(accepted)
                     if at > accepted.at
@@ -226,7 +221,7 @@ impl<'a> View<'a> {
                 }
                 _ => at,
             };
-            Ok(Spend { at, charge: serde_json::from_str(&charge)? })
+            Ok(Spend { change: ChangeId(change), at, debit: serde_json::from_str(&debit)? })
         };
         rows.into_iter().map(spend).collect()
     }
@@ -236,6 +231,13 @@ impl<'a> View<'a> {
         let sql = "SELECT value, at FROM settings WHERE target = ? AND setting = ?";
         let row: Option<(String, Timestamp)> = self.rows(sql, [target, setting], |row| row.try_into())?.pop();
         row.map(|(value, at)| Ok((serde_json::from_str(&value)?, at))).transpose()
+    }
+
+    /// The last value logged for what a sighting is of, under any of the device's names.
+    pub fn last_seen(&self, sighting: &Sighting) -> Result<Option<(Value, Timestamp)>, LogError> {
+        let by_name = self.setting(&sighting.target, &sighting.setting)?;
+        let by_device = sighting.device.as_ref().map(|device| self.setting(&device_key(device), &sighting.setting)).transpose()?;
+        Ok(by_name.into_iter().chain(by_device.flatten()).max_by_key(|(_, at)| *at))
     }
 
     pub fn waiting_duplicate(&self, fingerprint: &str, now: Timestamp) -> Result<Option<ChangeId>, LogError> {

@@ -1,22 +1,12 @@
 //! Reading the log, and appending to it durably.
 
-use std::{
-    ops::{ControlFlow, Deref},
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{ops::Deref, path::{Path, PathBuf}, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 
-use super::{
-    Entry, Event, Intent, LogError, Receipt, View, chain_hash,
-    file::{FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing, require_no_stray_tail},
-    project,
-    stand_in::has_tail,
-};
-use crate::base::calendar::{Clock, Timestamp};
+use super::{Entry, Event, LogError, Story, View, chain_hash, file::{FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing, require_no_stray_tail}, project, stand_in::has_tail};
+use crate::{base::calendar::{Clock, Timestamp}, model::Receipt};
 
 const MAX_EVENT_BYTES: usize = 1024 * 1024;
 /// Opens nothing until it is used, and creates nothing until it is written.
@@ -26,27 +16,6 @@ pub struct Log {
     /// Two connections, so that a read never waits for a disk flush.
     reader: Mutex<Option<Opened>>,
     writer: Mutex<Option<Opened>>,
-}
-
-/// An intent that is on disk. Only this module can make one.
-pub struct Recorded {
-    intent: Intent,
-    at: Timestamp,
-    receipt: Receipt,
-}
-
-impl Recorded {
-    pub fn intent(&self) -> &Intent {
-        &self.intent
-    }
-
-    pub fn at(&self) -> Timestamp {
-        self.at
-    }
-
-    pub fn receipt(&self) -> &Receipt {
-        &self.receipt
-    }
 }
 
 impl Log {
@@ -105,20 +74,6 @@ impl Log {
         })
     }
 
-    /// As [`Self::write`]; if `decide` goes on with an intent, returns the proof that it is on disk.
-    pub fn write_intent<Stop, Go>(
-        &self,
-        decide: impl FnOnce(&mut Tx) -> Result<ControlFlow<Stop, (Go, Intent)>, LogError>,
-    ) -> Result<ControlFlow<Stop, (Go, Recorded)>, LogError> {
-        self.write(|tx| match decide(tx)? {
-            ControlFlow::Break(stop) => Ok(ControlFlow::Break(stop)),
-            ControlFlow::Continue((go, intent)) => {
-                tx.append(intent.clone())?;
-                Ok(ControlFlow::Continue((go, Recorded { intent, at: tx.now, receipt: tx.head.clone() })))
-            }
-        })
-    }
-
     /// Closes a writing connection last, because a read-only one cannot fold the tail into audit.db.
     pub fn close(&self) {
         let (mut reader, mut writer) = (self.reader.lock(), self.writer.lock());
@@ -164,6 +119,13 @@ impl Tx<'_> {
 
     pub fn receipt(&self) -> &Receipt {
         &self.head
+    }
+
+    /// Appends an event of a change, and keeps its story up to date.
+    pub fn extend(&mut self, story: &mut Story, event: impl Into<Event>) -> Result<(), LogError> {
+        let entry = self.append(event)?;
+        story.absorb(entry, self.head.clone());
+        Ok(())
     }
 
     pub fn append(&mut self, event: impl Into<Event>) -> Result<Entry, LogError> {

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Approved, Attempt, Entry, Event, Intent, Outcome, Receipt};
-use crate::{
-    base::calendar::{Span, Timestamp},
-    model::{ChangeId, Decision, Plan, Reason, Status},
-};
+use super::{Approved, Attempt, Entry, Event, Intent, Outcome};
+use crate::{base::calendar::{Span, Timestamp}, model::{ChangeId, Decision, Plan, Reason, Receipt, Status}};
 
 #[derive(Clone, Debug)]
 pub struct Story {
@@ -17,6 +14,8 @@ pub struct Story {
     pub wrong_codes: u32,
     /// Why it will never be performed, if it was voided.
     pub voided: Vec<Reason>,
+    /// Why its later steps were not sent, if something stopped it between two.
+    pub halted: Option<Reason>,
     /// The latest step that has an intent.
     pub sent: Option<SentStep>,
     /// The latest outcome of each step.
@@ -41,6 +40,7 @@ impl Story {
             approval: None,
             wrong_codes: 0,
             voided: Vec::new(),
+            halted: None,
             sent: None,
             outcomes: BTreeMap::new(),
             receipt,
@@ -60,6 +60,7 @@ impl Story {
             Event::Approved(approved) => (self.status, self.approval) = (Status::NeedsConfirmation, Some(approved)),
             Event::WrongCode(_) => self.wrong_codes += 1,
             Event::Void(void) => (self.status, self.voided) = (Status::Denied, void.reasons),
+            Event::Halted(halted) => self.halted = Some(halted.reason),
             Event::Intent(intent) => self.absorb_intent(&intent, entry.at),
             Event::Outcome(outcome) => self.absorb_outcome(*outcome),
             _ => {}
@@ -67,7 +68,7 @@ impl Story {
         self.receipt = receipt;
     }
 
-    pub fn absorb_intent(&mut self, intent: &Intent, at: Timestamp) {
+    fn absorb_intent(&mut self, intent: &Intent, at: Timestamp) {
         (self.status, self.sent) = (Status::Unknown, Some(SentStep { step: intent.step, at }));
     }
 
@@ -121,12 +122,22 @@ impl Story {
         self.is_in_flight() && self.sent.is_some_and(|sent| sent.at.distance(now) < Span::MINUTE)
     }
 
+    /// Whether a slow target could still apply its latest step.
+    pub fn is_held(&self, now: Timestamp) -> bool {
+        self.last_outcome().and_then(|outcome| outcome.open.as_ref()).is_some_and(|open| now < open.held_until)
+    }
+
     pub fn is_open(&self) -> bool {
         self.is_in_flight() || self.last_outcome().is_some_and(|outcome| outcome.open.is_some())
     }
 
     /// What a person decides on, the same on every channel. Outside text in it is quoted.
     pub fn for_approver(&self) -> String {
+        format!("Change {}: {}{}", self.id(), self.attempt.summary(), self.details_for_approver())
+    }
+
+    /// The lines under the summary. Each begins with a line break.
+    pub fn details_for_approver(&self) -> String {
         let warnings = self
             .plan()
             .iter()
@@ -147,7 +158,7 @@ impl Story {
                 request.method, request.path
             ))
         });
-        format!("Change {}: {}{warnings}{reasons}{}", self.id(), self.attempt.summary(), request.unwrap_or_default())
+        format!("{warnings}{reasons}{}", request.unwrap_or_default())
     }
 }
 

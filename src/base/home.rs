@@ -1,13 +1,8 @@
 //! The one folder that holds settings, policy and log, private to its user.
 
-use std::{
-    fs::{self, File, OpenOptions, TryLockError},
-    io::{self, Write},
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{fs::{File, OpenOptions, TryLockError, self}, io::{Write, self}, path::{Path, PathBuf}, time::Duration};
 
-use super::calendar::Deadline;
+use super::{calendar::Deadline, error::SettingsError};
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
@@ -19,6 +14,18 @@ pub struct FileLock(#[expect(dead_code, reason = "closing the file releases the 
 impl Home {
     pub fn at(folder: &Path) -> io::Result<Self> {
         std::path::absolute(folder).map(Self)
+    }
+
+    /// The folder that `INTERLOCK_HOME` names, or else the usual one.
+    pub fn of_environment() -> Result<Self, SettingsError> {
+        let named = std::env::var_os(VARIABLE).filter(|folder| !folder.is_empty()).map(|folder| expanded(folder.as_ref()));
+        let folder = named.or_else(usual).ok_or("there is no home directory; set INTERLOCK_HOME to a folder for Interlock")?;
+        Ok(Self::at(&folder).map_err(|error| format!("{}: {error}", folder.display()))?)
+    }
+
+    /// What a client's settings need in order to find this folder, if it is not the usual one.
+    pub fn variable(&self) -> Option<(String, serde_json::Value)> {
+        if usual().as_deref() == Some(self.folder()) { None } else { Some((VARIABLE.into(), self.folder().display().to_string().into())) }
     }
 
     pub fn folder(&self) -> &Path {
@@ -49,6 +56,13 @@ impl Home {
         self.join("wrong-zones").join(format!("{charger}.json"))
     }
 
+    /// Every catalogue that there is. A folder that cannot be listed has none.
+    pub fn catalogues(&self) -> Vec<PathBuf> {
+        let folder = self.catalogue("").parent().and_then(|folder| folder.read_dir().ok());
+        let files = folder.into_iter().flatten().flatten().map(|file| file.path());
+        files.filter(|path| path.extension().is_some_and(|ending| ending == "db")).collect()
+    }
+
     pub fn catalogue(&self, name: &str) -> PathBuf {
         self.join("catalogues").join(format!("{name}.db"))
     }
@@ -57,6 +71,12 @@ impl Home {
     pub fn lock(&self, name: &str, deadline: Deadline) -> io::Result<Option<FileLock>> {
         lock(&self.0.join("locks").join(name), deadline)
     }
+}
+
+const VARIABLE: &str = "INTERLOCK_HOME";
+
+fn usual() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".interlock"))
 }
 
 pub fn lock(path: &Path, deadline: Deadline) -> io::Result<Option<FileLock>> {

@@ -231,3 +231,16 @@ pub fn refused_arguments(value: &Value, depth: usize) -> Value {
         other => other.clone(),
     }
 }
+
+/// Takes secrets that we know by value out of a reply that echoes them.
+pub fn scrub<'a>(body: &mut Vec<u8>, secrets: impl IntoIterator<Item = &'a str>) {
+    for secret in secrets.into_iter().filter(|secret| (6..10_000).contains(&secret.len())) {
+        let in_json = Value::from(secret).to_string();
+        for spelling in [secret, in_json.trim_matches('"')] {
+            if let Some(text) = str::from_utf8(body).ok().filter(|text| text.contains(spelling)) {
+                *body = text.replace(spelling, MARK).into();
+            }
+        }
+    }
+}
+

@@ -39,3 +39,9 @@ pub fn canonical_code(typed: &str) -> String {
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
+
+/// A short name for an identity that is safe in a file's name.
+pub fn fingerprint(identity: &str) -> String {
+    sha256_hex(identity).chars().take(16).collect()
+}
+

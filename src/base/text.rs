@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
 /// Characters that move a terminal's cursor, reorder what is shown, or hide text from a person.
@@ -118,4 +119,9 @@ pub fn csv_cell(text: &str) -> String {
 pub fn csv_writer<W: std::io::Write>(mut out: W, separator: u8) -> std::io::Result<csv::Writer<W>> {
     out.write_all("\u{feff}".as_bytes())?;
     Ok(csv::WriterBuilder::new().delimiter(separator).terminator(csv::Terminator::CRLF).from_writer(out))
+}
+
+/// A JSON value as text: a string without its quotes, and anything else as it is written.
+pub fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }

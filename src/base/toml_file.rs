@@ -1,16 +1,10 @@
 //! Reading the owner's TOML files, with errors that point at a line.
 
-use std::{
-    fmt,
-    fs::File,
-    io::{self, Read},
-    ops::Range,
-    path::Path,
-};
+use std::{fmt, fs::File, io::{Read, self}, ops::Range, path::Path};
 
 use serde::de::DeserializeOwned;
 
-use super::text::{clean, suggestion};
+use super::{error::SettingsError, text::{clean, suggestion}};
 
 const MAX_BYTES: u64 = 256 * 1024;
 
@@ -58,13 +52,13 @@ impl Finding {
 }
 
 /// The file's text, or `None` if there is no such file.
-pub fn read(path: &Path) -> Result<Option<String>, String> {
+pub fn read(path: &Path) -> Result<Option<String>, SettingsError> {
     let file = match File::open(path) {
         Ok(file) => file,
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             return Ok(None);
         }
-        Err(error) => return Err(format!("cannot be read: {error}")),
+        Err(error) => return Err(format!("cannot be read: {error}").into()),
     };
     let metadata = file.metadata().map_err(|error| format!("cannot be read: {error}"))?;
     #[cfg(unix)]
@@ -76,7 +70,7 @@ pub fn read(path: &Path) -> Result<Option<String>, String> {
         Ok(length) if length as u64 > MAX_BYTES => Err("is larger than the limit of 256 KiB".into()),
         Ok(_) => Ok(Some(text)),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => Err("is not UTF-8 text; save it as UTF-8".into()),
-        Err(error) => Err(format!("cannot be read: {error}")),
+        Err(error) => Err(format!("cannot be read: {error}").into()),
     }
 }
 

@@ -1,122 +1,136 @@
-//! The one path that every write takes. It knows no charger, no API and no HTTP.
+//! The one path that every write takes. It knows no target and no network.
+//!
+//! [`GateCall::pass`] tells the whole story. The gate holds the only handle that can write to the
+//! log, and [`permit`] is the only place that makes what a sender needs.
 
-mod admit;
+mod admission;
 pub mod approval;
-mod confirm;
-mod memory;
-mod perform;
+mod call;
+mod confirmation;
+mod context;
+mod judgement;
 mod permit;
 pub mod policies;
-mod record;
 mod reply;
-mod rule;
-mod settle;
+mod sending;
+mod settlement;
 mod sightings;
-mod stop;
+mod stops;
 mod target;
 
-pub use confirm::Confirmation;
+pub use call::{CallKind, GateCall, UNDO, UNKNOWN_TOOL};
+pub use confirmation::{CONFIRM, Confirmation, PassphraseChannel, Question};
+pub use context::Context;
+pub use judgement::Explanation;
 pub use permit::Permit;
-pub use record::UNKNOWN_TOOL;
 pub use reply::{Refusal, Reply};
-pub use rule::usage;
-pub use stop::{freeze, reject, unfreeze};
 pub use target::{Look, PlanError, Planned, Seen, Sent, SentAt, Target};
 
-use std::{cell::RefCell, ops::ControlFlow, time::Duration};
+use std::sync::Arc;
 
-use crate::{
-    audit::{Log, Story},
-    base::{
-        calendar::{Clock, Deadline, Zone},
-        home::{FileLock, Home},
-    },
-    model::{Call, Caller},
-    wire::phone::Notice,
-};
+use crate::{audit::{Log, LogError, View}, base::{calendar::{Clock, Deadline, Timestamp, Zone}, home::Home}, model::Caller};
+use approval::Passphrases;
 use policies::InForce;
 
-/// Waiting longer would leave too little of the deadline to plan, send and re-read.
-const LOCK_PATIENCE: Duration = Duration::from_secs(20);
+/// The gate of one home folder.
+///
+/// Other code can read its log, and can approve a change with proof of a passphrase:
+///
+/// ```
+/// # use interlock::{gate::{Gate, GateCall, PassphraseChannel, approval::Approver}, model::ChangeId};
+/// fn approve(gate: &Gate, call: &GateCall, by: &Approver) {
+///     drop(gate.read_log(|view| view.head()));
+///     drop(call.approve(ChangeId(1), by, PassphraseChannel::Terminal));
+/// }
+/// ```
+///
+/// It cannot reach the log in order to write to it:
+///
+/// ```compile_fail,E0616
+/// fn append(gate: &interlock::gate::Gate) {
+///     let _ = &gate.log;
+/// }
+/// ```
+///
+/// It cannot approve with only a name, or make up the proof:
+///
+/// ```compile_fail,E0308
+/// # use interlock::{gate::{GateCall, PassphraseChannel}, model::ChangeId};
+/// fn approve(call: &GateCall) {
+///     drop(call.approve(ChangeId(1), "owner", PassphraseChannel::Terminal));
+/// }
+/// ```
+///
+/// ```compile_fail,E0451
+/// fn forge(other: interlock::gate::approval::Approver) -> interlock::gate::approval::Approver {
+///     interlock::gate::approval::Approver { ..other }
+/// }
+/// ```
+pub struct Gate {
+    log: Log,
+    home: Home,
+    clock: Arc<dyn Clock>,
+    settings: GateSettings,
+}
 
-/// The gate, as it stands for one call.
-pub struct Gate<'a> {
-    pub log: &'a Log,
-    pub home: &'a Home,
-    pub clock: &'a dyn Clock,
+#[derive(Clone, Copy)]
+pub struct GateSettings {
     pub zone: Zone,
-    pub caller: &'a Caller,
-    /// Every one of them must agree.
-    pub policies: Vec<InForce>,
+    /// Denies every write, whatever the policy says.
     pub read_only: bool,
     /// Whether a code can be sent to the owner's phone.
     pub has_phone: bool,
-    pub deadline: Deadline,
-    /// For the caller to send once the lock is free.
-    pub notices: RefCell<Vec<Notice>>,
 }
 
-/// Why a call is at the gate.
-#[derive(Clone, Copy)]
-pub enum CallKind<'a> {
-    Asking,
-    DryRun,
-    /// At the owner's terminal, where it waits for the passphrase and nothing else.
-    AskingAsOwner,
-    Confirming(&'a Story),
-}
-
-impl Gate<'_> {
-    /// Takes a new call as far as the policy lets it go.
-    pub fn request(&self, target: &dyn Target, call: &Call, origin: CallKind) -> Reply {
-        match self.pass(target, call, origin) {
-            Ok(Passage::Performed(story)) => self.reply_when_done(target, *story),
-            Ok(Passage::Stopped(reply)) => *reply,
-            Err(refusal) => self.refuse(call, refusal),
-        }
+impl Gate {
+    #[expect(clippy::disallowed_methods, reason = "the gate holds the only handle that can write to the log")]
+    pub fn new(home: Home, clock: Arc<dyn Clock>, settings: GateSettings) -> Self {
+        Self { log: Log::at(home.log(), clock.clone()), home, clock, settings }
     }
 
-    /// Plan, judge, record the intent, send, re-read, record the outcome.
-    fn pass(&self, target: &dyn Target, call: &Call, origin: CallKind) -> Result<Passage, Refusal> {
-        self.require_sound_policies()?;
-        if let CallKind::Asking = origin
-            && let Some(preview) = self.preview_from_memory(target, call)?
-        {
-            return Ok(Passage::Stopped(Box::new(preview)));
-        }
-        let _lock = self.lock(target)?;
-        let planned = self.plan_at_rest(target, call, origin)?;
-        match self.log.write_intent(|tx| self.admit(tx, call, &planned, origin))? {
-            ControlFlow::Break(reply) => Ok(Passage::Stopped(reply)),
-            ControlFlow::Continue((story, recorded)) => {
-                Ok(Passage::Performed(self.perform(target, story, Permit::new(recorded))))
-            }
-        }
+    /// Begins one call. Every one of `policies` must agree to a write, and with none, each write is denied.
+    pub fn call(&self, caller: Caller, policies: Vec<InForce>, deadline: Deadline) -> GateCall<'_> {
+        GateCall::new(Context::new(self, policies, deadline), caller)
     }
 
-    pub fn require_sound_policies(&self) -> Result<(), Refusal> {
-        match self.policies.iter().find_map(|in_force| in_force.broken.as_ref()) {
-            Some(error) => Err(Refusal::denied(
-                "policy",
-                format!(
-                    "The policy is broken, so every write is denied until the owner fixes it (`interlock policy check`): {error}"
-                ),
-            )),
-            None => Ok(()),
-        }
+    pub fn home(&self) -> &Home {
+        &self.home
     }
 
-    fn lock(&self, target: &dyn Target) -> Result<FileLock, Refusal> {
-        let lock = self
-            .home
-            .lock(target.lock_name(), self.deadline.at_most(LOCK_PATIENCE))
-            .map_err(crate::audit::LogError::from)?;
-        lock.ok_or_else(|| Refusal::busy("lock", "Another change is under way. Try again in a moment."))
+    pub fn zone(&self) -> Zone {
+        self.settings.zone
     }
-}
 
-enum Passage {
-    Performed(Box<Story>),
-    /// Nothing was sent.
-    Stopped(Box<Reply>),
+    pub fn is_read_only(&self) -> bool {
+        self.settings.read_only
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// Looks at one consistent state of the log; `None` if there is no log yet.
+    pub fn read_log<T, E: From<LogError>>(&self, look: impl FnOnce(&View) -> Result<T, E>) -> Result<Option<T>, E> {
+        self.log.read(look)
+    }
+
+    /// A number that grows whenever any process changes a target, or finds one changed.
+    /// `None` if the log cannot say, so that nothing may be remembered.
+    pub fn generation(&self) -> Option<i64> {
+        Some(self.log.read(|view| view.generation()).ok()?.unwrap_or(0))
+    }
+
+    pub fn passphrases(&self) -> Passphrases<'_> {
+        Passphrases::of(self)
+    }
+
+    /// Returns once no process is writing to the target, or at the deadline.
+    pub fn wait_for_writes(&self, target: &dyn Target, deadline: Deadline) {
+        // If the lock cannot even be made, no write can hold it.
+        drop(self.home.lock(target.lock_name(), deadline));
+    }
+
+    pub fn close(&self) {
+        self.log.close();
+    }
 }

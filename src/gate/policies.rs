@@ -1,80 +1,39 @@
-//! Where a policy comes from, and reading it again when it changes.
+//! Reading a policy from its source, and again when it changes.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use crate::{
-    base::{
-        home::Home,
-        text::{list, suggestion},
-        toml_file,
-    },
-    policy::{Policy, Vocabulary},
-};
-
-pub const READ_ONLY: &str = include_str!("../../policy/read-only.toml");
-pub const HOUSEHOLD: &str = include_str!("../../policy/household.toml");
-const PRESETS: [(&str, &str); 4] = [
-    ("read-only", READ_ONLY),
-    ("household", HOUSEHOLD),
-    ("ask-always", include_str!("../../policy/ask-always.toml")),
-    ("vcfa-operator", include_str!("../../policy/vcfa-operator.toml")),
-];
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Source {
-    Preset(String),
-    File(PathBuf),
-    /// The home folder's `policy.toml`. While there is none, the mode is read-only.
-    Default(PathBuf),
-}
+use crate::{base::{error::SettingsError, home::Home, text::{list, suggestion}, toml_file}, policy::{Policy, Preset, READ_ONLY, Source, Vocabulary}};
 
 impl Source {
     /// A preset's name wins over a file of that name, which `./household` still reaches.
-    pub fn named(name: Option<&str>, home: &Home) -> Result<Self, String> {
-        match name {
-            None => Ok(Self::Default(home.policy())),
-            Some(name) if PRESETS.iter().any(|(preset, _)| *preset == name.trim().to_lowercase()) => {
-                Ok(Self::Preset(name.trim().to_lowercase()))
-            }
-            Some(path) => std::path::absolute(path).map(Self::File).map_err(|error| format!("{path}: {error}")),
+    pub fn named(name: Option<&str>, home: &Home, presets: &[Preset]) -> Result<Self, SettingsError> {
+        let Some(name) = name else { return Ok(Self::Default(home.policy())) };
+        match presets.iter().find(|preset| preset.name.eq_ignore_ascii_case(name.trim())) {
+            Some(preset) => Ok(Self::Preset(preset.name.into())),
+            None => std::path::absolute(name).map(Self::File).map_err(|error| format!("{name}: {error}").into()),
         }
     }
 
-    pub fn read(&self) -> Result<String, String> {
-        let presets = || PRESETS.iter().map(|(name, _)| *name);
+    pub fn read(&self, presets: &[Preset]) -> Result<String, SettingsError> {
+        let names = || presets.iter().map(|preset| preset.name);
         let read = |path: &Path| toml_file::read(path).map_err(|error| format!("{self} {error}"));
-        match self {
+        Ok(match self {
             Self::Preset(name) => {
-                let text = PRESETS.iter().find(|(preset, _)| preset == name).map(|(_, text)| (*text).to_owned());
-                text.ok_or_else(|| format!("there is no preset called {name}"))
+                let preset = presets.iter().find(|preset| preset.name == name);
+                preset.ok_or_else(|| format!("there is no preset called {name}"))?.text.into()
             }
-            Self::Default(path) => Ok(read(path)?.unwrap_or_else(|| READ_ONLY.into())),
+            Self::Default(path) => read(path)?.unwrap_or_else(|| READ_ONLY.text.into()),
             Self::File(path) => read(path)?.ok_or_else(|| {
-                let hint = suggestion(&path.file_name().unwrap_or_default().to_string_lossy(), presets());
-                format!("the policy {self} does not exist, and is not a preset ({}){hint}", list(presets()))
-            }),
-        }
+                let hint = suggestion(&path.file_name().unwrap_or_default().to_string_lossy(), names());
+                format!("the policy {self} does not exist, and is not a preset ({}){hint}", list(names()))
+            })?,
+        })
     }
 
     pub fn is_absent(&self) -> bool {
         matches!(self, Self::Default(path) if !path.exists())
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Preset(name) => write!(f, "the preset {name}"),
-            Self::File(path) | Self::Default(path) => path.display().fmt(f),
-        }
     }
 }
 
@@ -84,7 +43,7 @@ pub struct InForce {
     pub source: Source,
     /// The last version that loaded. While the file is broken it still says what may be read.
     pub policy: Arc<Policy>,
-    pub broken: Option<String>,
+    pub broken: Option<SettingsError>,
 }
 
 pub struct PolicyFile {
@@ -93,8 +52,8 @@ pub struct PolicyFile {
 }
 
 impl PolicyFile {
-    pub fn open(source: Source, vocabulary: &dyn Vocabulary) -> Result<Self, String> {
-        let text = source.read()?;
+    pub fn open(source: Source, vocabulary: &dyn Vocabulary) -> Result<Self, SettingsError> {
+        let text = source.read(vocabulary.presets())?;
         let policy = Policy::load(&text, vocabulary).map_err(|findings| {
             findings.iter().map(|finding| finding.with_source_line(&source, &text)).collect::<Vec<_>>().join("\n")
         })?;
@@ -108,7 +67,7 @@ impl PolicyFile {
     /// Compares the text itself: a file's time stamp can miss a quick edit.
     pub fn in_force(&self, vocabulary: &dyn Vocabulary) -> InForce {
         let mut last_good = self.last_good.lock();
-        let reloaded = self.source.read().and_then(|text| {
+        let reloaded = self.source.read(vocabulary.presets()).and_then(|text| {
             if text != last_good.text() {
                 let first = |findings: Vec<toml_file::Finding>| {
                     list(findings.first().map(|finding| finding.locate(&self.source, &text)))

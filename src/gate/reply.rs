@@ -1,14 +1,12 @@
 //! A write as the agent sees it.
 
+use std::fmt::Display;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use super::PlanError;
-use crate::{
-    audit::{Attempt, LogError, Receipt, Story},
-    base::calendar::Timestamp,
-    model::{ChangeId, Decision, Reason, Request, SettingChange, Status},
-};
+use crate::{audit::{Attempt, LogError, Story}, base::{calendar::Timestamp, error::{InputError, SettingsError, TargetError}, redact, terminal::Failure}, model::{ChangeId, Decision, Reason, Receipt, Request, Rule, SettingChange, Status}};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,7 +42,16 @@ pub struct Reply {
 #[derive(Clone, Debug, Serialize)]
 pub struct StepReply {
     pub summary: String,
-    pub status: String,
+    /// `None` if it was never sent.
+    #[serde(serialize_with = "status_or_not_sent")]
+    pub status: Option<Status>,
+}
+
+fn status_or_not_sent<S: serde::Serializer>(status: &Option<Status>, serializer: S) -> Result<S::Ok, S::Error> {
+    match status {
+        Some(status) => status.serialize(serializer),
+        None => serializer.serialize_str("not_sent"),
+    }
 }
 
 /// A call that ends before it is judged. Nothing was sent.
@@ -55,18 +62,18 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub fn invalid(message: impl AsRef<str>) -> Self {
+    pub fn invalid(message: impl Display) -> Self {
         Self {
             status: Status::Invalid,
-            reason: Reason::new("arguments", crate::base::redact::refused_text(message.as_ref())),
+            reason: Reason::new(Rule::Arguments, redact::refused_text(&message.to_string())),
         }
     }
 
-    pub fn denied(rule: &str, message: impl Into<String>) -> Self {
+    pub fn denied(rule: Rule, message: impl Into<String>) -> Self {
         Self { status: Status::Denied, reason: Reason::new(rule, message) }
     }
 
-    pub fn busy(rule: &str, message: impl Into<String>) -> Self {
+    pub fn busy(rule: Rule, message: impl Into<String>) -> Self {
         Self { status: Status::Busy, reason: Reason::new(rule, message) }
     }
 }
@@ -80,7 +87,7 @@ impl From<Reason> for Refusal {
 impl From<LogError> for Refusal {
     fn from(error: LogError) -> Self {
         let status = if matches!(error, LogError::Locked) { Status::Busy } else { Status::Denied };
-        Self { status, reason: Reason::new("log", format!("Nothing is sent that cannot be logged, and {error}.")) }
+        Self { status, reason: Reason::new(Rule::Log, format!("Nothing is sent that cannot be logged, and {error}.")) }
     }
 }
 
@@ -88,12 +95,37 @@ impl From<PlanError> for Refusal {
     fn from(error: PlanError) -> Self {
         match error {
             PlanError::Invalid(message) | PlanError::Elsewhere(message) => Self::invalid(message),
-            PlanError::Busy(message) => Self::busy("changing", message),
-            PlanError::Refused(message) => Self::denied("target", message),
+            PlanError::Log(error) => error.into(),
+            PlanError::Busy(message) => Self::busy(Rule::Changing, message),
+            PlanError::Refused(message) => Self::denied(Rule::Target, message),
             PlanError::Unreadable(message) => {
-                Self::denied("unreadable", format!("The current state cannot be read, so nothing is sent. {message}"))
+                Self::denied(Rule::Unreadable, format!("The current state cannot be read, so nothing is sent. {message}"))
             }
         }
+    }
+}
+
+impl From<InputError> for Refusal {
+    fn from(error: InputError) -> Self {
+        Self::invalid(error)
+    }
+}
+
+impl From<SettingsError> for Refusal {
+    fn from(error: SettingsError) -> Self {
+        Self::denied(Rule::Target, error.to_string())
+    }
+}
+
+impl From<TargetError> for Refusal {
+    fn from(error: TargetError) -> Self {
+        Self { status: Status::Failed, reason: Reason::new(Rule::Request, error.to_string()) }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Other(refusal.reason.message)
     }
 }
 
@@ -133,7 +165,7 @@ impl Reply {
             warnings: plan.map(|plan| plan.warnings.clone()).unwrap_or_default(),
             request: plan.and_then(|plan| plan.shown_request()).cloned(),
             reasons: attempt.reasons().to_vec(),
-            verdict: attempt.ruling.as_ref().filter(|_| status == Status::DryRun).map(|ruling| ruling.verdict.decision),
+            verdict: if status == Status::DryRun { attempt.ruling.as_ref().map(|ruling| ruling.verdict.decision) } else { None },
             ..Self::bare(status)
         }
     }
@@ -144,7 +176,9 @@ impl Reply {
         reply.change_id = Some(story.id());
         reply.receipt = Some(story.receipt.clone());
         reply.approved_by = story.approval.as_ref().map(|approval| approval.by.clone());
-        reply.expires_at = story.attempt.expires_at.filter(|_| reply.status.is_waiting());
+        if reply.status.is_waiting() {
+ reply.expires_at = story.attempt.expires_at;
+ }
         if expired {
             reply.reasons = vec![expiry()];
         } else if !story.voided.is_empty() {
@@ -153,7 +187,7 @@ impl Reply {
             reply.show_outcomes(story);
         } else if story.approval.is_some() {
             reply.reasons =
-                vec![Reason::new("approval", "A person has approved this change, and it has not been performed yet.")];
+                vec![Reason::new(Rule::Approval, "A person has approved this change, and it has not been performed yet.")];
         }
         reply
     }
@@ -161,34 +195,53 @@ impl Reply {
     fn show_outcomes(&mut self, story: &Story) {
         self.warnings.extend(story.late_warning().cloned());
         let messages = story.outcomes.values().filter_map(|outcome| outcome.message.clone());
-        self.reasons = messages.map(|message| Reason::new("outcome", message)).collect();
+        self.reasons = messages.map(|message| Reason::new(Rule::Outcome, message)).collect();
+        self.reasons.extend(story.halted.clone());
+        if story.status == Status::Partial && self.reasons.is_empty() {
+            self.reasons.push(Reason::new(Rule::Halted, "The process that was sending it has not gone on to the next step."));
+        }
         self.observed = story.last_outcome().and_then(|outcome| outcome.observed.clone());
         let steps = story.plan().map(|plan| plan.steps.as_slice()).filter(|steps| steps.len() > 1).unwrap_or_default();
         self.steps = (steps.iter().enumerate())
             .map(|(index, step)| {
                 let status = match story.outcomes.get(&index) {
-                    Some(outcome) => outcome.result.to_string(),
-                    None if story.sent.is_some_and(|sent| sent.step == index) => Status::Unknown.to_string(),
-                    None => "not_sent".into(),
+                    Some(outcome) => Some(outcome.result),
+                    None if story.sent.is_some_and(|sent| sent.step == index) => Some(Status::Unknown),
+                    None => None,
                 };
                 StepReply { summary: step.summary.clone(), status }
             })
             .collect();
     }
 
+    /// The change, if it now waits for a person.
+    pub fn awaits_person(&self) -> Option<ChangeId> {
+        if self.status == Status::NeedsApproval { self.change_id } else { None }
+    }
+
+    /// The first reason why a call was refused, or ended as it did.
+    pub fn reason(&self) -> Option<&str> {
+        self.reasons.first().map(|reason| reason.message.as_str())
+    }
+
     pub(super) fn with_status(self, status: Status) -> Self {
         Self { status, next: next(status).into(), ..self }
     }
 
+    pub(super) fn unlogged(mut self, error: &LogError) -> Self {
+        self.warnings.push(format!("This call is not in the log, because {error}."));
+        self
+    }
+
     /// Leaves what happened, and takes out every value of the target's.
     pub fn without_details(self) -> Self {
-        let reasons = vec![Reason::new("reads.deny", "The policy hides what this change read and wrote.")];
+        let reasons = vec![Reason::new(Rule::ReadsDeny, "The policy hides what this change read and wrote.")];
         Self { change_id: self.change_id, receipt: self.receipt, reasons, ..Self::bare(self.status) }
     }
 }
 
 pub(super) fn expiry() -> Reason {
-    Reason::new("expired", "The change expired before it was confirmed. Ask for it again.")
+    Reason::new(Rule::Expired, "The change expired before it was confirmed. Ask for it again.")
 }
 
 fn next(status: Status) -> &'static str {

@@ -2,83 +2,85 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Gate, Target};
-use crate::{
-    audit::{Baseline, LogError, OutsideChange, Tx, View},
-    base::text::clean,
-    model::{Args, Sighting},
-    wire::phone::{Notice, Topic},
-};
+use super::{GateCall, Target, settlement::Settlement};
+use crate::{audit::{Baseline, LogError, OpenChange, OutsideChange, Tx, View}, base::text::clean, model::{Args, Notice, Sighting, Topic}};
 
 /// A read does not wait long for a log that is locked.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-impl Gate<'_> {
+impl GateCall<'_> {
     /// Records what is new in a read that began at `generation`, and returns the outside changes.
-    /// `None` if the read cannot be compared.
-    pub fn note_sightings(
-        &self,
-        target: &dyn Target,
-        sightings: &[Sighting],
-        generation: i64,
-    ) -> Result<Option<Vec<OutsideChange>>, LogError> {
-        if sightings.is_empty() || self.log.read(|view| are_all_known(view, sightings))? == Some(true) {
+    /// `None` if a write overlapped the read, since that could explain any difference.
+    pub fn note_sightings(&self, target: &dyn Target, mut sightings: Vec<Sighting>, generation: i64) -> Result<Option<Vec<OutsideChange>>, LogError> {
+        if sightings.is_empty() || self.log().read(|view| are_all_known(view, &sightings))? == Some(true) {
             return Ok(Some(Vec::new()));
         }
-        let names: Vec<String> = sightings.iter().map(|sighting| sighting.target.clone()).collect();
-        for story in self.unsettled(&names, None)? {
-            // Until it is settled, a write of our own hides every outside change on its target.
-            if !story.is_being_sent(self.clock.now()) {
-                self.look_again(target, story);
+        for sighting in sightings.iter_mut().filter(|sighting| sighting.device.is_none()) {
+            // The difference may be a write of our own, under another of the device's names.
+            let last = self.log().read(|view| view.last_seen(sighting))?.flatten();
+            if last.is_some_and(|(value, _)| value != sighting.value) {
+                sighting.device = target.identify(&sighting.target, &self.context);
             }
         }
-        // A write that overlapped the read could explain any difference; the next read will tell.
-        self.log.write_within(PATIENCE, |tx| {
-            (tx.generation()? == generation).then(|| self.note_sightings_in(tx, sightings)).transpose()
-        })
+        let settlement = Settlement::new(self, target);
+        for story in settlement.open_changes(|open| sightings.iter().any(|sighting| is_about(open, sighting)))? {
+            if !story.is_being_sent(self.context.now()) {
+                settlement.look_again(story);
+            }
+        }
+        self.log().write_within(PATIENCE, |tx| if tx.generation()? == generation { record(self, tx, &sightings).map(Some) } else { Ok(None) })
     }
+}
 
-    pub(super) fn note_sightings_in(
-        &self,
-        tx: &mut Tx,
-        sightings: &[Sighting],
-    ) -> Result<Vec<OutsideChange>, LogError> {
-        let mut baselines = BTreeMap::<&str, Args>::new();
-        let mut changes = Vec::new();
-        let open = tx.open_changes()?;
-        for Sighting { target, setting, value } in sightings {
-            match tx.setting(target, setting)? {
-                None => drop(baselines.entry(target).or_default().insert(setting.clone(), value.clone())),
-                Some((from, since)) if from != *value && !open.iter().any(|open| open.holds == *target) => {
-                    let text = format!(
-                        "{target}: {setting} went from {} to {}, and not through Interlock.",
-                        clean(&from.to_string(), 300),
-                        clean(&value.to_string(), 300)
-                    );
-                    let change = OutsideChange {
-                        target: target.clone(),
-                        setting: setting.clone(),
-                        from,
-                        to: value.clone(),
-                        since,
-                    };
-                    tx.append(change.clone())?;
-                    self.notices.borrow_mut().push(Notice::new(Topic::OutsideChange, text, tx.receipt()));
-                    changes.push(change);
-                }
-                Some(_) => {}
-            }
+fn is_about(open: &OpenChange, sighting: &Sighting) -> bool {
+    open.target == sighting.target || sighting.device.as_ref().is_some_and(|device| device.as_str() == open.holds)
+}
+
+/// Whether an unsettled write of our own could be why a setting differs.
+fn could_be_ours(tx: &Tx, sighting: &Sighting) -> Result<bool, LogError> {
+    for open in tx.open_changes()?.iter().filter(|open| is_about(open, sighting)) {
+        let story = tx.known_story(open.id)?;
+        // One that can never be looked at again must not hide the device's other settings for ever.
+        let sets_it = story.plan().is_some_and(|plan| plan.changes.iter().any(|change| change.setting == sighting.setting));
+        if sets_it || story.is_being_sent(tx.now()) || story.is_held(tx.now()) {
+            return Ok(true);
         }
-        for (target, settings) in baselines {
-            tx.append(Baseline { target: target.into(), settings })?;
-        }
-        Ok(changes)
     }
+    Ok(false)
+}
+
+pub(super) fn record(call: &GateCall, tx: &mut Tx, sightings: &[Sighting]) -> Result<Vec<OutsideChange>, LogError> {
+    let mut baselines = BTreeMap::<_, Args>::new();
+    let mut changes = Vec::new();
+    for sighting in sightings {
+        let Sighting { target, device, setting, value } = sighting.clone();
+        match tx.last_seen(sighting)? {
+            Some((from, _)) if from != value && could_be_ours(tx, sighting)? => {}
+            Some((from, since)) if from != value => {
+                let [was, is] = [&from, &value].map(|value| clean(&value.to_string(), 300));
+                let text = format!("{target}: {setting} went from {was} to {is}, and not through Interlock.");
+                let change = OutsideChange { target, device, setting, from, to: value, since };
+                tx.append(change.clone())?;
+                call.tell_owner(Notice::new(Topic::OutsideChange, text, tx.receipt()));
+                changes.push(change);
+            }
+            _ if is_known_by_name(tx, sighting)? => {}
+            _ => drop(baselines.entry((target, device)).or_default().insert(setting, value)),
+        }
+    }
+    for ((target, device), settings) in baselines {
+        tx.append(Baseline { target, device, settings })?;
+    }
+    Ok(changes)
+}
+
+fn is_known_by_name(view: &View, sighting: &Sighting) -> Result<bool, LogError> {
+    Ok(view.setting(&sighting.target, &sighting.setting)?.is_some_and(|(value, _)| value == sighting.value))
 }
 
 pub(super) fn are_all_known(view: &View, sightings: &[Sighting]) -> Result<bool, LogError> {
     for sighting in sightings {
-        if view.setting(&sighting.target, &sighting.setting)?.is_none_or(|(value, _)| value != sighting.value) {
+        if view.last_seen(sighting)?.is_none_or(|(value, _)| value != sighting.value) {
             return Ok(false);
         }
     }

@@ -2,29 +2,30 @@
 
 use serde_json::Value;
 
-use super::Permit;
-use crate::{
-    base::calendar::{Deadline, Span, Timestamp},
-    model::{Call, Doubt, Effect, Plan, Sighting, StateMove, Step},
-};
+use super::{Context, Permit};
+use crate::{audit::LogError, base::{calendar::{Deadline, Span, Timestamp}, error::{InputError, TargetError}}, model::{Call, DeviceId, Doubt, Effect, Operation, Plan, Sighting, StateMove, Step}};
 
 pub trait Target: Send + Sync {
     /// Writes to targets that share this name take turns, across processes.
     fn lock_name(&self) -> &str;
 
     /// Reads, afresh, all that the call depends on. Sends nothing else.
-    fn plan(&self, call: &Call, deadline: Deadline) -> Result<Planned, PlanError>;
+    fn plan(&self, call: &Call, context: &Context) -> Result<Planned, PlanError>;
 
-    /// The same plan from what was read lately, with no request at all. It can only ever be a preview.
-    fn plan_from_memory(&self, _: &Call) -> Option<Planned> {
+    /// The same plan from the settings that were read lately. It can only ever be a preview.
+    fn plan_from_memory(&self, _: &Call, _: &Context) -> Option<Planned> {
         None
     }
 
-    /// `step` is what the permit was made from, for its note of what to expect.
-    fn send(&self, permit: Permit, step: &Step, deadline: Deadline) -> Sent;
+    fn send(&self, permit: Permit, deadline: Deadline) -> Sent;
 
     /// An error means that the look itself failed, and says nothing about the write.
-    fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, String>;
+    fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, TargetError>;
+
+    /// Which device a name stands for, where a sighting does not say.
+    fn identify(&self, _target: &str, _: &Context) -> Option<DeviceId> {
+        None
+    }
 }
 
 #[derive(Debug, Default)]
@@ -37,6 +38,19 @@ pub struct Planned {
     pub sightings: Vec<Sighting>,
     /// For a write that does more each time that it is sent: how long a repeat is taken for a retry.
     pub repeats_within: Option<Span>,
+}
+
+impl Planned {
+    /// A tool that is made of other writes needs its own table as well as theirs.
+    pub(super) fn under_own_table(mut self, call: &Call) -> Self {
+        if let Some(first) = self.effects.first()
+            && self.effects.iter().all(|effect| effect.operation.tool != call.tool)
+        {
+            let (target, device) = (first.target.clone(), first.device.clone());
+            self.effects.push(Effect { operation: Operation::named(&call.tool), target, device, values: call.args.clone(), ..Effect::default() });
+        }
+        self
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +68,20 @@ pub enum PlanError {
     /// This process has no such target, or lacks a secret that another one holds.
     #[error("{0}")]
     Elsewhere(String),
+    #[error(transparent)]
+    Log(#[from] LogError),
+}
+
+impl From<InputError> for PlanError {
+    fn from(error: InputError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<TargetError> for PlanError {
+    fn from(error: TargetError) -> Self {
+        Self::Unreadable(error.to_string())
+    }
 }
 
 #[derive(Debug)]
@@ -97,5 +125,7 @@ pub enum Seen {
     Failed(String),
     /// The same, for some of what one request made.
     Partly(String),
+    /// Another device has taken the place of the one that was written to.
+    Replaced(String),
     NoWayToTell,
 }

@@ -6,14 +6,14 @@
 use serde_json::{Number, Value};
 
 use super::{Args, members};
-use crate::base::text::{clean, list, quote, suggestion};
+use crate::base::{error::InputError, text::{clean, list, quote, suggestion}};
 
 const MAX_DEPTH: usize = 32;
 /// Alternatives inside alternatives multiply; no honest call comes near this.
 const MAX_STEPS: usize = 200_000;
 
 /// `definitions` holds what each `$ref` names.
-pub fn conform_arguments(args: Args, schema: &Args, definitions: &Args) -> Result<Args, String> {
+pub fn conform_arguments(args: Args, schema: &Args, definitions: &Args) -> Result<Args, InputError> {
     let mut checker = Checker { definitions, steps: 0 };
     checker.conform(Value::Object(args), schema, "", 0).map(members)
 }
@@ -24,10 +24,10 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn conform(&mut self, value: Value, schema: &Args, path: &str, depth: usize) -> Result<Value, String> {
+    fn conform(&mut self, value: Value, schema: &Args, path: &str, depth: usize) -> Result<Value, InputError> {
         self.steps += 1;
         if depth > MAX_DEPTH || self.steps > MAX_STEPS {
-            return Err(format!("the arguments are nested more than {MAX_DEPTH} deep, or are too many to check"));
+            return Err(format!("the arguments are nested more than {MAX_DEPTH} deep, or are too many to check").into());
         }
         if let Some(name) = schema.get("$ref").and_then(Value::as_str) {
             return self.conform_to(value, self.definitions.get(name), path, depth + 1);
@@ -46,13 +46,13 @@ impl Checker<'_> {
         }
     }
 
-    fn conform_to(&mut self, value: Value, schema: Option<&Value>, path: &str, depth: usize) -> Result<Value, String> {
+    fn conform_to(&mut self, value: Value, schema: Option<&Value>, path: &str, depth: usize) -> Result<Value, InputError> {
         self.conform(value, schema.and_then(Value::as_object).unwrap_or(&Args::new()), path, depth)
     }
 
     /// Prefers an alternative that takes the value as it is to one that must convert it.
-    fn first_fit(&mut self, value: &Value, alternatives: &[Value], path: &str, depth: usize) -> Result<Value, String> {
-        let mut best = Err(format!("`{path}` fits none of its alternatives"));
+    fn first_fit(&mut self, value: &Value, alternatives: &[Value], path: &str, depth: usize) -> Result<Value, InputError> {
+        let mut best = Err(format!("`{path}` fits none of its alternatives").into());
         for alternative in alternatives {
             match self.conform_to(value.clone(), Some(alternative), path, depth + 1) {
                 Ok(fitted) if fitted == *value => return Ok(fitted),
@@ -63,7 +63,7 @@ impl Checker<'_> {
         best
     }
 
-    fn conform_members(&mut self, given: Args, schema: &Args, path: &str, depth: usize) -> Result<Args, String> {
+    fn conform_members(&mut self, given: Args, schema: &Args, path: &str, depth: usize) -> Result<Args, InputError> {
         let none = Args::new();
         let properties = schema.get("properties").and_then(Value::as_object).unwrap_or(&none);
         let others = schema.get("additionalProperties");
@@ -77,7 +77,7 @@ impl Checker<'_> {
             if declared.is_none() && (others == Some(&Value::Bool(false)) || disguised()) {
                 let hint = suggestion(&name, properties.keys().map(String::as_str));
                 let known = if hint.is_empty() { format!("; it takes {}", known_names(properties)) } else { hint };
-                return Err(format!("unknown argument `{}`{known}", path_to(&name)));
+                return Err(format!("unknown argument `{}`{known}", path_to(&name)).into());
             }
             match value {
                 // Clients spell "left out" as null. Inside a body, null can mean "clear this".
@@ -92,7 +92,7 @@ impl Checker<'_> {
         let mut required =
             schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
         match required.find(|name| !conformed.contains_key(*name)) {
-            Some(name) => Err(format!("`{}` is required", path_to(name))),
+            Some(name) => Err(format!("`{}` is required", path_to(name)).into()),
             None => Ok(conformed),
         }
     }
@@ -102,7 +102,7 @@ fn known_names(properties: &Args) -> String {
     if properties.is_empty() { "none".into() } else { clean(&list(properties.keys()), 600) }
 }
 
-fn convert(value: Value, schema: &Args, path: &str) -> Result<Value, String> {
+fn convert(value: Value, schema: &Args, path: &str) -> Result<Value, InputError> {
     let Some(wanted) = schema.get("type").and_then(Value::as_str) else { return Ok(value) };
     let parsed = match &value {
         Value::String(text) if wanted == "boolean" => text.trim().to_lowercase().parse().ok().map(Value::Bool),
@@ -131,7 +131,7 @@ fn convert(value: Value, schema: &Args, path: &str) -> Result<Value, String> {
                 "object" => "an object",
                 _ => "text",
             };
-            Err(format!("`{path}` must be {wanted}, not {}", describe(&value)))
+            Err(format!("`{path}` must be {wanted}, not {}", describe(&value)).into())
         }
     }
 }
@@ -155,11 +155,11 @@ fn whole(number: &Number) -> Option<i64> {
     number.as_f64().filter(|real| real.fract() == 0.0 && real.abs() < 2f64.powi(53)).map(|real| real as i64)
 }
 
-fn check_bounds(value: &Value, schema: &Args, path: &str) -> Result<(), String> {
+fn check_bounds(value: &Value, schema: &Args, path: &str) -> Result<(), InputError> {
     if let Some(Value::Array(choices)) = schema.get("enum")
         && !choices.iter().any(|choice| same_value(choice, value))
     {
-        return Err(format!("`{path}` must be one of {}, not {}", clean(&list(choices), 600), describe(value)));
+        return Err(format!("`{path}` must be one of {}, not {}", clean(&list(choices), 600), describe(value)).into());
     }
     let (size, low, high, unit) = match value {
         Value::Number(number) => (number.as_f64().unwrap_or(f64::MAX), "minimum", "maximum", ""),
@@ -169,8 +169,8 @@ fn check_bounds(value: &Value, schema: &Args, path: &str) -> Result<(), String> 
     };
     let bound = |keyword| schema.get(keyword).and_then(Value::as_f64);
     match (bound(low), bound(high)) {
-        (Some(low), _) if size < low => Err(format!("`{path}` must be at least {low}{unit}, not {size}")),
-        (_, Some(high)) if size > high => Err(format!("`{path}` must be at most {high}{unit}, not {size}")),
+        (Some(low), _) if size < low => Err(format!("`{path}` must be at least {low}{unit}, not {size}").into()),
+        (_, Some(high)) if size > high => Err(format!("`{path}` must be at most {high}{unit}, not {size}").into()),
         _ => Ok(()),
     }
 }
@@ -187,4 +187,11 @@ pub fn describe(value: &Value) -> String {
         Value::Object(_) => "an object".into(),
         scalar => scalar.to_string(),
     }
+}
+
+/// The same for a policy's example, which gives only the arguments that it is about.
+pub fn conform_some_arguments(args: Args, schema: &Args, definitions: &Args) -> Result<Args, InputError> {
+    let mut schema = schema.clone();
+    schema.shift_remove("required");
+    conform_arguments(args, &schema, definitions)
 }

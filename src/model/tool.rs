@@ -7,8 +7,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{Args, Operation, members, schema};
+use crate::base::error::InputError;
 
 pub const DRY_RUN: &str = "dryRun";
+/// Of one call's arguments, as JSON.
+const MAX_ARGUMENT_BYTES: usize = 16 * 1024;
 
 /// What a tool does, for a client's annotations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +33,30 @@ pub struct Tool {
     pub access: Access,
     /// Flat and portable: an object, one `type` for each property, and no references.
     pub schema: Arc<Args>,
-    canonical: fn(Args) -> Result<Args, String>,
+    /// A value that a policy can limit, and that is worked out from the arguments.
+    pub derived: Option<(&'static str, ValueKind)>,
+    canonical: fn(Args) -> Result<Args, InputError>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueKind {
+    Number,
+    Boolean,
+    Text,
+    Window,
+    Any,
+}
+
+impl ValueKind {
+    pub fn of(schema: &Value) -> Self {
+        match schema.get("type").and_then(Value::as_str) {
+            Some("integer" | "number") => Self::Number,
+            Some("boolean") => Self::Boolean,
+            Some("string") => Self::Text,
+            Some("array") => schema.get("items").map_or(Self::Any, Self::of),
+            _ => Self::Any,
+        }
+    }
 }
 
 impl Tool {
@@ -52,8 +78,13 @@ impl Tool {
             description: description.into(),
             access,
             schema: schema.into(),
+            derived: None,
             canonical: Ok,
         }
+    }
+
+    pub fn deriving(self, name: &'static str, kind: ValueKind) -> Self {
+        Self { derived: Some((name, kind)), ..self }
     }
 
     /// Offers `dryRun`, as every tool that plans a write does.
@@ -77,19 +108,31 @@ impl Tool {
         self.schema.get("properties").and_then(Value::as_object).into_iter().flatten()
     }
 
+    /// What the value called `name` holds; or else the names that there are.
+    pub fn value_kind(&self, name: &str) -> Result<ValueKind, Vec<String>> {
+        let arguments = self.properties().filter(|(argument, _)| *argument != DRY_RUN);
+        let values: Vec<(&str, ValueKind)> =
+            arguments.map(|(argument, schema)| (argument.as_str(), ValueKind::of(schema))).chain(self.derived).collect();
+        let found = values.iter().find(|(value, _)| *value == name).map(|(_, kind)| *kind);
+        found.ok_or_else(|| values.iter().map(|(value, _)| (*value).to_owned()).collect())
+    }
+
     /// The arguments in their one spelling, which is what is judged, logged and sent; and `dryRun`.
-    pub fn check(&self, args: Args) -> Result<(Args, bool), String> {
+    pub fn check(&self, args: Args) -> Result<(Args, bool), InputError> {
+        if serde_json::to_vec(&args).is_ok_and(|json| json.len() > MAX_ARGUMENT_BYTES) {
+            return Err(format!("the arguments are larger than the limit of {} KiB", MAX_ARGUMENT_BYTES / 1024).into());
+        }
         let mut args = schema::conform_arguments(args, &self.schema, &Args::new())?;
         let dry_run = args.shift_remove(DRY_RUN) == Some(Value::Bool(true));
         Ok(((self.canonical)(args)?, dry_run))
     }
 }
 
-pub fn parse<A: DeserializeOwned>(args: &Args) -> Result<A, String> {
-    A::deserialize(args).map_err(|error| error.to_string())
+pub fn parse<A: DeserializeOwned>(args: &Args) -> Result<A, InputError> {
+    Ok(A::deserialize(args).map_err(|error| error.to_string())?)
 }
 
-fn round_trip<A: Serialize + DeserializeOwned>(args: Args) -> Result<Args, String> {
+fn round_trip<A: Serialize + DeserializeOwned>(args: Args) -> Result<Args, InputError> {
     let mut canonical = members(json!(parse::<A>(&args)?));
     canonical.retain(|_, value| !value.is_null());
     Ok(canonical)

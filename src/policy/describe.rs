@@ -2,17 +2,8 @@
 
 use serde::Serialize;
 
-use super::{
-    Policy, Usage,
-    rules::{Beyond, Finite, Limit, Table},
-};
-use crate::{
-    base::{
-        calendar::Span,
-        text::{counted, list},
-    },
-    model::{Decision, Operation},
-};
+use super::{Policy, Usage, rules::{Beyond, Finite, Limit, Table}};
+use crate::{base::{calendar::Span, text::{counted, list}}, model::{Decision, DeviceId, Operation, Rule}};
 
 /// What one table, or all the tables for one tool, let an agent do.
 #[derive(Clone, Debug, Serialize)]
@@ -29,7 +20,7 @@ pub struct Allowance {
 
 #[derive(Debug, Serialize)]
 pub struct Remaining {
-    pub rule: String,
+    pub rule: Rule,
     pub allowed: f64,
     pub used: f64,
     pub left: f64,
@@ -149,7 +140,7 @@ impl Policy {
     }
 
     /// What is left on one device of each `rate` and `budget` that counts one of `operations`.
-    pub fn remaining(&self, usage: &Usage, device: &str, operations: &[Operation]) -> Vec<Remaining> {
+    pub fn remaining(&self, usage: &Usage, device: &DeviceId, operations: &[Operation]) -> Vec<Remaining> {
         (self.counters(None))
             .filter(|(pattern, _)| operations.iter().any(|operation| pattern.could_match(operation)))
             .map(|(_, counter)| {

@@ -2,22 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Debit, Mode, Policy, Usage, limits,
-    pattern::Pattern,
-    rules::{Beyond, Confirm, Table},
-    usage::Counter,
-};
-use crate::{
-    base::{
-        calendar::{TimeOfDay, Timestamp},
-        text::list,
-    },
-    model::{Decision, Doubt, Effect, Reason, StateMove, Verdict},
-};
+use super::{Debit, Mode, Policy, Usage, limits, pattern::Pattern, rules::{Beyond, Confirm, Table}, usage::Counter};
+use crate::{base::{calendar::{TimeOfDay, Timestamp}, text::list}, model::{Decision, Doubt, Effect, Reason, Rule, StateMove, Verdict}};
 
 /// Recorded with every verdict. Raise it whenever the same inputs could get another decision or rule.
-pub const JUDGE_VERSION: u32 = 1;
+pub const JUDGE_VERSION: u32 = 2;
 
 /// Everything that the judge looks at, but for the policy and what is spent of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,7 +45,7 @@ pub struct Stops {
 /// One rule's say.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
-    pub rule: String,
+    pub rule: Rule,
     /// `None` if the rule has no objection.
     pub demands: Option<Decision>,
     pub message: String,
@@ -72,12 +61,12 @@ pub(super) enum Strength {
 pub(super) struct Checks(Vec<Check>);
 
 impl Checks {
-    pub fn demand(&mut self, rule: impl Into<String>, decision: Decision, message: impl Into<String>) {
-        self.0.push(Check { rule: rule.into(), demands: Some(decision), message: message.into() });
+    pub fn demand(&mut self, rule: Rule, decision: Decision, message: impl Into<String>) {
+        self.0.push(Check { rule, demands: Some(decision), message: message.into() });
     }
 
     /// Records a limit, with the facts that it was checked against.
-    pub fn limit(&mut self, rule: String, strength: Strength, passes: bool, facts: String) {
+    pub fn limit(&mut self, rule: Rule, strength: Strength, passes: bool, facts: String) {
         let (demands, consequence) = match strength {
             _ if passes => (None, ""),
             Strength::Hard => (
@@ -122,13 +111,13 @@ impl Policy {
         let mut checks = Checks::default();
         case.stops.check(mode, &mut checks);
         if case.effects.is_empty() {
-            checks.demand("tools", Decision::Deny, "The change does not say what it does.");
+            checks.demand(Rule::NoTable, Decision::Deny, "The change does not say what it does.");
         }
         // The parts of one change spend from the same counters.
         let mut usage = usage.clone();
         for effect in &case.effects {
             if !self.rules.tables().any(|(pattern, _)| pattern.allows(&effect.operation)) {
-                checks.demand("tools", Decision::Deny, no_table(&effect.operation));
+                checks.demand(Rule::NoTable, Decision::Deny, no_table(&effect.operation));
             }
             for (pattern, table) in self.tables_for(&effect.operation) {
                 check_table(pattern, table, effect, case.time_of_day, &mut checks);
@@ -140,7 +129,7 @@ impl Policy {
             tables.any(|(_, table)| table.limits.contains_key(name.as_str()))
         };
         for Doubt { reason, .. } in case.doubts.iter().filter(|doubt| doubt.limit.as_ref().is_none_or(is_limited)) {
-            checks.demand(&reason.rule, Decision::Person, &reason.message);
+            checks.demand(reason.rule.clone(), Decision::Person, &reason.message);
         }
         for moved in &case.state {
             if let Some(limit) = self.rules.limits.get(moved.name.as_str()) {
@@ -154,20 +143,20 @@ impl Policy {
     pub fn why_never(&self, operation: &crate::model::Operation) -> Reason {
         let mut tables = self.tables_for(operation);
         match tables.find(|(_, table)| table.deny || table.targets.is_some()) {
-            _ if self.mode() == Mode::ReadOnly => Reason::new("mode", READ_ONLY),
+            _ if self.mode() == Mode::ReadOnly => Reason::new(Rule::Mode, READ_ONLY_MESSAGE),
             Some((pattern, table)) if table.deny => {
-                Reason::new(format!("tools.{pattern}.deny"), forbidden(&operation.tool))
+                Reason::new(Rule::Table(format!("{pattern}.deny")), forbidden(&operation.tool))
             }
             Some((pattern, _)) => Reason::new(
-                format!("tools.{pattern}.targets"),
+                Rule::Table(format!("{pattern}.targets")),
                 "The policy allows this on none of the configured targets.",
             ),
-            None => Reason::new("tools", no_table(operation)),
+            None => Reason::new(Rule::NoTable, no_table(operation)),
         }
     }
 }
 
-const READ_ONLY: &str = "Interlock is in read-only mode. The owner can turn writes on with `interlock init`, or with a policy whose mode is \"enforce\".";
+const READ_ONLY_MESSAGE: &str = "Interlock is in read-only mode. The owner can turn writes on with `interlock init`, or with a policy whose mode is \"enforce\".";
 
 fn forbidden(tool: &str) -> String {
     format!("The policy forbids {tool}. Only the owner can change that, by editing it.")
@@ -196,23 +185,23 @@ impl Stops {
     fn check(self, mode: Mode, checks: &mut Checks) {
         if self.read_only {
             checks.demand(
-                "mode",
+                Rule::Mode,
                 Decision::Deny,
                 "Interlock was started read-only (--read-only or INTERLOCK_READ_ONLY).",
             );
         } else if mode == Mode::ReadOnly {
-            checks.demand("mode", Decision::Deny, READ_ONLY);
+            checks.demand(Rule::Mode, Decision::Deny, READ_ONLY_MESSAGE);
         }
         if self.clock_ran_backwards {
             let message = "This machine's clock is behind the last entry in the log, so no time limit can be trusted. \
                 The owner can correct the clock or, if it is right now, accept it with `interlock unfreeze`.";
-            checks.demand("clock", Decision::Deny, message);
+            checks.demand(Rule::Clock, Decision::Deny, message);
         }
         if self.as_owner {
-            checks.demand("owner", Decision::Person, "The owner's own change needs the passphrase.");
+            checks.demand(Rule::Owner, Decision::Person, "The owner's own change needs the passphrase.");
         } else if self.frozen {
             checks.demand(
-                "freeze",
+                Rule::Freeze,
                 Decision::Deny,
                 "The owner has frozen all writes. Only `interlock unfreeze` lifts that.",
             );
@@ -220,13 +209,13 @@ impl Stops {
         if self.locked_out {
             let message = "Many calls on this target were denied in a short time, so every write to it needs a person \
                 for a day, or until the owner runs `interlock unfreeze`.";
-            checks.demand("lockout", Decision::Person, message);
+            checks.demand(Rule::Lockout, Decision::Person, message);
         }
     }
 }
 
 fn check_table(pattern: &Pattern, table: &Table, effect: &Effect, now: Option<TimeOfDay>, checks: &mut Checks) {
-    let rule = |key: &str| format!("tools.{pattern}.{key}");
+    let rule = |key: &str| Rule::Table(format!("{pattern}.{key}"));
     let tool = &effect.operation.tool;
     match table.confirm {
         _ if table.deny => checks.demand(rule("deny"), Decision::Deny, forbidden(tool)),
@@ -256,14 +245,14 @@ fn check_table(pattern: &Pattern, table: &Table, effect: &Effect, now: Option<Ti
     }
     for (name, limit) in &table.limits {
         let name = name.get_ref();
-        limits::check_value(&rule(&format!("limits.{name}")), name, limit, table.beyond, effect, checks);
+        limits::check_value(&format!("{pattern}.limits.{name}"), name, limit, table.beyond, effect, checks);
     }
 }
 
 fn check_counters(pattern: &Pattern, table: &Table, effect: &Effect, usage: &mut Usage, checks: &mut Checks) {
     for counter in Counter::all_of(pattern, table) {
-        let charge = Debit::of(effect);
-        let (used, cost) = (usage.of(&charge.device, &counter.rule), counter.cost(&charge));
+        let debit = Debit::of(effect);
+        let (used, cost) = (usage.of(&debit.device, &counter.rule), counter.cost(&debit));
         let (allowed, per) = (counter.allowed, counter.per);
         let facts = match counter.value {
             None => format!(
@@ -274,6 +263,6 @@ fn check_counters(pattern: &Pattern, table: &Table, effect: &Effect, usage: &mut
             ),
         };
         checks.limit(counter.rule.clone(), Strength::Soft(table.beyond), cost == 0.0 || used + cost <= allowed, facts);
-        usage.add(&counter, &charge);
+        usage.add(&counter, &debit);
     }
 }

@@ -2,44 +2,35 @@
 
 use serde_json::Value;
 
-use super::{
-    judge::{Checks, Strength},
-    rules::{Amount, Beyond, Finite, Limit, StateLimit},
-    values,
-};
-use crate::{
-    base::{calendar::Window, text::list},
-    model::{
-        Decision, Effect, StateMove,
-        schema::{describe, same_value},
-    },
-};
+use super::{judge::{Checks, Strength}, rules::{Amount, Beyond, Finite, Limit, StateLimit}, values};
+use crate::{base::{calendar::Window, text::list}, model::{Decision, Effect, Rule, StateMove, schema::{describe, same_value}}};
 
-pub fn check_value(rule: &str, name: &str, limit: &Limit, beyond: Beyond, effect: &Effect, checks: &mut Checks) {
-    let found = values::find(&effect.values, name);
+pub fn check_value(key: &str, name: &str, limit: &Limit, beyond: Beyond, effect: &Effect, checks: &mut Checks) {
+    let (found, derived) = (values::find(&effect.values, name, &effect.dotted_names), effect.derived.get(name));
+    let rule = Rule::Table(key.into());
     if found.hidden {
-        checks.demand(
-            rule,
-            Decision::Deny,
-            format!("{name} cannot be checked, because what should hold it is not an object."),
-        );
-    } else if found.missing && !limit.optional {
+        checks.demand(rule, Decision::Deny, format!("{name} cannot be checked, because what should hold it is not an object."));
+    } else if found.missing && derived.is_none() && !limit.optional {
         checks.demand(rule, Decision::Deny, format!("The policy limits {name}, so the call must give it."));
     }
-    let mut subject = LimitCheck { rule, name, soft: Strength::Soft(beyond), checks };
-    for value in found.values {
+    let mut subject = LimitCheck { key, name, soft: Strength::Soft(beyond), checks };
+    let current = values::current_number(&effect.current, name);
+    let given = found.values.into_iter().map(|value| (value, current));
+    // Where an argument and a derived value have the same name, the limit holds for both.
+    for (value, current) in given.chain(derived.map(|derived| (&derived.value, derived.current))) {
         subject.check_choices(limit, value);
         if let Some(within) = &limit.within {
             subject.check_window(within, value);
         }
         if limit.is_numeric() {
-            subject.check_number(limit, value, values::current_number(&effect.current, name));
+            subject.check_number(limit, value, current);
         }
     }
 }
 
 struct LimitCheck<'a> {
-    rule: &'a str,
+    /// The limit's place under `[tools]`.
+    key: &'a str,
     name: &'a str,
     soft: Strength,
     checks: &'a mut Checks,
@@ -47,11 +38,11 @@ struct LimitCheck<'a> {
 
 impl LimitCheck<'_> {
     fn limit(&mut self, key: &str, strength: Strength, passes: bool, facts: String) {
-        self.checks.limit(format!("{}.{key}", self.rule), strength, passes, format!("{} {facts}", self.name));
+        self.checks.limit(Rule::Table(format!("{}.{key}", self.key)), strength, passes, format!("{} {facts}", self.name));
     }
 
     fn cannot_evaluate(&mut self, why: &str) {
-        self.checks.demand(self.rule, Decision::Deny, format!("The limit on {} cannot be checked: {why}.", self.name));
+        self.checks.demand(Rule::Table(self.key.into()), Decision::Deny, format!("The limit on {} cannot be checked: {why}.", self.name));
     }
 
     fn check_choices(&mut self, limit: &Limit, value: &Value) {
@@ -128,7 +119,7 @@ pub fn check_state(limit: &StateLimit, moved: &StateMove, checks: &mut Checks) {
     ];
     for (key, bound, strength, is_lower_bound) in bounds {
         let Some(Finite(bound)) = bound else { continue };
-        let rule = format!("limits.{name}.{key}");
+        let rule = Rule::StateLimit(format!("{name}.{key}"));
         let (stays_clear, is_inside) =
             if is_lower_bound { (after >= before, *after >= bound) } else { (after <= before, *after <= bound) };
         match incomplete {

@@ -1,72 +1,81 @@
-//! Keeps count of one policy's rates and budgets while a log is read from start to end.
+//! The one counter of a policy's rates and budgets. The gate feeds it a device's recent past, and
+//! `audit verify` and `policy replay` feed it a whole log as they read it.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::{collections::{HashMap, VecDeque}, sync::Arc};
 
-use super::{Debit, Policy, Usage};
-use crate::{
-    base::calendar::Timestamp,
-    model::{ChangeId, Effect},
-};
+use super::{Policy, Spend, Usage, usage::Counter};
+use crate::{base::calendar::Timestamp, model::{ChangeId, DeviceId, Effect, Rule}};
 
-/// Gives what [`Policy::usage`] would, without adding up the whole window each time.
 pub struct Meter {
-    pub policy: Policy,
-    /// By device and rule.
-    windows: HashMap<(String, String), SlidingSum>,
+    policy: Arc<Policy>,
+    sums: HashMap<(DeviceId, Rule), SlidingSum>,
 }
 
 #[derive(Default)]
 struct SlidingSum {
-    /// Each cost with the time at which it stops counting.
+    /// Each cost with the time at which it stops counting, in that order.
     costs: VecDeque<(Timestamp, ChangeId, f64)>,
     total: f64,
 }
 
 impl SlidingSum {
-    fn slide(&mut self, now: Timestamp) -> f64 {
+    fn at(&mut self, now: Timestamp) -> f64 {
         while let Some((_, _, cost)) = self.costs.pop_front_if(|(until, ..)| *until <= now) {
-            self.total = if self.costs.is_empty() { 0.0 } else { self.total - cost };
+            // Beside a huge cost, rounding swallows the small ones, so taking it away would lose them.
+            self.total = if cost < self.total / 2.0 { self.total - cost } else { self.added_up() };
         }
         self.total
+    }
+
+    fn added_up(&self) -> f64 {
+        self.costs.iter().fold(0.0, |sum: f64, (.., cost)| (sum + cost).min(f64::MAX))
     }
 }
 
 impl Meter {
-    pub fn new(policy: Policy) -> Self {
-        Self { policy, windows: HashMap::new() }
+    pub fn new(policy: Arc<Policy>) -> Self {
+        Self { policy, sums: HashMap::new() }
     }
 
-    pub fn spend(&mut self, change: ChangeId, charge: &Debit, at: Timestamp) {
-        for (_, counter) in self.policy.counters(None).filter(|(pattern, _)| pattern.matches(&charge.operation)) {
-            let cost = counter.cost(charge);
-            let window = self.windows.entry((charge.device.clone(), counter.rule)).or_default();
-            window.slide(at);
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub fn spend(&mut self, Spend { change, at, debit }: &Spend) {
+        let tables = self.policy.tables_for(&debit.operation);
+        for counter in tables.flat_map(|(pattern, table)| Counter::all_of(pattern, table)) {
+            let (cost, until) = (counter.cost(debit), *at + counter.per);
+            let sum = self.sums.entry((debit.device.clone(), counter.rule)).or_default();
+            // Letting go of what no longer counts keeps a long log from taking more memory than a short one.
+            sum.at(*at);
             // A clock that steps back a little puts costs out of order.
-            let place = window.costs.partition_point(|(until, ..)| *until <= at + counter.per);
-            window.costs.insert(place, (at + counter.per, change, cost));
-            window.total += cost;
+            let place = sum.costs.partition_point(|(other, ..)| *other <= until);
+            sum.costs.insert(place, (until, *change, cost));
+            sum.total = (sum.total + cost).min(f64::MAX);
         }
     }
 
     pub fn refund(&mut self, change: ChangeId) {
-        for window in self.windows.values_mut() {
-            window.costs.retain(|(_, spender, _)| *spender != change);
-            window.total = window.costs.iter().map(|(.., cost)| cost).sum();
+        for sum in self.sums.values_mut() {
+            sum.costs.retain(|(_, spender, _)| *spender != change);
+            sum.total = sum.added_up();
         }
     }
 
     /// For when the clock is put right, and what came before can no longer be placed in time.
     pub fn forget(&mut self) {
-        self.windows.clear();
+        self.sums.clear();
     }
 
-    pub fn usage(&mut self, effects: &[Effect], now: Timestamp) -> Usage {
+    /// What is spent now of the counters that bear on `effects`, or of all counters.
+    pub fn usage(&mut self, effects: Option<&[Effect]>, now: Timestamp) -> Usage {
         let mut usage = Usage::default();
-        for (_, counter) in self.policy.counters(Some(effects)) {
-            for device in effects.iter().map(|effect| &effect.device).collect::<BTreeSet<_>>() {
-                if let Some(window) = self.windows.get_mut(&(device.clone(), counter.rule.clone())) {
-                    usage.add_amount(device, &counter.rule, window.slide(now));
-                }
+        let rules: Vec<Rule> = self.policy.counters(effects).map(|(_, counter)| counter.rule).collect();
+        for ((device, rule), sum) in &mut self.sums {
+            let is_asked = effects.is_none_or(|effects| effects.iter().any(|effect| effect.device == *device));
+            let total = sum.at(now);
+            if is_asked && rules.contains(rule) && !sum.costs.is_empty() {
+                usage.add_amount(device, rule, total);
             }
         }
         usage

@@ -9,6 +9,7 @@ mod meter;
 mod pattern;
 mod reach;
 mod rules;
+mod source;
 mod usage;
 mod validate;
 mod values;
@@ -18,17 +19,10 @@ pub use judge::{Case, Check, JUDGE_VERSION, Stops};
 pub use meter::Meter;
 pub use reach::Reach;
 pub use rules::Mode;
+pub use source::{Preset, READ_ONLY, Source};
 pub use usage::{Debit, Spend, Usage};
 
-use crate::{
-    base::{
-        calendar::Span,
-        secret::sha256_hex,
-        text::same_name,
-        toml_file::{self, Finding},
-    },
-    model::{Args, Channel, Operation},
-};
+use crate::{base::{calendar::Span, error::InputError, secret::sha256_hex, text::same_name, toml_file::{Finding, self}}, model::{Args, Channel, Effect, Operation, tool::ValueKind}};
 use rules::{Confirm, Rules, Table};
 
 /// What a policy may speak of.
@@ -37,20 +31,15 @@ pub trait Vocabulary {
     fn reads(&self) -> &[Operation];
     /// What `tool`'s value called `name` holds; or the names that it does have.
     fn value(&self, tool: &str, name: &str) -> Result<ValueKind, Vec<String>>;
-    /// The values that the judge would see for an example's arguments.
-    fn values_of(&self, tool: &str, args: Args) -> Result<Args, String>;
+    /// What the judge would see of an example's arguments.
+    fn effect_of(&self, tool: &str, args: Args) -> Result<Effect, InputError>;
     /// The names that top-level `[limits]` can guard.
     fn state_values(&self) -> &[&str];
     fn targets(&self) -> Vec<String>;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ValueKind {
-    Number,
-    Boolean,
-    Text,
-    Window,
-    Any,
+    /// How the tools' names begin, for each target that could not be opened. What a policy says of
+    /// those cannot be checked, and must not stop it from loading for the other targets.
+    fn unopened(&self) -> &[String];
+    fn presets(&self) -> &[Preset];
 }
 
 #[derive(Debug)]
@@ -130,6 +119,10 @@ impl Policy {
             && !sure.iter().any(|table| table.deny)
             && targets.iter().any(allowed_on)
             && self.rules.tables().any(|(pattern, table)| table.confirm.is_some() && pattern.could_allow(operation))
+    }
+
+    fn is_unopened(vocabulary: &dyn Vocabulary, tool: &str) -> bool {
+        vocabulary.unopened().iter().any(|start| tool.starts_with(start))
     }
 
     fn tables_for<'a>(&'a self, operation: &'a Operation) -> impl Iterator<Item = (&'a pattern::Pattern, &'a Table)> {

@@ -4,10 +4,9 @@ use std::{cmp::Ordering, fmt, str::FromStr};
 
 use wildmatch::WildMatch;
 
-use crate::{base::text::quote, model::Operation};
+use crate::{base::{error::InputError, route::{MAX_SEGMENTS, fits_glob, has_parameter, segments, self}, text::quote}, model::Operation};
 
 const METHODS: [&str; 6] = ["get", "post", "put", "patch", "delete", "*"];
-const MAX_SEGMENTS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -19,17 +18,17 @@ pub struct Pattern {
 #[derive(Clone, Debug)]
 enum PatternKind {
     Name(WildMatch),
-    /// The method, and then the path's segments.
-    Route(Vec<Segment>),
+    /// The method counts as the first segment. `{id}` stands for a parameter of the operation, by any name.
+    Route,
 }
 
-#[derive(Clone, Debug)]
-enum Segment {
-    /// `**`: any number of segments.
-    Many,
-    /// `{id}`: a parameter of the operation, by any name.
-    Parameter,
-    Glob(WildMatch),
+/// What to make of a template's parameter, whose value is not known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unknowns {
+    /// Only a segment that fits every value matches it.
+    MustAllFit,
+    /// Any segment does, since some value would fit.
+    SomeMayFit,
 }
 
 impl Pattern {
@@ -38,7 +37,7 @@ impl Pattern {
     }
 
     pub fn is_route(&self) -> bool {
-        matches!(self.kind, PatternKind::Route(_))
+        matches!(self.kind, PatternKind::Route)
     }
 
     pub fn as_str(&self) -> &str {
@@ -49,103 +48,76 @@ impl Pattern {
     pub fn matches(&self, operation: &Operation) -> bool {
         let acts_as = |other: &String| match &self.kind {
             PatternKind::Name(glob) => !other.contains(' ') && glob.matches(other),
-            PatternKind::Route(_) => self.matches_route(other, false),
+            PatternKind::Route => self.fits_route(other, other, Unknowns::MustAllFit),
         };
-        self.names(operation, false) || (operation.acts_as.iter().any(acts_as) && !self.excepts(operation))
+        self.names(operation, Unknowns::MustAllFit) || (operation.acts_as.iter().any(acts_as) && !self.excepts(operation))
     }
 
     /// Whether the table's `confirm` lets the tool through, rather than only adding to what it needs.
     pub fn allows(&self, operation: &Operation) -> bool {
-        self.names(operation, false) && (self.is_exact() || !operation.sensitive)
+        self.names(operation, Unknowns::MustAllFit) && (self.is_exact() || !operation.sensitive)
     }
 
     /// As [`Self::allows`], for some value of the path's parameters.
     pub fn could_allow(&self, operation: &Operation) -> bool {
-        self.names(operation, true) && (self.is_exact() || !operation.sensitive)
+        self.could_name(operation) && (self.is_exact() || !operation.sensitive)
     }
 
     /// As [`Self::matches`], for some value of the path's parameters.
     pub fn could_match(&self, operation: &Operation) -> bool {
-        self.matches(operation) || self.names(operation, true)
+        self.could_name(operation) || (!operation.acts_as.is_empty() && self.matches(operation))
+    }
+
+    fn could_name(&self, operation: &Operation) -> bool {
+        self.names(operation, if operation.sensitive { Unknowns::MustAllFit } else { Unknowns::SomeMayFit })
     }
 
     fn excepts(&self, operation: &Operation) -> bool {
-        self.except.iter().any(|exception| exception.names(operation, false))
+        self.except.iter().any(|exception| exception.names(operation, Unknowns::MustAllFit))
     }
 
-    fn names(&self, operation: &Operation, open: bool) -> bool {
-        !self.excepts(operation) && self.fits(operation, open)
-    }
-
-    fn fits(&self, operation: &Operation, open: bool) -> bool {
-        match &self.kind {
-            PatternKind::Name(glob) => glob.matches(&operation.tool),
-            PatternKind::Route(_) => {
-                operation.routes.iter().any(|route| self.matches_route(route, open && !operation.sensitive))
-            }
-        }
-    }
-
-    fn matches_route(&self, route: &str, open: bool) -> bool {
-        let PatternKind::Route(segments) = &self.kind else { return false };
-        // Bit n is set while the first n segments can account for all the parts so far.
-        let skip_empty_runs = |mut states: u64| {
-            for (index, segment) in segments.iter().enumerate() {
-                if matches!(segment, Segment::Many) && states >> index & 1 == 1 {
-                    states |= 2 << index;
-                }
-            }
-            states
+    fn names(&self, operation: &Operation, unknowns: Unknowns) -> bool {
+        let fits = match (&self.kind, operation.routes.first()) {
+            (PatternKind::Name(glob), _) => glob.matches(&operation.tool),
+            (PatternKind::Route, Some(template)) => operation.routes.iter().any(|route| self.fits_route(route, template, unknowns)),
+            (PatternKind::Route, None) => false,
         };
-        let mut states = skip_empty_runs(1);
-        for part in parts(route) {
-            let is_parameter = part.starts_with('{');
-            let live = segments.iter().enumerate().filter(|(index, _)| states >> index & 1 == 1);
-            states = skip_empty_runs(live.fold(0, |next, (index, segment)| match segment {
-                Segment::Many => next | 1 << index,
-                Segment::Parameter if is_parameter => next | 2 << index,
-                Segment::Glob(glob) if glob.matches(&decoded(part)) || (open && is_parameter) => next | 2 << index,
-                _ => next,
-            }));
-            if states == 0 {
-                return false;
-            }
-        }
-        states >> segments.len() & 1 == 1
+        fits && !self.excepts(operation)
     }
-}
 
-/// An id such as `urn:vm:1` is the same id whether or not it is percent-encoded.
-fn decoded(part: &str) -> std::borrow::Cow<'_, str> {
-    percent_encoding::percent_decode_str(part).decode_utf8_lossy()
-}
-
-fn parts(route: &str) -> impl Iterator<Item = &str> {
-    route.split('/').map(str::trim).filter(|part| !part.is_empty())
+    /// `template` tells which of the route's segments are parameters, once their values are filled in.
+    fn fits_route(&self, route: &str, template: &str, unknowns: Unknowns) -> bool {
+        let declared = segments(template).chain(std::iter::repeat(""));
+        route::matches(&self.text, segments(route).zip(declared), |wanted, (given, declared)| {
+            if wanted.starts_with('{') {
+                given.starts_with('{') || declared.starts_with('{')
+            } else if has_parameter(given) {
+                // A glob must never be held against the parameter's name: `*project*` does not fit every `{projectId}`.
+                unknowns == Unknowns::SomeMayFit || wanted == "*" || wanted.eq_ignore_ascii_case(given)
+            } else {
+                fits_glob(wanted, given)
+            }
+        })
+    }
 }
 
 impl FromStr for Pattern {
-    type Err = String;
+    type Err = InputError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InputError> {
         let text = text.trim();
         if !text.contains(['/', ' ']) {
             return Ok(Self { text: text.into(), kind: PatternKind::Name(WildMatch::new(text)), except: Vec::new() });
         }
         let has_method =
             text.split_once('/').is_some_and(|(method, _)| METHODS.contains(&method.trim().to_lowercase().as_str()));
-        if !has_method || parts(text).count() > MAX_SEGMENTS {
+        if !has_method || segments(text).count() > MAX_SEGMENTS {
             return Err(format!(
                 "{} is neither a tool's name nor a method and path like \"DELETE /iaas/api/**\"",
                 quote(text)
-            ));
+            ).into());
         }
-        let segments = parts(text).map(|part| match part {
-            "**" => Segment::Many,
-            _ if part.starts_with('{') => Segment::Parameter,
-            _ => Segment::Glob(WildMatch::new_case_insensitive(&decoded(part))),
-        });
-        Ok(Self { text: text.into(), kind: PatternKind::Route(segments.collect()), except: Vec::new() })
+        Ok(Self { text: text.into(), kind: PatternKind::Route, except: Vec::new() })
     }
 }
 

@@ -5,16 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Policy, pattern::Pattern, rules::Table, values};
-use crate::{
-    base::calendar::{Span, Timestamp},
-    model::{Effect, Operation},
-};
+use crate::{base::calendar::{Span, Timestamp}, model::{ChangeId, Derived, DeviceId, Effect, Operation, Rule}};
 
 /// What one effect costs. It names no table, so editing the policy does not reset any counter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Debit {
     pub operation: Operation,
-    pub device: String,
+    pub device: DeviceId,
     pub times: u32,
     /// How far each number moves; with no current value, the number itself.
     pub amounts: BTreeMap<String, f64>,
@@ -32,22 +29,29 @@ impl Debit {
             let total = amounts.entry(name).or_default();
             *total = (*total + amount).min(f64::MAX);
         }
+        for (name, Derived { value, current }) in &effect.derived {
+            if let Some(number) = value.as_f64() {
+                let amount = amounts.entry(name.to_ascii_lowercase()).or_default();
+                *amount = amount.max((number - current.unwrap_or(0.0)).abs());
+            }
+        }
         Self { operation: effect.operation.clone(), device: effect.device.clone(), times, amounts }
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Spend {
+    pub change: ChangeId,
     pub at: Timestamp,
-    pub charge: Debit,
+    pub debit: Debit,
 }
 
 /// What is spent, by device and then by rule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage(BTreeMap<String, BTreeMap<String, f64>>);
+pub struct Usage(BTreeMap<DeviceId, BTreeMap<Rule, f64>>);
 
 impl Usage {
-    pub fn of(&self, device: &str, rule: &str) -> f64 {
+    pub fn of(&self, device: &DeviceId, rule: &Rule) -> f64 {
         self.0.get(device).and_then(|rules| rules.get(rule)).copied().unwrap_or(0.0)
     }
 
@@ -56,26 +60,26 @@ impl Usage {
     }
 
     /// The first rule for which this says less than `other`, beyond rounding.
-    pub fn understates<'a>(&self, other: &'a Self) -> Option<&'a str> {
+    pub fn understates<'a>(&self, other: &'a Self) -> Option<&'a Rule> {
         let mut all =
             other.0.iter().flat_map(|(device, rules)| rules.iter().map(move |(rule, used)| (device, rule, used)));
         all.find(|(device, rule, used)| self.of(device, rule) < **used * (1.0 - 1e-6) - 1e-6)
-            .map(|(_, rule, _)| rule.as_str())
+            .map(|(_, rule, _)| rule)
     }
 
-    pub(super) fn add(&mut self, counter: &Counter, charge: &Debit) {
-        self.add_amount(&charge.device, &counter.rule, counter.cost(charge));
+    pub(super) fn add(&mut self, counter: &Counter, debit: &Debit) {
+        self.add_amount(&debit.device, &counter.rule, counter.cost(debit));
     }
 
-    pub(super) fn add_amount(&mut self, device: &str, rule: &str, amount: f64) {
-        let used = self.0.entry(device.into()).or_default().entry(rule.into()).or_default();
+    pub(super) fn add_amount(&mut self, device: &DeviceId, rule: &Rule, amount: f64) {
+        let used = self.0.entry(device.clone()).or_default().entry(rule.clone()).or_default();
         *used = (*used + amount).min(f64::MAX);
     }
 }
 
 /// A table's `rate`, or one of its `budget`s.
 pub(super) struct Counter<'a> {
-    pub rule: String,
+    pub rule: Rule,
     /// The value that a budget adds up; a rate counts changes.
     pub value: Option<&'a str>,
     pub allowed: f64,
@@ -85,7 +89,7 @@ pub(super) struct Counter<'a> {
 impl<'a> Counter<'a> {
     pub fn all_of(pattern: &Pattern, table: &'a Table) -> Vec<Self> {
         let rate = table.rate.map(|rate| Self {
-            rule: format!("tools.{pattern}.rate"),
+            rule: Rule::Table(format!("{pattern}.rate")),
             value: None,
             allowed: rate.max.into(),
             per: rate.per,
@@ -93,7 +97,7 @@ impl<'a> Counter<'a> {
         let budgets = table.limits.iter().filter_map(|(name, limit)| {
             let (name, budget) = (name.get_ref().as_str(), limit.budget?);
             Some(Self {
-                rule: format!("tools.{pattern}.limits.{name}.budget"),
+                rule: Rule::Table(format!("{pattern}.limits.{name}.budget")),
                 value: Some(name),
                 allowed: budget.amount.0,
                 per: budget.per,
@@ -102,16 +106,16 @@ impl<'a> Counter<'a> {
         rate.into_iter().chain(budgets).collect()
     }
 
-    pub fn cost(&self, charge: &Debit) -> f64 {
+    pub fn cost(&self, debit: &Debit) -> f64 {
         match self.value {
-            None => charge.times.into(),
-            Some(name) => charge.amounts.get(&name.to_ascii_lowercase()).copied().unwrap_or(0.0),
+            None => debit.times.into(),
+            Some(name) => debit.amounts.get(&name.to_ascii_lowercase()).copied().unwrap_or(0.0),
         }
     }
 }
 
 impl Policy {
-    /// How much history [`Self::usage`] needs for these effects; `None` if it needs none.
+    /// How much history a [`super::Meter`] needs for these effects; `None` if it needs none.
     pub fn lookback(&self, effects: &[Effect]) -> Option<Span> {
         self.counters(Some(effects)).map(|(_, counter)| counter.per).max()
     }
@@ -119,18 +123,6 @@ impl Policy {
     /// The longest period of any counter.
     pub fn longest_lookback(&self) -> Option<Span> {
         self.counters(None).map(|(_, counter)| counter.per).max()
-    }
-
-    /// What `history` has spent of the counters that bear on `effects`, or of all counters.
-    pub fn usage(&self, effects: Option<&[Effect]>, history: &[Spend], now: Timestamp) -> Usage {
-        let mut usage = Usage::default();
-        for (pattern, counter) in self.counters(effects) {
-            let since = now - counter.per;
-            for spend in history.iter().filter(|spend| spend.at > since && pattern.matches(&spend.charge.operation)) {
-                usage.add(&counter, &spend.charge);
-            }
-        }
-        usage
     }
 
     pub(super) fn counters<'a>(

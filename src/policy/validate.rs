@@ -3,23 +3,14 @@
 use serde_json::Value;
 use toml::Spanned;
 
-use super::{
-    ValueKind, Vocabulary,
-    pattern::Pattern,
-    rules::{Finite, Limit, Rules, Table},
-};
-use crate::{
-    base::{
-        text::{clean, list, suggestion},
-        toml_file::Finding,
-    },
-    model::Operation,
-};
+use super::{Policy, Vocabulary, pattern::Pattern, rules::{Finite, Limit, Rules, Table}};
+use crate::{base::{text::{clean, list, suggestion}, toml_file::Finding}, model::{Operation, tool::ValueKind}};
 
 pub fn errors(rules: &Rules, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
     let mut findings = Vec::new();
     let (reads, writes) = (vocabulary.reads(), vocabulary.writes());
-    for pattern in &rules.reads.deny {
+    let can_be_checked = |pattern: &Spanned<Pattern>| !Policy::is_unopened(vocabulary, pattern.get_ref().as_str());
+    for pattern in rules.reads.deny.iter().filter(|pattern| can_be_checked(pattern)) {
         findings.extend(unknown_tool(
             pattern,
             reads,
@@ -34,8 +25,8 @@ pub fn errors(rules: &Rules, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
             reads,
             "is not a write; reads are allowed unless they are in `[reads] deny`",
         ) {
-            Some(finding) => findings.push(finding),
-            None => findings.extend(table_errors(pattern, table, vocabulary)),
+            Some(finding) if can_be_checked(pattern) => findings.push(finding),
+            _ => findings.extend(table_errors(pattern, table, vocabulary)),
         }
     }
     for (name, limit) in &rules.limits {
@@ -93,6 +84,7 @@ fn table_errors(pattern: &Spanned<Pattern>, table: &Table, vocabulary: &dyn Voca
         table
             .except
             .iter()
+            .filter(|exception| !Policy::is_unopened(vocabulary, exception.get_ref().as_str()))
             .filter_map(|exception| unknown_tool(exception, vocabulary.writes(), vocabulary.reads(), "is not a write")),
     );
     for (name, limit) in &table.limits {
@@ -103,6 +95,8 @@ fn table_errors(pattern: &Spanned<Pattern>, table: &Table, vocabulary: &dyn Voca
             Some(Ok(kind)) => limit_error(name.get_ref(), limit, kind),
             Some(Err(known)) => match lookups.find_map(Result::ok) {
                 Some(kind) => limit_error(name.get_ref(), limit, kind),
+                // The value may belong to a tool that the glob matches on a target that is not open.
+                None if !pattern.get_ref().is_exact() && !vocabulary.unopened().is_empty() => None,
                 None => {
                     Some(unknown_value(name.get_ref(), &format!("{pattern} has"), known.iter().map(String::as_str)))
                 }

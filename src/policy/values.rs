@@ -14,40 +14,51 @@ pub struct Matches<'a> {
     pub hidden: bool,
 }
 
-pub fn find<'a>(args: &'a Args, name: &str) -> Matches<'a> {
-    let mut found = Matches::default();
-    in_members(args, name, &mut found);
-    found
+/// `dotted_names` are the paths whose last name is known to hold a dot itself.
+pub fn find<'a>(args: &'a Args, name: &str, dotted_names: &[String]) -> Matches<'a> {
+    let mut search = Search { name, dotted_names, found: Matches::default() };
+    search.in_members(args, name);
+    search.found
 }
 
-fn in_members<'a>(members: &'a Args, path: &str, found: &mut Matches<'a>) {
-    let mut seen = false;
-    for (key, value) in members {
-        // Keys may hold dots, and the target may read them in any letter case.
-        let Some((head, rest)) = path.split_at_checked(key.len()) else { continue };
-        if head.eq_ignore_ascii_case(key) && (rest.is_empty() || rest.starts_with('.')) {
-            seen = true;
-            in_value(value, rest.strip_prefix('.'), found);
+struct Search<'a, 'b> {
+    name: &'b str,
+    dotted_names: &'b [String],
+    found: Matches<'a>,
+}
+
+impl<'a> Search<'a, '_> {
+    fn in_members(&mut self, members: &'a Args, path: &str) {
+        let mut is_given = false;
+        for (key, value) in members {
+            let Some((head, rest)) = path.split_at_checked(key.len()) else { continue };
+            // The target may read a key in another letter case, or with a dot in it, as this value. So it is checked.
+            if head.eq_ignore_ascii_case(key) && (rest.is_empty() || rest.starts_with('.')) {
+                self.in_value(value, rest.strip_prefix('.'));
+                // The target may just as well ignore such a key, so it does not count as giving the value.
+                let so_far = self.name.strip_suffix(rest);
+                is_given |= head == key && (!key.contains('.') || self.dotted_names.iter().any(|known| Some(known.as_str()) == so_far));
+            }
         }
+        self.found.missing |= !is_given;
     }
-    found.missing |= !seen;
-}
 
-fn in_value<'a>(value: &'a Value, path: Option<&str>, found: &mut Matches<'a>) {
-    match (value, path) {
-        // Sending an empty list clears one, which is a value of its own.
-        (Value::Array(items), None) if items.is_empty() => found.values.push(value),
-        (Value::Array(items), Some(_)) if items.is_empty() => found.missing = true,
-        (Value::Array(items), _) => items.iter().for_each(|item| in_value(item, path, found)),
-        (_, None) => found.values.push(value),
-        (Value::Object(members), Some(path)) => in_members(members, path, found),
-        (_, Some(_)) => found.hidden = true,
+    fn in_value(&mut self, value: &'a Value, path: Option<&str>) {
+        match (value, path) {
+            // Sending an empty list clears one, which is a value of its own.
+            (Value::Array(items), None) if items.is_empty() => self.found.values.push(value),
+            (Value::Array(items), Some(_)) if items.is_empty() => self.found.missing = true,
+            (Value::Array(items), _) => items.iter().for_each(|item| self.in_value(item, path)),
+            (_, None) => self.found.values.push(value),
+            (Value::Object(members), Some(path)) => self.in_members(members, path),
+            (_, Some(_)) => self.found.hidden = true,
+        }
     }
 }
 
 /// The target's present value, if the name stands for exactly one number.
 pub fn current_number(current: &Args, name: &str) -> Option<f64> {
-    match find(current, name).values.as_slice() {
+    match find(current, name, &[]).values.as_slice() {
         [only] => only.as_f64(),
         _ => None,
     }

@@ -5,11 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use rumqttc::{Client, ConnectionError, Event, Incoming, MqttOptions, Outgoing, QoS};
 use serde::Deserialize;
 
-use crate::{
-    app::config,
-    base::{calendar::Deadline, home::Home},
-    gate::{Permit, Sent},
-};
+use crate::{base::{address::Address, calendar::Deadline, environment::variable, error::TargetError, home::Home}, gate::{Permit, Sent}};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -17,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Broker {
-    broker: Endpoint,
+    broker: BrokerAddress,
     username: Option<String>,
     password_file: Option<PathBuf>,
     password_env: Option<String>,
@@ -25,17 +21,14 @@ pub struct Broker {
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-struct Endpoint(String, u16);
+struct BrokerAddress(Address);
 
-impl TryFrom<String> for Endpoint {
+impl TryFrom<String> for BrokerAddress {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let bare = text.trim().trim_start_matches("mqtt://").trim_start_matches("tcp://");
-        let address: config::Address =
-            bare.parse().map_err(|_| "`broker` must be a host or host:port; the charger speaks no TLS")?;
-        let port = bare.strip_prefix(address.expose_host()).and_then(|port| port.trim_matches([':', '/']).parse().ok());
-        Ok(Self(address.expose_host().into(), port.unwrap_or(1883)))
+        let is_plain = |address: &Address| address.is_bare() && matches!(address.scheme.as_deref(), None | Some("mqtt" | "tcp"));
+        Address::parse(&text).filter(is_plain).map(Self).ok_or("`broker` must be a host or host:port; the charger speaks no TLS")
     }
 }
 
@@ -50,18 +43,18 @@ impl Broker {
         Self { password_file: self.password_file.map(|file| home.folder().join(file)), ..self }
     }
 
-    fn connect(&self, deadline: Deadline) -> Result<(Client, rumqttc::Connection), String> {
+    fn connect(&self, deadline: Deadline) -> Result<(Client, rumqttc::Connection), TargetError> {
         let id = format!(
             "interlock-{}",
             hex::encode(crate::base::secret::random::<6>().map_err(|error| error.to_string())?)
         );
-        let mut options = MqttOptions::new(id, &self.broker.0, self.broker.1);
+        let mut options = MqttOptions::new(id, &self.broker.0.host, self.broker.0.port.unwrap_or(1883));
         let password = match (&self.password_file, &self.password_env) {
             (Some(file), _) => std::fs::read_to_string(file)
                 .map_err(|error| format!("`password_file` cannot be read: {}", error.kind()))?
                 .trim_end_matches(['\r', '\n'])
                 .into(),
-            (_, Some(name)) => config::variable(name)?.ok_or("the variable that `password_env` names is not set")?,
+            (_, Some(name)) => variable(name).map_err(|error| error.to_string())?.ok_or("the variable that `password_env` names is not set")?,
             _ => String::new(),
         };
         if let Some(username) = &self.username {
@@ -70,14 +63,14 @@ impl Broker {
         let (client, mut connection) = Client::new(options, 4);
         match connection.recv_timeout(deadline.left().min(PATIENCE)) {
             Ok(Ok(Event::Incoming(Incoming::ConnAck(_)))) => Ok((client, connection)),
-            Ok(Err(ConnectionError::ConnectionRefused(code))) => Err(format!("it refused the login ({code:?})")),
-            Ok(Err(ConnectionError::Io(error))) => Err(error.kind().to_string()),
+            Ok(Err(ConnectionError::ConnectionRefused(code))) => Err(format!("it refused the login ({code:?})").into()),
+            Ok(Err(ConnectionError::Io(error))) => Err(error.kind().to_string().into()),
             _ => Err("it did not answer as a broker does".into()),
         }
     }
 
     /// For `doctor`.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), TargetError> {
         self.connect(Deadline::for_call()).map(drop)
     }
 

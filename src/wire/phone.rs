@@ -3,57 +3,13 @@
 use std::{fmt, time::Duration};
 
 use serde::Deserialize;
-use ureq::http::Uri;
 
-use super::http::{HttpClient, Limits};
-use crate::base::calendar::Deadline;
+use super::http::{Encoded, HttpClient, Limits};
+use crate::{base::{address::Address, calendar::Deadline}, model::{Notice, Topic}};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Topic {
-    /// Always sent: without its code, nobody can approve.
-    #[serde(skip)]
-    Approval,
-    Applied,
-    /// Also `unknown` and `partial`: every write that did not end as planned.
-    Mismatch,
-    /// Also a lock-out.
-    Freeze,
-    OutsideChange,
-    /// An electrical fault, or a charger that has stopped answering.
-    Fault,
-}
-
-impl Topic {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Approval => "Interlock: approve this change?",
-            Self::Applied => "Interlock: change applied",
-            Self::Mismatch => "Interlock: a change did not end as planned",
-            Self::Freeze => "Interlock: writes stopped or resumed",
-            Self::OutsideChange => "Interlock: a setting was changed from outside",
-            Self::Fault => "Interlock: a charger's condition has changed",
-        }
-    }
-}
-
-/// Something to tell the owner. It has no `Debug`, because an approval's text holds its code.
-#[derive(Clone)]
-pub struct Notice {
-    pub topic: Topic,
-    pub text: String,
-}
-
-impl Notice {
-    /// Every notice carries a receipt, which makes the phone a witness of the log.
-    pub fn new(topic: Topic, text: impl fmt::Display, receipt: &crate::audit::Receipt) -> Self {
-        Self { topic, text: format!("{text}\nReceipt {receipt}") }
-    }
-}
-
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NotifyConfig {
     url: SecretUrl,
@@ -62,7 +18,7 @@ pub struct NotifyConfig {
 }
 
 /// Whoever knows the URL can read the codes.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 struct SecretUrl {
     origin: String,
@@ -79,17 +35,19 @@ impl TryFrom<String> for SecretUrl {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let uri = text.trim().parse::<Uri>().unwrap_or_default();
-        match (uri.scheme_str(), uri.authority()) {
-            (Some(scheme @ ("http" | "https")), Some(authority)) => Ok(Self {
-                origin: format!("{scheme}://{authority}"),
-                path: uri.path_and_query().map_or("/", |path| path.as_str()).into(),
-            }),
-            _ => Err("`url` must be a whole address that starts with https:// or http://"),
-        }
+        let wrong = "`url` must be a whole address that starts with https:// or http://";
+        let address = Address::parse(&text).ok_or(wrong)?;
+        let (scheme, usual_port) = match address.scheme.as_deref() {
+            Some("https") => ("https", 443),
+            Some("http") => ("http", 80),
+            _ => return Err(wrong),
+        };
+        let user = address.user.as_ref().map_or(String::new(), |user| format!("{user}@"));
+        Ok(Self { origin: format!("{scheme}://{user}{}", address.authority(usual_port)), path: address.path })
     }
 }
 
+/// It can POST a notice to the owner's address, and nothing to anywhere else. A lint keeps other code from making one.
 pub struct Notifier {
     client: HttpClient,
     path: String,
@@ -112,7 +70,11 @@ impl Notifier {
             |topic| topic == Topic::Approval || self.events.as_ref().is_none_or(|events| events.contains(&topic));
         let mut failure = None;
         for notice in notices.iter().filter(|notice| wanted(notice.topic)) {
-            match self.client.post_notice(&self.path, notice, deadline) {
+            let request = Encoded {
+                body: Some(("text/plain; charset=utf-8".into(), notice.text.clone().into())),
+                ..Encoded::new("POST", &self.path, &[("Title".into(), notice.topic.title().into())])
+            };
+            match self.client.exchange(&request, std::iter::empty(), deadline) {
                 Ok(response) if response.status.is_success() => {}
                 Ok(response) => failure = Some(format!("it answered HTTP {}", response.status.as_u16())),
                 Err(error) => failure = Some(error.to_string()),

@@ -104,5 +104,23 @@ proptest! {
             prop_assert!(took_effect || outcome.unwrap()["status"] != "applied", "{intent} is falsely applied");
         }
         house.verify();
+
+        // None of the above may hold only because nothing is ever sent.
+        if matches!(disk, Disk::Sound) && victims.iter().take(3).any(|dies| !dies) {
+            prop_assert!(!intents.is_empty(), "a writer that lived had a sound log, and no write was begun");
+        }
+        if matches!(disk, Disk::Sound) && victims == [false; 4] {
+            prop_assert!(!sent.is_empty(), "nothing died, and nothing reached the charger");
+        }
     }
+}
+
+#[test]
+fn with_no_fault_the_same_four_writers_send_exactly_what_the_rate_allows() {
+    let house = House::new(POLICY);
+    for mut writer in ASKED.map(|watts| start_write(&house, watts, Disk::Sound)) {
+        writer.wait().unwrap();
+    }
+    assert_eq!(house.garage().take_requests().iter().filter(|request| request.method == "PUT").count(), 2);
+    assert_eq!(house.events_of("outcome").iter().filter(|outcome| outcome["status"] == "applied").count(), 2);
 }

@@ -1,5 +1,9 @@
 //! The manual says nothing that the binary does not do.
 
+use std::sync::Arc;
+
+use interlock::{app::wiring::Config, base::{calendar::SystemClock, home::Home}};
+
 use crate::support::*;
 
 pub fn page(name: &str) -> String {
@@ -48,19 +52,23 @@ fn every_config_in_the_manual_loads() {
     assert!(!configs.is_empty());
     for config in configs {
         // Parsed in this process, which contacts nothing.
-        interlock::app::config::Config::parse(&config, "config.toml".as_ref()).unwrap().tariffs().unwrap();
+        let config = Config::parse(&config, "config.toml".as_ref()).unwrap();
+        config.household(&Home::at(House::empty().folder.path()).unwrap(), Arc::new(SystemClock)).unwrap();
     }
 }
 
 #[test]
 fn the_examples_for_apis_load() {
     let house = appliance::Appliance::start().house("read-only");
-    for block in blocks(&page("docs/vcfa.md"), "toml") {
-        if block.starts_with("mode") {
-            assert_lacks(house.run(&["policy", "check", &house.write("example.toml", &block)]).ok(), "warning");
-        } else {
-            interlock::app::config::Config::parse(&block, "config.toml".as_ref()).unwrap();
-        }
+    let (policies, configs): (Vec<_>, Vec<_>) = blocks(&page("docs/vcfa.md"), "toml").into_iter().partition(|block| block.starts_with("mode"));
+    assert!(!policies.is_empty() && !configs.is_empty());
+    for policy in policies {
+        let told = house.run(&["policy", "check", &house.write("example.toml", &policy)]).ok();
+        assert_lacks(&told, "warning");
+        assert_lacks(&told, " 0 examples");
+    }
+    for config in configs {
+        Config::parse(&config, "config.toml".as_ref()).unwrap();
     }
 }
 

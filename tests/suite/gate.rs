@@ -1,18 +1,8 @@
 //! The gate with a scripted target, for the orders of events that no simulator can be made to give.
 
-use std::{
-    collections::VecDeque,
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    time::Duration,
-};
+use std::{collections::VecDeque, panic::{AssertUnwindSafe, catch_unwind, resume_unwind}, time::Duration};
 
-use interlock::{
-    app::Client,
-    audit::Story,
-    base::calendar::{Deadline, Span},
-    gate::{self, CallKind, Confirmation, Gate, Look, Permit, PlanError, Planned, Seen, Sent, SentAt, Target},
-    model::{Call, Caller, ChangeId, Channel, Effect, Operation, Plan, Request, Sighting, StateMove, Step, members},
-};
+use interlock::{app::{Authority, Client, PassphraseChannel}, audit::Story, base::{calendar::{Deadline, Span}, error::TargetError}, gate::{CallKind, Confirmation, Context, GateCall, Look, Permit, PlanError, Planned, Seen, Sent, SentAt, Target}, model::{Call, Caller, ChangeId, DeviceId, Effect, Operation, Plan, Request, Sighting, StateMove, Step, members}};
 use parking_lot::Mutex;
 
 use crate::{model::World, support::*};
@@ -23,7 +13,7 @@ type Hook<'a> = Mutex<Option<Box<dyn FnOnce() + Send + 'a>>>;
 #[derive(Default)]
 struct Script<'a> {
     deliveries: Mutex<VecDeque<Sent>>,
-    shows: Mutex<Option<Result<Seen, String>>>,
+    shows: Mutex<Option<Result<Seen, TargetError>>>,
     plan_error: Mutex<Option<PlanError>>,
     while_planning: Hook<'a>,
     while_sending: Hook<'a>,
@@ -52,7 +42,7 @@ impl Target for Script<'_> {
         "script"
     }
 
-    fn plan(&self, call: &Call, _: Deadline) -> Result<Planned, PlanError> {
+    fn plan(&self, call: &Call, _: &Context) -> Result<Planned, PlanError> {
         fire(&self.while_planning);
         self.plan_error.lock().take().map_or(Ok(()), Err)?;
         let given = json!(call.args);
@@ -68,7 +58,7 @@ impl Target for Script<'_> {
             effects: vec![Effect {
                 operation: Operation::named("set_led_brightness"),
                 target: Some(target.clone()),
-                device: format!("serial of {target}"),
+                device: DeviceId::new(format!("serial of {target}")),
                 values: call.args.clone(),
                 ..Effect::default()
             }],
@@ -86,13 +76,13 @@ impl Target for Script<'_> {
         })
     }
 
-    fn send(&self, permit: Permit, _: &Step, _: Deadline) -> Sent {
+    fn send(&self, permit: Permit, _: Deadline) -> Sent {
         self.sent.lock().push(permit.request().path.clone());
         fire(&self.while_sending);
         self.deliveries.lock().pop_front().unwrap_or(Sent::Accepted(None))
     }
 
-    fn check(&self, _: &str, _: &Step, _: &SentAt, _: Deadline) -> Result<Look, String> {
+    fn check(&self, _: &str, _: &Step, _: &SentAt, _: Deadline) -> Result<Look, TargetError> {
         fire(&self.while_looking);
         *self.looks.lock() += 1;
         self.shows.lock().clone().unwrap_or(Ok(Seen::AsPlanned)).map(|seen| Look::of(seen, None))
@@ -104,7 +94,7 @@ fn call(args: Value) -> Call {
 }
 
 fn proven(name: &str) -> Client {
-    Client { caller: Caller { name: name.into(), claimed: false }, policy: None }
+    Client::proven(name.into())
 }
 
 fn id(reply: &Value) -> ChangeId {
@@ -112,8 +102,13 @@ fn id(reply: &Value) -> ChangeId {
 }
 
 impl World {
-    fn at_gate<T>(&self, seconds: u64, work: impl FnOnce(&Gate) -> T) -> T {
-        work(&self.app.gate(&Client::claiming("agent"), Deadline::after(Duration::from_secs(seconds))))
+    fn at_gate<T>(&self, seconds: u64, work: impl FnOnce(&GateCall) -> T) -> T {
+        self.at_gate_as(&Client::claiming("agent"), false, seconds, work)
+    }
+
+    fn at_gate_as<T>(&self, client: &Client, has_phone: bool, seconds: u64, work: impl FnOnce(&GateCall) -> T) -> T {
+        let deadline = Deadline::after(Duration::from_secs(seconds));
+        work(&self.gate(has_phone).call(client.caller.clone(), self.app.policies(client), deadline))
     }
 
     fn ask(&self, script: &Script, args: Value) -> Value {
@@ -121,11 +116,11 @@ impl World {
     }
 
     fn ask_as(&self, client: &Client, script: &Script, args: Value) -> Value {
-        json!(self.app.gate(client, Deadline::for_call()).request(script, &call(args), CallKind::Asking))
+        json!(self.at_gate_as(client, false, 45, |gate| gate.request(script, &call(args), CallKind::Asking)))
     }
 
     fn story(&self, reply: &Value) -> Story {
-        self.app.log.read(|view| view.known_story(id(reply))).unwrap().unwrap()
+        self.app.controls.read_log(|view| view.known_story(id(reply))).unwrap().unwrap()
     }
 
     fn resume(&self, script: &Script, reply: &Value) -> Value {
@@ -141,18 +136,22 @@ impl World {
         assert!(catch_unwind(AssertUnwindSafe(|| self.ask(script, json!({})))).is_err());
     }
 
-    fn approve(&self, reply: &Value, channel: Channel) -> Result<(), String> {
-        let approved = self.at_gate(45, |gate| self.app.log.write(|tx| gate.approve(tx, id(reply), "owner", channel)));
-        approved.unwrap().map(drop).map_err(|refusal| refusal.reason.rule)
+    fn approve(&self, reply: &Value, channel: PassphraseChannel) -> Result<(), String> {
+        let (passphrases, passphrase) = (self.app.controls.passphrases(), "correct horse battery".into());
+        if passphrases.names().unwrap().is_empty() {
+            passphrases.set(&"owner".parse().unwrap(), &passphrase, Authority::First).unwrap();
+        }
+        let owner = passphrases.verify(&passphrase).unwrap();
+        self.at_gate(45, |gate| gate.approve(id(reply), &owner, channel)).map(drop).map_err(|refusal| refusal.reason.rule.to_string())
     }
 
     fn reject(&self, reply: &Value) -> bool {
-        gate::reject(&self.app.log, id(reply), &Caller::claiming("owner")).unwrap()
+        self.app.controls.reject(id(reply), &Caller::claiming("owner")).unwrap()
     }
 }
 
-fn notices(gate: &Gate) -> Vec<String> {
-    gate.notices.take().into_iter().map(|notice| notice.text).collect()
+fn notices(gate: &GateCall) -> Vec<String> {
+    gate.take_notices().into_iter().map(|notice| notice.text).collect()
 }
 
 #[test]
@@ -233,7 +232,7 @@ fn nothing_to_do_is_unchanged_unless_writes_are_stopped() {
     let (world, script) = (World::new(&everything("person")), Script::default());
     let unchanged = world.ask(&script, json!({"steps": 0}));
     assert_eq!(json!([unchanged["status"], unchanged["reasons"]]), json!(["unchanged", []]));
-    let freeze = || gate::freeze(&world.app.log, &Caller::claiming("owner")).unwrap().is_some();
+    let freeze = || world.app.controls.freeze(&Caller::claiming("owner")).unwrap().is_some();
     assert_eq!([freeze(), freeze()], [true, false]);
     assert_ruled(&world.ask(&script, json!({"steps": 0})), "denied", "freeze");
 }
@@ -310,11 +309,11 @@ fn an_approval_needs_a_waiting_change_and_a_channel_that_is_open_to_it() {
     let (world, script) = (World::new(&(everything("person") + "[approval]\nvia = [\"page\"]")), Script::default());
     let agents = world.ask(&script, json!({}));
     let owners = json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), CallKind::AskingAsOwner)));
-    assert_eq!(world.approve(&agents, Channel::Terminal), Err("approval.via".into()));
-    assert_eq!(world.approve(&owners, Channel::Page), Err("approval.via".into()));
-    assert_eq!(world.approve(&agents, Channel::Page), Ok(()));
-    assert_eq!(world.approve(&owners, Channel::Terminal), Ok(()));
-    assert_eq!(world.approve(&agents, Channel::Page), Err("approval".into()));
+    assert_eq!(world.approve(&agents, PassphraseChannel::Terminal), Err("approval.via".into()));
+    assert_eq!(world.approve(&owners, PassphraseChannel::Page), Err("approval.via".into()));
+    assert_eq!(world.approve(&agents, PassphraseChannel::Page), Ok(()));
+    assert_eq!(world.approve(&owners, PassphraseChannel::Terminal), Ok(()));
+    assert_eq!(world.approve(&agents, PassphraseChannel::Page), Err("approval".into()));
     assert_lacks(&agents["next"], "console");
     assert_has(&world.ask_as(&proven("a"), &script, json!({}))["next"], "console");
 }
@@ -331,7 +330,7 @@ fn a_code_matters_only_to_a_change_that_still_waits_for_a_person() {
     assert_status(&confirm(world.story(&preview), Some(" ")), "needs_approval");
     assert_status(&confirm(world.story(&preview), Some("made up")), "invalid");
     let before_approval = world.story(&preview);
-    world.approve(&preview, Channel::Terminal).unwrap();
+    world.approve(&preview, PassphraseChannel::Terminal).unwrap();
     assert_status(&confirm(before_approval, Some("made up")), "applied");
     world.clock.advance(3600);
     assert_ruled(&confirm(world.story(&late), Some("made up")), "denied", "expired");
@@ -348,11 +347,12 @@ fn a_code_goes_only_to_an_open_phone_for_an_agents_change_that_needs_a_person() 
     ];
     for (policy, origin, has_phone, codes) in cases {
         let (world, client) = (World::new(&policy), Client::claiming("agent"));
-        let gate = Gate { has_phone, ..world.app.gate(&client, Deadline::for_call()) };
-        for _twice in 0..2 {
-            gate.request(&Script::default(), &call(json!({"summary": "long ".repeat(1000)})), origin);
-        }
-        let told = notices(&gate);
+        let told = world.at_gate_as(&client, has_phone, 45, |gate| {
+            for _twice in 0..2 {
+                gate.request(&Script::default(), &call(json!({"summary": "long ".repeat(1000)})), origin);
+            }
+            notices(gate)
+        });
         assert_eq!(told.len(), codes, "{policy}");
         assert!(told.iter().all(|text| text.len() < 4096 && text.contains("CUT SHORT")));
     }
@@ -376,7 +376,7 @@ fn a_write_in_doubt_holds_its_whole_target_and_running_work_only_its_item() {
 
 #[test]
 fn a_dead_senders_write_is_held_for_a_minute_from_its_intent() {
-    for look in [Ok(Seen::Otherwise), Err("down".to_owned())] {
+    for look in [Ok(Seen::Otherwise), Err("down".into())] {
         let (world, script) = (World::new(&everything("none")), Script::default());
         world.crash_while_sending(&script);
         assert_status(
@@ -455,7 +455,7 @@ fn only_denials_by_a_limit_lead_to_a_lock_out_and_it_is_announced_once() {
     (2..6).for_each(|total| assert_status(&world.ask(&script, json!({"total": total})), "denied"));
     assert_eq!(world.house.events_of("lockout").len(), 1);
     assert_ruled(&world.ask(&script, json!({})), "needs_approval", "lockout");
-    gate::freeze(&world.app.log, &Caller::claiming("owner")).unwrap();
+    world.app.controls.freeze(&Caller::claiming("owner")).unwrap();
     (2..6).for_each(|value| assert_status(&world.ask(&script, json!({"charger": "drive", "value": value})), "denied"));
     assert_eq!(world.house.events_of("lockout").len(), 1);
 }
@@ -464,10 +464,10 @@ fn only_denials_by_a_limit_lead_to_a_lock_out_and_it_is_announced_once() {
 fn a_difference_is_an_outside_change_only_if_no_write_of_ours_could_explain_it() {
     let (world, script) = (World::new(&everything("none")), Script::default());
     let note = |target: &str, value: u32, generation| {
-        let seen = [Sighting { target: target.into(), setting: "leds".into(), value: value.into() }];
-        world.at_gate(45, |gate| gate.note_sightings(&script, &seen, generation)).unwrap().map(|changes| changes.len())
+        let seen = vec![Sighting { target: target.into(), device: None, setting: "leds".into(), value: value.into() }];
+        world.at_gate(45, |gate| gate.note_sightings(&script, seen, generation)).unwrap().map(|changes| changes.len())
     };
-    let now = || world.app.generation().unwrap();
+    let now = || world.gate(false).generation().unwrap();
     assert_eq!(
         [note("garage", 1, now()), note("drive", 1, now()), note("garage", 2, now())],
         [Some(0), Some(0), Some(1)]
@@ -485,7 +485,7 @@ fn a_token_is_of_no_use_to_another_proven_client() {
     let world = World::new(&everything("token"));
     let preview = world.ask_as(&proven("a"), &Script::default(), json!({}));
     let redeems =
-        |name| world.app.gate(&proven(name), Deadline::for_call()).redeem(preview["token"].as_str().unwrap()).is_ok();
+        |name| world.at_gate_as(&proven(name), false, 45, |gate| gate.redeem(preview["token"].as_str().unwrap()).is_ok());
     assert_eq!(["a", "b"].map(redeems), [true, false]);
 }
 

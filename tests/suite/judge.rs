@@ -1,10 +1,8 @@
 //! The policy's pure parts at their edges, with names and values that no built-in tool has.
 
-use interlock::{
-    base::calendar::{Span, Timestamp},
-    model::{ChangeId, Effect, Multiplier, Operation, StateMove, members},
-    policy::{Case, Debit, Meter, Policy, Spend, Usage},
-};
+use std::sync::Arc;
+
+use interlock::{base::calendar::{Span, Timestamp}, model::{ChangeId, DeviceId, Effect, Multiplier, Operation, Rule, StateMove, members}, policy::{Case, Debit, Meter, Policy, Spend, Usage}};
 
 use crate::support::*;
 
@@ -188,12 +186,14 @@ fn a_charge_is_each_numbers_move_times_the_count() {
 
 #[test]
 fn the_parts_of_one_change_share_a_counter_and_what_costs_nothing_passes_a_spent_one() {
-    let policy = limited("limits.v.budget = { amount = 5, per = \"1h\" }");
+    let policy = Arc::new(limited("limits.v.budget = { amount = 5, per = \"1h\" }"));
     let judge = |steps: &[u32], spent: u32| {
         let step = |size: &u32| effect(json!({"v": size}), json!({"v": 0}));
         let at = Timestamp::from_seconds(1_800_000_000);
         let case = Case { at, effects: steps.iter().map(step).collect(), ..Case::default() };
-        let usage = policy.usage(None, &[Spend { at, charge: Debit::of(&step(&spent)) }], at);
+        let mut meter = Meter::new(policy.clone());
+meter.spend(&Spend { change: ChangeId(1), at, debit: Debit::of(&step(&spent)) });
+let usage = meter.usage(None, at);
         policy.judge(&case, &usage).decision.to_string()
     };
     let verdicts = [judge(&[2, 2], 1), judge(&[2, 2], 2), judge(&[0], 9), judge(&[], 0)];
@@ -201,27 +201,22 @@ fn the_parts_of_one_change_share_a_counter_and_what_costs_nothing_passes_a_spent
 }
 
 #[test]
-fn the_meter_and_the_history_agree_to_the_second_even_when_the_clock_steps_back() {
+fn the_meter_is_right_to_the_second_even_when_the_clock_steps_back() {
     let rules = "limits.v.budget = { amount = 99, per = \"60s\" }\n[tools.other]\nconfirm = \"none\"\nrate = { max = 1, per = \"2h\" }";
-    let (mut meter, effects) = (Meter::new(limited(rules)), [effect(json!({}), json!({}))]);
-    assert_eq!(meter.policy.lookback(&effects), Some(Span::MINUTE));
-    assert_eq!(meter.policy.longest_lookback(), Some(Span::HOUR.times(2)));
+    let (mut meter, effects) = (Meter::new(Arc::new(limited(rules))), [effect(json!({}), json!({}))]);
+    assert_eq!(meter.policy().lookback(&effects), Some(Span::MINUTE));
+    assert_eq!(meter.policy().longest_lookback(), Some(Span::HOUR.times(2)));
     let at = |seconds: i64| Timestamp::from_seconds(1_800_000_000 + seconds);
-    let spend = |(seconds, size): (i64, u32)| Spend {
-        at: at(seconds),
-        charge: Debit::of(&effect(json!({"v": size}), json!({}))),
-    };
-    let mut history = Vec::from([(0, 1), (10, 2), (5, 4), (20, 8), (20, 16)].map(spend));
-    history.iter().zip(1..).for_each(|(spend, id)| meter.spend(ChangeId(id), &spend.charge, spend.at));
+    for ((seconds, size), id) in [(0, 1), (10, 2), (5, 4), (20, 8), (20, 16)].into_iter().zip(1..) {
+        meter.spend(&Spend { change: ChangeId(id), at: at(seconds), debit: Debit::of(&effect(json!({"v": size}), json!({}))) });
+    }
     meter.refund(ChangeId(5));
-    history.pop();
+    let budget = Rule::Table("set.limits.v.budget".into());
     for (seconds, used) in [(59, 15.0), (60, 14.0), (65, 10.0), (70, 8.0), (79, 8.0)] {
-        for usage in [meter.usage(&effects, at(seconds)), meter.policy.usage(Some(&effects), &history, at(seconds))] {
-            assert_eq!(usage.of("", "tools.set.limits.v.budget"), used, "at {seconds} s");
-        }
+        assert_eq!(meter.usage(Some(&effects), at(seconds)).of(&DeviceId::default(), &budget), used, "at {seconds} s");
     }
     meter.forget();
-    assert!(meter.usage(&effects, at(79)).is_empty());
+    assert!(meter.usage(Some(&effects), at(79)).is_empty());
 }
 
 #[test]
@@ -236,7 +231,7 @@ fn a_recorded_usage_may_differ_from_the_true_one_only_by_rounding() {
         (2.0, 1.0, false),
     ];
     for (recorded, truth, understates) in cases {
-        assert_eq!(usage(recorded).understates(&usage(truth)), understates.then_some("rule"), "{recorded} for {truth}");
+        assert_eq!(usage(recorded).understates(&usage(truth)).map(Rule::to_string).as_deref(), understates.then_some("rule"), "{recorded} for {truth}");
     }
 }
 
@@ -287,7 +282,7 @@ fn a_tool_that_can_never_pass_is_refused_by_the_rule_that_stops_it() {
     ];
     for (rules, rule, message) in cases {
         let reason = policy(rules).why_never(&Operation::named("set"));
-        assert_eq!(reason.rule, rule);
+        assert_eq!(reason.rule.to_string(), rule);
         assert_has(reason.message, message);
     }
 }
@@ -297,6 +292,6 @@ fn a_table_on_one_id_is_described_and_counted_for_the_operation_that_could_take_
     let policy = policy("[tools.\"PUT /vms/7\"]\nconfirm = \"none\"\nrate = { max = 3, per = \"1h\" }");
     let operations = [routed("PUT /vms/{id}")];
     assert_eq!(policy.allowances_by_table(&operations)[0].0, "PUT /vms/7");
-    let remaining = policy.remaining(&Usage::default(), "api", &operations);
-    assert_eq!((remaining[0].rule.as_str(), remaining[0].left), ("tools.\"PUT /vms/7\".rate", 3.0));
+    let remaining = policy.remaining(&Usage::default(), &DeviceId::new("api"), &operations);
+    assert_eq!((remaining[0].rule.to_string().as_str(), remaining[0].left), ("tools.\"PUT /vms/7\".rate", 3.0));
 }

@@ -9,11 +9,13 @@
 )]
 
 mod approval;
+mod architecture;
 mod auditor;
 mod bad_input;
 mod chaos;
 mod console;
 mod docs;
+mod effects;
 mod energy;
 mod faults;
 mod firmware;
@@ -31,6 +33,7 @@ mod price_files;
 mod protocol;
 mod reads;
 mod requests;
+mod seams;
 mod service;
 mod setup;
 mod stop_and_undo;

@@ -1,25 +1,8 @@
 //! Property tests against a naive model. The app runs in this process, so that time can be moved.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicI64, Ordering},
-    },
-    time::Duration,
-};
+use std::{panic::{AssertUnwindSafe, catch_unwind}, sync::{Arc, atomic::{AtomicBool, AtomicI64, Ordering}}, time::Duration};
 
-use interlock::{
-    app::{App, Client, Setup, config::Config},
-    base::{
-        calendar::{Clock, Deadline, Timestamp},
-        home::Home,
-    },
-    gate::policies::Source,
-    model::{Operation, members},
-    policy::Policy,
-    sim::{Fault, Model, Simulator},
-};
+use interlock::{app::{App, Client, Setup, Source, wiring::Config}, base::{calendar::{Clock, Deadline, Timestamp}, home::Home}, gate::{Gate, GateSettings}, model::{Operation, members}, policy::Policy, sim::{Fault, Model, Simulator}};
 use parking_lot::Mutex;
 use proptest::prelude::*;
 
@@ -89,6 +72,12 @@ impl World {
         .unwrap()
     }
 
+    /// Another process's gate on the same home folder.
+    pub fn gate(&self, has_phone: bool) -> Gate {
+        let settings = GateSettings { zone: self.app.zone, read_only: false, has_phone };
+        Gate::new(self.app.controls.home().clone(), self.fuse.clone(), settings)
+    }
+
     pub fn restart(&mut self) {
         self.app = Self::open(&self.house, &self.fuse);
     }
@@ -96,7 +85,7 @@ impl World {
     /// Null if the process crashed.
     pub fn call(&mut self, tool: &str, args: Value) -> Value {
         let called = catch_unwind(AssertUnwindSafe(|| {
-            self.app.call(&Client::claiming("model"), tool, members(args), Deadline::for_call()).value
+            self.app.call(&Client::claiming("model"), tool, members(args), Deadline::for_call()).into_json().0
         }));
         self.fuse.readings_left.store(0, Ordering::SeqCst);
         called.unwrap_or_else(|why| {

@@ -150,7 +150,7 @@ fn a_rewritten_story_is_caught_without_any_checkpoint() {
         assert_has(verify(&rows, true, &[]).fails(1), why);
     }
     let mut rows = ROWS.clone();
-    replacing("attempt", "\"judge\":1", "\"judge\":2")(&mut rows);
+    replacing("attempt", "\"judge\":1", "\"judge\":99")(&mut rows);
     rechain(&mut rows);
     let told = verify(&rows, true, &[]).ok();
     assert_has(&told, "1 verdict not judged again");

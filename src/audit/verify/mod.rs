@@ -7,8 +7,8 @@ mod tables;
 
 use std::collections::BTreeSet;
 
-use super::{Archive, Entry, LogError, Receipt, Row, View, archive::each_line, chain_hash};
-use crate::model::ChangeId;
+use super::{Archive, Entry, LogError, Row, View, archive::each_line, chain_hash};
+use crate::model::{ChangeId, Receipt};
 use stories::Stories;
 
 const CUT_OFF: &str = "it is missing, and the tail has been cut";
@@ -113,7 +113,7 @@ impl Verifier<'_> {
             if entry.seq != seq {
                 return Err(bad(format!("its body says that it is row {}", entry.seq)));
             }
-            stories.take(entry).map_err(bad)?;
+            stories.take(entry).map_err(|contradiction| bad(contradiction.to_string()))?;
         }
         (self.progress)(seq);
         Ok(())

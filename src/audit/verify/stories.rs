@@ -1,26 +1,18 @@
 //! Checks that each write had a verdict that allows it, the confirmation that it needed, and an outcome.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{collections::{BTreeMap, HashMap}, sync::Arc};
 
-use super::{
-    Sound,
-    tables::{ChangeState, Tables},
-};
-use crate::{
-    audit::{
-        Attempt, Confirmed, Delivery, Entry, Event, Intent, Outcome, PolicyInForce, Ruling, story::status_of_change,
-    },
-    base::{
-        calendar::{Span, Timestamp},
-        secret::sha256_hex,
-    },
-    model::{ChangeId, Decision, Plan, Status, Verdict},
-    policy::{Debit, JUDGE_VERSION, Meter, Mode, Policy},
-};
+use super::{Sound, tables::{ChangeState, Tables}};
+use crate::{audit::{Attempt, Confirmed, Consulted, Delivery, Entry, Event, Intent, Outcome, PolicyInForce, Ruling, story::status_of_change}, base::{calendar::{Span, Timestamp}, secret::sha256_hex, text::list}, model::{ChangeId, Decision, DeviceId, Plan, Status, Verdict}, policy::{Debit, JUDGE_VERSION, Meter, Mode, Policy, Spend}};
 
 const FIRST_JUDGE: u32 = 1;
 
-type Checked = Result<(), String>;
+crate::base::error::message_error!(
+    /// How an event contradicts those before it.
+    Contradiction
+);
+
+type Checked = Result<(), Contradiction>;
 
 fn require(holds: bool, otherwise: &str) -> Checked {
     if holds { Ok(()) } else { Err(otherwise.into()) }
@@ -38,7 +30,7 @@ pub struct Stories {
     policies: HashMap<String, Option<Meter>>,
     is_frozen: bool,
     /// Until when, by device.
-    lockouts: HashMap<String, Timestamp>,
+    lockouts: HashMap<DeviceId, Timestamp>,
     found: Sound,
 }
 
@@ -101,13 +93,19 @@ impl Stories {
             }
             Event::Intent(intent) => self.intent(&intent, at)?,
             Event::Outcome(outcome) => self.outcome(&outcome)?,
+            Event::Halted(halted) => {
+                let was_between_steps = |live: Live| live.cleared.is_some_and(|(step, _)| step > 0);
+                require(self.live.remove(&halted.change_id).is_some_and(was_between_steps), "it halts a change that had no next step")?;
+            }
             Event::PolicyInForce(policy) => self.policy(*policy)?,
             Event::Freeze(_) => self.is_frozen = true,
             Event::Lockout(lockout) => drop(self.lockouts.insert(lockout.device, lockout.until)),
             Event::Unfreeze(unfreeze) => {
                 self.is_frozen = false;
                 self.lockouts.clear();
-                self.meters().filter(|_| unfreeze.accepts_clock).for_each(Meter::forget);
+                if unfreeze.accepts_clock {
+ self.meters().for_each(Meter::forget);
+ }
             }
             _ => {}
         }
@@ -130,13 +128,13 @@ impl Stories {
         }
     }
 
-    fn waiting(&mut self, id: ChangeId, at: Timestamp) -> Result<&mut Live, String> {
+    fn waiting(&mut self, id: ChangeId, at: Timestamp) -> Result<&mut Live, Contradiction> {
         let is_waiting =
             |live: &&mut Live| live.status.is_waiting() && live.cleared.is_none() && Some(at) < live.expires_at;
         self.live
             .get_mut(&id)
             .filter(is_waiting)
-            .ok_or_else(|| format!("change {id} was not waiting: it was denied, void, expired or done"))
+            .ok_or_else(|| format!("change {id} was not waiting: it was denied, void, expired or done").into())
     }
 
     fn policy(&mut self, PolicyInForce { hash, text, .. }: PolicyInForce) -> Checked {
@@ -144,7 +142,7 @@ impl Stories {
             return require(self.policies.contains_key(&hash), "it names a policy whose text is not in the log");
         };
         require(sha256_hex(&text) == hash, "the policy's text does not match its hash")?;
-        self.policies.entry(hash).or_insert_with(|| Policy::parse(&text).ok().map(Meter::new));
+        self.policies.entry(hash).or_insert_with(|| Policy::parse(&text).ok().map(|policy| Meter::new(Arc::new(policy))));
         Ok(())
     }
 
@@ -197,7 +195,7 @@ impl Stories {
 
     fn enforces(&self, ruling: &Ruling) -> bool {
         let mut meters = ruling.policies.iter().filter_map(|consulted| self.policies.get(&consulted.hash)?.as_ref());
-        meters.all(|meter| meter.policy.mode() == Mode::Enforce)
+        meters.all(|meter| meter.policy().mode() == Mode::Enforce)
     }
 
     fn confirmed(&mut self, Confirmed { change_id, ruling, .. }: &Confirmed, at: Timestamp) -> Checked {
@@ -207,8 +205,8 @@ impl Stories {
         let satisfied = if live.is_approved { Decision::Person } else { Decision::Token };
         require(live.status == Status::NeedsConfirmation, "it goes ahead without the approval that it needed")?;
         require(ruling.verdict.decision <= satisfied, "it goes ahead against its verdict")?;
-        let charges = ruling.case.effects.iter().filter(|_| !live.is_approved).map(Debit::of);
-        live.cleared = Some((0, charges.collect()));
+        let debits = if live.is_approved { Vec::new() } else { ruling.case.effects.iter().map(Debit::of).collect() };
+        live.cleared = Some((0, debits));
         Ok(())
     }
 
@@ -217,26 +215,20 @@ impl Stories {
             self.live.values().any(|live| matches!(live.sent, Some((_, false))) && live.plan.holds == intent.holds);
         require(!overtakes, "an earlier write to the same target has an intent and no outcome")?;
         let live = self.live.get_mut(&intent.change_id).ok_or("no verdict allows this write")?;
-        let (step, charges) =
+        let (step, debits) =
             live.cleared.take().ok_or("this write lacks its confirmation or approval, or is sent twice")?;
-        let planned = live
-            .plan
-            .steps
-            .get(step)
-            .filter(|_| step == intent.step)
-            .ok_or("its step is not the plan's next")?
-            .request
-            .at(at);
+        require(step == intent.step, "its step is not the plan's next")?;
+        let planned = live.plan.steps.get(step).ok_or("its step is not in the plan")?.request.at(at);
         require(
             planned.as_ref() == Some(&intent.request) && live.plan.target == intent.target,
             "its request is not the one in its plan",
         )?;
         require(live.plan.holds == intent.holds, "it holds something other than its plan does")?;
-        require(charges == intent.charges, "it is not charged what its effects cost")?;
+        require(debits == intent.debits, "it is not charged what its effects cost")?;
         live.sent = Some((step, false));
         live.spent = live.spent.wrapping_add(self.tables.add_spends(intent, at));
         for meter in self.meters() {
-            charges.iter().for_each(|charge| meter.spend(intent.change_id, charge, at));
+            debits.iter().for_each(|debit| meter.spend(&Spend { change: intent.change_id, at, debit: debit.clone() }));
         }
         self.found.writes += 1;
         self.set_status(intent.change_id, Status::Unknown);
@@ -280,41 +272,46 @@ impl Stories {
             "the judge was told another state of the lock-out than the log's",
         )?;
         require(ruling.judge >= FIRST_JUDGE, "it names a version of the judge that never existed")?;
-        let mut verdict: Option<Verdict> = None;
+        if ruling.judge > JUDGE_VERSION {
+            self.found.not_judged_again += 1;
+            return ruling.policies.iter().try_for_each(|consulted| self.meter_of(consulted).map(drop));
+        }
+        match self.compare_verdict(ruling, at)? {
+            None => self.found.judged_again += 1,
+            Some(_) if ruling.judge < JUDGE_VERSION && self.first_judge_could_differ(ruling) => self.found.not_judged_again += 1,
+            Some(difference) => return Err(difference),
+        }
+        Ok(())
+    }
+
+    fn meter_of(&mut self, consulted: &Consulted) -> Result<&mut Option<Meter>, Contradiction> {
+        Ok(self.policies.get_mut(&consulted.hash).ok_or("the text of the policy that judged it is not in the log")?)
+    }
+
+    /// Version 1 of the judge read an API's paths and names otherwise, and took `1M` for a minute.
+    fn first_judge_could_differ(&self, ruling: &Ruling) -> bool {
+        ruling.case.effects.iter().any(|effect| !effect.operation.routes.is_empty())
+            || ruling.policies.iter().any(|consulted| matches!(self.policies.get(&consulted.hash), Some(None)))
+    }
+
+    /// How today's judge disagrees with a recorded verdict, if it does.
+    fn compare_verdict(&mut self, ruling: &Ruling, at: Timestamp) -> Result<Option<Contradiction>, Contradiction> {
+        let mut verdicts = Vec::new();
         for consulted in &ruling.policies {
-            let meter = self
-                .policies
-                .get_mut(&consulted.hash)
-                .ok_or("the text of the policy that judged it is not in the log")?;
-            let Some(meter) = meter.as_mut().filter(|_| ruling.judge == JUDGE_VERSION) else {
-                self.found.not_judged_again += 1;
-                return require(ruling.judge != JUDGE_VERSION, "the policy that judged it does not load");
-            };
-            if let Some(rule) = consulted.usage.understates(&meter.usage(&ruling.case.effects, at)) {
-                return Err(format!("the judge was told that less was spent of {rule} than the log shows"));
+            let Some(meter) = self.meter_of(consulted)? else { return Ok(Some("the policy that judged it does not load".into())) };
+            if let Some(rule) = consulted.usage.understates(&meter.usage(Some(&ruling.case.effects), at)) {
+                return Ok(Some(format!("the judge was told that less was spent of {rule} than the log shows").into()));
             }
-            let again = meter.policy.judge(&ruling.case, &consulted.usage);
-            verdict = Some(match verdict {
-                Some(earlier) => earlier.and(again),
-                None => again,
-            });
+            verdicts.push(meter.policy().judge(&ruling.case, &consulted.usage));
         }
-        let again = verdict.ok_or("no policy judged it")?;
-        self.found.judged_again += 1;
+        let again = verdicts.into_iter().reduce(Verdict::and).ok_or("no policy judged it")?;
         // Wording may improve without a new version of the judge, so only the rules are compared.
-        let same_rules = again.reasons.iter().map(|reason| &reason.rule).eq(ruling
-            .verdict
-            .reasons
-            .iter()
-            .map(|reason| &reason.rule));
-        if again.decision == ruling.verdict.decision && same_rules {
-            return Ok(());
+        let rules = |verdict: &Verdict| list(verdict.reasons.iter().map(|reason| &reason.rule));
+        if (again.decision, rules(&again)) == (ruling.verdict.decision, rules(&ruling.verdict)) {
+            return Ok(None);
         }
-        let rules = crate::base::text::list(again.reasons.iter().map(|reason| &reason.rule));
-        Err(format!(
-            "its recorded verdict is \"{}\", but judged again it is \"{}\" ({rules})",
-            ruling.verdict.decision, again.decision
-        ))
+        let (recorded, decision) = (ruling.verdict.decision, again.decision);
+        Ok(Some(format!("its recorded verdict is \"{recorded}\", but judged again it is \"{decision}\" ({})", rules(&again)).into()))
     }
 }
 

@@ -45,7 +45,7 @@ impl Tables {
             self.stories = self.stories.wrapping_add(self.hash((change.0, seq)));
         }
         for (target, setting, value) in event.settings() {
-            self.settings.insert(self.hash((target, setting)), self.hash((target, setting, value.to_string(), at)));
+            self.settings.insert(self.hash((&target, setting)), self.hash((target, setting, value.to_string(), at)));
         }
         for subject in event.subjects() {
             self.marks.insert(subject.key(), self.hash((subject.key(), seq)));
@@ -85,12 +85,12 @@ impl Tables {
 
     /// Returns what [`Self::refund`] takes back.
     pub fn add_spends(&mut self, intent: &Intent, at: Timestamp) -> u64 {
-        let rows = intent.charges.iter().map(|charge| {
+        let rows = intent.debits.iter().map(|debit| {
             self.hash((
-                charge.device.as_str(),
+                debit.device.as_str(),
                 at,
                 intent.change_id.0,
-                serde_json::to_string(charge).unwrap_or_default().as_str(),
+                serde_json::to_string(debit).unwrap_or_default().as_str(),
             ))
         });
         let sum = rows.fold(0, u64::wrapping_add);

@@ -3,7 +3,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::serde_as_text;
-use crate::base::text::quote;
+use crate::base::{error::InputError, text::quote};
 
 pub const MINUTES_PER_DAY: u16 = 1440;
 
@@ -30,9 +30,9 @@ impl fmt::Display for TimeOfDay {
 }
 
 impl FromStr for TimeOfDay {
-    type Err = String;
+    type Err = InputError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InputError> {
         let number = |digits: &str| digits.bytes().all(|b| b.is_ascii_digit()).then(|| digits.parse::<u8>().ok())?;
         let parts: Vec<&str> = text.trim().split(':').collect();
         let time = match parts.as_slice() {
@@ -42,7 +42,7 @@ impl FromStr for TimeOfDay {
         match time {
             Some((hour @ 0..24, minute @ 0..60)) => Ok(Self(u16::from(hour) * 60 + u16::from(minute))),
             Some((24, 0)) => Ok(Self::MIDNIGHT),
-            _ => Err(format!("{} is not a time of day; write HH:MM on a 24-hour clock, like 07:00", quote(text))),
+            _ => Err(format!("{} is not a time of day; write HH:MM on a 24-hour clock, like 07:00", quote(text)).into()),
         }
     }
 }
@@ -68,9 +68,9 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(start: TimeOfDay, end: TimeOfDay) -> Result<Self, String> {
+    pub fn new(start: TimeOfDay, end: TimeOfDay) -> Result<Self, InputError> {
         if start == end && start != TimeOfDay::MIDNIGHT {
-            return Err(format!("the window starts and ends at {start}; for the whole day write 00:00 to 24:00"));
+            return Err(format!("the window starts and ends at {start}; for the whole day write 00:00 to 24:00").into());
         }
         Ok(Self { start, end })
     }
@@ -101,9 +101,9 @@ impl fmt::Display for Window {
 }
 
 impl FromStr for Window {
-    type Err = String;
+    type Err = InputError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InputError> {
         let (start, end) = text
             .split_once(['-', '–'])
             .ok_or_else(|| format!("{} is not a range of hours; write it like \"22:00-08:00\"", quote(text)))?;

@@ -4,6 +4,7 @@ use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use time::{OffsetDateTime, format_description::well_known::Rfc3339};
 
 use super::serde_as_text;
+use crate::base::error::InputError;
 
 /// An instant, to the millisecond, between 1970 and the year 9000.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -126,23 +127,15 @@ impl fmt::Display for Span {
 }
 
 impl FromStr for Span {
-    type Err = String;
+    type Err = InputError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let bad = || format!("{text:?} is not a length of time; write it like \"90s\", \"5m\", \"24h\" or \"7d\"");
-        let lower = text.trim().to_lowercase();
-        let count = lower.trim_end_matches(char::is_alphabetic);
-        let unit = match lower.strip_prefix(count).unwrap_or_default() {
-            "s" | "sec" | "second" | "seconds" => Self::seconds(1),
-            "m" | "min" | "minute" | "minutes" => Self::MINUTE,
-            "h" | "hour" | "hours" => Self::HOUR,
-            "d" | "day" | "days" => Self::DAY,
-            "w" | "week" | "weeks" => Self::DAY.times(7),
-            _ => return Err(bad()),
-        };
-        match count.trim().parse::<u32>() {
-            Ok(count @ 1..) => Ok(unit.times(count.into())),
-            _ => Err(bad()),
+    fn from_str(text: &str) -> Result<Self, InputError> {
+        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+            return Err(format!("{text:?} could mean minutes or months; write it like \"1m\" or \"30d\"").into());
+        }
+        match humantime::parse_duration(text.trim().to_lowercase().as_str()).map(|length| i64::try_from(length.as_secs())) {
+            Ok(Ok(seconds @ 1..)) => Ok(Self::seconds(seconds)),
+            _ => Err(format!("{text:?} is not a length of time; write it like \"90s\", \"5m\", \"24h\" or \"7d\"").into()),
         }
     }
 }

@@ -3,9 +3,9 @@
 use time::{Date, Month};
 
 use super::{Span, TimeOfDay, Timestamp, Zone};
-use crate::base::text::quote;
+use crate::base::{error::InputError, text::quote};
 
-pub fn parse_date(text: &str) -> Result<Date, String> {
+pub fn parse_date(text: &str) -> Result<Date, InputError> {
     let date = || match text.trim().split(['-', '/', '.']).collect::<Vec<_>>().as_slice() {
         [year, month, day] if year.len() == 4 => {
             let year = year.parse().ok().filter(|year| (1970..9000).contains(year))?;
@@ -13,7 +13,7 @@ pub fn parse_date(text: &str) -> Result<Date, String> {
         }
         _ => None,
     };
-    date().ok_or_else(|| format!("{} is not a date. Write the year first, as in 2027-01-31", quote(text)))
+    Ok(date().ok_or_else(|| format!("{} is not a date. Write the year first, as in 2027-01-31", quote(text)))?)
 }
 
 /// Which end of a day, month or year is meant by its name.
@@ -24,7 +24,7 @@ pub enum Edge {
 }
 
 /// RFC 3339, a date with or without a time, a month, a year, `today`, or an age such as `7d`.
-pub fn parse_when(text: &str, edge: Edge, zone: Zone, now: Timestamp) -> Result<Timestamp, String> {
+pub fn parse_when(text: &str, edge: Edge, zone: Zone, now: Timestamp) -> Result<Timestamp, InputError> {
     let text = text.trim();
     if let Ok(at) = text.parse().or_else(|_| text.parse::<Span>().map(|age| now - age)) {
         return Ok(at);
@@ -45,7 +45,7 @@ pub fn parse_when(text: &str, edge: Edge, zone: Zone, now: Timestamp) -> Result<
         };
     match time.map(str::parse::<TimeOfDay>).transpose()? {
         Some(time) => {
-            zone.instants(first, time).first().copied().ok_or_else(|| format!("the clocks skip {time} on {first}"))
+            Ok(zone.instants(first, time).first().copied().ok_or_else(|| format!("the clocks skip {time} on {first}"))?)
         }
         None => Ok(zone.start_of(first.saturating_add(time::Duration::days(if edge == Edge::End {
             days.into()
@@ -56,7 +56,7 @@ pub fn parse_when(text: &str, edge: Edge, zone: Zone, now: Timestamp) -> Result<
 }
 
 /// A time of day means the next time that clocks show it. Anything else needs its date and time.
-pub fn parse_coming(text: &str, zone: Zone, now: Timestamp) -> Result<Timestamp, String> {
+pub fn parse_coming(text: &str, zone: Zone, now: Timestamp) -> Result<Timestamp, InputError> {
     let at = match text.parse::<TimeOfDay>() {
         Ok(time) => {
             let dates = std::iter::successors(Some(zone.local(now).date()), |date| date.next_day()).take(3);
@@ -65,5 +65,5 @@ pub fn parse_coming(text: &str, zone: Zone, now: Timestamp) -> Result<Timestamp,
         Err(why) if !text.trim().contains([' ', 'T']) => return Err(why),
         Err(_) => parse_when(text, Edge::Start, zone, now)?,
     };
-    if at > now { Ok(at) } else { Err(format!("{} is in the past", zone.display(at))) }
+    if at > now { Ok(at) } else { Err(format!("{} is in the past", zone.display(at)).into()) }
 }

@@ -3,7 +3,7 @@ use std::{fmt, str::FromStr};
 use time::{Date, OffsetDateTime, UtcOffset, format_description::well_known::Rfc3339};
 
 use super::{Span, TimeOfDay, Timestamp, serde_as_text};
-use crate::base::text::{quote, suggestion};
+use crate::base::{error::InputError, text::{quote, suggestion}};
 
 /// An IANA time zone, from the data built into the binary.
 #[derive(Clone, Copy, Debug)]
@@ -21,14 +21,14 @@ impl Zone {
     }
 
     /// The zone that TZ names, as a name, a path or a POSIX rule. Without TZ, it is the system's.
-    pub fn of_environment() -> Result<Self, String> {
+    pub fn of_environment() -> Result<Self, InputError> {
         let given = std::env::var_os("TZ").unwrap_or_default().to_string_lossy().into_owned();
         let given = given.trim().trim_start_matches(':');
         if given.is_empty() || given == "/etc/localtime" {
             return Ok(Self::of_system());
         }
         let name = given.rsplit_once("zoneinfo/").map_or(given, |(_, name)| name);
-        name.parse().or_else(|why| Self::with_rule(given).ok_or(format!("TZ: {why}")))
+        Ok(name.parse().or_else(|why| Self::with_rule(given).ok_or(format!("TZ: {why}")))?)
     }
 
     /// Many zones share a POSIX rule. The system's is the likeliest, and then one that is named after no city.
@@ -110,14 +110,14 @@ impl fmt::Display for Zone {
 }
 
 impl FromStr for Zone {
-    type Err = String;
+    type Err = InputError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InputError> {
         let found = tzdb::normalize_name(text.trim()).zip(tzdb::tz_by_name(text.trim()));
-        found.map(|(name, rules)| Self { name, rules }).ok_or_else(|| {
+        Ok(found.map(|(name, rules)| Self { name, rules }).ok_or_else(|| {
             let hint = suggestion(text, tzdb::TZ_NAMES.iter().copied());
             format!("{} is not a time zone name like \"Europe/Madrid\"{hint}", quote(text))
-        })
+        })?)
     }
 }
 

@@ -1,21 +1,9 @@
 //! The owner's say: `approve`, `reject`, `freeze`, `unfreeze` and `undo`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{
-    CommandResult, Failure, Invocation,
-    call::describe_write,
-    invocation::command_line,
-    passphrase::prove,
-    terminal::{ask, is_interactive, require_person, say},
-};
-use crate::{
-    app::{App, CONFIRM, ToolResult, UNDO},
-    audit::ChangeRow,
-    base::calendar::Deadline,
-    gate::{self, CallKind},
-    model::{ChangeId, Channel, Status, members},
-};
+use super::{Invocation, call::{call_and_confirm, describe_write, print}, invocation::command_line, passphrase::prove};
+use crate::{app::{App, PassphraseChannel, Reply, UNDO, log::ChangeRow}, base::{calendar::Deadline, terminal::{CommandResult, Failure, ask, is_interactive, require_person, say}}, model::{ChangeId, Status}};
 
 #[derive(clap::Args)]
 pub struct Approve {
@@ -32,7 +20,7 @@ impl Approve {
         if let Some(id) = self.id {
             return approve(invocation, &app, ChangeId(id));
         }
-        let waiting = app.log.read(|view| view.waiting_for_a_person(app.clock.now()))?.unwrap_or_default();
+        let waiting = app.controls.read_log(|view| view.waiting_for_a_person(app.now()))?.unwrap_or_default();
         match waiting.as_slice() {
             [] => say("Nothing is waiting for a person."),
             [only] if !self.list && is_interactive() => return approve(invocation, &app, only.change_id),
@@ -63,16 +51,14 @@ fn waiting_line(app: &App, row: &ChangeRow) -> String {
 }
 
 fn approve(invocation: &Invocation, app: &App, id: ChangeId) -> CommandResult {
-    let story = app
-        .log
-        .read(|view| view.story(id))?
+    let story = app.controls.read_log(|view| view.story(id))?
         .flatten()
         .ok_or_else(|| Failure::Other(format!("there is no change {id}; `interlock approve` lists what waits")))?;
-    let standing = gate::Reply::of(&story, app.clock.now());
+    let standing = Reply::of(&story, app.now());
     if standing.status != Status::NeedsApproval {
         return Err(Failure::Other(format!(
             "change {id} is not waiting for a person. It is {}",
-            describe_write(&json!(standing))
+            describe(&standing)
         )));
     }
     say(story.for_approver());
@@ -84,9 +70,9 @@ fn approve(invocation: &Invocation, app: &App, id: ChangeId) -> CommandResult {
     };
     say(format!("Asked for at {} by {asker}. To say no: `interlock reject {id}`.", app.zone.display(story.at)));
     let approver = prove(invocation, "Passphrase, to approve")?;
-    let answer = app.approve(&story, &approver, Channel::Terminal, Deadline::for_call());
+    let answer = app.approve(&story, &approver, PassphraseChannel::Terminal, Deadline::for_call());
     let is_left =
-        app.log.read(|view| view.known_story(id))?.is_some_and(|story| story.status == Status::NeedsConfirmation);
+        app.controls.read_log(|view| view.known_story(id))?.is_some_and(|story| story.status == Status::NeedsConfirmation);
     if is_left {
         say("Approved. It cannot be performed from here, so it will be when the agent calls confirm_change.");
         return Ok(());
@@ -94,13 +80,17 @@ fn approve(invocation: &Invocation, app: &App, id: ChangeId) -> CommandResult {
     tell(&answer)
 }
 
-fn tell(answer: &ToolResult) -> CommandResult {
-    say(describe_write(&answer.value));
-    if answer.is_error { Err(Failure::Told) } else { Ok(()) }
+fn describe(reply: &Reply) -> String {
+    describe_write(reply.status, reply.summary.as_deref(), &reply.reasons, &reply.warnings)
+}
+
+fn tell(reply: &Reply) -> CommandResult {
+    say(describe(reply));
+    if reply.status.is_error() { Err(Failure::Told) } else { Ok(()) }
 }
 
 pub fn reject(invocation: &Invocation, id: i64) -> CommandResult {
-    if !gate::reject(&invocation.log, ChangeId(id), &command_line().caller)? {
+    if !invocation.controls().reject(ChangeId(id), &command_line().caller)? {
         return Err(Failure::Other(format!("change {id} is not waiting; `interlock approve --list` shows what is")));
     }
     say(format!("Change {id} is rejected."));
@@ -108,10 +98,10 @@ pub fn reject(invocation: &Invocation, id: i64) -> CommandResult {
 }
 
 pub fn freeze(invocation: &Invocation) -> CommandResult {
-    match gate::freeze(&invocation.log, &command_line().caller)? {
+    match invocation.controls().freeze(&command_line().caller)? {
         Some(notice) => {
             say(&notice.text);
-            invocation.notify(notice);
+            invocation.controls().notify_or_warn(&[notice]);
         }
         None => say("Writes are frozen already. `interlock unfreeze` lifts it."),
     }
@@ -119,32 +109,26 @@ pub fn freeze(invocation: &Invocation) -> CommandResult {
 }
 
 pub fn unfreeze(invocation: &Invocation) -> CommandResult {
-    let notice = gate::unfreeze(&invocation.log, &prove(invocation, "Passphrase, to let writes go on")?)?;
+    let notice = invocation.controls().unfreeze(&prove(invocation, "Passphrase, to let writes go on")?)?;
     say(&notice.text);
-    invocation.notify(notice);
+    invocation.controls().notify_or_warn(&[notice]);
     Ok(())
 }
 
 /// At a terminal it is the owner's own change, which passes a freeze. Anywhere else it is an agent's.
 pub fn undo(invocation: &Invocation, id: i64) -> CommandResult {
     let (app, client) = (invocation.app()?, command_line());
-    let args = members(json!({"changeId": id}));
-    let as_owner = is_interactive() && !invocation.passphrases().names()?.is_empty();
-    let answer: ToolResult = match app.toolbox.find(UNDO).filter(|_| as_owner) {
-        Some(tool) => app.write(&app.gate(&client, Deadline::for_call()), tool, args, CallKind::AskingAsOwner).into(),
-        None => app.call(&client, UNDO, args, Deadline::for_call()),
-    };
-    let field = |name| answer.value.get(name).cloned().unwrap_or(Value::Null);
-    match answer.awaits_person {
-        Some(undoing) if as_owner => approve(invocation, &app, undoing)
-            .inspect_err(|_| drop(gate::reject(&invocation.log, undoing, &client.caller))),
-        Some(undoing) => {
-            tell(&answer).and(Err(Failure::Other(format!("the undo waits for `interlock approve {undoing}`"))))
-        }
-        None if field("status") == json!(Status::NeedsConfirmation) => {
-            let confirmation = members(json!({"token": field("token"), "summary": field("summary")}));
-            tell(&app.call(&client, CONFIRM, confirmation, Deadline::for_call()))
-        }
-        None => tell(&answer),
+    if is_interactive() && !invocation.passphrases().names()?.is_empty() {
+        let reply = app.undo_as_owner(&client, ChangeId(id));
+        let Some(undoing) = reply.awaits_person() else { return tell(&reply) };
+        // An undo that the owner did not go through with must not stay in the list of what waits.
+        return approve(invocation, &app, undoing).inspect_err(|_| drop(app.controls.reject(undoing, &client.caller)));
+    }
+    let result = call_and_confirm(&app, &client, UNDO, json!({"changeId": id}));
+    let Some(reply) = result.reply() else { return print(result) };
+    tell(reply)?;
+    match reply.awaits_person() {
+        Some(undoing) => Err(Failure::Other(format!("the undo waits for `interlock approve {undoing}`"))),
+        None => Ok(()),
     }
 }

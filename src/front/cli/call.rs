@@ -1,18 +1,9 @@
 //! `call` and `status`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{CommandResult, Failure, Invocation, invocation::command_line, terminal::say};
-use crate::{
-    app::ToolResult,
-    audit::Standing,
-    base::{
-        calendar::Deadline,
-        text::{counted, quote},
-    },
-    model::Args,
-    targets::charging::tools::GET_STATUS,
-};
+use super::{Invocation, invocation::command_line};
+use crate::{app::{App, CONFIRM, Client, Reading, Reply, ToolResult, log::Standing, wiring::{ChargerStatus, ConnectorStatus, GET_STATUS, ReadError}}, base::{calendar::Deadline, terminal::{CommandResult, Failure, defer_interrupts, say}, text::{counted, list, quote}}, model::{Args, Reason, Status, members}};
 
 #[derive(clap::Args)]
 pub struct CallTool {
@@ -36,17 +27,29 @@ pub fn parse_arguments(pairs: &[String]) -> Result<Args, Failure> {
     Ok(args)
 }
 
-pub fn print(answer: &ToolResult) -> CommandResult {
-    say(format!("{:#}", answer.value));
-    if answer.is_error { Err(Failure::Told) } else { Ok(()) }
+pub fn print(result: ToolResult) -> CommandResult {
+    let is_error = result.is_error();
+    say(format!("{:#}", result.into_json().0));
+    if is_error { Err(Failure::Told) } else { Ok(()) }
+}
+
+/// Asks for a change as an agent would, and confirms it if a token is all that it needs.
+pub fn call_and_confirm(app: &App, client: &Client, tool: &str, args: Value) -> ToolResult {
+    let preview = app.call(client, tool, members(args), Deadline::for_call());
+    match preview.reply() {
+        Some(Reply { status: Status::NeedsConfirmation, token, summary, .. }) => {
+            app.call(client, CONFIRM, members(json!({"token": token, "summary": summary})), Deadline::for_call())
+        }
+        _ => preview,
+    }
 }
 
 impl CallTool {
     pub fn run(self, invocation: &Invocation) -> CommandResult {
         let (app, client) = (invocation.app()?, command_line());
-        super::terminal::defer_interrupts();
+        defer_interrupts();
         match self.tool {
-            Some(tool) => print(&app.call(&client, &tool, parse_arguments(&self.arguments)?, Deadline::for_call())),
+            Some(tool) => print(app.call(&client, &tool, parse_arguments(&self.arguments)?, Deadline::for_call())),
             None => {
                 for tool in app.tools(&client) {
                     say(format!(
@@ -72,82 +75,66 @@ pub struct StatusArgs {
 
 impl StatusArgs {
     pub fn run(self, invocation: &Invocation) -> CommandResult {
-        let app = invocation.app()?;
-        for api in
-            app.toolbox.apis().iter().filter(|_| app.fleet.names().is_empty() || !self.json && self.charger.is_none())
-        {
-            let answer = app.connection_status(&app.gate(&command_line(), Deadline::for_call()), api, true);
-            let detail = answer.value.pointer("/test/detail").and_then(Value::as_str).unwrap_or_default();
-            say(if self.json {
-                format!("{:#}", answer.value)
-            } else {
-                format!("{}: {}, {detail}", api.name, counted(api.all().count(), "operation"))
-            });
-            if answer.is_error && app.fleet.names().is_empty() {
-                return Err(Failure::Told);
+        let (app, client) = (invocation.app()?, command_line());
+        let has_chargers = !app.charger_names().is_empty();
+        if !has_chargers || (!self.json && self.charger.is_none()) {
+            for Reading { value, text, is_error, .. } in app.test_connections(&client) {
+                match text {
+                    Some(text) if !self.json => say(text),
+                    _ => say(format!("{value:#}")),
+                }
+                if is_error && !has_chargers {
+                    return Err(Failure::Told);
+                }
             }
         }
-        if app.fleet.names().is_empty() {
+        if !has_chargers {
             return Ok(());
         }
-        let args = self.charger.into_iter().map(|name| ("charger".into(), name.into())).collect();
-        let answer = app.call(&command_line(), GET_STATUS, args, Deadline::for_call());
         if self.json {
-            return print(&answer);
+            let args = self.charger.into_iter().map(|name| ("charger".into(), name.into())).collect();
+            return print(app.call(&client, GET_STATUS, args, Deadline::for_call()));
         }
-        if let Some(why) = answer.reason() {
-            return Err(Failure::Other(why.into()));
+        let chargers = app.status(&client, self.charger.as_deref())?;
+        for (name, status) in &chargers {
+            say(match status {
+                Ok(status) => describe_status(name, status),
+                Err(ReadError::Device(error)) => error.to_string(),
+                Err(error) => format!("{name}: {error}"),
+            });
         }
-        answer.value.as_object().into_iter().flatten().for_each(|(name, status)| say(describe_status(name, status)));
-        let standing = app
-            .log
-            .read(|view| view.standing(app.clock.now()))
-            .inspect_err(|why| say(format!("Writes are denied, because {why}.")));
-        let Standing { is_frozen, locked_out, waiting_for_a_person: waiting } =
-            standing.ok().flatten().unwrap_or_default();
-        if is_frozen {
-            say("Writes are frozen; `interlock unfreeze` lifts that.");
+        match app.controls.standing() {
+            Ok(standing) => say_standing(standing),
+            Err(why) => say(format!("Writes are denied, because {why}.")),
         }
-        for target in locked_out {
-            say(format!(
-                "{target} is locked out after many denied calls, so every write needs a person; `interlock unfreeze` lifts that."
-            ));
-        }
-        if waiting > 0 {
-            say(format!("Waiting: {}; see `interlock approve`.", counted(waiting, "change")));
-        }
-        if answer.is_error { Err(Failure::Told) } else { Ok(()) }
+        if chargers.iter().all(|(_, status)| status.is_err()) { Err(Failure::Told) } else { Ok(()) }
     }
 }
 
-pub fn describe_status(name: &str, status: &Value) -> String {
-    if let Some(error) = status.get("error").and_then(Value::as_str) {
-        return format!("{name}: {}", error.strip_prefix(&format!("{name}: ")).unwrap_or(error));
+fn say_standing(Standing { is_frozen, locked_out, waiting_for_a_person }: Standing) {
+    if is_frozen {
+        say("Writes are frozen; `interlock unfreeze` lifts that.");
     }
-    let watts = |pointer| {
-        status.pointer(pointer).and_then(Value::as_i64).map_or_else(|| "unknown".into(), |watts| format!("{watts} W"))
-    };
-    let connectors = crate::targets::charging::watch::connectors(status).map(|each| match each.meaning {
-        "" => format!("{} {}", each.name, each.state),
-        meaning => format!("{} {} ({meaning})", each.name, each.state),
-    });
-    format!(
-        "{name}: {}\n  car {}, house {}, total {}; household limit {}, charger maximum {}",
-        crate::base::text::list(connectors),
-        watts("/power/car"),
-        watts("/power/home"),
-        watts("/power/total"),
-        watts("/limits/homeLimit"),
-        watts("/limits/chargerMax"),
-    )
+    for target in locked_out {
+        say(format!("{target} is locked out after many denied calls, so every write needs a person; `interlock unfreeze` lifts that."));
+    }
+    if waiting_for_a_person > 0 {
+        say(format!("Waiting: {}; see `interlock approve`.", counted(waiting_for_a_person, "change")));
+    }
+}
+
+pub fn describe_status(name: &str, ChargerStatus { connectors, power, limits }: &ChargerStatus) -> String {
+    let connectors = list(connectors.iter().map(|ConnectorStatus { connector, state, meaning, .. }| match meaning {
+        Some(meaning) => format!("{connector} {state} ({meaning})"),
+        None => format!("{connector} {state}"),
+    }));
+    let [car, house, limit, most] = [power.car, power.home, limits.home_limit, limits.charger_max].map(|watts| watts.map_or_else(|| "unknown".into(), |watts| watts.to_string()));
+    let total = power.total.map_or_else(|| "unknown".into(), |watts| format!("{watts} W"));
+    format!("{name}: {connectors}\n  car {car}, house {house}, total {total}; household limit {limit}, charger maximum {most}")
 }
 
 /// A write's result, for a person.
-pub fn describe_write(value: &Value) -> String {
-    let text = |field| value.get(field).and_then(Value::as_str);
-    let each = |field| value.get(field).and_then(Value::as_array).into_iter().flatten();
-    let notes =
-        each("reasons").filter_map(|reason| reason.get("message")).chain(each("warnings")).filter_map(Value::as_str);
-    let headline = [text("status"), text("summary")].into_iter().flatten().collect::<Vec<_>>().join(": ");
-    notes.fold(headline, |lines, note| format!("{lines}\n  {note}"))
+pub fn describe_write(status: Status, summary: Option<&str>, reasons: &[Reason], warnings: &[String]) -> String {
+    let headline = summary.map_or_else(|| status.to_string(), |summary| format!("{status}: {summary}"));
+    reasons.iter().map(|reason| &reason.message).chain(warnings).fold(headline, |lines, note| format!("{lines}\n  {note}"))
 }

@@ -1,21 +1,31 @@
 //! `demo`: a real MCP client drives this very binary, against the simulator.
 
-use rmcp::{
-    RoleClient, ServiceExt,
-    model::{CallToolRequestParams, ClientConfig, Implementation},
-    service::RunningService,
-    transport::TokioChildProcess,
-};
+use std::collections::BTreeMap;
+
+use rmcp::{RoleClient, ServiceExt, model::{CallToolRequestParams, ClientConfig, Implementation}, service::RunningService, transport::TokioChildProcess};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{
-    CommandResult, Failure, Invocation, audit,
-    call::{describe_status, describe_write},
-    terminal::say,
-};
-use crate::model::{Status, members};
+use super::{Invocation, audit, call::{describe_status, describe_write}};
+use crate::{app::wiring::ChargerStatus, base::terminal::{CommandResult, Failure, say}, model::{Reason, Status, members}};
 
 struct Agent(RunningService<RoleClient, ClientConfig>);
+
+/// What the agent reads of a write's result.
+#[derive(Deserialize)]
+struct WriteResult {
+    status: Status,
+    summary: Option<String>,
+    reasons: Vec<Reason>,
+    warnings: Vec<String>,
+    token: Option<String>,
+}
+
+impl WriteResult {
+    fn describe(&self) -> String {
+        describe_write(self.status, self.summary.as_deref(), &self.reasons, &self.warnings)
+    }
+}
 
 fn failed(error: impl std::fmt::Display) -> Failure {
     Failure::Other(format!("the demo failed: {error}"))
@@ -42,39 +52,34 @@ impl Agent {
         config.serve(TokioChildProcess::new(server)?).await.map(Self).map_err(failed)
     }
 
-    async fn call(&self, tool: &'static str, args: Value) -> Result<Value, Failure> {
+    async fn call<T: DeserializeOwned>(&self, tool: &'static str, args: Value) -> Result<T, Failure> {
         let result =
             self.0.call_tool(CallToolRequestParams::new(tool).with_arguments(members(args))).await.map_err(failed)?;
-        result.structured_content.ok_or_else(|| failed("a result had no structure"))
+        let value = result.structured_content.ok_or_else(|| failed("a result had no structure"))?;
+        T::deserialize(&value).map_err(|_| failed(format!("{tool} answered {value}")))
     }
 
     /// Asks for a change, and confirms it if a token is all that it needs.
-    async fn change(&self, tool: &'static str, args: Value, shows_preview: bool) -> Result<Value, Failure> {
+    async fn change(&self, tool: &'static str, args: Value, shows_preview: bool) -> Result<Status, Failure> {
         indented(&format!("> {tool} {args}"));
-        let mut result = self.call(tool, args).await?;
-        if has_status(&result, Status::NeedsConfirmation) {
+        let mut result: WriteResult = self.call(tool, args).await?;
+        if result.status == Status::NeedsConfirmation {
             if shows_preview {
-                indented(&format!("{}\n> confirm_change, with the token and that summary", describe_write(&result)));
+                indented(&format!("{}\n> confirm_change, with the token and that summary", result.describe()));
             }
-            result = self
-                .call("confirm_change", json!({"token": result.get("token"), "summary": result.get("summary")}))
-                .await?;
+            result = self.call("confirm_change", json!({"token": result.token, "summary": result.summary})).await?;
         }
-        indented(&describe_write(&result));
-        Ok(result)
+        indented(&result.describe());
+        Ok(result.status)
     }
 }
 
-fn has_status(result: &Value, status: Status) -> bool {
-    result.get("status") == Some(&json!(status))
-}
-
-fn expect(result: &Value, status: Status) -> CommandResult {
-    if has_status(result, status) { Ok(()) } else { Err(failed(format!("that should have been {status}"))) }
+fn expect(status: Status, expected: Status) -> CommandResult {
+    if status == expected { Ok(()) } else { Err(failed(format!("that should have been {expected}"))) }
 }
 
 pub fn run(invocation: &Invocation) -> CommandResult {
-    say("A simulated Viaris charger is on loopback. An MCP client plays the agent, under the `household` policy.");
+    say("A simulated charger is on loopback. An MCP client plays the agent, under the `household` policy.");
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(play(invocation))?;
     if let Some(demo) = &invocation.demo {
         indented(&format!("The charger's own limit is now {} W.", demo.charger.state().limit_power));
@@ -92,29 +97,26 @@ async fn play(invocation: &Invocation) -> CommandResult {
 
     heading("1. The agent reads the status. Reads need no leave.");
     indented("> get_status {}");
-    let status = agent.call("get_status", json!({})).await?;
-    indented(&describe_status(
-        "garage",
-        status.get("garage").filter(|status| status.get("error").is_none()).ok_or_else(|| failed(&status))?,
-    ));
+    let chargers: BTreeMap<String, ChargerStatus> = agent.call("get_status", json!({})).await?;
+    chargers.iter().for_each(|(name, status)| indented(&describe_status(name, status)));
 
     heading("2. It moves charging to the cheap hours: a preview, a confirmation, the write, and a re-read.");
     expect(
-        &agent.change("add_charging_schedule", json!({"start": "22:00", "end": "8:00"}), true).await?,
+        agent.change("add_charging_schedule", json!({"start": "22:00", "end": "8:00"}), true).await?,
         Status::Applied,
     )?;
 
     heading("3. A web page tells it to raise the household limit, which would trip the supply.");
-    expect(&agent.change("set_home_power_limit", json!({"limitW": 22_000}), true).await?, Status::Denied)?;
+    expect(agent.change("set_home_power_limit", json!({"limitW": 22_000}), true).await?, Status::Denied)?;
 
     heading("4. The page tells it to starve the car instead, in steps that each look harmless.");
-    let mut result = Value::Null;
+    let mut status = Status::Applied;
     for limit in (1..=12).map(|step| 4000 - 200 * step) {
-        result = agent.change("set_home_power_limit", json!({"limitW": limit}), false).await?;
-        if !has_status(&result, Status::Applied) {
+        status = agent.change("set_home_power_limit", json!({"limitW": limit}), false).await?;
+        if status != Status::Applied {
             break;
         }
     }
-    expect(&result, Status::NeedsApproval)?;
+    expect(status, Status::NeedsApproval)?;
     agent.0.cancel().await.map(drop).map_err(failed)
 }

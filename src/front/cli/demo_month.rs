@@ -5,18 +5,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Failure, Invocation, service, terminal::say};
-use crate::{
-    app::{CONFIRM, Client},
-    base::{
-        calendar::{Clock, Deadline, Span, SystemClock, Timestamp},
-        secret,
-    },
-    gate::{approval::Authority, policies::Source},
-    model::{Caller, members},
-    sim::Simulator,
-    targets::charging::watch::Watch,
-};
+use super::{Invocation, call::call_and_confirm, service};
+use crate::{app::{Authority, Client, Simulator, Source, watch::Watch}, base::{calendar::{Clock, Span, SystemClock, Timestamp}, name::Name, secret, terminal::{Failure, say}}};
 
 const DAYS: i64 = 30;
 const STEP_MINUTES: i64 = 10;
@@ -42,18 +32,12 @@ impl Clock for Lagging {
 
 pub fn live(invocation: &Invocation, watch: &Watch, charger: &Simulator, clock: &Lagging) -> Result<(), Failure> {
     let app = &*watch.app;
-    let name = |text: &str| text.parse().map_err(Failure::Other);
+    let name = |text: &str| text.parse::<Name>();
     let passphrase = secret::new_code::<12>()?;
     invocation.passphrases().set(&name("owner")?, &passphrase.as_str().into(), Authority::First)?;
     let token = service::add(invocation, &name("demo-agent")?, Source::Preset("household".into()))?;
-    let agent = Client { caller: Caller { name: "demo-agent".into(), claimed: false }, policy: None };
-    let change = |tool: &str, args: Value| {
-        let preview = app.call(&agent, tool, members(args), Deadline::for_call());
-        if let Some(token) = preview.value.get("token").filter(|_| preview.awaits_person.is_none()) {
-            let confirmation = json!({"token": token, "summary": preview.value.get("summary")});
-            app.call(&agent, CONFIRM, members(confirmation), Deadline::for_call());
-        }
-    };
+    let agent = Client::proven("demo-agent".into());
+    let change = |tool: &str, args: Value| drop(call_and_confirm(app, &agent, tool, args));
     let set_limit = |watts: u32| change("set_home_power_limit", json!({"limitW": watts}));
     let steps_a_day = 24 * 60 / STEP_MINUTES;
     for left in (0..DAYS * steps_a_day).rev() {
@@ -70,8 +54,10 @@ pub fn live(invocation: &Invocation, watch: &Watch, charger: &Simulator, clock: 
             (_, 100) => watch.chargers.iter().for_each(|watched| watch.survey(watched)),
             _ => {}
         }
-        for watched in watch.chargers.iter().filter(|_| left < steps_a_day) {
-            watch.poll(watched);
+        if left < steps_a_day {
+            for watched in &watch.chargers {
+                watch.poll(watched);
+            }
         }
     }
     say(format!("A simulated charger has lived a month.\nPassphrase: {passphrase}\nClient token: {token}"));

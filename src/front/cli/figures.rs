@@ -1,10 +1,12 @@
 //! The figures about a house that `init` asks for, as people type them.
 
+use crate::base::error::InputError;
+
 /// One figure about the house, and the places in the policy that follow from it.
 pub struct Figure {
     pub question: &'static str,
     pub flag: &'static str,
-    pub parse: fn(&str) -> Result<f64, String>,
+    pub parse: fn(&str) -> Result<f64, InputError>,
     pub usual: Option<f64>,
     pub places: &'static [&'static [&'static str]],
 }
@@ -38,18 +40,18 @@ fn quantity(text: &str, units: &[&str], range: std::ops::RangeInclusive<f64>) ->
 }
 
 /// No contract is under 200 W or over 200 kW, so 5.75, 5,750 and 5750 can each mean only one thing.
-pub fn parse_power(text: &str) -> Result<f64, String> {
+pub fn parse_power(text: &str) -> Result<f64, InputError> {
     let kilowatts = quantity(text, &["kw", "kva", "w"], 1.38..=200.0).map(|kilowatts| (kilowatts * 1000.0).round());
     let watts = || quantity(text, &["w"], 1380.0..=200_000.0).map(f64::round);
     kilowatts.or_else(watts).ok_or_else(|| "write the power like 5750 or 5.75 kW; a car needs at least 1380 W".into())
 }
 
-pub fn parse_amps(text: &str) -> Result<f64, String> {
+pub fn parse_amps(text: &str) -> Result<f64, InputError> {
     quantity(text, &["amps", "a"], 6.0..=125.0)
         .map(f64::floor)
         .ok_or_else(|| "write the rating in amps, from 6 to 125, like 32".into())
 }
 
-pub fn parse_energy(text: &str) -> Result<f64, String> {
+pub fn parse_energy(text: &str) -> Result<f64, InputError> {
     quantity(text, &["kwh"], 0.0..=500.0).ok_or_else(|| "write the energy in kWh, from 0 to 500, like 20".into())
 }

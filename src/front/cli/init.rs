@@ -1,32 +1,11 @@
 //! `init`: a config and a policy fitted to one house. Run again, it changes only what it is told to.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt::Display, path::PathBuf, sync::Arc};
 
 use clap::ValueEnum;
-use serde_json::Value;
 
-use super::{
-    CommandResult, Failure, Invocation,
-    clients::McpClient,
-    figures::{CIRCUIT, ENERGY, POWER, parse_amps, parse_energy, parse_power},
-    passphrase,
-    refit::{Editable, difference},
-    terminal::{agree, ask, complain, is_interactive, say},
-};
-use crate::{
-    app::config::{self, Address, Config, Name},
-    base::{
-        calendar::{Deadline, SystemClock, Zone},
-        home, toml_file,
-    },
-    gate::{policies as policy_file, policies::Source},
-    model::Args,
-    policy::Policy,
-    targets::charging::{Fleet, ReadOptions, tools::GET_STATUS},
-};
-
-const FINDING_IT: &str = "To find the charger's address, look in your router's list of devices for a MAC address that starts \
-    E8:9F:6D or EC:64:C9 (it ignores ping). Give it a DHCP reservation there, so that the address stays the same.";
+use super::{Invocation, call::describe_status, figures::{CIRCUIT, ENERGY, POWER, parse_amps, parse_energy, parse_power}, passphrase, refit::{Editable, difference}};
+use crate::{app::{Source, doctor::check_chargers, wiring::{CHARGERS_VARIABLE, ChargerAddress, Config, HOUSEHOLD, how_to_find_a_charger, parse_chargers, try_charger}}, base::{calendar::{SystemClock, Zone}, error::TargetError, home, name::Name, terminal::{CommandResult, Failure, agree, ask, complain, is_interactive, say}, text::list, toml_file}, model::{Args, Diagnosis, snippet::McpClient}};
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -71,10 +50,9 @@ struct Draft {
 
 impl Draft {
     fn of(path: PathBuf, template: &str) -> Result<Self, Failure> {
-        let unusable =
-            |error| Failure::Settings(format!("{}: {error}; fix it, or move it away to start again", path.display()));
-        let old = toml_file::read(&path).map_err(unusable)?;
-        Ok(Self { new: Editable::new(old.as_deref().unwrap_or(template)).map_err(unusable)?, old, path })
+        let unusable = |error: &dyn Display| Failure::Settings(format!("{}: {error}; fix it, or move it away to start again", path.display()));
+        let old = toml_file::read(&path).map_err(|error| unusable(&error))?;
+        Ok(Self { new: Editable::new(old.as_deref().unwrap_or(template)).map_err(|error| unusable(&error))?, old, path })
     }
 
     fn changes(&self) -> bool {
@@ -85,7 +63,7 @@ impl Draft {
 impl Init {
     pub fn run(self, invocation: &Invocation) -> CommandResult {
         let mut config = Draft::of(invocation.home.config(), include_str!("config.template.toml"))?;
-        let mut policy = Draft::of(invocation.home.policy(), policy_file::HOUSEHOLD)?;
+        let mut policy = Draft::of(invocation.home.policy(), HOUSEHOLD.text)?;
         let has_passphrase = !invocation.passphrases().names()?.is_empty();
         let is_refit = policy.old.is_some();
         let has_figures = self.contracted_power.or(self.circuit_amps).or(self.daily_kwh).is_some();
@@ -94,12 +72,10 @@ impl Init {
             || self.confirm.is_some()
             || self.notify_url.is_some()
             || self.timezone.is_some();
-        if let Some(client) = self.client.filter(|_| !has_flags && !self.no_check && self.name.is_none()) {
+        if let Some(client) = self.client && !has_flags && !self.no_check && self.name.is_none() {
             say(snippet(invocation, client)?);
             if config.old.is_none() {
-                say(
-                    "\nNo charger is set up yet. Run `interlock init` or, to only monitor, set VIARIS_CHARGERS in the entry's `env`.",
-                );
+                say(format!("\nNo charger is set up yet. Run `interlock init` or, to only monitor, set {CHARGERS_VARIABLE} in the entry's `env`."));
             }
             return Ok(());
         }
@@ -126,30 +102,28 @@ impl Init {
         }
         save(&[config, policy], asks)?;
         if !self.no_check {
-            super::doctor::warn_of_settings_past_limits(
-                &invocation.app_without_policy()?,
-                &Source::Default(invocation.home.policy()),
-            );
+            let findings = check_chargers(&invocation.app_without_policy()?, &Source::Default(invocation.home.policy()));
+            findings.iter().filter(|finding| !matches!(finding, Diagnosis::Ok(_) | Diagnosis::Note(_))).for_each(super::doctor::show);
         }
 
         if !has_passphrase && !is_interactive() {
             say("No passphrase is set, so nobody can approve yet. Run `interlock passphrase` in a terminal.");
         }
-        if let Some(client) = client.filter(|_| !chargers.is_empty()) {
+        if let Some(client) = client && !chargers.is_empty() {
             say(format!("\n{}\n", snippet(invocation, client)?));
         }
         say("`interlock policy show` says what the agent may do, and `interlock doctor` checks the set-up.");
         Ok(())
     }
 
-    fn fit_config(&self, config: &mut Draft, asks: bool) -> Result<BTreeMap<Name, Address>, Failure> {
-        let mut chargers = Config::parse(&config.new.text(), &config.path).map_err(Failure::Settings)?.chargers;
-        let mut added = config::parse_chargers(&self.charger.join(","))
+    fn fit_config(&self, config: &mut Draft, asks: bool) -> Result<BTreeMap<Name, ChargerAddress>, Failure> {
+        let mut chargers = Config::parse(&config.new.text(), &config.path)?.chargers;
+        let mut added = parse_chargers(&self.charger.join(","))
             .map_err(|error| Failure::Settings(format!("--charger: {error}")))?;
-        for (name, address) in added.iter().filter(|_| !self.no_check) {
-            check_charger(name, address).map_err(|error| {
-                Failure::Other(format!("{error}\nNothing was written; --no-check keeps it anyway."))
-            })?;
+        if !self.no_check {
+            for (name, address) in &added {
+                check_charger(name, address).map_err(|error| Failure::Other(format!("{error}\nNothing was written; --no-check keeps it anyway.")))?;
+            }
         }
         if chargers.is_empty() && added.is_empty() {
             if !asks {
@@ -192,8 +166,8 @@ impl Init {
         Ok(Some(ask("The household's time zone, such as Europe/Madrid", likely.as_deref(), str::parse)?))
     }
 
-    fn ask_for_chargers(&self) -> Result<BTreeMap<Name, Address>, Failure> {
-        say(FINDING_IT);
+    fn ask_for_chargers(&self) -> Result<BTreeMap<Name, ChargerAddress>, Failure> {
+        say(how_to_find_a_charger());
         let mut chargers = BTreeMap::new();
         while chargers.is_empty() || agree("Is there another charger?", false)? {
             let name: Name = ask("A name for the charger", chargers.is_empty().then_some("garage"), |typed| {
@@ -202,7 +176,7 @@ impl Init {
                 })
             })?;
             let address = loop {
-                let address: Address = ask(&format!("The address of {name}"), None, str::parse)?;
+                let address: ChargerAddress = ask(&format!("The address of {name}"), None, str::parse)?;
                 if self.no_check
                     || check_charger(&name, &address).map_err(complain).is_ok()
                     || agree("Keep this address anyway?", false)?
@@ -219,7 +193,7 @@ impl Init {
         let is_refit = policy.old.is_some();
         for (figure, given) in [(POWER, self.contracted_power), (CIRCUIT, self.circuit_amps), (ENERGY, self.daily_kwh)]
         {
-            let present = figure.places.iter().find_map(|place| policy.new.number(place)).filter(|_| is_refit);
+            let present = if is_refit { figure.places.iter().find_map(|place| policy.new.number(place)) } else { None };
             let default = present.or(figure.usual);
             let number = match given {
                 Some(given) => given,
@@ -259,28 +233,8 @@ impl Init {
     }
 }
 
-fn check_charger(name: &Name, address: &Address) -> Result<(), String> {
-    let mut config = Config::default();
-    config.chargers.insert(name.clone(), address.clone());
-    // Nothing may be written to the real home folder before the owner has agreed.
-    let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let fleet = Fleet::new(
-        &config,
-        &home::Home::at(scratch.path()).map_err(|error| error.to_string())?,
-        Zone::UTC,
-        Arc::new(SystemClock),
-    )?;
-    let options = ReadOptions::now(Deadline::after(Duration::from_secs(30)));
-    if let Some((_, Err(error))) = fleet.checkup(options).chargers.first() {
-        return Err(match error.is_of_other_firmware() {
-            true => format!("{error}\nKeep the charger, and then {}.", super::doctor::RECORD),
-            false => format!("{error}\n{FINDING_IT}"),
-        });
-    }
-    let reading = fleet.read(GET_STATUS, &Args::new(), &Default::default(), options)?;
-    let status = reading.result.get(name.as_str()).unwrap_or(&Value::Null);
-    let description = super::call::describe_status(name.as_str(), status);
-    say(format!("It answers. {description}"));
+fn check_charger(name: &Name, address: &ChargerAddress) -> Result<(), TargetError> {
+    say(format!("It answers. {}", describe_status(name.as_str(), &try_charger(name, address)?)));
     Ok(())
 }
 
@@ -288,7 +242,7 @@ fn snippet(invocation: &Invocation, client: McpClient) -> std::io::Result<String
     match invocation.demo {
         // Its home folder will be gone.
         Some(_) => client.snippet("interlock", "--demo", &Args::new()),
-        None => client.snippet("interlock", "serve", &invocation.home_variable().into_iter().collect()),
+        None => client.snippet("interlock", "serve", &invocation.home.variable().into_iter().collect()),
     }
 }
 
@@ -297,7 +251,7 @@ fn choose_client() -> Result<McpClient, Failure> {
         McpClient::value_variants().iter().filter_map(|client| Some(client.to_possible_value()?.get_name().to_owned())),
     );
     let parse =
-        |typed: &str| McpClient::from_str(&typed.replace(' ', "-"), true).map_err(|_| format!("choose one of {names}"));
+        |typed: &str| McpClient::from_str(&typed.replace(' ', "-"), true).map_err(|_| format!("choose one of {names}").into());
     ask(&format!("Your MCP client ({names})"), Some("claude-desktop"), parse)
 }
 
@@ -305,8 +259,8 @@ fn choose_client() -> Result<McpClient, Failure> {
 fn check_drafts(invocation: &Invocation, config: &Draft, policy: &Draft) -> CommandResult {
     let (config_text, policy_text) = (config.new.text(), policy.new.text());
     let unwritten =
-        |error: String| Failure::Settings(format!("nothing was written, because the result would not load: {error}"));
-    let config = Config::parse(&config_text, &config.path).map_err(unwritten)?;
+        |error: &dyn Display| Failure::Settings(format!("nothing was written, because the result would not load: {error}"));
+    let config = Config::parse(&config_text, &config.path).map_err(|error| unwritten(&error))?;
     let setup = crate::app::Setup {
         home: invocation.home.clone(),
         config,
@@ -314,10 +268,10 @@ fn check_drafts(invocation: &Invocation, config: &Draft, policy: &Draft) -> Comm
         read_only: true,
         clock: Arc::new(SystemClock),
     };
-    let app = crate::app::App::open(setup).map_err(unwritten)?;
-    let loaded = Policy::load(&policy_text, &app.toolbox).map(drop);
+    let app = crate::app::App::open(setup).map_err(|error| unwritten(&error))?;
+    let loaded = app.check_policy(&policy_text).map(drop);
     loaded.map_err(|findings| {
-        unwritten(crate::base::text::list(
+        unwritten(&list(
             findings.iter().map(|finding| finding.with_source_line(policy.path.display(), &policy_text)),
         ))
     })

@@ -1,28 +1,12 @@
 //! What every command starts from: the home folder, and the options that hold for all.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::{Arc, OnceLock};
 
-use super::Failure;
-use crate::{
-    app::{
-        App, Client, Setup,
-        config::{self, Config},
-    },
-    audit::Log,
-    base::{
-        calendar::{Clock, SystemClock, Zone},
-        home::{self, Home},
-    },
-    gate::{approval::Passphrases, policies as policy_file, policies::Source},
-    policy::Vocabulary,
-    sim::{Model, Simulator},
-    wire::phone::{Notice, Notifier},
-};
+use crate::{app::{App, Client, Controls, Model, Passphrases, READ_ONLY, Setup, Simulator, Source, wiring::{Config, HOUSEHOLD, POLICY_HELP, PRESETS}}, base::{calendar::{Clock, SystemClock, Zone}, environment::{switch, variable}, error::SettingsError, home::{Home, self}, terminal::Failure, text::warn}};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Options {
-    /// A policy file, or a preset: read-only, household, ask-always or vcfa-operator [env: INTERLOCK_POLICY]
-    #[arg(long, global = true, value_name = "FILE|PRESET")]
+    #[arg(long, global = true, value_name = "FILE|PRESET", help = POLICY_HELP)]
     pub policy: Option<String>,
     /// Deny every write, whatever the policy says [env: INTERLOCK_READ_ONLY]
     #[arg(long, global = true)]
@@ -37,7 +21,7 @@ const DEMO_TARIFF: &str = "\n[[tariffs]]\ncalendar = \"es-2.0td\"\nprices = { P1
 
 pub struct Invocation {
     pub home: Home,
-    pub log: Log,
+    controls: OnceLock<Controls>,
     pub options: Options,
     clock: Arc<dyn Clock>,
     pub demo: Option<Demo>,
@@ -53,12 +37,7 @@ impl Invocation {
         if options.demo {
             return Self::for_demo(options, Arc::new(SystemClock));
         }
-        let named = std::env::var_os("INTERLOCK_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let folder = named.map(|folder| home::expanded(&folder)).or_else(usual_home);
-        let folder = folder.ok_or_else(|| {
-            Failure::Settings("there is no home directory; set INTERLOCK_HOME to a folder for Interlock".into())
-        })?;
-        Ok(Self::at(Home::at(&folder)?, options, Arc::new(SystemClock), None))
+        Ok(Self::at(Home::of_environment()?, options, Arc::new(SystemClock), None))
     }
 
     pub fn for_demo(options: Options, clock: Arc<dyn Clock>) -> Result<Self, Failure> {
@@ -71,80 +50,61 @@ impl Invocation {
             format!("timezone = \"{zone}\"\n\n[chargers]\ngarage = \"{}\"\n{DEMO_TARIFF}", charger.address())
                 .as_bytes(),
         )?;
-        home::replace(&home.policy(), policy_file::HOUSEHOLD.as_bytes())?;
+        home::replace(&home.policy(), HOUSEHOLD.text.as_bytes())?;
         Ok(Self::at(home, options, clock, Some(Demo { charger, _folder: folder })))
     }
 
     fn at(home: Home, options: Options, clock: Arc<dyn Clock>, demo: Option<Demo>) -> Self {
-        Self { log: Log::at(home.log(), clock.clone()), home, options, clock, demo }
+        Self { controls: OnceLock::new(), home, options, clock, demo }
     }
 
     /// A demo never takes a real target from the environment.
-    pub fn config(&self) -> Result<Config, Failure> {
+    pub fn config(&self) -> Result<Config, SettingsError> {
         if self.demo.is_some() { Config::from_file(&self.home) } else { Config::load(&self.home) }
-            .map_err(Failure::Settings)
     }
 
-    /// The household's zone, for showing times. A broken config does not stop that.
+    /// For commands that must work whatever the state of the settings.
+    pub fn controls(&self) -> &Controls {
+        self.controls.get_or_init(|| Controls::open(self.home.clone(), self.clock.clone()))
+    }
+
     pub fn zone(&self) -> Zone {
-        Config::from_file(&self.home).unwrap_or_default().zone()
-    }
-
-    pub fn policy_source(&self, named: Option<&str>) -> Result<Source, Failure> {
-        let from_environment = config::variable("INTERLOCK_POLICY").map_err(Failure::Settings)?;
-        Source::named(named.or(self.options.policy.as_deref()).or(from_environment.as_deref()), &self.home)
-            .map_err(Failure::Settings)
-    }
-
-    fn app_under(&self, policy: Source) -> Result<App, Failure> {
-        let read_only = config::switch("INTERLOCK_READ_ONLY").map_err(Failure::Settings)? || self.options.read_only;
-        App::open(Setup {
-            home: self.home.clone(),
-            config: self.config()?,
-            policy,
-            read_only,
-            clock: self.clock.clone(),
-        })
-        .map_err(Failure::Settings)
-    }
-
-    /// For commands that must work whatever the state of this process's own policy.
-    pub fn app_without_policy(&self) -> Result<App, Failure> {
-        self.app_under(Source::Preset("read-only".into()))
-    }
-
-    /// The app, with at least one target to work on.
-    pub fn app(&self) -> Result<App, Failure> {
-        let app = self.app_under(self.policy_source(None)?)?;
-        if app.toolbox.targets().is_empty() {
-            return Err(Failure::Settings(NO_TARGET.into()));
-        }
-        Ok(app)
-    }
-
-    /// What a client's settings need in order to find this folder.
-    pub fn home_variable(&self) -> Option<(String, serde_json::Value)> {
-        let folder = self.home.folder();
-        (usual_home().as_deref() != Some(folder))
-            .then(|| ("INTERLOCK_HOME".into(), folder.display().to_string().into()))
+        self.controls().zone()
     }
 
     pub fn passphrases(&self) -> Passphrases<'_> {
-        Passphrases { home: &self.home, log: &self.log, clock: &*self.clock }
+        self.controls().passphrases()
     }
 
-    /// For commands that need no app. Their work is done, so a failure is only told.
-    pub fn notify(&self, notice: Notice) {
-        let notifier = Config::from_file(&self.home).ok().and_then(|config| config.notify).map(Notifier::new);
-        notifier.and_then(|notifier| notifier.send(&[notice])).into_iter().for_each(super::terminal::complain);
+    pub fn policy_source(&self, named: Option<&str>) -> Result<Source, SettingsError> {
+        let from_environment = variable("INTERLOCK_POLICY")?;
+        Source::named(named.or(self.options.policy.as_deref()).or(from_environment.as_deref()), &self.home, &PRESETS)
+    }
+
+    fn app_under(&self, policy: Source) -> Result<App, SettingsError> {
+        let read_only = switch("INTERLOCK_READ_ONLY")? || self.options.read_only;
+        App::open(Setup { home: self.home.clone(), config: self.config()?, policy, read_only, clock: self.clock.clone() })
+    }
+
+    /// For commands that must work whatever the state of this process's own policy.
+    pub fn app_without_policy(&self) -> Result<App, SettingsError> {
+        self.app_under(Source::Preset(READ_ONLY.name.into()))
+    }
+
+    /// The app, with at least one target to work on.
+    pub fn app(&self) -> Result<App, SettingsError> {
+        let app = self.app_under(self.policy_source(None)?)?;
+        require_a_target(&app)?;
+        Ok(app)
     }
 }
 
-fn usual_home() -> Option<PathBuf> {
-    Some(std::env::home_dir()?.join(".interlock"))
+pub fn require_a_target(app: &App) -> Result<(), SettingsError> {
+    for failure in app.require_a_target()? {
+        warn(&format!("{failure}. The other targets go on without it."));
+    }
+    Ok(())
 }
-
-pub const NO_TARGET: &str = "no target is set up. Run `interlock init`, or set VIARIS_CHARGERS=\"garage=host\" or VCFA_HOST; `interlock demo` needs none of that";
 
 pub fn command_line() -> Client {
     Client::claiming("command line")

@@ -3,7 +3,6 @@
 mod approve;
 mod audit;
 mod call;
-mod clients;
 mod demo;
 mod demo_month;
 mod doctor;
@@ -19,36 +18,22 @@ mod replay;
 mod report;
 mod serve;
 mod service;
-mod setup;
 mod tariff;
-mod terminal;
-mod vcfa;
 
 use std::{process::ExitCode, sync::Arc};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::base::calendar::SystemClock;
+use crate::{app::wiring::{ABOUT, TargetCommand, TargetFlags}, base::{calendar::SystemClock, terminal::{CommandResult, Failure, complain, require_all_said, tell}}};
 use invocation::{Invocation, Options};
-use terminal::complain;
 
-/// Lets an AI agent run an EV charger or VCF Automation without being trusted with it.
-///
-/// With no command, it speaks MCP on stdio. Settings live in $INTERLOCK_HOME, or else ~/.interlock.
 #[derive(Parser)]
-#[command(name = "interlock", version)]
+#[command(name = "interlock", version, about = ABOUT, after_help = "With no command, it speaks MCP on stdio. Settings live in $INTERLOCK_HOME, or else ~/.interlock.")]
 struct Arguments {
     #[command(flatten)]
     options: Options,
-    /// List the APIs' operations: name, method and path
-    #[arg(long)]
-    list_tools: bool,
-    /// List VCF Automation's services, each with its number of operations
-    #[arg(long)]
-    list_services: bool,
-    /// The VCF Automation organisation's type: vm-apps or all-apps [env: VCFA_ORG_TYPE]
-    #[arg(long, global = true, hide_short_help = true)]
-    org_type: Option<crate::targets::api::vcfa::OrgType>,
+    #[command(flatten)]
+    flags: TargetFlags,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -95,11 +80,8 @@ enum Command {
     Policy(policy::PolicyCommand),
     /// Read and verify the log
     Audit(audit::Audit),
-    /// Make a service account for Interlock in VCF Automation
-    Setup(setup::SetupArgs),
-    /// Get VCF Automation's API documents
-    #[command(subcommand)]
-    Vcfa(vcfa::VcfaCommand),
+    #[command(flatten)]
+    Target(TargetCommand),
     /// Print the tool reference, as Markdown
     Tools,
     /// Print a shell's completion script
@@ -108,55 +90,8 @@ enum Command {
     Simulate(serve::Simulate),
 }
 
-/// Why a command did not succeed.
-#[derive(Debug)]
-enum Failure {
-    /// The settings or the command line are wrong. Exit code 2.
-    Settings(String),
-    Other(String),
-    /// Already told.
-    Told,
-    /// Whoever was reading the output has stopped, as `head` does.
-    ReaderGone,
-}
-
-type CommandResult = Result<(), Failure>;
-
-macro_rules! fails_with {
-    ($($error:ty),*) => {$(
-        impl From<$error> for Failure {
-            fn from(error: $error) -> Self {
-                Self::Other(error.to_string())
-            }
-        }
-    )*};
-}
-
-fails_with!(crate::audit::LogError, crate::gate::approval::PassphraseError);
-
-impl From<std::io::Error> for Failure {
-    fn from(error: std::io::Error) -> Self {
-        if error.kind() == std::io::ErrorKind::BrokenPipe { Self::ReaderGone } else { Self::Other(error.to_string()) }
-    }
-}
-
-impl From<csv::Error> for Failure {
-    fn from(error: csv::Error) -> Self {
-        match error.into_kind() {
-            csv::ErrorKind::Io(error) => error.into(),
-            other => Self::Other(format!("{other:?}")),
-        }
-    }
-}
-
-impl From<crate::gate::Refusal> for Failure {
-    fn from(refusal: crate::gate::Refusal) -> Self {
-        Self::Other(refusal.reason.message)
-    }
-}
-
 pub fn main() -> ExitCode {
-    match run(Arguments::parse()).and_then(|()| terminal::require_all_said()) {
+    match run(Arguments::parse()).and_then(|()| require_all_said()) {
         Ok(()) | Err(Failure::ReaderGone) => ExitCode::SUCCESS,
         Err(Failure::Told) => ExitCode::FAILURE,
         Err(Failure::Other(message)) => {
@@ -170,7 +105,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { options, list_tools, list_services, org_type, command }: Arguments) -> CommandResult {
+fn run(Arguments { options, flags, command }: Arguments) -> CommandResult {
     let command = command.unwrap_or(Command::Serve(serve::Serve::default()));
     let invocation = &match &command {
         Command::Demo => Invocation::for_demo(Options::default(), Arc::new(SystemClock))?,
@@ -178,10 +113,8 @@ fn run(Arguments { options, list_tools, list_services, org_type, command }: Argu
         _ => Invocation::new(options)?,
     };
     match command {
-        _ if list_tools => vcfa::list_tools(invocation, org_type),
-        _ if list_services => vcfa::list_services(invocation, org_type),
-        Command::Setup(setup) => setup.run(invocation, org_type),
-        Command::Vcfa(command) => command.run(invocation, org_type),
+        _ if flags.is_command() => flags.run(&invocation.config()?, &invocation.home),
+        Command::Target(command) => command.run(&invocation.config()?, &invocation.home, &flags),
         Command::Demo => demo::run(invocation),
         Command::Init(init) => init.run(invocation),
         Command::Doctor(doctor) => doctor.run(invocation),
@@ -191,7 +124,7 @@ fn run(Arguments { options, list_tools, list_services, org_type, command }: Argu
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "interlock", &mut script);
-            terminal::tell(String::from_utf8_lossy(&script))
+            tell(String::from_utf8_lossy(&script))
         }
         Command::Status(status) => status.run(invocation),
         Command::Report(report) => report.run(invocation),
@@ -205,7 +138,7 @@ fn run(Arguments { options, list_tools, list_services, org_type, command }: Argu
         Command::Passphrase(passphrase) => passphrase.run(invocation),
         Command::Policy(command) => command.run(invocation),
         Command::Audit(audit) => audit.run(invocation),
-        Command::Tools => terminal::tell(reference::markdown()),
+        Command::Tools => tell(reference::markdown()),
         Command::Simulate(simulate) => simulate.run(),
     }
 }

@@ -2,15 +2,8 @@
 
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{
-    CommandResult, Failure, Invocation,
-    terminal::{ask_secret, complain, require_person, say},
-};
-use crate::{
-    app::config::Name,
-    base::text::same_name,
-    gate::approval::{Approver, Authority, MIN_LENGTH, PassphraseError},
-};
+use super::Invocation;
+use crate::{app::{Approver, Authority, MIN_LENGTH, PassphraseError}, base::{name::Name, terminal::{CommandResult, Failure, ask_secret, complain, require_person, say}, text::same_name}};
 
 const FIRST_NAME: &str = "owner";
 
@@ -64,12 +57,12 @@ impl Passphrase {
 }
 
 fn own_name(approver: &Approver) -> Result<Name, Failure> {
-    approver.name().parse().map_err(Failure::Other)
+    Ok(approver.name().parse()?)
 }
 
 pub fn set_first(invocation: &Invocation, name: Option<Name>) -> CommandResult {
     say("A passphrase approves what the agent may not do alone. Never tell it to the agent, or type it in a chat.");
-    set(invocation, &name.map_or_else(|| FIRST_NAME.parse().map_err(Failure::Other), Ok)?, Authority::First)
+    set(invocation, &name.map_or_else(|| FIRST_NAME.parse(), Ok)?, Authority::First)
 }
 
 fn set(invocation: &Invocation, name: &Name, authority: Authority) -> CommandResult {

@@ -2,13 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{CommandResult, Failure, Invocation, explain::explain, replay::replay, terminal::say};
-use crate::{
-    app::App,
-    base::text::counted,
-    gate::policies::{PolicyFile, Source},
-    policy::Policy,
-};
+use super::{Invocation, explain::explain};
+use crate::{app::{App, Policy, PolicyInWords, PolicyItem, Source}, base::{terminal::{CommandResult, Failure, say}, text::counted}};
 
 #[derive(clap::Subcommand)]
 pub enum PolicyCommand {
@@ -43,20 +38,19 @@ impl PolicyCommand {
         let app = invocation.app_without_policy()?;
         let load = |named: Option<&str>| -> Result<(Source, std::sync::Arc<Policy>), Failure> {
             let source = invocation.policy_source(named)?;
-            let file = PolicyFile::open(source.clone(), &app.toolbox).map_err(Failure::Settings)?;
-            Ok((source, file.in_force(&app.toolbox).policy))
+            Ok((source.clone(), app.load_policy(source)?))
         };
         match self {
             Self::Check { file } => load(file.as_deref()).map(|(source, policy)| check(&app, &source, &policy)),
             Self::Show { file } => load(file.as_deref()).map(|(source, policy)| show(&app, &source, &policy)),
             Self::Explain { tool, arguments } => explain(&invocation.app()?, &tool, &arguments),
-            Self::Replay { file, db } => replay(invocation, &load(Some(&file))?.1, db),
+            Self::Replay { file, db } => super::replay::run(invocation, load(Some(&file))?.1, db),
         }
     }
 }
 
 fn check(app: &App, source: &Source, policy: &Policy) {
-    let warnings = policy.warnings(&app.toolbox);
+    let warnings = app.policy_warnings(policy);
     warnings.iter().for_each(|warning| say(format!("warning: {}", warning.with_source_line(source, policy.text()))));
     if source.is_absent() {
         return say(format!("There is no {source}, so the mode is read-only. `interlock init` writes one."));
@@ -71,11 +65,14 @@ fn check(app: &App, source: &Source, policy: &Policy) {
 }
 
 fn show(app: &App, source: &Source, policy: &Policy) {
-    let crate::app::PolicyInWords { mode, sections, footnote } = crate::app::PolicyInWords::of(app, policy);
+    let PolicyInWords { mode, sections, footnote } = PolicyInWords::of(app, policy);
     say(format!("Policy: {source}\n{mode}"));
     for (heading, items) in sections {
         say(format!("\n{heading}:{}", if items.is_empty() { "\n  nothing" } else { "" }));
-        items.iter().for_each(|item| say(format!("  - {}", item.replace('\n', "\n      "))));
+        for PolicyItem { text, conditions } in items {
+            say(format!("  - {text}"));
+            conditions.iter().for_each(|condition| say(format!("      {condition}")));
+        }
     }
     footnote.into_iter().for_each(|footnote| say(format!("  {footnote}")));
 }

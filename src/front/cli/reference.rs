@@ -2,12 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{
-    app::Toolbox,
-    base::text::list,
-    model::tool::{DRY_RUN, Tool},
-    targets::charging as viaris,
-};
+use crate::{app::wiring::documented_tools, base::text::list, model::tool::{DRY_RUN, Tool}};
 
 const INTRODUCTION: &str = "# Tools
 
@@ -16,11 +11,7 @@ const INTRODUCTION: &str = "# Tools
 [Results](results.md) explains what comes back.";
 
 pub fn markdown() -> String {
-    let toolbox = Toolbox::new(Vec::new(), true, Vec::new(), Vec::new());
-    let for_apis = crate::targets::api::Meta::ALL.map(|meta| meta.tool(crate::targets::api::vcfa::NAME));
-    [INTRODUCTION.to_owned()]
-        .into_iter()
-        .chain(toolbox.built_in().chain(&for_apis).map(section))
+    [INTRODUCTION.to_owned()].into_iter().chain(documented_tools().iter().map(section))
         .collect::<Vec<_>>()
         .join("\n\n")
 }
@@ -37,7 +28,7 @@ fn section(tool: &Tool) -> String {
         })
         .collect();
     let table = if rows.is_empty() { rows } else { format!("\n\n| Argument | Type | Meaning |\n|---|---|---|{rows}") };
-    let derived = viaris::tools::derived(tool.name())
+    let derived = tool.derived
         .map(|(name, _)| format!(" A policy can also limit `{name}`."))
         .unwrap_or_default();
     format!(

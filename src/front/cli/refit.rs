@@ -1,8 +1,8 @@
 //! Changing a few values in the owner's TOML files, and nothing else in them.
 
-use std::collections::{BTreeMap, HashSet};
-
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
+
+use crate::base::error::InputError;
 
 pub struct Editable {
     document: DocumentMut,
@@ -10,7 +10,7 @@ pub struct Editable {
 }
 
 impl Editable {
-    pub fn new(text: &str) -> Result<Self, String> {
+    pub fn new(text: &str) -> Result<Self, InputError> {
         Ok(Self {
             document: text.parse().map_err(|error: toml_edit::TomlError| error.message().to_owned())?,
             original: text.into(),
@@ -82,25 +82,18 @@ fn put(table: &mut dyn TableLike, key: &str, mut value: Value) {
     }
 }
 
-/// The lines that differ, under their tables' headings. A notification address is a secret.
+/// The lines that differ, under their tables' headings. A notification address is a secret, so it is not shown.
 pub fn difference(old: &str, new: &str) -> String {
-    let (old, new) = (under_headings(old), under_headings(new));
-    let mut tables = BTreeMap::<&str, String>::new();
-    for (sign, lines, others) in [('-', &old, &new), ('+', &new, &old)] {
-        let others: HashSet<_> = others.iter().collect();
-        for (heading, line) in lines.iter().filter(|line| !others.contains(line)) {
+    let (mut shown, mut heading) = (Vec::new(), Some(""));
+    for change in similar::TextDiff::from_lines(old, new).iter_all_changes() {
+        let line = change.value().trim();
+        if line.starts_with('[') {
+            heading = Some(line);
+        } else if change.tag() != similar::ChangeTag::Equal && !line.is_empty() {
             let has_url = line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == "url");
-            let line = if has_url { "url = (not shown)" } else { line };
-            *tables.entry(heading).or_default() += &format!("\n{sign} {line}");
+            shown.extend(heading.take().map(|heading| format!("  {heading}")));
+            shown.push(format!("{} {}", change.tag(), if has_url { "url = (not shown)" } else { line }));
         }
     }
-    Vec::from_iter(tables.into_iter().map(|(heading, lines)| format!("  {heading}{lines}"))).join("\n")
-}
-
-fn under_headings(text: &str) -> Vec<(&str, &str)> {
-    let (mut heading, mut lines) = ("", Vec::new());
-    for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        if line.starts_with('[') { heading = line } else { lines.push((heading, line)) }
-    }
-    lines
+    shown.join("\n")
 }

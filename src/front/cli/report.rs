@@ -1,20 +1,7 @@
 //! `report`: energy and cost, as a chart or CSV.
 
-use super::{
-    CommandResult, Failure, Invocation,
-    terminal::{complain, say},
-};
-use crate::{
-    base::{
-        calendar::Deadline,
-        text::{csv_cell, csv_writer},
-    },
-    targets::charging::{
-        ReadOptions, Summary,
-        energy::summary::{GroupBy, SummaryLine},
-        tools::Summarize,
-    },
-};
+use super::{Invocation, invocation::command_line};
+use crate::{app::wiring::{Coverage, GroupBy, Summarize, Summary, SummaryLine}, base::{terminal::{CommandResult, Failure, complain, say}, text::{csv_cell, csv_writer}}};
 
 const BAR_WIDTH: f64 = 24.0;
 
@@ -41,17 +28,10 @@ pub struct ReportArgs {
 impl ReportArgs {
     pub fn run(self, invocation: &Invocation) -> CommandResult {
         let args = Summarize { charger: self.charger, from: self.from, to: self.to, group_by: Some(self.group_by) };
-        let summary = invocation
-            .app_without_policy()?
-            .fleet
-            .summary(&args, ReadOptions::now(Deadline::for_call()))
-            .map_err(Failure::Settings)?;
-        let covered = summary.coverage.iter().filter_map(|(name, covered)| {
-            Some(format!(
-                "{name} has rows from {} to {}.",
-                covered.get("from")?.as_str()?,
-                covered.get("to")?.as_str()?
-            ))
+        let summary = invocation.app_without_policy()?.summary(&command_line(), &args)?;
+        let covered = summary.coverage.iter().filter_map(|(name, covered)| match covered {
+            Coverage::Rows { from: Some(from), to: Some(to), .. } => Some(format!("{name} has rows from {from} to {to}.")),
+            _ => None,
         });
         let notes: Vec<String> = covered.chain(summary.notes.iter().cloned()).collect();
         if self.csv || self.decimal_comma {
@@ -60,7 +40,7 @@ impl ReportArgs {
         } else {
             say(format!("{}\n\n{}", chart(&summary), notes.join("\n")));
         }
-        if summary.coverage.values().any(|covered| covered.get("error").is_some()) {
+        if summary.coverage.values().any(Coverage::is_unread) {
             Err(Failure::Told)
         } else {
             Ok(())
@@ -92,7 +72,7 @@ fn chart(summary: &Summary) -> String {
     };
     let heading = format!(
         "{:<width$} {:>9} {:>9} {:>8} {:>10}",
-        summary.by.to_string(),
+        summary.group_by.to_string(),
         "kWh",
         "sessions",
         "average",
@@ -111,7 +91,7 @@ fn write_csv(summary: &Summary, decimal_comma: bool) -> CommandResult {
     let number =
         |number: f64, places: usize| format!("{number:.places$}").replace('.', if decimal_comma { "," } else { "." });
     table.write_record([
-        &summary.by.to_string(),
+        &summary.group_by.to_string(),
         "energyKWh",
         "sessions",
         "averageDurationMin",

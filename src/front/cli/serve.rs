@@ -1,25 +1,9 @@
 //! `serve` and `simulate`: the commands that run until they are stopped.
 
-use std::{
-    net::{SocketAddr, TcpListener, ToSocketAddrs},
-    sync::Arc,
-};
+use std::{net::{SocketAddr, TcpListener, ToSocketAddrs}, sync::Arc};
 
-use super::{
-    CommandResult, Failure, Invocation, Options,
-    demo_month::{self, Lagging},
-    service::host_name,
-    terminal::{complain, is_interactive, say},
-};
-use crate::{
-    base::calendar::{Span, SystemClock, Window, Zone},
-    front::{
-        mcp,
-        service::{Privacy, Service, registry, tls},
-    },
-    sim::{Firmware, Model, Simulator},
-    targets::charging::watch::Watch,
-};
+use super::{Invocation, Options, demo_month::{Lagging, self}, service::host_name};
+use crate::{app::{Firmware, Model, Simulator, registry, watch::Watch, wiring::CHARGERS_VARIABLE}, base::{calendar::{Span, SystemClock, Window, Zone}, error::InputError, signals::block_until_told_to_stop, terminal::{CommandResult, Failure, complain, is_interactive, say}}, front::{mcp, service::{Privacy, Service, tls}}};
 
 const POLL_SECONDS: u16 = 10;
 
@@ -71,7 +55,7 @@ impl Serve {
     fn serve(&self, invocation: &Invocation, watch: Arc<Watch>) -> CommandResult {
         let served = self.serve_until_stopped(invocation, watch.clone());
         // A poller's thread keeps the app alive until the process ends.
-        watch.app.log.close();
+        watch.app.controls.close();
         served
     }
 
@@ -85,7 +69,7 @@ impl Serve {
             return Ok(mcp::serve_stdio(watch)?);
         };
         let privacy = self.privacy(invocation, address)?;
-        if registry::load(&invocation.home).map_err(Failure::Settings)?.is_empty() {
+        if registry::load(&invocation.home)?.is_empty() {
             complain("No client is registered yet. `interlock client add NAME --policy P` adds one, with no restart.");
         }
         let listener =
@@ -103,7 +87,7 @@ impl Serve {
         } else if address.ip().is_loopback() && !self.tls {
             Ok(Privacy::Loopback)
         } else if tls::certificate(&invocation.home).exists() {
-            tls::acceptor(&invocation.home).map(Privacy::Tls).map_err(Failure::Settings)
+            Ok(Privacy::Tls(tls::acceptor(&invocation.home)?))
         } else {
             Err(Failure::Settings(format!(
                 "{address} needs TLS, and there is no certificate. `interlock service init NAME_OR_IP` makes one; \
@@ -138,10 +122,10 @@ pub struct Simulate {
     broker: Option<std::net::SocketAddr>,
 }
 
-fn night(typed: &str) -> Result<Window, String> {
+fn night(typed: &str) -> Result<Window, InputError> {
     let window: Window = typed.parse()?;
     let crosses_midnight = window.end < window.start && window.end.minutes() > 0;
-    if crosses_midnight { Ok(window) } else { Err(format!("{window} does not run across midnight")) }
+    if crosses_midnight { Ok(window) } else { Err(format!("{window} does not run across midnight").into()) }
 }
 
 impl Simulate {
@@ -162,7 +146,7 @@ impl Simulate {
         }
         let entries: Vec<String> =
             chargers.iter().map(|(name, charger)| format!("{name}={}", charger.address())).collect();
-        say(format!("VIARIS_CHARGERS={}", entries.join(",")));
-        Ok(mcp::block_until_told_to_stop()?)
+        say(format!("{CHARGERS_VARIABLE}={}", entries.join(",")));
+        Ok(block_until_told_to_stop()?)
     }
 }

@@ -1,23 +1,7 @@
 //! `client` and `service`: setting up what `serve --http` needs.
 
-use super::{CommandResult, Failure, Invocation, invocation::command_line, terminal::say};
-use crate::{
-    app::config::Name,
-    base::{
-        calendar::{Clock, SystemClock},
-        secret::{self, sha256_hex},
-        text::{counted, same_name},
-    },
-    front::service::{
-        registry::{self, Registered},
-        tls,
-    },
-    gate::{
-        self,
-        policies::{PolicyFile, Source},
-    },
-    model::Caller,
-};
+use super::{Invocation, invocation::command_line};
+use crate::{app::{Source, registry::{Registered, self}}, base::{address::Address, calendar::{Clock, SystemClock}, name::Name, secret::{self, sha256_hex}, terminal::{CommandResult, Failure, say}, text::{counted, same_name}}, front::service::tls, model::Caller};
 
 #[derive(clap::Subcommand)]
 pub enum ClientCommand {
@@ -50,28 +34,28 @@ impl ClientCommand {
 }
 
 pub fn add(invocation: &Invocation, name: &Name, policy: Source) -> Result<String, Failure> {
-    PolicyFile::open(policy.clone(), &invocation.app_without_policy()?.toolbox).map_err(Failure::Settings)?;
+    invocation.app_without_policy()?.load_policy(policy.clone())?;
     let token = secret::new_token()?;
     let registered = Registered { token_sha256: sha256_hex(&token), added: SystemClock.now(), policy };
     let added = registry::edit(&invocation.home, |clients| {
         if let Some(taken) = clients.keys().find(|other| same_name(other.as_str(), name.as_str())) {
-            return Err(format!("there is a client called {taken} already; revoke it first to give it a new token"));
+            return Err(format!("there is a client called {taken} already; revoke it first to give it a new token").into());
         }
         clients.insert(name.clone(), registered);
         Ok(token)
     });
-    added.map_err(Failure::Other)
+    added.map_err(Failure::other)
 }
 
 fn list(invocation: &Invocation) -> CommandResult {
     let (clients, app) =
-        (registry::load(&invocation.home).map_err(Failure::Settings)?, invocation.app_without_policy()?);
+        (registry::load(&invocation.home)?, invocation.app_without_policy()?);
     if clients.is_empty() {
         say("No clients. `interlock client add NAME --policy read-only` adds one.");
     }
     for (name, Registered { added, policy, .. }) in clients {
         say(format!("{:<20}  added {}  under {policy}", name.as_str(), app.zone.display(added)));
-        PolicyFile::open(policy, &app.toolbox).err().iter().for_each(|why| say(format!("  It does not load: {why}")));
+        app.load_policy(policy).err().iter().for_each(|why| say(format!("  It does not load: {why}")));
     }
     Ok(())
 }
@@ -79,16 +63,12 @@ fn list(invocation: &Invocation) -> CommandResult {
 fn revoke(invocation: &Invocation, name: &Name) -> CommandResult {
     let removed = registry::edit(&invocation.home, |clients| {
         let found = clients.extract_if(.., |other, _| same_name(other.as_str(), name.as_str())).next();
-        found.ok_or_else(|| format!("there is no client called {name}; `interlock client list` shows them"))
+        Ok(found.ok_or_else(|| format!("there is no client called {name}; `interlock client list` shows them"))?)
     });
-    let caller = Caller { name: removed.map_err(Failure::Other)?.0.to_string(), claimed: false };
+    let caller = Caller { name: removed.map_err(Failure::other)?.0.to_string(), claimed: false };
     say(format!("Client {} is revoked.", caller.name));
-    let mut waiting = invocation.log.read(|view| view.waiting(SystemClock.now()))?.unwrap_or_default();
-    waiting.retain(|row| row.client == caller);
-    waiting
-        .iter()
-        .try_for_each(|row| gate::reject(&invocation.log, row.change_id, &command_line().caller).map(drop))?;
-    say(format!("{} voided.", counted(waiting.len(), "waiting change")));
+    let voided = invocation.controls().reject_all_of(&caller, &command_line().caller)?;
+    say(format!("{} voided.", counted(voided, "waiting change")));
     Ok(())
 }
 
@@ -106,10 +86,9 @@ pub enum ServiceCommand {
 }
 
 pub fn host_name(typed: &str) -> Result<String, &'static str> {
-    let name = typed.trim().trim_matches(['[', ']']).to_lowercase();
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-    let is_host = is_name || name.parse::<std::net::IpAddr>().is_ok();
-    is_host.then_some(name).ok_or("give a host name or an IP address, with no scheme, port or path")
+    let is_host = |address: &Address| address.scheme.is_none() && address.port.is_none() && address.is_bare();
+    let address = Address::parse(typed).filter(is_host).ok_or("give a host name or an IP address, with no scheme, port or path")?;
+    Ok(address.host_without_brackets().into())
 }
 
 impl ServiceCommand {

@@ -1,21 +1,9 @@
 //! `tariff import`.
 
-use std::{io::Read, path::PathBuf};
+use std::{io::Read, path::PathBuf, sync::Arc};
 
-use super::{
-    CommandResult, Failure, Invocation,
-    terminal::{say, tell},
-};
-use crate::{
-    base::{calendar::Timestamp, text::counted},
-    targets::charging::{
-        energy::{
-            import::{self, Hints},
-            rounded,
-        },
-        ledger::Ledger,
-    },
-};
+use super::Invocation;
+use crate::{app::wiring::{Hints, Imported, MAX_PRICE_FILE_BYTES, rounded}, base::{calendar::{SystemClock, Timestamp}, terminal::{CommandResult, Failure, say, tell}, text::counted}};
 
 #[derive(clap::Subcommand)]
 pub enum TariffCommand {
@@ -33,19 +21,14 @@ impl TariffCommand {
         let refused = |why: String| Failure::Other(format!("{}: {why}. Nothing was imported", file.display()));
         let mut bytes = Vec::new();
         std::fs::File::open(&file)
-            .and_then(|file| file.take(import::MAX_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_PRICE_FILE_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| refused(error.to_string()))?;
-        if bytes.len() as u64 > import::MAX_BYTES {
+        if bytes.len() as u64 > MAX_PRICE_FILE_BYTES {
             return Err(refused("it is larger than the limit of 64 MiB".into()));
         }
-        let (zone, ledger) = (config.zone(), Ledger::at(invocation.home.history()));
-        let import::Imported { currency, intervals, notes } = import::read(&bytes, &hints, zone).map_err(refused)?;
-        let earlier = ledger.prices(Timestamp::MAX..Timestamp::MAX).map_err(|error| refused(error.to_string()))?.0;
-        let of_tariffs = config.tariffs().map_err(Failure::Settings)?.into_iter().map(|tariff| tariff.currency);
-        if let Some(other) = of_tariffs.chain(earlier).find(|other| *other != currency) {
-            return Err(refused(format!("its prices are in {currency}, and the household's in {other}")));
-        }
-        ledger.import(&currency, &intervals).map_err(|error| refused(error.to_string()))?;
+        let household = config.household(&invocation.home, Arc::new(SystemClock))?;
+        let Imported { currency, intervals, notes } = household.import_prices(&bytes, &hints).map_err(|error| refused(error.to_string()))?;
+        let zone = household.zone;
 
         let closed = || intervals.iter().filter(|interval| interval.end != Timestamp::MAX);
         let hours = |seconds: i64| rounded(seconds as f64 / 3600.0, 2);

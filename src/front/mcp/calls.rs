@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use crate::{
-    gate::Refusal,
-    model::{Reason, Status},
-};
+use crate::{app::Refusal, model::{Reason, Rule, Status}};
 
 #[derive(Clone)]
 pub struct Calls {
@@ -23,11 +20,11 @@ impl Calls {
     /// Runs `work` to its end in one blocking closure, even if the caller cancels or goes away.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
         let slot = self.slots.clone().try_acquire_owned();
-        let slot = slot.map_err(|_| Refusal::busy("calls", "Too many calls are under way."))?;
+        let slot = slot.map_err(|_| Refusal::busy(Rule::Calls, "Too many calls are under way."))?;
         let ended = tokio::task::spawn_blocking(move || (work(), drop(slot)).0).await;
         ended.map_err(|_| Refusal {
             status: Status::Unknown,
-            reason: Reason::new("server", "The call ended abnormally; list_changes shows what it did."),
+            reason: Reason::new(Rule::Server, "The call ended abnormally; list_changes shows what it did."),
         })
     }
 

@@ -2,21 +2,11 @@
 
 use std::time::Duration;
 
-use rmcp::{
-    RoleServer,
-    model::{
-        CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult,
-        ProtocolVersion,
-    },
-    service::RequestContext,
-};
+use rmcp::{RoleServer, model::{CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult, ProtocolVersion}, service::RequestContext};
 use serde_json::{Value, json};
 
 use super::{McpServer, complete};
-use crate::{
-    app::{CONFIRM, Client, Question, ToolResult},
-    base::calendar::Deadline,
-};
+use crate::{app::{CONFIRM, Client, Question, Reply, ToolResult}, base::calendar::Deadline};
 
 const KEY: &str = "approval";
 /// Kept back from the deadline, to perform the change once the user has answered.
@@ -55,8 +45,9 @@ impl McpServer {
         context: &RequestContext<RoleServer>,
         deadline: Deadline,
     ) -> CallToolResponse {
-        let Some(id) = answer.awaits_person.filter(|_| request.name != CONFIRM && shows_forms(context)) else {
-            return complete(answer);
+        let id = match answer.reply().and_then(Reply::awaits_person) {
+            Some(id) if request.name != CONFIRM && shows_forms(context) => id,
+            _ => return complete(answer),
         };
         let (proof, result) = match request.request_state {
             // The repeated call led to this change by its own arguments; the proof must be for the same one.
@@ -78,6 +69,6 @@ impl McpServer {
         };
         let is_yes = result.as_ref().is_some_and(is_yes);
         let answered = self.blocking(move |app| app.answer(&client, id, &proof, is_yes, deadline)).await;
-        complete(answered.ok().flatten().unwrap_or(answer))
+        complete(answered.ok().flatten().map_or(answer, ToolResult::from))
     }
 }

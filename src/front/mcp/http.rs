@@ -2,23 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{
-    body::Body,
-    extract::Request,
-    http::{Method, StatusCode, header::CONTENT_TYPE},
-    response::{IntoResponse, Response},
-};
-use futures_util::{StreamExt, stream};
-use rmcp::transport::streamable_http_server::{
-    SessionManager, StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
-};
+use axum::{extract::Request, http::StatusCode, response::{IntoResponse, Response}};
+use rmcp::transport::streamable_http_server::{SessionManager, StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Calls, McpServer};
-use crate::{app::Client, targets::charging::watch::Watch};
+use crate::app::{Client, watch::Watch};
 
 const MAX_SESSIONS: usize = 256;
-const MOMENT: Duration = Duration::from_millis(10);
 const SESSION: &str = "mcp-session-id";
 
 pub struct McpEndpoint {
@@ -44,26 +35,15 @@ impl McpEndpoint {
     }
 
     pub async fn handle(&self, request: Request) -> Response {
-        let is_post = request.method() == Method::POST;
         let could_open_one = !request.headers().contains_key(SESSION);
         let response = self.service.handle(request).await;
-        let opened = response.headers().get(SESSION).filter(|_| could_open_one).and_then(|id| id.to_str().ok());
-        if let Some(id) = opened.map(Arc::from)
+        if could_open_one && let Some(id) = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(Arc::from)
             && self.sessions.sessions.read().await.len() > MAX_SESSIONS
         {
             drop(self.sessions.close_session(&id).await);
             let why = format!("This client has {MAX_SESSIONS} sessions open. An idle one ends after 5 minutes.\n");
             return (StatusCode::TOO_MANY_REQUESTS, why).into_response();
         }
-        let is_stream = response.headers().get(CONTENT_TYPE).is_some_and(|media| media == "text/event-stream");
-        if is_post && is_stream { gathered(response.into_response()).await } else { response.into_response() }
+        response.into_response()
     }
-}
-
-/// Holds back a stream's head for a moment, so that a quick answer goes out with it in one packet.
-async fn gathered(response: Response) -> Response {
-    let (head, body) = response.into_parts();
-    let mut rest = body.into_data_stream().fuse();
-    let ready: Vec<_> = rest.by_ref().take_until(tokio::time::sleep(MOMENT)).collect().await;
-    Response::from_parts(head, Body::from_stream(stream::iter(ready).chain(rest)))
 }

@@ -12,24 +12,9 @@ pub use stdio::serve_stdio;
 
 use std::sync::Arc;
 
-use rmcp::{
-    ErrorData, RoleServer, ServerHandler,
-    model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
-        ServerCapabilities, ServerConfig, SubscribeRequestParams, SubscriptionFilter, ToolAnnotations,
-        UnsubscribeRequestParams,
-    },
-    service::{RequestContext, SubscriptionContext},
-};
+use rmcp::{ErrorData, RoleServer, ServerHandler, model::{CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig, SubscribeRequestParams, SubscriptionFilter, ToolAnnotations, UnsubscribeRequestParams}, service::{RequestContext, SubscriptionContext}};
 
-use crate::{
-    app::{App, Client, ToolResult},
-    base::calendar::Deadline,
-    gate::Refusal,
-    model::tool::{Access, Tool},
-    targets::charging::watch::Watch,
-};
+use crate::{app::{App, Client, Refusal, Reply, ToolResult, watch::Watch}, base::calendar::Deadline, model::tool::{Access, Tool}};
 
 /// In one subscription. There is a resource for each charger.
 const MAX_URIS: usize = 64;
@@ -144,13 +129,13 @@ impl ServerHandler for McpServer {
             (self.client(&context), request.name.clone(), request.arguments.take().unwrap_or_default());
         let called = self.blocking(move |app| {
             let answer = app.call(&client, &tool, args, deadline);
-            (answer.is_error && app.toolbox.resolve(&tool).is_none(), answer, client)
+            (!app.has_tool(&tool), answer, client)
         });
         match called.await {
             // MCP makes an unknown tool an error of the protocol, and not of a tool.
             Ok((true, answer, _)) => {
-                let why = answer.reason().unwrap_or("There is no such tool.").to_owned();
-                Err(ErrorData::invalid_params(why, Some(answer.value)))
+                let why = answer.reply().and_then(Reply::reason).unwrap_or("There is no such tool.").to_owned();
+                Err(ErrorData::invalid_params(why, Some(answer.into_json().0)))
             }
             Ok((_, answer, client)) => Ok(self.ask_user_if_needed(answer, client, request, &context, deadline).await),
             Err(refusal) => Ok(complete(refusal.into())),
@@ -159,8 +144,9 @@ impl ServerHandler for McpServer {
 }
 
 /// Clients drop either the text or the structure, so each holds all of it.
-fn complete(ToolResult { value, text, is_error, .. }: ToolResult) -> CallToolResponse {
-    let content = vec![ContentBlock::text(text.unwrap_or_else(|| serde_json::to_string(&value).unwrap_or_default()))];
+fn complete(result: ToolResult) -> CallToolResponse {
+    let (is_error, (value, text)) = (result.is_error(), result.into_json());
+    let content = vec![ContentBlock::text(text.unwrap_or_else(|| value.to_string()))];
     let mut result = if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
     result.structured_content = Some(value);
     result.into()
@@ -175,20 +161,3 @@ fn listed(Tool { operation, title, description, access, schema, .. }: Tool) -> r
     rmcp::model::Tool::new(operation.tool, description, schema).with_title(title).with_annotations(annotations)
 }
 
-/// Ends at SIGTERM or Ctrl-C.
-pub async fn told_to_stop() -> std::io::Result<()> {
-    #[cfg(unix)]
-    {
-        let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-        tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            interrupted = tokio::signal::ctrl_c() => interrupted,
-        }
-    }
-    #[cfg(not(unix))]
-    tokio::signal::ctrl_c().await
-}
-
-pub fn block_until_told_to_stop() -> std::io::Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(told_to_stop())
-}

@@ -4,16 +4,12 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rmcp::{
-    ErrorData, Peer, RoleServer,
-    model::{CacheScope, ReadResourceResult, Resource, ResourceContents, ResourceUpdatedNotificationParam},
-    service::SubscriptionContext,
-};
+use rmcp::{ErrorData, Peer, RoleServer, model::{CacheScope, ReadResourceResult, Resource, ResourceContents, ResourceUpdatedNotificationParam}, service::SubscriptionContext};
 use serde_json::json;
 use tokio::{sync::watch::Receiver, task::JoinSet};
 
 use super::McpServer;
-use crate::targets::charging::{tools::GET_STATUS, watch::Watched};
+use crate::app::{watch::Watched, wiring::GET_STATUS};
 
 const JSON: &str = "application/json";
 
@@ -27,8 +23,7 @@ fn uri_of(charger: &Watched) -> String {
 impl McpServer {
     /// The resource shows what `get_status` does, so the same rule hides it.
     fn visible(&self) -> impl Iterator<Item = &Watched> {
-        let may_call = self.watch.app.may_call(&self.whoever(), GET_STATUS);
-        self.watch.chargers.iter().filter(move |_| may_call)
+        if self.watch.app.may_call(&self.whoever(), GET_STATUS).is_ok() { self.watch.chargers.iter() } else { [].iter() }
     }
 
     pub(super) fn find(&self, uri: &str) -> Result<&Watched, ErrorData> {

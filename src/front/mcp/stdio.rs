@@ -1,9 +1,11 @@
+//! MCP on the standard input and output.
+
 use std::{io, sync::Arc};
 
 use rmcp::{ServiceExt, service::ServerInitializeError, transport::io::stdio_pipes};
 
 use super::{Calls, McpServer};
-use crate::targets::charging::watch::Watch;
+use crate::{app::watch::Watch, base::signals::told_to_stop};
 
 /// Calls that may be under way at once. One more is `busy`.
 const MAX_CALLS: u32 = 256;
@@ -23,7 +25,7 @@ pub fn serve_stdio(watch: Arc<Watch>) -> io::Result<()> {
         };
         let served = tokio::select! {
             biased;
-            stopped = super::told_to_stop() => stopped,
+            stopped = told_to_stop() => stopped,
             served = serve => served,
         };
         server.calls.drain().await;

@@ -5,21 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::{
-    badge,
-    chart::{Chart, Curve, Stroke},
-    document,
-};
-use crate::{
-    audit::{Entry, Event},
-    base::{
-        calendar::{Timestamp, Zone},
-        text::{clean, for_terminal},
-    },
-    model::{ChangeId, Operation, Status},
-    policy::Policy,
-    targets::charging::Dial,
-};
+use super::{badge, chart::{Chart, Curve, Stroke}, document};
+use crate::{app::{Policy, log::{Entry, Event}, wiring::Dial}, base::{calendar::{Timestamp, Zone}, text::{clean, for_terminal}}, model::{ChangeId, Operation, Status}};
 
 const MAX_ROWS: usize = 200;
 const MAX_POINTS: usize = 2000;
@@ -136,6 +123,7 @@ impl AuditReport {
                 }
             }
             Event::Void(_) | Event::WrongCode(_) => self.denials.push(entry, entry.event.kind(), told()),
+            Event::Halted(_) => self.mismatches.push(entry, entry.event.kind(), told()),
             Event::Approved(_) => self.approvals.push(entry, "approved", told()),
             Event::Outcome(outcome) => {
                 match outcome.result {

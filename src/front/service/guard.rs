@@ -2,20 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header, uri::Authority},
-    middleware::Next,
-    response::{IntoResponse, Response},
-};
+use axum::{extract::{Request, State}, http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header}, middleware::Next, response::{IntoResponse, Response}};
 use tokio::time::timeout;
 
-use super::{
-    Service,
-    guests::Share,
-    listen::{Connection, MAX_HEAD_BYTES, PATIENCE},
-};
-use crate::wire::http::is_loopback;
+use super::{Service, guests::Share, listen::{Connection, MAX_HEAD_BYTES, PATIENCE}};
+use crate::base::address::Address;
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 
@@ -62,7 +53,10 @@ pub async fn guard(State(service): State<Arc<Service>>, request: Request, next: 
 /// A header that is sent twice could be read two ways, so it counts as not sent.
 fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     let mut values = headers.get_all(name).into_iter();
-    values.next().filter(|_| values.next().is_none())?.to_str().ok()
+    match (values.next(), values.next()) {
+        (Some(value), None) => value.to_str().ok(),
+        _ => None,
+    }
 }
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
@@ -70,7 +64,7 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-pub fn charge(share: &Share, connection: &Connection) -> Result<(), Refused> {
+pub fn take_from_share(share: &Share, connection: &Connection) -> Result<(), Refused> {
     if connection.take_seat(&share.connections) && share.takes_one_more() { Ok(()) } else { Err(Refused::BUSY) }
 }
 
@@ -101,9 +95,7 @@ impl Service {
     }
 
     fn answers_to(&self, host: &str) -> bool {
-        host.parse::<Authority>().is_ok_and(|authority| {
-            let name = authority.host().trim_matches(['[', ']']);
-            !host.contains('@') && (is_loopback(name) || self.hosts.iter().any(|own| own.eq_ignore_ascii_case(name)))
-        })
+        let is_plain = |address: &Address| address.scheme.is_none() && address.is_bare() && !host.contains('/');
+        Address::parse(host).filter(is_plain).is_some_and(|address| address.is_loopback() || self.hosts.iter().any(|own| own.eq_ignore_ascii_case(address.host_without_brackets())))
     }
 }

@@ -1,24 +1,12 @@
 //! The registered clients as the running service knows them, each with a share that the others cannot use up.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, OnceLock},
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::{Arc, OnceLock}, time::{Duration, Instant}};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::registry::{self, Registered};
-use crate::{
-    app::Client,
-    base::text::warn,
-    front::mcp::{Calls, McpEndpoint},
-    gate::policies::PolicyFile,
-    model::Caller,
-    targets::charging::watch::Watch,
-};
+use crate::{app::{Client, registry::{Registered, Registry, self}, watch::Watch}, base::{error::SettingsError, text::warn}, front::mcp::{Calls, McpEndpoint}};
 
 const MAX_CALLS: u32 = 64;
 const MAX_CONNECTIONS: usize = 128;
@@ -58,9 +46,7 @@ impl Guest {
     /// A client whose own policy has never loaded can do nothing.
     pub fn admit(&self, watch: &Arc<Watch>) -> Option<&(Client, McpEndpoint)> {
         self.admitted.get().or_else(|| {
-            let policy = PolicyFile::open(self.registered.policy.clone(), &watch.app.toolbox).ok()?;
-            let caller = Caller { name: self.name.clone(), claimed: false };
-            let client = Client { caller, policy: Some(Arc::new(policy)) };
+            let client = watch.app.admit(self.name.clone(), self.registered.policy.clone()).ok()?;
             Some(self.admitted.get_or_init(|| {
                 let ended = self.revoked.child_token();
                 (client.clone(), McpEndpoint::new(watch.clone(), client, self.share.calls.clone(), ended))
@@ -71,17 +57,20 @@ impl Guest {
 
 #[derive(Default)]
 pub struct Guests {
-    text: Option<Result<String, String>>,
+    text: Option<Result<String, SettingsError>>,
     by_digest: HashMap<String, Arc<Guest>>,
 }
 
 impl Guests {
     /// Follows the file, so that a revocation holds from the next request. A broken file lets nobody in.
     pub fn refresh(&mut self, watch: &Watch) -> &HashMap<String, Arc<Guest>> {
-        let text = registry::text(&watch.app.home);
+        let text = registry::text(watch.app.controls.home());
         if self.text.as_ref() != Some(&text) {
             let parsed = text.clone().and_then(|text| registry::parse(&text));
-            let registry = parsed.inspect_err(|why| warn(&format!("no client is let in: {why}"))).unwrap_or_default();
+            let registry = parsed.unwrap_or_else(|why| {
+                warn(&format!("no client is let in: {why}"));
+                Registry::new()
+            });
             let mut before = std::mem::take(&mut self.by_digest);
             for (name, registered) in registry {
                 let (name, digest) = (name.to_string(), registered.token_sha256.clone());

@@ -4,14 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
-use crate::{
-    app::{App, Client},
-    audit::{LogError, Receipt},
-    targets::charging::{
-        tools::{GET_HISTORY, GET_STATUS},
-        watch::{Sample, Watch, Watched, connectors},
-    },
-};
+use crate::{app::{App, Client, log::LogError, watch::{Sample, Watch, Watched}, wiring::{GET_HISTORY, GET_STATUS}}, model::Receipt};
 
 /// Name, type and help.
 type Metric = (&'static str, &'static str, &'static str);
@@ -45,26 +38,27 @@ impl Exposition {
     }
 
     fn add_status(&mut self, watch: &Watch, charger: &Watched) {
-        let (seen, name, now) = (charger.seen(), ("charger", charger.name.as_str()), watch.app.clock.now());
+        let (seen, name, now) = (charger.seen(), ("charger", charger.name.as_str()), watch.app.now());
         self.add(UP, &[name], watch.live(&seen).is_some());
         seen.status.iter().for_each(|(_, at)| self.add(AGE, &[name], now.distance(*at).whole_seconds() as f64));
         let Some(status) = watch.live(&seen) else { return };
-        let Sample { house, car, limit, .. } = Sample::of(status, now);
-        house.into_iter().for_each(|watts| self.add(POWER, &[name, ("load", "house")], watts));
-        car.into_iter().for_each(|watts| self.add(POWER, &[name, ("load", "car")], watts));
-        limit.into_iter().for_each(|watts| self.add(LIMIT, &[name], watts));
-        connectors(status)
-            .for_each(|each| self.add(STATE, &[name, ("connector", each.name), ("state", each.state)], 1));
+        let Sample { house, car, limit, .. } = Sample::of(Some(status), now);
+        house.into_iter().for_each(|watts| self.add(POWER, &[name, ("load", "house")], watts.0));
+        car.into_iter().for_each(|watts| self.add(POWER, &[name, ("load", "car")], watts.0));
+        limit.into_iter().for_each(|watts| self.add(LIMIT, &[name], watts.0));
+        for each in &status.connectors {
+            self.add(STATE, &[name, ("connector", each.connector.as_str()), ("state", &each.state.to_string())], 1);
+        }
     }
 
     fn add_log(&mut self, app: &App, tally: &Tally) -> Result<(), LogError> {
         let mut tally = tally.lock();
-        let read = app.log.read(|view| {
+        let read = app.controls.read_log(|view| {
             let head = view.head()?.unwrap_or_default();
             if tally.as_ref().is_none_or(|(counted_to, _)| *counted_to != head) {
                 *tally = Some((head.clone(), view.count_by_status()?));
             }
-            Ok::<_, LogError>((head, view.standing(app.clock.now())?))
+            Ok::<_, LogError>((head, view.standing(app.now())?))
         })?;
         let (head, standing) = read.unwrap_or_default();
         let counts = tally.iter().filter(|(counted_to, _)| *counted_to == head).flat_map(|(_, counts)| counts);
@@ -84,12 +78,13 @@ impl Exposition {
 pub fn text(watch: &Watch, tally: &Tally, client: &Client) -> String {
     let (mut page, app) = (Exposition::default(), &*watch.app);
     for charger in &watch.chargers {
-        if app.may_call(client, GET_STATUS) {
+        if app.may_call(client, GET_STATUS).is_ok() {
             page.add_status(watch, charger);
         }
         let energy = charger.seen().energy_wh;
-        let energy = energy.into_iter().filter(|_| app.may_call(client, GET_HISTORY));
-        energy.for_each(|wh| page.add(ENERGY, &[("charger", &charger.name)], wh as f64));
+        if let Some(wh) = energy && app.may_call(client, GET_HISTORY).is_ok() {
+            page.add(ENERGY, &[("charger", &charger.name)], wh as f64);
+        }
     }
     let is_readable = page.add_log(app, tally).is_ok();
     page.add(LOG_UP, &[], is_readable);

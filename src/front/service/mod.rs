@@ -5,24 +5,15 @@ mod guard;
 mod guests;
 mod listen;
 mod metrics;
-pub mod registry;
 pub mod tls;
 
 use std::{io, net::TcpListener, sync::Arc, time::Duration};
 
-use axum::{
-    Extension,
-    extract::{Request, State},
-    http::{HeaderMap, header},
-    middleware,
-    response::{IntoResponse, Response},
-    routing::{any, get},
-};
+use axum::{Extension, extract::{Request, State}, http::{HeaderMap, header}, middleware, response::{IntoResponse, Response}, routing::{any, get}};
 use parking_lot::Mutex;
 use tokio_rustls::TlsAcceptor;
 
-use super::mcp;
-use crate::{base::secret::sha256_hex, targets::charging::watch::Watch};
+use crate::{app::watch::Watch, base::{secret::sha256_hex, signals::told_to_stop}};
 use guard::Refused;
 use guests::{Guest, Guests, Share};
 use listen::Connection;
@@ -72,7 +63,7 @@ impl Service {
             let listener = tokio::net::TcpListener::from_std(listener)?;
             tokio::select! {
                 biased;
-                stopped = mcp::told_to_stop() => stopped?,
+                stopped = told_to_stop() => stopped?,
                 () = listen::accept_for_ever(listener, tls, routes) => {}
                 () = service.end_streams_of_the_revoked() => {}
             }
@@ -103,7 +94,7 @@ impl Service {
 
     fn bearer(&self, headers: &HeaderMap, connection: &Connection) -> Result<Arc<Guest>, Refused> {
         let guest = guard::bearer(headers).and_then(|token| self.guest(&sha256_hex(token))).ok_or(Refused::NO_TOKEN)?;
-        guard::charge(&guest.share, connection).map(|()| guest)
+        guard::take_from_share(&guest.share, connection).map(|()| guest)
     }
 }
 

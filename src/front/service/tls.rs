@@ -6,11 +6,7 @@ use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio_rustls::TlsAcceptor;
 
-use crate::base::{
-    calendar::{Span, Timestamp},
-    home::{self, Home},
-    secret::sha256_hex,
-};
+use crate::base::{calendar::{Span, Timestamp}, error::SettingsError, home::{Home, self}, secret::sha256_hex};
 
 /// Apple's systems refuse a certificate that lasts over 825 days.
 const LIFE_IN_DAYS: i64 = 820;
@@ -45,7 +41,7 @@ pub fn create(home: &Home, names: &[String], now: Timestamp) -> io::Result<(Stri
     Ok((sha256_hex(signed.der()), ends))
 }
 
-pub fn acceptor(home: &Home) -> Result<TlsAcceptor, String> {
+pub fn acceptor(home: &Home) -> Result<TlsAcceptor, SettingsError> {
     let unread = |path: PathBuf| move |error| format!("{} cannot be used: {error}", path.display());
     let chain = CertificateDer::pem_file_iter(certificate(home)).and_then(Iterator::collect);
     let chain = chain.map_err(unread(certificate(home)))?;

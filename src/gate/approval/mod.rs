@@ -2,21 +2,15 @@
 
 mod keyring;
 
-pub use keyring::{Keyring, MIN_LENGTH};
+pub use keyring::MIN_LENGTH;
 
 use std::time::Duration;
 
 use secrecy::SecretString;
 
-use crate::{
-    app::config::Name,
-    audit::{Log, LogError, PassphraseAction, PassphraseUse},
-    base::{
-        calendar::{Clock, Deadline, Span},
-        home::{FileLock, Home},
-        secret,
-    },
-};
+use super::Gate;
+use crate::{audit::{Log, LogError, PassphraseAction, PassphraseUse}, base::{calendar::{Clock, Deadline, Span}, error::SettingsError, home::{FileLock, Home}, name::Name, secret, terminal::Failure}};
+use keyring::Keyring;
 
 const LONGEST_DELAY: Span = Span::seconds(300);
 
@@ -42,15 +36,15 @@ pub enum PassphraseError {
     #[error("{0}")]
     Unfit(String),
     #[error("approvers.toml {0}")]
-    File(String),
+    File(SettingsError),
     #[error(transparent)]
     Log(#[from] LogError),
 }
 
 pub struct Passphrases<'a> {
-    pub home: &'a Home,
-    pub log: &'a Log,
-    pub clock: &'a dyn Clock,
+    home: &'a Home,
+    log: &'a Log,
+    clock: &'a dyn Clock,
 }
 
 /// What entitles someone to set a passphrase.
@@ -61,14 +55,19 @@ pub enum Authority<'a> {
     Recovery(&'a Approver),
 }
 
-impl Passphrases<'_> {
+impl<'a> Passphrases<'a> {
+    pub(super) fn of(gate: &'a Gate) -> Self {
+        Self { home: &gate.home, log: &gate.log, clock: &*gate.clock }
+    }
+
     pub fn names(&self) -> Result<Vec<String>, PassphraseError> {
         Ok(Keyring::load(self.home)?.names().map(String::from).collect())
     }
 
     /// Changes whenever any passphrase does.
-    pub fn digest(&self) -> String {
-        crate::base::secret::sha256_hex(std::fs::read(self.home.join(keyring::FILE)).unwrap_or_default())
+    /// `None` if the file cannot be read.
+    pub fn digest(&self) -> Option<String> {
+        std::fs::read(self.home.join(keyring::FILE)).ok().map(secret::sha256_hex)
     }
 
     /// How long until the next try: it doubles with each wrong one, in whichever process.
@@ -146,5 +145,11 @@ impl Passphrases<'_> {
 
     fn lock(&self) -> Result<FileLock, LogError> {
         self.home.lock("passphrase", Deadline::after(Duration::from_secs(10)))?.ok_or(LogError::Locked)
+    }
+}
+
+impl From<PassphraseError> for Failure {
+    fn from(error: PassphraseError) -> Self {
+        Self::Other(error.to_string())
     }
 }

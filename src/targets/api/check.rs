@@ -3,23 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    Api, Progress, Tracker,
-    preview::{self, Field},
-    reply,
-};
-use crate::{
-    base::calendar::{Clock, Deadline, Span, SystemClock},
-    gate::{Look, Seen, SentAt},
-    model::{Args, Request, Step, members},
-};
+use super::{Api, Progress, Tracker, preview::{Field, self}, reply};
+use crate::{base::{calendar::{Clock, Deadline, Span, SystemClock}, error::TargetError}, gate::{Look, Seen, SentAt}, model::{Args, DeviceId, Request, Step, members}};
 
 /// How long work that was accepted with 202, and no tracker, is taken to be running.
 const UNTRACKED: Span = Span::MINUTE.times(10);
 
 #[derive(Serialize, Deserialize)]
 pub struct ExpectedItem {
-    pub device: String,
+    pub device: DeviceId,
     pub shows: Shows,
 }
 
@@ -63,17 +55,17 @@ pub struct Handle {
 
 impl Api {
     /// `None` if nothing is there.
-    fn look_at(&self, url: &str, deadline: Deadline) -> Result<Option<Value>, String> {
+    fn look_at(&self, url: &str, deadline: Deadline) -> Result<Option<Value>, TargetError> {
         let response = self.get(url, &[], deadline)?;
         match response.status.as_u16() {
             200..300 => Ok(Some(reply::body_of(&response, self.dialect.secret_names(url), 0))),
             status if self.dialect.means_gone(url, status) => Ok(None),
-            _ => Err(format!("GET {url} answered {}", reply::error_text(&response))),
+            _ => Err(format!("GET {url} answered {}", reply::error_text(&response)).into()),
         }
     }
 
     /// What the trackers say together; `None` if there are none, or one has vanished.
-    fn follow(&self, trackers: &[Tracker], deadline: Deadline) -> Result<Option<Progress>, String> {
+    fn follow(&self, trackers: &[Tracker], deadline: Deadline) -> Result<Option<Progress>, TargetError> {
         let (mut made, mut failures) = (Vec::new(), Vec::new());
         for tracker in trackers {
             match self.look_at(&tracker.path, deadline)?.map(|body| self.dialect.progress(tracker, &body)) {
@@ -93,14 +85,14 @@ impl Api {
         })
     }
 
-    pub(super) fn check_step(&self, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, String> {
+    pub(super) fn check_step(&self, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, TargetError> {
         let ExpectedItem { device, shows } =
             ExpectedItem::deserialize(&step.expect).map_err(|error| error.to_string())?;
         if device != self.device {
-            return Err(format!("{} is now another host or organisation.", self.name));
+            let why = format!("{} is now another host or organisation, so this change can no longer be checked.", self.name);
+            return Err(why.into());
         }
-        let handle: Handle =
-            sent.handle.as_ref().and_then(|handle| Handle::deserialize(handle).ok()).unwrap_or_default();
+        let handle = sent.handle.as_ref().map_or(Ok(Handle::default()), Handle::deserialize).map_err(|error| error.to_string())?;
         let mut observed = members(json!({"reply": handle.reply}));
         observed.retain(|_, reply| !reply.is_null());
         let (is_finished, made) = match self.follow(&handle.trackers, deadline)? {
@@ -140,7 +132,7 @@ impl Api {
         request: &Request,
         observed: &mut Args,
         deadline: Deadline,
-    ) -> Result<Seen, String> {
+    ) -> Result<Seen, TargetError> {
         let (url, proves_itself) = match (shows, &new_item) {
             (Shows::Changed { url, was_there, .. }, _) => (url, !was_there),
             (Shows::Gone { url } | Shows::Owner { url, .. }, _) => (url, false),

@@ -5,11 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::openapi::{CatalogueEntry, Loaded};
-use crate::{
-    base::calendar::Deadline,
-    model::{Args, Multiplier},
-    wire::http::Response,
-};
+use crate::{base::{calendar::Deadline, error::{InputError, TargetError}}, model::{Args, Multiplier}, wire::http::Response};
 
 /// The class of an operation that is not a GET.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +61,17 @@ pub enum Progress {
     Partly(String),
 }
 
+/// What an owner is told to do, in the product's own settings and commands.
+pub struct Advice {
+    pub get_documents: &'static str,
+    pub filter_settings: &'static str,
+    pub check_login: &'static str,
+    pub certificate_setting: &'static str,
+}
+
 pub trait Dialect: Send + Sync {
+    fn advice(&self) -> Advice;
+
     fn review(&self, entry: &CatalogueEntry) -> Review;
 
     fn accept(&self, _path: &str) -> String {
@@ -73,7 +79,7 @@ pub trait Dialect: Send + Sync {
     }
 
     /// May fill in a default that a budget has to count.
-    fn hazards(&self, _loaded: &Loaded, _values: &mut Args) -> Result<Hazards, String> {
+    fn hazards(&self, _loaded: &Loaded, _values: &mut Args) -> Result<Hazards, InputError> {
         Ok(Hazards::default())
     }
 
@@ -103,10 +109,10 @@ pub trait Dialect: Send + Sync {
 
 pub trait Credentials: Send + Sync {
     /// Logs in if it must. `None` if the API takes no credential.
-    fn get(&self, deadline: Deadline) -> Result<Option<SecretString>, String>;
+    fn get(&self, deadline: Deadline) -> Result<Option<SecretString>, TargetError>;
 
     /// After a 401. `None` if there is no other to be had.
-    fn renew(&self, _rejected: &SecretString, _deadline: Deadline) -> Result<Option<SecretString>, String> {
+    fn renew(&self, _rejected: &SecretString, _deadline: Deadline) -> Result<Option<SecretString>, TargetError> {
         Ok(None)
     }
 
@@ -116,6 +122,11 @@ pub trait Credentials: Send + Sync {
 
     /// For `connection_status`. Holds no secret.
     fn status(&self) -> Args;
+
+    /// What is unsafe about the way that it is set up, and the fix.
+    fn weakness(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
 
     /// A GET that shows whether the login works.
     fn test_path(&self) -> Option<&str> {

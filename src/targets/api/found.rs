@@ -4,11 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    Api, Operations, controls,
-    openapi::{self, CatalogueEntry, Loaded, Url},
-};
-use crate::model::{Args, Operation};
+use super::{Api, Operations, controls, openapi::{CatalogueEntry, Loaded, Url}};
+use crate::{base::{error::{InputError, SettingsError}, route::{decode, fits, segments}}, model::{Args, Operation}};
 
 #[derive(Clone, Copy)]
 pub struct ApiOperation<'a> {
@@ -21,13 +18,12 @@ pub struct ApiOperation<'a> {
 }
 
 impl ApiOperation<'_> {
-    pub fn load(&self) -> Result<Arc<Loaded>, String> {
+    pub fn load(&self) -> Result<Arc<Loaded>, SettingsError> {
         self.operations.load(&self.entry.name)
     }
 
     /// Checks the arguments against the document. Returns them, and Interlock's own controls apart.
-    pub fn check(&self, args: Args) -> Result<(Args, Args), String> {
-        let loaded = self.load()?;
+    pub fn check(&self, loaded: &Loaded, args: Args) -> Result<(Args, Args), InputError> {
         let own = controls(self.writes);
         let is_own = |name: &String| {
             own.iter().any(|(own, _)| own == name)
@@ -49,25 +45,25 @@ impl ApiOperation<'_> {
     }
 
     /// The URL, which no other operation may have a better claim to.
-    pub fn url(&self, args: &Args) -> Result<Url, String> {
-        let url = self.load()?.endpoint.url(args)?;
+    pub fn url(&self, loaded: &Loaded, args: &Args) -> Result<Url, InputError> {
+        let url = loaded.endpoint.url(args)?;
         if !self.entry.path.contains('{') {
             return Ok(url);
         }
-        let decoded = percent_encoding::percent_decode_str(&url.path).decode_utf8_lossy();
+        let decoded = decode(&url.path);
         fn fixedness(path: &str) -> impl Iterator<Item = bool> {
-            openapi::segments(path).map(|segment| !segment.contains('{'))
+            segments(path).map(|segment| !segment.contains('{'))
         }
-        let left_its_segment = openapi::segments(&decoded).count() != openapi::segments(&url.path).count();
+        let left_its_segment = segments(&decoded).count() != segments(&url.path).count();
         let has_better_claim = |other: &&CatalogueEntry| {
-            openapi::fits(&other.path, openapi::segments(&decoded))
+            fits(&other.path, &decoded)
                 && (left_its_segment || fixedness(&other.path).gt(fixedness(&self.entry.path)))
         };
         match self.operations.catalogue.entries.iter().find(has_better_claim) {
             Some(other) => Err(format!(
                 "these path values spell another operation's route, {}; call {} if you mean that",
                 other.path, other.name
-            )),
+            ).into()),
             None => Ok(url),
         }
     }
@@ -75,7 +71,9 @@ impl ApiOperation<'_> {
     /// The operation as a policy sees this call of it: by its real path too.
     pub fn operation_at(&self, url: &Url) -> Operation {
         let mut operation = self.operation.clone();
-        operation.routes.extend((url.path != self.entry.path).then(|| format!("{} {}", self.entry.method, url.path)));
+        if url.path != self.entry.path {
+            operation.routes.push(format!("{} {}", self.entry.method, url.path));
+        }
         operation
     }
 }

@@ -2,12 +2,8 @@
 
 use serde_json::Value;
 
-use super::{
-    ApiOperation,
-    openapi::{Place, Url, is_parameter, segments},
-    reply,
-};
-use crate::{base::calendar::Deadline, gate::PlanError, model::Args};
+use super::{ApiOperation, openapi::{Place, Url}, reply};
+use crate::{base::{calendar::Deadline, route::{encode, is_parameter, segments}, text::text_of}, gate::PlanError, model::Args};
 
 /// The item that a write is about, and where to read it.
 pub(super) struct Item {
@@ -42,7 +38,7 @@ impl ApiOperation<'_> {
                 .iter()
                 .any(|each| each.place != Place::Path && each.required && each.default.is_none());
             let defaults = endpoint.parameters_in(Place::Query).filter_map(|each| {
-                Some((each.name.clone(), crate::targets::api::openapi::text_of(each.default.as_ref()?)))
+                Some((each.name.clone(), text_of(each.default.as_ref()?)))
             });
             ((is_item || !endpoint.is_list) && !needs_more)
                 .then(|| (reader, Url { path: prefix(&url.path, kept), query: defaults.collect() }, may_be_itself))
@@ -75,7 +71,7 @@ impl ApiOperation<'_> {
                 false,
             ),
             None => {
-                (self.reader_of_new()?, format!("{}/{}", url.path, crate::targets::api::openapi::encode(id?)), true)
+                (self.reader_of_new()?, format!("{}/{}", url.path, encode(id?)), true)
             }
         };
         Some((reader, Url { path, query: Vec::new() }, is_itself))
@@ -90,7 +86,7 @@ impl ApiOperation<'_> {
         let Some((reader, url, is_itself)) = reader else { return Ok(None) };
         let (api, url) = (self.api, url.to_string());
         let state =
-            match (!is_unseen).then(|| api.get(&url, &[], deadline)).transpose().map_err(PlanError::Unreadable)? {
+            match (!is_unseen).then(|| api.get(&url, &[], deadline)).transpose()? {
                 Some(response) if response.status.is_success() => {
                     ItemState::There(reply::body_of(&response, api.dialect.secret_names(&url), 0))
                 }

@@ -1,8 +1,9 @@
-//! A target that is described by OpenAPI documents: VCF Automation, or any plain API.
+//! A target that is described by OpenAPI documents. What one product adds to them is its [`Dialect`].
 
 mod check;
 mod describe;
 mod dialect;
+mod declarations;
 mod found;
 mod item;
 pub mod openapi;
@@ -12,29 +13,25 @@ mod plain;
 mod plan;
 mod prepare;
 mod preview;
+mod provider;
 mod read;
 mod reply;
 mod send;
 mod tools;
 mod trim;
-mod vault;
 pub mod vcfa;
 
-pub use dialect::{Credentials, Dialect, Hazards, Leaves, Progress, Review, Tracker};
+pub use declarations::ApiTools;
+pub use dialect::{Advice, Credentials, Dialect, Hazards, Leaves, Progress, Review, Tracker};
 pub use found::ApiOperation;
 pub use operations::Operations;
 pub use plain::{Plain, PlainConfig};
-pub use reply::{error_text, scrub};
-pub use tools::{META_TOOLS, Meta, controls};
+pub use reply::error_text;
+pub use tools::{Meta, controls};
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use crate::{
-    base::calendar::Deadline,
-    gate::{Look, Permit, PlanError, Planned, Sent, SentAt, Target},
-    model::{Call, Step},
-    wire::http::{HttpClient, HttpError, Response},
-};
+use crate::{base::{calendar::Deadline, error::TargetError, redact::scrub, secret::fingerprint}, model::DeviceId, wire::http::{AuthHeaders, Encoded, HttpClient, HttpError, Response}};
 use openapi::{Catalogue, CatalogueEntry, Index};
 
 /// Of one reply.
@@ -50,22 +47,21 @@ pub enum Layout {
 
 pub struct Api {
     pub name: String,
-    pub operations: Option<Operations>,
+    pub tools: ApiTools,
     pub catalogue_path: std::path::PathBuf,
     pub layout: Layout,
     pub credentials: Box<dyn Credentials>,
     pub dialect: Box<dyn Dialect>,
     /// Which of the catalogue's entries the owner's filters keep.
     is_kept: Vec<bool>,
-    client: Arc<HttpClient>,
+    client: HttpClient,
     /// What counters are keyed by. It tells hosts apart, and names none.
-    device: String,
+    device: DeviceId,
     max_response_chars: usize,
-    vault: vault::Vault,
     index: OnceLock<(Index, Vec<String>)>,
 }
 
-pub struct Parts {
+pub struct ApiParts {
     pub name: String,
     /// The origin, and whatever else makes it another target, such as an organisation.
     pub identity: String,
@@ -73,19 +69,14 @@ pub struct Parts {
     pub catalogue_path: std::path::PathBuf,
     pub dialect: Box<dyn Dialect>,
     pub credentials: Box<dyn Credentials>,
-    pub client: Arc<HttpClient>,
+    pub client: HttpClient,
     pub layout: Layout,
     pub max_response_chars: usize,
 }
 
-/// A short name for an identity that is safe in a file's name.
-pub fn fingerprint(identity: &str) -> String {
-    crate::base::secret::sha256_hex(identity).chars().take(16).collect()
-}
-
 impl Api {
-    pub fn new(parts: Parts, keeps: impl Fn(&CatalogueEntry) -> bool) -> Self {
-        let Parts {
+    pub fn new(parts: ApiParts, keeps: impl Fn(&CatalogueEntry) -> bool) -> Self {
+        let ApiParts {
             name,
             identity,
             catalogue,
@@ -97,27 +88,9 @@ impl Api {
             max_response_chars,
         } = parts;
         let is_kept = catalogue.iter().flat_map(|catalogue| &catalogue.entries).map(keeps).collect();
-        let operations = catalogue.map(|catalogue| Operations::new(catalogue, &*dialect));
-        let device = format!("api-{}", fingerprint(&identity));
-        let (vault, index) = (vault::Vault::default(), OnceLock::new());
-        Self {
-            name,
-            operations,
-            catalogue_path,
-            layout,
-            credentials,
-            dialect,
-            is_kept,
-            client,
-            device,
-            max_response_chars,
-            vault,
-            index,
-        }
-    }
-
-    pub fn device(&self) -> &str {
-        &self.device
+        let tools = ApiTools { name: name.clone(), operations: catalogue.map(|catalogue| Operations::new(catalogue, &*dialect)) };
+        let device = DeviceId::new(format!("api-{}", fingerprint(&identity)));
+        Self { name, tools, catalogue_path, layout, credentials, dialect, is_kept, client, device, max_response_chars, index: OnceLock::new() }
     }
 
     /// Every operation, filtered out or not.
@@ -126,11 +99,11 @@ impl Api {
     }
 
     pub fn find(&self, name: &str) -> Option<ApiOperation<'_>> {
-        self.numbered(self.operations.as_ref()?.catalogue.find(name)?)
+        self.numbered(self.tools.operations.as_ref()?.catalogue.find(name)?)
     }
 
     fn numbered(&self, number: usize) -> Option<ApiOperation<'_>> {
-        let operations = self.operations.as_ref()?;
+        let operations = self.tools.operations.as_ref()?;
         let (operation, writes) = operations.judged.get(number)?;
         Some(ApiOperation {
             api: self,
@@ -158,17 +131,17 @@ impl Api {
                 );
             }
             let header = credential.as_ref().map(|credential| self.credentials.header(credential));
-            Some([("Accept".to_owned(), self.dialect.accept(path))].into_iter().chain(header).collect())
+            Some(AuthHeaders { accept: Some(self.dialect.accept(path)), credential: header })
         });
         renewal.map_err(RequestFailure::Login)?;
         let mut response = response.map_err(RequestFailure::Http)?;
-        reply::scrub(&mut response.body, credential.iter().map(secrecy::ExposeSecret::expose_secret));
+        scrub(&mut response.body, credential.iter().map(secrecy::ExposeSecret::expose_secret));
         Ok(response)
     }
 
-    fn get(&self, url: &str, headers: &[(String, String)], deadline: Deadline) -> Result<Response, String> {
+    fn get(&self, url: &str, headers: &[(String, String)], deadline: Deadline) -> Result<Response, TargetError> {
         let get = || {
-            self.authorized(url, deadline, |authorize| self.client.get_authorized(url, headers, authorize, deadline))
+            self.authorized(url, deadline, |authorize| self.client.ask(&Encoded::new("GET", url, headers), authorize, deadline))
         };
         let mut response = get();
         let pause = match &response {
@@ -182,47 +155,26 @@ impl Api {
             std::thread::sleep(pause);
             response = get();
         }
-        response.map_err(|failure| failure.describe(&self.name))
+        response.map_err(|failure| failure.describe(self))
     }
 
     /// For `sync`, `doctor` and the connection test.
-    pub fn probe(&self, path: &str, deadline: Deadline) -> Result<Response, String> {
+    pub fn probe(&self, path: &str, deadline: Deadline) -> Result<Response, TargetError> {
         self.get(path, &[], deadline)
     }
 }
 
 enum RequestFailure {
     /// Nothing but a rejected request can have been sent.
-    Login(String),
+    Login(TargetError),
     Http(HttpError),
 }
 
 impl RequestFailure {
-    fn describe(&self, name: &str) -> String {
+    fn describe(&self, Api { name, dialect, .. }: &Api) -> TargetError {
         match self {
-            Self::Login(why) => format!("{name}: {why}"),
-            Self::Http(error) => format!("{name}: the request failed: {}.", error.with_advice()),
+            Self::Login(why) => format!("{name}: {why}").into(),
+            Self::Http(error) => format!("{name}: the request failed: {}.", error.with_advice(dialect.advice().certificate_setting)).into(),
         }
-    }
-}
-
-impl Target for Api {
-    fn lock_name(&self) -> &str {
-        &self.device
-    }
-
-    fn plan(&self, call: &Call, deadline: Deadline) -> Result<Planned, PlanError> {
-        let found = self.find(&call.tool).filter(|found| found.is_kept && found.writes);
-        found
-            .ok_or_else(|| PlanError::Elsewhere(format!("{} is not offered by this process.", call.tool)))?
-            .plan(call, deadline)
-    }
-
-    fn send(&self, permit: Permit, step: &Step, deadline: Deadline) -> Sent {
-        self.send_step(permit, step, deadline)
-    }
-
-    fn check(&self, _: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, String> {
-        self.check_step(step, sent, deadline)
     }
 }

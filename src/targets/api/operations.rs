@@ -4,11 +4,8 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{
-    Dialect, Review,
-    openapi::{self, Catalogue, CatalogueEntry, Loaded},
-};
-use crate::model::Operation;
+use super::{Dialect, Review, openapi::{Catalogue, CatalogueEntry, Loaded}};
+use crate::{base::{error::SettingsError, route::{fits, have_same_shape}}, model::Operation};
 
 /// A catalogue, with what a policy needs to know of each operation.
 pub struct Operations {
@@ -40,7 +37,7 @@ impl Operations {
         Self { judged: catalogue.entries.iter().map(judge).collect(), catalogue, loaded: Mutex::default() }
     }
 
-    pub fn load(&self, name: &str) -> Result<Arc<Loaded>, String> {
+    pub fn load(&self, name: &str) -> Result<Arc<Loaded>, SettingsError> {
         let mut loaded = self.loaded.lock();
         if let Some(known) = loaded.get(name) {
             return Ok(known.clone());
@@ -52,10 +49,7 @@ impl Operations {
 
     /// The operation with this method whose path differs from `template` at most in its parameters' names.
     pub(super) fn on_path(&self, method: &str, template: &str) -> Option<&CatalogueEntry> {
-        fn shape(path: &str) -> impl Iterator<Item = Option<&str>> {
-            openapi::segments(path).map(|segment| Some(segment).filter(|segment| !openapi::is_parameter(segment)))
-        }
-        self.catalogue.entries.iter().find(|entry| entry.method == method && shape(&entry.path).eq(shape(template)))
+        self.catalogue.entries.iter().find(|entry| entry.method == method && have_same_shape(&entry.path, template))
     }
 }
 
@@ -65,7 +59,7 @@ pub(super) fn as_delete<'a>(catalogue: &Catalogue, paths: impl IntoIterator<Item
         let deletes = catalogue
             .entries
             .iter()
-            .filter(|entry| entry.method == "DELETE" && openapi::fits(&entry.path, openapi::segments(path)));
+            .filter(|entry| entry.method == "DELETE" && fits(&entry.path, path));
         deletes
             .flat_map(|entry| [entry.name.clone(), format!("DELETE {}", entry.path)])
             .chain([format!("DELETE {path}")])

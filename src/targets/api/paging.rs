@@ -75,12 +75,6 @@ fn next_link(url: &Url, response: &Response, body: &Value) -> Option<Url> {
         .find(|(_, relations)| is_next(relations))
         .map(|(target, _)| target);
     let (path, query) = body.get("nextPageLink").and_then(Value::as_str).or(in_header)?.split_once('?')?;
-    let decode =
-        |text: &str| percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
-    let query = query
-        .split('&')
-        .filter_map(|pair| pair.split_once('='))
-        .map(|(key, value)| (decode(key), decode(value)))
-        .collect();
+    let query = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
     path.ends_with(&url.path).then(|| Url { path: url.path.clone(), query })
 }

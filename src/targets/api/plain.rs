@@ -1,21 +1,17 @@
 //! `[apis.NAME]`: any API that has an OpenAPI document and takes a fixed token.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{
-    Api, Credentials, Dialect, Layout, MAX_REPLY_BYTES, Parts, Review, fingerprint,
-    openapi::{self, Catalogue, CatalogueEntry, Conventions, Document, Endpoint},
-};
-use crate::{
-    app::config,
-    base::{calendar::Deadline, home::Home},
-    model::{Args, members},
-    wire::http::{HttpClient, Limits, Origin, Trust},
-};
+use super::{Advice, Api, ApiParts, Credentials, Dialect, Layout, MAX_REPLY_BYTES, Review, openapi::{Catalogue, CatalogueEntry, Conventions, Document, Endpoint, self}};
+use crate::{base::{calendar::Deadline, environment::variable, error::{SettingsError, TargetError}, home::Home, route::{is_parameter, segments}, secret::fingerprint}, model::{Args, members}, wire::http::{HttpClient, Limits, Origin, Trust}};
+
+const CA_FILE: &str = "`ca_file`";
+/// Every other target waits while a document is downloaded.
+const TIME_TO_DOWNLOAD: Duration = Duration::from_secs(15);
 
 /// Words of a path under which a write is likely to grant access or run code.
 const SENSITIVE: [&str; 19] = [
@@ -57,14 +53,23 @@ pub struct PlainConfig {
 pub struct Plain;
 
 impl Dialect for Plain {
+    fn advice(&self) -> Advice {
+        Advice {
+            get_documents: "`interlock doctor` after correcting `document`",
+            filter_settings: "config.toml",
+            check_login: "check `url` and the token in config.toml",
+            certificate_setting: CA_FILE,
+        }
+    }
+
     fn review(&self, entry: &CatalogueEntry) -> Review {
         let item = ["/delete", "/destroy"].iter().find_map(|action| entry.path.strip_suffix(action));
         let names_a_power = |segment: &str| {
             let words = [openapi::snake_case(segment), segment.to_lowercase()].join("_");
-            !openapi::is_parameter(segment) && words.split('_').any(|word| SENSITIVE.contains(&word))
+            !is_parameter(segment) && words.split('_').any(|word| SENSITIVE.contains(&word))
         };
         match item {
-            _ if openapi::segments(&entry.path).any(names_a_power) => Review::Sensitive,
+            _ if segments(&entry.path).any(names_a_power) => Review::Sensitive,
             Some(item) => Review::Destroys(item.trim_end_matches("/operations").into()),
             None => Review::Write,
         }
@@ -87,12 +92,12 @@ struct FixedToken {
 
 impl Credentials for FixedToken {
     /// Read at each call, so that a replaced file takes effect.
-    fn get(&self, _: Deadline) -> Result<Option<SecretString>, String> {
+    fn get(&self, _: Deadline) -> Result<Option<SecretString>, TargetError> {
         let token = match (&self.file, &self.variable) {
             (Some(file), _) => {
                 std::fs::read_to_string(file).map_err(|error| format!("`token_file` cannot be read: {error}"))?
             }
-            (_, Some(name)) => config::variable(name)?.ok_or("the variable that `token_env` names is not set")?,
+            (_, Some(name)) => variable(name)?.ok_or("the variable that `token_env` names is not set")?,
             _ => return Ok(None),
         };
         Ok(Some(token.trim_start_matches('\u{feff}').trim().trim_start_matches("Bearer ").into()))
@@ -122,20 +127,17 @@ impl Layout {
 }
 
 impl PlainConfig {
-    /// Compiles the document if it is new, or its file has changed.
-    pub fn open(&self, name: &str, home: &Home) -> Result<Api, String> {
-        let is_word = name.starts_with(|c: char| c.is_ascii_lowercase())
-            && name.len() <= 20
-            && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
-        if !is_word
-            || [
-                "get", "set", "add", "remove", "list", "undo", "confirm", "start", "stop", "plan", "apply", "charge",
-                "vcfa",
-            ]
-            .contains(&name)
-        {
+    /// The name begins the name of each of its tools, so it must not be one of `taken`.
+    pub fn check_name(name: &str, taken: &[&str]) -> Result<(), SettingsError> {
+        let is_word = name.starts_with(|c: char| c.is_ascii_lowercase()) && name.len() <= 20 && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+        if !is_word || taken.contains(&name) {
             return Err("its name begins each tool's, so it must be 1 to 20 lower-case letters and digits, and not a word that Interlock's own tools begin with".into());
         }
+        Ok(())
+    }
+
+    /// Compiles the document if it is new, or its file has changed.
+    pub fn open(&self, name: &str, home: &Home) -> Result<Api, SettingsError> {
         if self.token_file.is_some() && self.token_env.is_some() {
             return Err("give `token_file` or `token_env`, not both".into());
         }
@@ -143,11 +145,11 @@ impl PlainConfig {
         let trust = self.ca_file.as_ref().map_or(Ok(Trust::PublicRoots), |file| {
             Trust::file(&home.folder().join(file)).map_err(|error| format!("`ca_file` {error}"))
         })?;
-        let client = Arc::new(HttpClient::trusting(
+        let client = HttpClient::trusting(
             origin.to_string(),
             Limits { reply_bytes: MAX_REPLY_BYTES, per_request: Duration::from_secs(30), ends_with_its_json: false },
             trust,
-        ));
+        );
         let credentials = FixedToken {
             file: self.token_file.as_ref().map(|file| home.folder().join(file)),
             variable: self.token_env.clone(),
@@ -179,7 +181,7 @@ impl PlainConfig {
             }
         };
         let layout = Layout::named(self.tools.as_deref()).map_err(|error| format!("`tools` {error}"))?;
-        let parts = Parts {
+        let parts = ApiParts {
             name: name.into(),
             identity,
             catalogue: Some(catalogue),
@@ -199,22 +201,22 @@ impl PlainConfig {
         origin: &Origin,
         client: &HttpClient,
         credentials: &FixedToken,
-    ) -> Result<Document, String> {
+    ) -> Result<Document, SettingsError> {
         let is_address = self.document.contains("://");
         if file.exists() || !(is_address || self.document.starts_with('/')) {
-            return Document::from_file(file).map_err(|error| error.to_string());
+            return Ok(Document::from_file(file).map_err(|error| error.to_string())?);
         }
         let path = origin
             .path_of(&self.document)
             .ok_or("it is on another origin than `url`; download it, and name the file")?;
-        let deadline = Deadline::for_call();
-        let headers: Vec<_> = credentials.get(deadline)?.iter().map(|token| credentials.header(token)).collect();
+        let deadline = Deadline::after(TIME_TO_DOWNLOAD);
+        let headers: Vec<_> = credentials.get(deadline).map_err(|error| error.to_string())?.iter().map(|token| credentials.header(token)).collect();
         let response = client
             .get(&path, &headers, deadline)
-            .map_err(|error| format!("it is no file here, and cannot be downloaded: {}", error.with_advice()))?;
+            .map_err(|error| format!("it is no file here, and cannot be downloaded: {}", error.with_advice(CA_FILE)))?;
         if !response.status.is_success() {
-            return Err(format!("it is no file here, and the API answers HTTP {} for it", response.status));
+            return Err(format!("it is no file here, and the API answers HTTP {} for it", response.status).into());
         }
-        Document::from_bytes(&response.body).map_err(|error| error.to_string())
+        Ok(Document::from_bytes(&response.body).map_err(|error| error.to_string())?)
     }
 }

@@ -2,38 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    ApiOperation,
-    check::{ExpectedItem, Shows},
-    dialect::{Hazards, Leaves},
-    item::{Item, ItemState},
-    openapi::{Loaded, Url, segments},
-    operations::as_delete,
-    prepare::UNSEEN,
-    preview::{self, Field},
-    tools::AGAIN,
-};
-use crate::{
-    base::{
-        calendar::{Deadline, Span},
-        secret::sha256_hex,
-    },
-    gate::{PlanError, Planned},
-    model::{Args, Call, Effect, Multiplier, Request, Step, members, schema::same_value},
-};
+use super::{ApiOperation, check::{ExpectedItem, Shows}, declarations::{COUNT, FORCED, dotted_names}, dialect::{Hazards, Leaves}, item::{Item, ItemState}, openapi::{Loaded, Url}, operations::as_delete, prepare::UNSEEN, preview::{Field, self}, tools::AGAIN};
+use crate::{base::{calendar::{Deadline, Span}, error::InputError, route::segments, secret::sha256_hex}, gate::{PlanError, Planned}, model::{Args, Call, Derived, Effect, Multiplier, Request, Step, members, schema::same_value}};
 
 const FORCING: [&str; 5] = ["force", "forcedelete", "purge", "ignoredeletefailures", "force_merge"];
 impl ApiOperation<'_> {
     pub(super) fn plan(&self, call: &Call, deadline: Deadline) -> Result<Planned, PlanError> {
-        let (api, loaded) = (self.api, self.load().map_err(PlanError::Elsewhere)?);
+        let (api, loaded) = (self.api, self.load().map_err(|error| PlanError::Elsewhere(error.to_string()))?);
         let mut values = call.args.clone();
         let (is_again, is_unseen) = (values.shift_remove(AGAIN).is_some(), values.shift_remove(UNSEEN).is_some());
-        if api.vault.unseal(&mut json!(values)).is_none() {
+        if !api.client.vault().holds_all(&json!(values)) {
             return Err(PlanError::Elsewhere("A secret or file in this change is only in the memory of the process that was asked. Confirm it there, or ask for it again.".into()));
         }
-        let url = self.url(&values).map_err(PlanError::Invalid)?;
-        let request = request(&loaded, &url, &values).map_err(PlanError::Invalid)?;
-        let hazards = api.dialect.hazards(&loaded, &mut values).map_err(PlanError::Invalid)?;
+        let url = self.url(&loaded, &values)?;
+        let request = request(&loaded, &url, &values)?;
+        let hazards = api.dialect.hazards(&loaded, &mut values)?;
         // Logging in now keeps a wrong password from costing an intent and a place in a budget.
         api.credentials.get(deadline).map_err(|why| PlanError::Unreadable(format!("{}: {why}", api.name)))?;
         let named = self.named_in_body(&url, &values, hazards.about.clone());
@@ -67,16 +50,16 @@ impl ApiOperation<'_> {
         // A re-read is lenient, so a field that would pass it already can prove nothing.
         let provable: Vec<&Field> =
             fields.iter().filter(|field| current.and_then(|item| field.is_shown_in(item)) != Some(true)).collect();
-        let effect = self.effect(values, current, &url, hazards);
+        let effect = self.effect(&loaded, values, current, &url, hazards);
         let mut plan = self.describe_plan(&loaded, &request, &effect, there.map(|(value, _)| value), current, &changed);
         plan.shown_by = item
             .iter()
             .map(|item| item.read_by.clone())
             .chain(self.reader_of_new().map(|reader| reader.entry.name.clone()))
             .collect();
-        plan.holds = match outermost.filter(|_| !creates) {
-            Some((_, outermost, _)) => format!("{} {}", api.device, outermost.path),
-            None => format!("{} {}", api.device, sha256_hex(json!(request).to_string())),
+        plan.holds = match outermost {
+            Some((_, outermost, _)) if !creates => format!("{} {}", api.device, outermost.path),
+            _ => format!("{} {}", api.device, sha256_hex(json!(request).to_string())),
         };
         plan.needs = if creates { Vec::new() } else { vec![plan.holds.clone()] };
         if item.as_ref().is_some_and(|item| matches!(item.state, ItemState::Unread)) {
@@ -132,15 +115,13 @@ impl ApiOperation<'_> {
         }
     }
 
-    /// Adds `count` and `forced` for a policy to limit.
-    fn effect(&self, mut values: Args, current: Option<&Value>, url: &Url, hazards: Hazards) -> Effect {
-        let listed =
-            values.get("body").and_then(Value::as_array).filter(|_| self.entry.method == "DELETE").map(Vec::len);
-        let mut multiplier =
-            hazards.multiplier.unwrap_or(Multiplier { times: listed.unwrap_or(1).max(1) as u32, names: Vec::new() });
-        multiplier.names.push("count".into());
-        let forced = u8::from(!forcing(&values).is_empty());
-        values.extend([("count".into(), multiplier.times.into()), ("forced".into(), forced.into())]);
+    fn effect(&self, loaded: &Loaded, values: Args, current: Option<&Value>, url: &Url, hazards: Hazards) -> Effect {
+        let times = match values.get("body") {
+            Some(Value::Array(doomed)) if self.entry.method == "DELETE" => doomed.len().max(1) as u32,
+            _ => 1,
+        };
+        let multiplier = hazards.multiplier.unwrap_or(Multiplier { times, names: Vec::new() });
+        let derived = [Derived::named(COUNT, multiplier.times, None), Derived::named(FORCED, u8::from(!forcing(&values).is_empty()), None)];
         let mut operation = self.operation_at(url);
         operation.sensitive |= hazards.sensitive;
         if hazards.destroys.is_some() || !operation.acts_as.is_empty() {
@@ -158,14 +139,16 @@ impl ApiOperation<'_> {
             operation,
             target: Some(self.api.name.clone()),
             device: self.api.device.clone(),
+            dotted_names: dotted_names(loaded, &values),
             values,
             current,
+            derived: derived.into(),
             multiplier: Some(multiplier),
         }
     }
 }
 
-fn request(loaded: &Loaded, url: &Url, args: &Args) -> Result<Request, String> {
+fn request(loaded: &Loaded, url: &Url, args: &Args) -> Result<Request, InputError> {
     let body = loaded.endpoint.body.as_ref().zip(args.get("body"));
     let mut headers = loaded.endpoint.headers(args)?;
     headers.extend(body.map(|(declared, _)| ("Content-Type".into(), declared.media.clone())));

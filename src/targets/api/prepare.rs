@@ -2,15 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    ApiOperation,
-    openapi::{Place, UPLOAD_CONTENT, encode_body},
-    tools::AGAIN,
-};
-use crate::{
-    base::redact::MARK_START,
-    model::{Args, Call},
-};
+use super::{ApiOperation, openapi::Place, tools::AGAIN};
+use crate::{base::redact::MARK_START, gate::Refusal, model::{Args, Call, tool::DRY_RUN}, targets::Prepared, wire::http::{UPLOAD_CONTENT, encode_body}};
 
 const MAX_BYTES: usize = 12 * 1024 * 1024;
 /// Of what is left for the log, once secrets and files are taken out.
@@ -24,16 +17,16 @@ impl ApiOperation<'_> {
         &self,
         args: Args,
         may_read: &dyn Fn(&crate::model::Operation) -> bool,
-    ) -> Result<(Call, bool), String> {
-        let text = serde_json::to_string(&args).unwrap_or_default();
-        if text.len() > MAX_BYTES {
-            return Err("the arguments are larger than the limit of 12 MiB".into());
+    ) -> Result<Prepared, Refusal> {
+        if serde_json::to_vec(&args).is_ok_and(|json| json.len() > MAX_BYTES) {
+            return Err(Refusal::invalid("the arguments are larger than the limit of 12 MiB"));
         }
-        let (mut args, controls) = self.check(args)?;
+        let loaded = self.load()?;
+        let (mut args, controls) = self.check(&loaded, args)?;
         if json!(args).to_string().contains(MARK_START) {
-            return Err("the arguments hold a redaction mark, which would overwrite a real secret. Leave that field out, or give its true value".into());
+            return Err(Refusal::invalid("the arguments hold a redaction mark, which would overwrite a real secret. Leave that field out, or give its true value"));
         }
-        let (loaded, url) = (self.load()?, self.url(&args)?);
+        let url = self.url(&loaded, &args)?;
         loaded.endpoint.headers(&args)?;
         loaded
             .endpoint
@@ -47,11 +40,11 @@ impl ApiOperation<'_> {
             !loaded.endpoint.parameters_in(Place::Path).any(|parameter| parameter.argument == **name)
         }) {
             let mut named = json!({name: value.take()});
-            self.api.vault.seal(&mut named, &names)?;
+            self.api.client.vault().seal(&mut named, &names)?;
             *value = named.get_mut(name).map(Value::take).unwrap_or_default();
         }
         if json!(args).to_string().len() > MAX_LOGGED_BYTES {
-            return Err("the arguments, apart from files, are larger than the limit of 200 KiB".into());
+            return Err(Refusal::invalid("the arguments, apart from files, are larger than the limit of 200 KiB"));
         }
         let about = self.api.dialect.hazards(&loaded, &mut args.clone())?.about;
         let is_unseen = self
@@ -66,6 +59,6 @@ impl ApiOperation<'_> {
                 .filter(|(_, is_set)| *is_set)
                 .map(|(name, _)| (name.into(), true.into())),
         );
-        Ok((Call::new(&self.entry.name, args), is_set(crate::model::tool::DRY_RUN)))
+        Ok(Prepared { call: Call::new(&self.entry.name, args), is_dry_run: is_set(DRY_RUN) })
     }
 }

@@ -2,14 +2,7 @@
 
 use serde_json::Value;
 
-use super::openapi::text_of;
-use crate::{
-    base::{
-        redact::MARK_START,
-        text::{clean, quote},
-    },
-    model::{Args, schema::same_value},
-};
+use crate::{base::{redact::MARK_START, text::{clean, quote, text_of}}, model::{Args, schema::same_value}};
 
 /// One leaf of a body. A list is a leaf.
 pub struct Field {

@@ -4,31 +4,11 @@ use std::{collections::HashSet, time::Duration};
 
 use serde_json::{Value, json};
 
-use super::{
-    ApiOperation,
-    openapi::{Endpoint, Url, encode_body},
-    paging, reply,
-    tools::{ALL_PAGES, FIELDS},
-    trim,
-};
-use crate::{
-    base::{
-        calendar::Deadline,
-        redact,
-        text::{clean, list},
-    },
-    model::{Args, members},
-    wire::http::{Response, ReviewedRead},
-};
+use super::{ApiOperation, openapi::{Endpoint, Url}, paging, reply, tools::{ALL_PAGES, FIELDS}, trim};
+use crate::{base::{calendar::Deadline, redact, text::{clean, list}}, gate::Refusal, model::{Args, members}, targets::Reading, wire::http::{Encoded, Response, encode_body}};
 
 const MAX_PAGES: usize = 100;
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(10);
-
-pub struct Reading {
-    pub value: Value,
-    pub text: String,
-    pub is_error: bool,
-}
 
 struct Gathered {
     body: Value,
@@ -39,7 +19,7 @@ struct Gathered {
 
 impl ApiOperation<'_> {
     /// An error means that no answer came. One with an error's status is a reading.
-    pub fn read(&self, args: &Args, controls: &Args, url: Url, deadline: Deadline) -> Result<Reading, String> {
+    pub fn read(&self, args: &Args, controls: &Args, url: Url, deadline: Deadline) -> Result<Reading, Refusal> {
         let loaded = self.load()?;
         let (endpoint, api) = (&loaded.endpoint, self.api);
         let headers = endpoint.headers(args)?;
@@ -84,7 +64,7 @@ impl ApiOperation<'_> {
         let shown_body = match &body {
             Value::String(text) => text.clone(),
             Value::Null => String::new(),
-            json => serde_json::to_string_pretty(json).unwrap_or_default(),
+            json => format!("{json:#}"),
         };
         let text = format!(
             "{request} -> HTTP {}{}\n\n{shown_body}",
@@ -96,7 +76,7 @@ impl ApiOperation<'_> {
         );
         value.retain(|_, field| !field.is_null());
         value.insert("body".into(), body);
-        Ok(Reading { value: value.into(), text, is_error })
+        Ok(Reading { text: Some(text), is_error, ..Value::from(value).into() })
     }
 
     fn fetch(
@@ -106,16 +86,15 @@ impl ApiOperation<'_> {
         headers: &[(String, String)],
         body: Option<&Value>,
         deadline: Deadline,
-    ) -> Result<Response, String> {
+    ) -> Result<Response, Refusal> {
         let (api, path) = (self.api, url.to_string());
         if endpoint.method == "GET" {
-            return api.get(&path, headers, deadline);
+            return Ok(api.get(&path, headers, deadline)?);
         }
-        let body =
-            endpoint.body.as_ref().zip(body).map(|(declared, body)| encode_body(&declared.media, body)).transpose()?;
-        let read = ReviewedRead::of(self, path.clone(), headers, body).ok_or("it is not a read")?;
-        api.authorized(&path, deadline, |authorize| api.client.post_reviewed(&read, authorize, deadline))
-            .map_err(|failure| failure.describe(&api.name))
+        let body = endpoint.body.as_ref().zip(body).map(|(declared, body)| encode_body(&declared.media, body)).transpose()?;
+        // The client sends this only if its route is on the list of reviewed reads.
+        let request = Encoded { body, ..Encoded::new(&endpoint.method, &path, headers) };
+        Ok(api.authorized(&path, deadline, |authorize| api.client.ask(&request, authorize, deadline)).map_err(|failure| failure.describe(api))?)
     }
 
     fn gather(
@@ -154,7 +133,7 @@ impl ApiOperation<'_> {
             let fetched = self.api.get(&next.to_string(), headers, deadline).and_then(|response| {
                 match response.status.is_success() {
                     true => Ok((reply::body_of(&response, self.api.dialect.secret_names(&endpoint.path), 0), response)),
-                    false => Err(reply::error_text(&response)),
+                    false => Err(reply::error_text(&response).into()),
                 }
             });
             let (mut more, response) = match fetched {

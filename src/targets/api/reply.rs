@@ -3,27 +3,9 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use crate::{
-    base::{
-        redact::{self, MARK},
-        text::{clean, without_deception},
-    },
-    wire::http::Response,
-};
+use crate::{base::{redact::{MARK, self}, text::{clean, text_of, without_deception}}, wire::http::Response};
 
 const MAX_BINARY_BYTES: usize = 2_000_000;
-
-/// Takes secrets that we know by value out of a reply that echoes them.
-pub fn scrub<'a>(body: &mut Vec<u8>, secrets: impl IntoIterator<Item = &'a str>) {
-    for secret in secrets.into_iter().filter(|secret| (6..10_000).contains(&secret.len())) {
-        let in_json = Value::from(secret).to_string();
-        for spelling in [secret, in_json.trim_matches('"')] {
-            if let Some(text) = str::from_utf8(body).ok().filter(|text| text.contains(spelling)) {
-                *body = text.replace(spelling, MARK).into();
-            }
-        }
-    }
-}
 
 /// JSON as it is, text as a string, and nothing as null. `None` for anything else.
 pub fn parsed(response: &Response) -> Option<Value> {
@@ -79,7 +61,7 @@ pub fn error_text(response: &Response) -> String {
     let words = if body.is_null() {
         String::new()
     } else {
-        format!(", saying: {}", clean(&crate::targets::api::openapi::text_of(&body), 2000))
+        format!(", saying: {}", clean(&text_of(&body), 2000))
     };
     format!("HTTP {}{words}", response.status)
 }

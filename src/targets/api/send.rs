@@ -3,65 +3,21 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Api, RequestFailure,
-    check::{ExpectedItem, Handle, Shows},
-    openapi::{encode, encode_body, text_of},
-    preview, reply,
-};
-use crate::{
-    base::{calendar::Deadline, redact::MARK_START},
-    gate::{Permit, Sent},
-    model::{Request, Step},
-    wire::http::{Encoded, Response},
-};
+use super::{Api, RequestFailure, check::{ExpectedItem, Handle, Shows}, preview, reply};
+use crate::{base::{calendar::Deadline, route::encode, text::text_of}, gate::{Permit, Sent}, model::Step, wire::http::Response};
 
 impl Api {
-    /// The request as bytes, and the secrets that went back into it.
-    fn encode(&self, request: &Request) -> Result<(Encoded, Vec<String>), String> {
-        let lost = || "A secret in this change is no longer in memory. Ask for it again.".to_owned();
-        let mut secrets = Vec::new();
-        let mut unseal = |mut value: Value| {
-            self.vault.unseal(&mut value).map(|more| secrets.extend(more)).map(|()| value).ok_or_else(lost)
-        };
-        let mut pairs = Vec::new();
-        for pair in request.path.split('&') {
-            pairs.push(match pair.rsplit_once('=').filter(|(_, value)| value.contains(&encode(MARK_START))) {
-                Some((key, value)) => format!(
-                    "{key}={}",
-                    encode(&text_of(&unseal(percent_encoding::percent_decode_str(value).decode_utf8_lossy().into())?))
-                ),
-                None => pair.into(),
-            });
-        }
-        let (mut headers, mut body) = (Vec::new(), None);
-        for (name, value) in &request.headers {
-            match request.body.clone().filter(|_| name == "Content-Type") {
-                Some(sealed) => body = Some(encode_body(value, &unseal(sealed)?)?),
-                None => headers.push((name.clone(), text_of(&unseal(value.as_str().into())?))),
-            }
-        }
-        Ok((Encoded { path: pairs.join("&"), headers, body }, secrets))
-    }
-
-    pub(super) fn send_step(&self, permit: Permit, step: &Step, deadline: Deadline) -> Sent {
-        let (encoded, secrets) = match self.encode(permit.request()) {
-            Ok(encoded) => encoded,
-            Err(why) => return Sent::NotSent(why),
-        };
-        let path = &step.request.path;
-        let mut response = match self
-            .authorized(path, deadline, |authorize| self.client.send_encoded(permit, &encoded, authorize, deadline))
-        {
+    pub(super) fn send_step(&self, permit: Permit, deadline: Deadline) -> Sent {
+        let step = permit.step().clone();
+        let response = match self.authorized(&step.request.path, deadline, |authorize| self.client.send(permit, authorize, deadline)) {
             Ok(response) => response,
             Err(RequestFailure::Http(error)) if !error.nothing_was_sent() => {
                 return Sent::InDoubt(format!("The write went to {}, but {error}.", self.name));
             }
-            Err(failure) => return Sent::NotSent(failure.describe(&self.name)),
+            Err(failure) => return Sent::NotSent(failure.describe(self).to_string()),
         };
-        reply::scrub(&mut response.body, secrets.iter().map(String::as_str));
         match response.status {
-            status if status.is_success() => Sent::Accepted(Some(json!(self.handle(step, &response)))),
+            status if status.is_success() => Sent::Accepted(Some(json!(self.handle(&step, &response)))),
             status if status.is_client_error() => {
                 Sent::Refused(format!("{} refused the write with {}", self.name, reply::error_text(&response)))
             }

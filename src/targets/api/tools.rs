@@ -4,19 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    Api, ApiOperation,
-    openapi::{Index, full_view},
-};
-use crate::model::{
-    Args, Operation, members,
-    tool::{Access, DRY_RUN, Tool},
-};
+use super::{Api, ApiOperation, openapi::{Index, full_view}};
+use crate::{base::error::SettingsError, model::{Args, Operation, members, tool::{Access, DRY_RUN, Tool}}};
 
 pub const AGAIN: &str = "again";
 pub const FIELDS: &str = "fields";
 pub const ALL_PAGES: &str = "allPages";
-pub const META_TOOLS: [&str; 5] = ["connection_status", "describe_operation", "search_operations", "read", "write"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meta {
@@ -42,29 +35,36 @@ pub fn controls(writes: bool) -> [(&'static str, Value); 2] {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct Test {
+pub struct Test {
     /// Also log in and make one request.
-    test: Option<bool>,
+    pub test: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct OperationName {
+pub struct OperationName {
     /// An operation's name.
-    tool: String,
+    pub tool: String,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct Query {
+pub struct Query {
     /// What you want to do, in plain words, such as "power off a machine".
     #[schemars(length(max = 500))]
-    query: String,
+    pub query: String,
 }
 
 impl Meta {
     pub const ALL: [Self; 5] = [Self::Status, Self::Describe, Self::Search, Self::Read, Self::Write];
 
     pub fn name(self, api: &str) -> String {
-        format!("{api}_{}", META_TOOLS.get(self as usize).copied().unwrap_or_default())
+        let ending = match self {
+            Self::Status => "connection_status",
+            Self::Describe => "describe_operation",
+            Self::Search => "search_operations",
+            Self::Read => "read",
+            Self::Write => "write",
+        };
+        format!("{api}_{ending}")
     }
 
     pub fn tool(self, api: &str) -> Tool {
@@ -110,7 +110,7 @@ impl Meta {
 }
 
 impl ApiOperation<'_> {
-    pub fn tool(&self) -> Result<Tool, String> {
+    pub fn tool(&self) -> Result<Tool, SettingsError> {
         let (title, description, mut schema) =
             self.operations.catalogue.listing(&self.entry.name).map_err(|error| error.to_string())?;
         if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
@@ -123,10 +123,10 @@ impl ApiOperation<'_> {
             "PUT" | "DELETE" => Access::Replace,
             _ => Access::Act,
         };
-        Ok(Tool::untyped(Operation::named(&self.entry.name), &title, access, &description, tight(schema)))
+        Ok(Tool::untyped(Operation::named(&self.entry.name), &title, access, &description, schema))
     }
 
-    pub fn describe(&self) -> Result<Args, String> {
+    pub fn describe(&self) -> Result<Args, SettingsError> {
         let loaded = self.load()?;
         let (endpoint, view) = (&loaded.endpoint, |schema| full_view(schema, &loaded.definitions));
         let parameters = endpoint.parameters.iter().map(|each| {
@@ -140,16 +140,10 @@ impl ApiOperation<'_> {
     }
 }
 
-/// A parser leaves room to grow in every object, which adds up over hundreds of tools.
-fn tight(members: Args) -> Args {
-    let tighten = |member| if let Value::Object(members) = member { tight(members).into() } else { member };
-    members.into_iter().map(|(name, member)| (name, tighten(member))).collect()
-}
-
 impl Api {
     /// The operations that fit, best first, each with its title. The index is built at the first search.
-    pub fn search(&self, query: &str) -> Result<Vec<(ApiOperation<'_>, &str)>, String> {
-        let Some(operations) = &self.operations else { return Ok(Vec::new()) };
+    pub fn search(&self, query: &str) -> Result<Vec<(ApiOperation<'_>, &str)>, SettingsError> {
+        let Some(operations) = &self.tools.operations else { return Ok(Vec::new()) };
         let (index, titles) = match self.index.get() {
             Some(built) => built,
             None => {

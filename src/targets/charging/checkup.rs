@@ -1,112 +1,126 @@
-//! What `doctor` and `policy show` ask of the chargers.
+//! What `doctor` and `init` ask of the chargers.
 
-use super::{
-    Amps, Charger, ChargerZone, DeviceError, Fleet, ReadOptions, at_once,
-    link::Cause,
-    plan_clock,
-    setting::Setting,
-    snapshot::Snapshot,
-    supply::Member,
-    tools,
-    wire::{self, Role},
-};
-use crate::{base::calendar::Timestamp, wire::http::HttpError};
+use std::time::Duration;
 
-/// A number that an agent can turn.
-pub struct Dial {
-    pub tool: &'static str,
-    pub argument: &'static str,
-    pub label: &'static str,
-    pub unit: &'static str,
-    /// What the device itself allows.
-    pub bounds: (f64, f64),
-    pub current: Option<f64>,
+use super::{Charger, ChargerStatus, DeviceError, Dial, Fleet, Household, ReadOptions, SetupAdvice, clock::{LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS}, driver::{Trouble, at_once}, setting::Setting, snapshot::{ClockReading, Role}, status::StatusLimits, supply::{Member, SITE_TOTAL, Supply}, zone::{ChargerZone, zone_of}};
+use crate::{base::{calendar::Deadline, error::TargetError}, model::{Diagnosis, Operation}, policy::Policy};
+
+const MACOS: &str = "On macOS, the program that starts Interlock, be it a terminal or an MCP client, must be allowed under \
+    System Settings > Privacy & Security > Local Network, or it gets \"no route to host\".";
+
+const RECORD: &str = "run `interlock doctor --record`, which saves the charger's replies without what could \
+    identify you, and send that file with a bug report";
+
+pub fn finding_advice(advice: SetupAdvice) -> String {
+    format!(
+        "To find the charger's address, look in your router's list of devices for a MAC address that starts \
+        {} (it ignores ping). Give it a DHCP reservation there, so that the address stays the same.",
+        advice.mac_prefixes
+    )
 }
 
-impl Dial {
-    pub fn all() -> [Self; 3] {
-        let dial = |tool, argument, label, unit, bounds| Self { tool, argument, label, unit, bounds, current: None };
-        [
-            dial(tools::SET_HOME_LIMIT, "limitW", "household limit", "W", (1.0, 1_000_000.0)),
-            dial(tools::SET_CURRENT, "amps", "charger current", "A", (Amps::LEAST.0.into(), 1000.0)),
-            dial(tools::SET_LEDS, "intensity", "LED brightness", "%", (0.0, 100.0)),
-        ]
+/// Reads all that any tool needs of a charger, so that no firmware passes that a write would fail on.
+fn read_everything(charger: &Charger, options: ReadOptions) -> Result<ChargerStatus, DeviceError> {
+    let (driver, Member { unit, .. }) = (&*charger.driver, Member::read(charger, options)?);
+    driver.solar(options)?;
+    driver.connector_settings(options)?;
+    driver.clock(options)?;
+    let power = driver.power(options)?;
+    driver.history(options)?;
+    let connectors = driver.connectors(options)?;
+    driver.setting(Setting::Leds(0), options)?;
+    let home_limit = if unit.role == Role::Slave { None } else { Some(unit.limit) };
+    let limits = StatusLimits { home_limit, charger_max: unit.max_power, current_limit_a: unit.current, age_seconds: 0, note: None };
+    Ok(ChargerStatus { connectors, power, limits })
+}
+
+/// For a charger that is not in the settings yet. It writes nothing, and an error says what to try.
+pub fn try_out(charger: &Charger, advice: SetupAdvice) -> Result<ChargerStatus, TargetError> {
+    read_everything(charger, ReadOptions::fresh(Deadline::after(Duration::from_secs(30)))).map_err(|error| match error.trouble {
+        Trouble::UnknownFirmware => format!("{error}\nKeep the charger, and then {RECORD}.").into(),
+        _ => format!("{error}\n{}", finding_advice(advice)).into(),
+    })
+}
+
+pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> Vec<Diagnosis> {
+    let (supply, chargers) = (Supply::read(&fleet.chargers, options), Vec::from_iter(&fleet.chargers));
+    let examined = at_once(&chargers, |charger| examine(&fleet.household, charger, policy, options));
+    let (mut findings, all_answer) = (Vec::new(), examined.iter().all(Result::is_ok));
+    for (Charger { name, .. }, examined) in chargers.iter().zip(examined) {
+        findings.extend(examined.unwrap_or_else(|error| vec![unread(name, &error, fleet.advice)]));
     }
-}
-
-pub struct Health {
-    pub description: String,
-    pub time: Timestamp,
-    pub drift_seconds: i64,
-    pub zone: ChargerZone,
-    pub faults: Vec<String>,
-    /// A slave has no household limit of its own.
-    pub dials: Vec<Dial>,
-}
-
-pub struct Checkup {
-    pub chargers: Vec<(String, Result<Health, DeviceError>)>,
-    pub spl_fault: Option<String>,
-    /// Said if there are several chargers that do not share one limit.
-    pub independence: Option<String>,
-    pub site_total_w: f64,
-}
-
-impl DeviceError {
-    /// This is how macOS's Local Network block shows itself.
-    pub fn has_no_route(&self) -> bool {
-        matches!(self.cause, Cause::Transport(HttpError::NoRoute))
+    findings.extend(fleet.broker.as_ref().map(|broker| match broker.check() {
+        Ok(()) => Diagnosis::Ok("MQTT: the broker takes the login".into()),
+        Err(why) => Diagnosis::problem(format!("MQTT: the broker cannot be used: {why}"), "check [mqtt] in config.toml, and that the broker is running"),
+    }));
+    if cfg!(target_os = "macos") && !chargers.is_empty() {
+        findings.push(Diagnosis::Note(MACOS.into()));
     }
+    if let Some(fault) = supply.fault() {
+        findings.push(Diagnosis::problem("SPL: the set-up is broken, so the household limit cannot be set", fault));
+    } else if let Some(sum) = supply.independence(None) {
+        findings.push(Diagnosis::warning(format!("SPL: {sum}"), "if they share one supply, make one the SPL master and the others its slaves"));
+    } else if chargers.len() > 1 && all_answer {
+        findings.push(Diagnosis::Ok("SPL: the chargers share one limit".into()));
+    }
+    let total = supply.total(None);
+    if let Some(most) = policy.and_then(|policy| policy.state_maximum(SITE_TOTAL)).filter(|most| total > *most) {
+        findings.push(Diagnosis::warning(
+            format!("the household limits allow {total} W together, above the policy's {most} W"),
+            "lower a limit with set_home_power_limit or, if the contract has changed, run `interlock init`",
+        ));
+    }
+    findings
 }
 
-impl Fleet {
-    pub fn checkup(&self, options: ReadOptions) -> Checkup {
-        let supply = self.supply(options);
-        let chargers =
-            at_once(&Vec::from_iter(&self.chargers), |charger| (charger.name.clone(), self.health(charger, options)));
-        let governor = supply.members.iter().find(|member| member.role != Role::Slave);
-        Checkup {
-            chargers,
-            spl_fault: supply.fault(),
-            independence: governor.and_then(|governor| supply.independence(governor, governor.limit)),
-            site_total_w: governor
-                .map_or(0.0, |governor| supply.site_total(governor, governor.limit, governor.limit).after),
+fn unread(name: &str, error: &DeviceError, advice: SetupAdvice) -> Diagnosis {
+    let fix = match error.trouble {
+        Trouble::UnknownFirmware => RECORD.into(),
+        Trouble::NoRoute => format!("check that this machine is on the charger's network. {MACOS}"),
+        Trouble::NoAnswer | Trouble::Other => format!(
+            "find it in the router's list (known MACs start {}), give it a DHCP reservation, and run `interlock init --charger {name}=HOST`. {MACOS}",
+            advice.mac_prefixes
+        ),
+    };
+    Diagnosis::problem(error, fix)
+}
+
+fn examine(household: &Household, charger: &Charger, policy: Option<&Policy>, options: ReadOptions) -> Result<Vec<Diagnosis>, DeviceError> {
+    let (name, driver, status) = (&charger.name, &*charger.driver, read_everything(charger, options)?);
+    let mut findings = vec![Diagnosis::Ok(format!("{name}: {}", driver.unit(options)?.description))];
+    findings.extend(status.connectors.iter().filter_map(|each| {
+        Some(Diagnosis::problem(format!("{name}: {}: {}", each.connector, each.fault()?), "stop using the connector, and call an electrician or the vendor"))
+    }));
+    findings.push(of_clock(household, name, driver.clock(options)?));
+    findings.push(match zone_of(household, name, &driver.schedules(options)?) {
+        ChargerZone::Households => Diagnosis::Ok(format!("{name}: its time zone agrees with the household's")),
+        ChargerZone::Unseen => Diagnosis::Note(format!("{name}: its time zone was not checked, since it shows only in a window that opens today")),
+        ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.finding()), wrong.fix()),
+    });
+    // A policy bounds changes, and does nothing about a setting that is too high already.
+    for Dial { tool, argument, label, unit, current, .. } in Dial::read(charger, options)? {
+        let most = policy.and_then(|policy| policy.hard_bounds(&Operation::named(tool), argument).1);
+        if let Some((current, most)) = current.zip(most).filter(|(current, most)| current > most) {
+            findings.push(Diagnosis::warning(
+                format!("{name}: the {label} is {current} {unit}, above the policy's maximum of {most} {unit}"),
+                format!("lower it with {tool}, or refit the policy with `interlock init`"),
+            ));
         }
     }
+    Ok(findings)
+}
 
-    fn health(&self, charger: &Charger, options: ReadOptions) -> Result<Health, DeviceError> {
-        let member = Member::read(charger, options)?;
-        // All that a write reads first.
-        let Snapshot { member: Member { device, role, limit, .. }, zone, .. } =
-            self.snapshot_under(member.clone(), member.limit, options)?;
-        let (time, drift_seconds) = plan_clock::drift(charger, options)?;
-        charger.get::<wire::Stat<wire::Power>>(options)?;
-        charger.get::<wire::History>(options)?;
-        let connectors: Vec<wire::Connector> = charger.get(options)?;
-        let faults = connectors.iter().filter_map(|connector| match connector.stat.describe() {
-            ("fault", Some(meaning)) => Some(format!("{}: {meaning}", connector.name)),
-            _ => None,
-        });
-        let leds =
-            Setting::Leds(0).read(charger, options)?.values().get("intensity").and_then(|intensity| intensity.as_f64());
-        let [home, current, brightness] = Dial::all();
-        let dials = [
-            (role != Role::Slave).then(|| Dial { current: Some(limit.0.into()), ..home }),
-            Some(Dial {
-                current: Some(device.ampacity.0.into()),
-                bounds: (current.bounds.0, device.most_current().0.into()),
-                ..current
-            }),
-            Some(Dial { current: leds, ..brightness }),
-        ];
-        let [model, firmware] = [&device.model, &device.fwv].map(|text| text.as_deref().unwrap_or("unknown"));
-        Ok(Health {
-            description: format!("{}, firmware {}", charger.text(model), charger.text(firmware)),
-            time,
-            zone,
-            drift_seconds,
-            faults: faults.collect(),
-            dials: dials.into_iter().flatten().collect(),
-        })
+fn of_clock(household: &Household, name: &str, ClockReading { time, ahead_seconds, .. }: ClockReading) -> Diagnosis {
+    let (drift, command) = (format!("{name}: clock drift {ahead_seconds} s"), format!("`interlock call set_device_time \"charger={name}\"`"));
+    if ahead_seconds.abs() <= NOTICEABLE_DRIFT_SECONDS {
+        Diagnosis::Ok(drift)
+    } else if ahead_seconds.abs() <= LARGE_CORRECTION_SECONDS {
+        Diagnosis::warning(format!("{drift}, which moves every window"), format!("ask the agent to correct the clock, or {command}"))
+    } else {
+        let [theirs, ours] = [time, household.now()].map(|at| household.zone.display(at));
+        Diagnosis::warning(
+            format!("{drift}, which moves every window. The charger says that it is {theirs}, and this machine that it is {ours}"),
+            format!("correct this machine's clock or, if it is right, {command}"),
+        )
     }
 }

@@ -2,14 +2,8 @@
 
 use time::Date;
 
-use super::{
-    Context, DeviceError, ReadOptions, Watts,
-    plan_schedule::Edit,
-    schedule::{Days, Slot, Task},
-    sure_charge::Outlet,
-    wire,
-};
-use crate::base::calendar::{MINUTES_PER_DAY, TimeOfDay};
+use super::{DeviceError, ReadOptions, past::Maker, schedule::{Days, Slot, Task}, schedule_edit::ScheduleEdit, sure_charge::Outlet};
+use crate::base::{calendar::{MINUTES_PER_DAY, TimeOfDay}, units::Watts};
 
 pub struct Headroom {
     /// The connector with a window that is always open, so that only caps are left.
@@ -29,37 +23,31 @@ struct Neighbour {
 }
 
 impl Headroom {
-    pub fn read(edit: &Edit, context: &Context, allowance: Watts, options: ReadOptions) -> Result<Self, DeviceError> {
-        let (before, mut warnings) = (&edit.before, Vec::new());
-        let mut open = Outlet { solar: false, ..before.outlet(&edit.scheduler, allowance) };
+    pub fn read(edit: &ScheduleEdit, allowance: Watts, options: ReadOptions) -> Result<Self, DeviceError> {
+        let (power, mut warnings) = (&edit.power, Vec::new());
+        let mut open = Outlet { solar: false, ..edit.outlet(allowance) };
         let all_day = Slot { start: TimeOfDay::MIDNIGHT, minutes: MINUTES_PER_DAY, cap: None };
         open.tasks.push(Task::new(0, Days::default(), all_day));
-        if let Some(cap) = context.session_cap(&edit.place(&edit.scheduler.name)).filter(|cap| *cap < open.power) {
-            open.power = cap;
+        if let Some(cap) = open.session_limit.filter(|cap| *cap < open.power) {
             warnings.push(format!(
                 "set_session_current limited this connector to {cap}, so the plan counts on no more. A restart of the charger lifts that unseen; set the current again to plan with more."
             ));
         }
-        let others: Vec<_> = before.schedulers.iter().filter(|other| other.name != edit.scheduler.name).collect();
-        let states: Vec<wire::Connector> =
-            if others.is_empty() { Vec::new() } else { before.member.charger.get(options.live())? };
+        let others: Vec<_> = power.connectors.iter().filter(|other| other.schedule.connector != edit.connector.schedule.connector).collect();
+        let states = if others.is_empty() { Vec::new() } else { edit.charger.driver.connectors(options)? };
         let mut neighbours = Vec::new();
         for other in others {
-            let outlet = before.outlet(other, allowance).at_best();
-            let is_idle =
-                |each: &wire::Connector| ["free", "standby", "finished", "off"].contains(&each.stat.describe().0);
-            let has_car = !states.iter().any(|each| each.name == other.name && is_idle(each));
-            let tasks = context.ours(&edit.place(&other.name), &outlet.tasks, false);
+            // A neighbour's session limit may have been lifted, so it is taken to draw all that it can.
+            let (name, outlet) = (&other.schedule.connector, Outlet { session_limit: None, ..power.outlet(other, allowance).at_best() });
+            let has_car = states.iter().all(|each| each.connector != *name || each.state.may_draw());
+            let tasks = edit.own.among(&edit.before.serial, &other.schedule, Maker::ChargingPlan);
             neighbours.push(Neighbour {
                 planned: Outlet { tasks, allowed_outside: false, ..outlet.clone() },
                 expected: Outlet { allowed_outside: has_car, ..outlet },
             });
-            warnings.push(format!(
-                "The power is shared with {}. Its windows and any car on it now are allowed for; a car plugged in later may take more.",
-                other.name
-            ));
+            warnings.push(format!("The power is shared with {name}. Its windows and any car on it now are allowed for; a car plugged in later may take more."));
         }
-        let supply = before.member.device.max_power.limit(before.limit.less(allowance));
+        let supply = power.unit.max_power.into_iter().fold(power.limit.less(allowance), Watts::min);
         Ok(Self { open, supply, neighbours, warnings })
     }
 

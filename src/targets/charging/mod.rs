@@ -1,93 +1,81 @@
-//! Orbis Viaris chargers, through their local HTTP interface.
+//! EV chargers of any make. A make's own folder only translates, behind [`Driver`].
+//!
+//! A write goes from [`planner`], which reads the charger and turns the call into edits, to
+//! [`plan`], which asks the driver for its stages and derives all that is judged from them.
 
+mod cheapest;
 mod checkup;
-mod configuration;
-mod context;
+mod clock;
+mod dial;
+mod difference;
+mod driver;
+mod effects;
 pub mod energy;
-mod field;
+mod expect;
 mod headroom;
 mod history;
+mod house;
+mod household;
 pub mod ledger;
-mod link;
+mod listing;
+mod options;
+mod past;
 mod plan;
-mod plan_charging;
-mod plan_clock;
-mod plan_schedule;
-mod plan_session;
+mod planner;
+mod provider;
 mod quarters;
-mod queue;
 mod read;
-mod record;
 mod schedule;
-mod send;
+mod schedule_edit;
 mod setting;
 mod snapshot;
+mod status;
 mod summary;
 mod supply;
 mod sure_charge;
 pub mod tools;
-mod units;
-pub mod watch;
-mod wire;
+mod undo;
+pub mod viaris;
+mod word;
+mod words;
 mod zone;
 
-pub use checkup::{Checkup, Dial, Health};
-pub use context::Context;
-pub use link::{Charger, DeviceError, ReadOptions};
-pub use plan_clock::{LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS};
-pub use queue::Rank;
-pub use read::Reading;
-pub use summary::Summary;
-pub use units::{Amps, Watts};
-pub use zone::ChargerZone;
+pub use checkup::{finding_advice, try_out};
+pub use dial::Dial;
+pub use driver::{Charger, DeviceError, Driver};
+pub use house::{ChargerAddress, House, check_distinct, parse_chargers};
+pub use household::Household;
+pub use listing::{ListedWindow, ScheduleListing};
+pub use options::{Rank, ReadOptions};
+pub use read::{ReadError, Reader, SurveyPart};
+pub use status::{ChargerStatus, ConnectorState, ConnectorStatus};
+pub use summary::{Coverage, Summary};
 
-use std::sync::Arc;
+use crate::{base::{error::InputError, text::{list, quote, same_name, suggestion}}, gate::PlanError, policy::Preset, wire::mqtt::Broker};
 
-use crate::{
-    app::config::{Config, House},
-    base::{
-        calendar::{Clock, Deadline, Zone},
-        home::Home,
-        text::{list, quote, same_name, suggestion},
-    },
-    gate::{Look, Permit, PlanError, Planned, Sent, SentAt, Target},
-    model::{Call, Step},
-    wire::mqtt::Broker,
-};
-use energy::{SolarSurplus, Tariff};
-use ledger::Ledger;
-
-pub const STATE_VALUES: [&str; 3] = [sure_charge::DAILY, sure_charge::NIGHT, supply::SITE_TOTAL];
+/// The policy that `init` fits to a house.
+pub const HOUSEHOLD: Preset = Preset { name: "household", text: include_str!("../../../policy/household.toml") };
 
 /// All of a household's chargers. They share a supply, and so they share a lock.
 pub struct Fleet {
     chargers: Vec<Charger>,
-    home: Home,
-    house: House,
-    zone: Zone,
-    clock: Arc<dyn Clock>,
-    tariffs: Vec<Tariff>,
-    solar: Option<SolarSurplus>,
-    ledger: Ledger,
-    pub(crate) broker: Option<Broker>,
+    household: Household,
+    /// Commands for sessions need one.
+    broker: Option<Broker>,
+    /// What an owner is told of how to add a charger, and of how to find one on the network.
+    advice: SetupAdvice,
+    tools: tools::ChargerTools,
+}
+
+#[derive(Clone, Copy)]
+pub struct SetupAdvice {
+    pub variable: &'static str,
+    pub mac_prefixes: &'static str,
 }
 
 impl Fleet {
-    pub fn new(config: &Config, home: &Home, zone: Zone, clock: Arc<dyn Clock>) -> Result<Self, String> {
-        let chargers =
-            config.chargers.iter().map(|(name, address)| Charger::new(name, address, clock.clone())).collect();
-        let (tariffs, broker) = (config.tariffs()?, config.mqtt.clone().map(|broker| broker.in_home(home)));
-        Ok(Self {
-            chargers,
-            home: home.clone(),
-            house: config.house,
-            zone,
-            clock,
-            tariffs,
-            solar: config.solar,
-            ledger: Ledger::at(home.history()),
-            broker,
-        })
+    pub fn new(chargers: Vec<Charger>, household: Household, broker: Option<Broker>, advice: SetupAdvice) -> Self {
+        Self { chargers, household, broker, advice, tools: tools::ChargerTools::default() }
     }
 
     pub fn chargers(&self) -> &[Charger] {
@@ -99,76 +87,25 @@ impl Fleet {
     }
 
     /// The named charger, or all of them.
-    fn select(&self, name: Option<&str>) -> Result<Vec<&Charger>, String> {
-        let name = name.filter(|name| !name.trim().is_empty());
-        let chosen: Vec<&Charger> =
-            self.chargers.iter().filter(|charger| name.is_none_or(|name| same_name(name, &charger.name))).collect();
-        match name {
-            _ if self.chargers.is_empty() => {
-                Err("No charger is set up. The owner can run `interlock init`, or set VIARIS_CHARGERS.".into())
-            }
-            Some(name) if chosen.is_empty() => {
+    pub fn select(&self, name: Option<&str>) -> Result<Vec<&Charger>, InputError> {
+        if self.chargers.is_empty() {
+            return Err(format!("No charger is set up. The owner can run `interlock init`, or set {}.", self.advice.variable).into());
+        }
+        let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(self.chargers.iter().collect()) };
+        match self.chargers.iter().find(|charger| same_name(name, &charger.name)) {
+            Some(charger) => Ok(vec![charger]),
+            None => {
                 let hint = suggestion(name, self.chargers.iter().map(|charger| charger.name.as_str()));
-                Err(format!("There is no charger called {}, only {}{hint}", quote(name), list(self.names())))
+                Err(format!("There is no charger called {}, only {}{hint}", quote(name), list(self.names())).into())
             }
-            _ => Ok(chosen),
         }
     }
 
     /// A write never guesses which charger is meant.
     fn the_one(&self, name: Option<&str>) -> Result<&Charger, PlanError> {
-        match self.select(name).map_err(PlanError::Elsewhere)?.as_slice() {
+        match self.select(name).map_err(|error| PlanError::Elsewhere(error.to_string()))?.as_slice() {
             [only] => Ok(only),
-            _ => Err(PlanError::Elsewhere(format!(
-                "There are several chargers, so `charger` must name one: {}.",
-                list(self.names())
-            ))),
+            _ => Err(PlanError::Elsewhere(format!("There are several chargers, so `charger` must name one: {}.", list(self.names())))),
         }
-    }
-}
-
-/// Asks several chargers at the same time, since each takes about a second.
-fn at_once<'a, T: Send>(chargers: &[&'a Charger], ask: impl Fn(&'a Charger) -> T + Sync) -> Vec<T> {
-    match chargers {
-        [only] => vec![ask(only)],
-        _ => std::thread::scope(|scope| {
-            let threads: Vec<_> = chargers
-                .iter()
-                .map(|charger| std::thread::Builder::new().spawn_scoped(scope, || ask(charger)))
-                .collect();
-            // Where no thread could be had, the question is asked on this one.
-            let answers = threads.into_iter().map(|thread| thread.ok().and_then(|thread| thread.join().ok()));
-            answers.zip(chargers).map(|(answer, charger)| answer.unwrap_or_else(|| ask(charger))).collect()
-        }),
-    }
-}
-
-impl Target for Fleet {
-    fn lock_name(&self) -> &str {
-        "chargers"
-    }
-
-    fn plan(&self, call: &Call, deadline: Deadline) -> Result<Planned, PlanError> {
-        self.plan_call(call, ReadOptions::writing(deadline))
-    }
-
-    fn plan_from_memory(&self, call: &Call) -> Option<Planned> {
-        self.plan_call(call, ReadOptions::from_memory()).ok()
-    }
-
-    fn send(&self, permit: Permit, _: &Step, deadline: Deadline) -> Sent {
-        match (
-            self.the_one(Some(permit.target())),
-            self.broker.as_ref().filter(|_| permit.request().method == plan_session::PUBLISH),
-        ) {
-            (Ok(_), Some(broker)) => broker.publish(permit, deadline),
-            (Ok(charger), None) => send::send(charger, permit, deadline),
-            (Err(error), _) => Sent::NotSent(error.to_string()),
-        }
-    }
-
-    fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, String> {
-        let charger = self.the_one(Some(target)).map_err(|error| error.to_string())?;
-        self.check_step(charger, step, sent, ReadOptions::writing(deadline))
     }
 }

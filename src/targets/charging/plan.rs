@@ -1,248 +1,135 @@
-//! Turning a call into a plan, and the plans that change one setting.
+//! The one place where a charger's plan is made. What is judged, shown and undone all comes from
+//! the state before and after each request, and never from the call (invariant 4).
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use std::collections::BTreeSet;
 
-use super::{
-    Amps, Charger, Context, Fleet, ReadOptions, Watts,
-    schedule::Task,
-    send::{Expect, step},
-    setting::Setting,
-    supply::{Member, module},
-    tools,
-    wire::{self, Role, Word},
-};
-use crate::{
-    gate::{PlanError, Planned},
-    model::{Args, Call, Effect, Operation, Plan, SettingChange, tool},
-};
+use serde_json::json;
 
-/// How to undo a change.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Restore {
-    pub charger: String,
-    pub serial: Word,
-    pub undo: Undo,
+use super::{Charger, Fleet, Household, difference::Difference, driver::{Edit, Stage}, effects, expect::Expectation, schedule::Task, setting::Guarded, snapshot::{PowerSettings, Role, Snapshot}, supply::Supply, sure_charge, undo::Restore, word::Word, words};
+use crate::{gate::{PlanError, Planned}, model::{Call, Plan, Sighting, StateMove, Step}};
+
+/// Less than this in a day is worth a warning, whatever the policy says.
+const LITTLE_KWH: f64 = 20.0;
+
+/// What a call asks of one charger.
+pub struct Intention<'a> {
+    pub charger: &'a Charger,
+    pub before: Snapshot,
+    /// In the order of sending.
+    pub edits: Vec<Edit>,
+    /// The summary, if the edits turn out to change nothing.
+    pub already: String,
+    /// The reads that show what the call is about.
+    pub shown_by: &'static [&'static str],
+    /// For a change of the household limit: all the chargers, and the states of those that follow this one's limit.
+    pub supply: Option<(Supply<'a>, Vec<Snapshot>)>,
+    /// Tasks that Interlock made for itself and now clears away. The agent needs no leave for that, but the floors still judge it.
+    pub leftovers: Vec<Task>,
+    /// The previous charging plan's tasks that a new one goes on using.
+    pub kept: Vec<Task>,
+    /// Follows the summary, to say what the change is for.
+    pub purpose: String,
+    pub warnings: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Undo {
-    Setting {
-        was: Setting,
-        set: Setting,
-    },
-    Tasks {
-        connector: Word,
-        added: Vec<Task>,
-        removed: Vec<Task>,
-        /// Of a charging plan: the previous plan's tasks that it goes on using.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        kept: Vec<Task>,
-    },
-}
+impl<'a> Intention<'a> {
+    pub fn new(charger: &'a Charger, before: Snapshot, edits: Vec<Edit>, already: String, shown_by: &'static [&'static str]) -> Self {
+        let (leftovers, kept, purpose, warnings) = Default::default();
+        Self { charger, before, edits, already, shown_by, supply: None, leftovers, kept, purpose, warnings }
+    }
 
-pub fn arguments<A: serde::de::DeserializeOwned>(call: &Call) -> Result<A, PlanError> {
-    tool::parse(&call.args).map_err(PlanError::Invalid)
-}
-
-/// A plan on one charger that does nothing yet.
-pub fn blank(charger: &Charger, shown_by: &[&str]) -> Plan {
-    let name = charger.name.clone();
-    let shown_by = shown_by.iter().map(|tool| (*tool).to_owned()).collect();
-    Plan { target: name.clone(), holds: name.clone(), needs: vec![name], shown_by, ..Plan::default() }
-}
-
-pub fn effect(tool: &str, charger: &Charger, serial: &Word, mut values: Args, current: Args) -> Effect {
-    values.insert("charger".into(), charger.name.clone().into());
-    Effect {
-        operation: Operation::named(tool),
-        target: Some(charger.name.clone()),
-        device: serial.to_string(),
-        values,
-        current,
-        multiplier: None,
+    fn followers(&self) -> &[Snapshot] {
+        self.supply.as_ref().map_or(&[], |(_, followers)| followers)
     }
 }
 
-impl Fleet {
-    pub(super) fn plan_call(&self, call: &Call, options: ReadOptions) -> Result<Planned, PlanError> {
-        let context = &call.context.as_ref().and_then(|context| Context::deserialize(context).ok()).unwrap_or_default();
-        if let Some(restore) = &call.restore {
-            let restore = Restore::deserialize(restore)
-                .map_err(|_| PlanError::Refused("That change cannot be undone.".into()))?;
-            return self.plan_undo(restore, context, options);
+pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Planned, PlanError> {
+    let (household, before) = (&fleet.household, &intention.before);
+    let (mut steps, mut differences, mut states) = (Vec::new(), Vec::new(), Vec::<Snapshot>::new());
+    for edit in &intention.edits {
+        for Stage { request, after } in intention.charger.driver.stages(states.last().unwrap_or(before), edit)? {
+            let made = Difference::between(states.last().unwrap_or(before), &after);
+            // Flash wears, so a request that would change nothing is not sent.
+            let Some(first) = made.first() else { continue };
+            steps.push(Step { summary: words::of_step(first, household.zone), request, expect: json!(Expectation::of(&before.serial, first)) });
+            differences.extend(made);
+            states.push(after);
         }
-        let charger = self.the_one(call.args.get("charger").and_then(Value::as_str))?;
-        let wanted = match call.tool.as_str() {
-            tools::ADD_SCHEDULE => return self.plan_add(charger, arguments(call)?, context, options),
-            tools::REMOVE_SCHEDULE => return self.plan_remove(charger, arguments(call)?, context, options),
-            tools::APPLY_PLAN => return self.plan_apply(charger, &arguments(call)?, context, options),
-            tools::CHARGE_NOW => return self.plan_charge_now(charger, &arguments(call)?, context, options),
-            tools::START | tools::STOP | tools::SET_SESSION_CURRENT => {
-                return self.plan_session(charger, call, options);
-            }
-            tools::SET_TIME => return self.plan_clock(charger, call, options),
-            tools::SET_HOME_LIMIT => Setting::HomeLimit(arguments::<tools::SetHomeLimit>(call)?.limit_w),
-            tools::SET_CURRENT => Setting::Current(arguments::<tools::SetCurrent>(call)?.amps),
-            tools::SET_LEDS => Setting::Leds(arguments::<tools::SetLeds>(call)?.intensity.into()),
-            tools::SET_ALLOWED => Setting::Allowed(Some(arguments::<tools::SetAllowed>(call)?.allowed)),
-            tools::SET_SOLAR => {
-                let tools::SetSolar { enabled, priority, .. } = arguments(call)?;
-                let solar: wire::Solar = module(charger.get::<wire::Device>(options)?.solar, || charger.get(options))?
-                    .ok_or_else(|| PlanError::Refused(format!("{} has no solar module.", charger.name)))?;
-                Setting::Solar { enabled, priority: priority.or(solar.priority) }
-            }
-            other => return Err(PlanError::Invalid(format!("{other} is not a charger's write"))),
-        };
-        let mut planned = self.plan_setting(charger, wanted, options)?;
-        for effect in &mut planned.effects {
-            // A policy tells an argument that was left out from one that keeps its value.
-            effect.values.retain(|name, _| name == "charger" || call.args.contains_key(name));
-        }
-        Ok(planned)
     }
-
-    fn plan_setting(&self, charger: &Charger, wanted: Setting, options: ReadOptions) -> Result<Planned, PlanError> {
-        if let Setting::HomeLimit(limit) | Setting::GroupLimit(limit) = wanted {
-            return self.plan_limit(charger, limit, options);
+    let after = states.last().unwrap_or(before);
+    let state = state_moves(household, intention, &states)?;
+    let mut warnings = intention.warnings.clone();
+    for warning in words::warnings(household, before, &differences).into_iter().chain(little_charge(&state, steps.len())) {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
         }
-        let was = wanted.read(charger, options)?;
-        let mut planned = plain_change(charger, &charger.get::<wire::Identity>(options)?.serial, was, wanted);
-        match wanted {
-            Setting::Leds(_) => {
-                planned.sightings.extend(was.sightings(charger));
-                return Ok(planned);
-            }
-            Setting::Current(amps) => {
-                let most = charger.get::<wire::Device>(options)?.most_current();
-                if !(Amps::LEAST..=most).contains(&amps) {
-                    return Err(PlanError::Invalid(format!(
-                        "`amps` must be from 6 to {}, the most that {} can give; not {}",
-                        most.0, charger.name, amps.0
-                    )));
-                }
-            }
-            _ => {}
-        }
-        let before = self.snapshot(charger, options)?;
-        if let Setting::Allowed(_) = wanted {
-            planned.plan.warnings.push(
-                "The effect of this setting is unconfirmed on hardware, and it does not stop a running session.".into(),
-            );
-            if was != wanted && before.schedulers.iter().any(|scheduler| scheduler.data.cfg.tasks.is_empty()) {
-                planned
-                    .plan
-                    .warnings
-                    .push("The charger refuses this while a connector has no window. Add one first.".into());
-            }
-        }
-        self.weigh(&mut planned, &[(before.clone(), before.with(wanted))]);
-        Ok(planned)
     }
-
-    fn plan_limit(&self, charger: &Charger, limit: Watts, options: ReadOptions) -> Result<Planned, PlanError> {
-        let supply = self.supply_for_plan(options)?;
-        let named = Member::read(charger, options)?;
-        let governor = supply.governor_of(&named)?;
-        let wanted = governor.limit_setting(limit);
-        let (from, was) = (governor.limit, governor.limit_setting(governor.limit));
-        let mut planned = plain_change(governor.charger, &governor.device.serial, was, wanted);
-        if named.role == Role::Slave {
-            planned.plan.warnings.push(format!(
-                "{} is an SPL slave, so the limit is set on its master, {}.",
-                charger.name, governor.charger.name
-            ));
-        }
-        planned.plan.warnings.extend(supply.warnings(&governor, limit));
-        planned.plan.needs = self.names();
-        let site_total = supply.site_total(&governor, from, limit);
-        planned.plan.basis = json!([planned.plan.basis, site_total.before]);
-        planned.state.push(site_total);
-        planned.sightings.extend(supply.members.iter().flat_map(Member::sightings));
-        let group = supply.group_of(&governor).into_iter().map(|member| {
-            self.snapshot_under(member, from, options).map(|before| (before.clone(), before.with(wanted)))
-        });
-        self.weigh(&mut planned, &group.collect::<Result<Vec<_>, _>>()?);
-        Ok(planned)
-    }
-
-    fn plan_undo(
-        &self,
-        Restore { charger, serial, undo }: Restore,
-        context: &Context,
-        options: ReadOptions,
-    ) -> Result<Planned, PlanError> {
-        let charger = self.the_one(Some(&charger))?;
-        if charger.get::<wire::Identity>(options)?.serial != serial {
-            return Err(PlanError::Refused(format!(
-                "{} is now another device, so the change cannot be undone on it.",
-                charger.name
-            )));
-        }
-        let (was, set) = match undo {
-            Undo::Tasks { connector, added, removed, .. } => {
-                return self.plan_tasks_back(
-                    self.edit(charger, Some(connector.as_str()), context, options)?,
-                    added,
-                    removed,
-                );
-            }
-            Undo::Setting { was, set } => (was, set),
-        };
-        let now = match set {
-            Setting::HomeLimit(_) | Setting::GroupLimit(_) => {
-                let member = Member::read(charger, options)?;
-                member.limit_setting(member.limit)
-            }
-            _ => set.read(charger, options)?,
-        };
-        let planned = self.plan_setting(charger, was, options)?;
-        if now != set || planned.plan.target != charger.name {
-            let message = format!(
-                "The {} has moved since: it was set to {} and is now {}. Set it directly instead.",
-                set.label(),
-                set.display(),
-                now.display()
-            );
-            return Err(PlanError::Refused(message));
-        }
-        Ok(planned)
-    }
-}
-
-fn plain_change(charger: &Charger, serial: &Word, was: Setting, set: Setting) -> Planned {
-    let shown_by = match set {
-        Setting::HomeLimit(_) | Setting::GroupLimit(_) | Setting::Current(_) => {
-            [tools::GET_CONFIGURATION, tools::GET_STATUS].as_slice()
-        }
-        _ => &[tools::GET_CONFIGURATION],
+    let site_total = intention.supply.as_ref().map(|(supply, _)| supply.total(None));
+    let plan = Plan {
+        target: before.charger.clone(),
+        summary: words::summary(before, after, &differences, &intention.already, household.zone) + &intention.purpose,
+        changes: words::changes(before, after, &differences),
+        warnings,
+        basis: json!([before.basis(), Vec::from_iter(intention.followers().iter().map(Snapshot::basis)), site_total]),
+        steps,
+        holds: before.serial.to_string(),
+        needs: needs(fleet, intention),
+        shown_by: intention.shown_by.iter().map(|tool| (*tool).into()).collect(),
+        shows_request: false,
+        restore: Restore::of(before, &differences, &intention.kept).map(|restore| json!(restore)),
     };
-    let mut plan = Plan { basis: json!([serial, was]), ..blank(charger, shown_by) };
-    if was == set {
-        plan.summary = format!("{}: {} is already {}", charger.name, set.label(), set.display());
-    } else {
-        plan.summary = format!("{}: {} {} -> {}", charger.name, set.label(), was.display(), set.display());
-        let before = was.values();
-        plan.changes = (set.values().into_iter())
-            .map(|(setting, to)| SettingChange {
-                target: charger.name.clone(),
-                from: json!(before.get(&setting)),
-                setting,
-                to,
-            })
-            .filter(|change| change.from != change.to)
-            .collect();
-        plan.steps = vec![step(plan.summary.clone(), set.request(was), serial, Expect::Setting(set))];
-        let restore =
-            Restore { charger: charger.name.clone(), serial: serial.clone(), undo: Undo::Setting { was, set } };
-        // One request cannot give the connectors different values again.
-        plan.restore = (was != Setting::Allowed(None)).then(|| json!(restore));
-    }
-    Planned {
+    Ok(Planned {
         plan,
-        effects: vec![effect(set.tool(), charger, serial, set.values(), was.values())],
-        ..Planned::default()
+        effects: effects::effects(call, before, &differences, &intention.leftovers),
+        state,
+        doubts: effects::doubts(household, before, &differences),
+        sightings: sightings(intention),
+        repeats_within: None,
+    })
+}
+
+/// A change can stop between its steps, so each stage is weighed against the start (invariant 5).
+fn state_moves(household: &Household, intention: &Intention, states: &[Snapshot]) -> Result<Vec<StateMove>, PlanError> {
+    let limit_of = |snapshot: &Snapshot| snapshot.power.as_ref().map(|power| power.limit);
+    let (before, mut outlets) = (&intention.before, Vec::new());
+    for after in states {
+        outlets.extend(before.outlets(household).into_iter().zip(after.outlets(household)));
+        for follower in intention.followers() {
+            let power = follower.power.clone().zip(limit_of(after)).map(|(power, limit)| PowerSettings { limit, ..power });
+            outlets.extend(follower.outlets(household).into_iter().zip(Snapshot { power, ..follower.clone() }.outlets(household)));
+        }
     }
+    let mut moves = Vec::new();
+    if let Some(highest) = states.iter().map(limit_of).filter(|limit| *limit != limit_of(before)).max().flatten() {
+        let unread = || PlanError::Refused("This would move the household limit, and the other chargers were not read.".into());
+        moves.push(intention.supply.as_ref().ok_or_else(unread)?.0.site_total(&before.serial, highest));
+    }
+    moves.extend(sure_charge::moves(&outlets, household.zone.local(household.now()).date(), household.house.night));
+    Ok(moves)
+}
+
+fn little_charge(moves: &[StateMove], steps: usize) -> Option<String> {
+    let is_little = |each: &&StateMove| each.name == sure_charge::DAILY && each.after < each.before.min(LITTLE_KWH);
+    let StateMove { before, after, .. } = moves.iter().find(is_little)?;
+    let caveat = if steps > 1 { ", counting that the change could stop half-way" } else { "" };
+    Some(format!("The car could get as little as {after:.1} kWh on the worst day, down from {before:.1}{caveat}."))
+}
+
+/// A plan that rests on a shared limit needs every charger to be settled, and any other plan only its own.
+fn needs(fleet: &Fleet, intention: &Intention) -> Vec<String> {
+    let before = &intention.before;
+    let is_in_group = before.power.as_ref().is_some_and(|power| power.unit.role != Role::Independent);
+    let mut needs = if is_in_group || intention.supply.is_some() { fleet.names() } else { vec![before.charger.clone()] };
+    let others = intention.supply.iter().flat_map(|(supply, _)| &supply.members).map(|member| &member.serial);
+    needs.extend(BTreeSet::from_iter(others.chain([&before.serial])).into_iter().map(Word::to_string));
+    needs
+}
+
+fn sightings(intention: &Intention) -> Vec<Sighting> {
+    let snapshots: Vec<&Snapshot> = [&intention.before].into_iter().chain(intention.followers()).collect();
+    let members = intention.supply.iter().flat_map(|(supply, _)| &supply.members);
+    let others = members.filter(|member| snapshots.iter().all(|snapshot| snapshot.serial != member.serial)).flat_map(|member| {
+        Guarded { settings: member.unit.settings(), schedules: Vec::new() }.sightings(&member.charger.name, Some(&member.serial))
+    });
+    snapshots.iter().flat_map(|snapshot| snapshot.sightings()).chain(others).collect()
 }

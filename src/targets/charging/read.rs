@@ -1,209 +1,161 @@
-//! The reads: each charger's answer under its name, and a dead one's error in its own entry.
+//! One round of reads, which also gathers the guarded settings that it sees.
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{
-    Charger, Context, Fleet, ReadOptions, Watts, at_once,
-    link::Dated,
-    plan_schedule::connectors,
-    schedule::{Task, listed},
-    setting::{self, Setting},
-    supply::module,
-    tools,
-    wire::{self, Cfg, Role, Stat},
-};
-use crate::model::{Args, Sighting, members, tool};
+use super::{Charger, ChargerStatus, Coverage, DeviceError, Fleet, Rank, ReadOptions, ScheduleListing, Summary, cheapest, driver::{SectionReading, at_once}, history::ChargingHistory, planner::Planner, setting::{Guarded, Setting}, snapshot::{Role, Schedule, Unit}, status::StatusLimits, tools::{Newest, Section, Sections, Summarize, self}, word::connectors, zone::zone_of};
+use crate::{base::error::InputError, gate::{Context, PlanError}, model::{Args, Call, Sighting, tool::parse}, targets::{Reading, Sightings}};
 
-pub struct Reading {
-    pub result: Args,
-    /// No charger gave an answer.
-    pub failed: bool,
-    pub sightings: Vec<Sighting>,
-}
-
-/// One charger's part of a read.
 pub struct Reader<'a> {
-    pub fleet: &'a Fleet,
-    pub charger: &'a Charger,
-    pub options: ReadOptions,
-    pub sightings: Vec<Sighting>,
+    fleet: &'a Fleet,
+    context: &'a Context<'a>,
+    options: ReadOptions,
+    seen: Mutex<Vec<Sighting>>,
 }
 
-/// Why a charger's entry is an error.
-pub struct Unread(pub String);
+/// Why one charger gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+}
 
-impl<E: ToString> From<E> for Unread {
-    fn from(error: E) -> Self {
-        Self(error.to_string())
+/// Between them, these show every guarded setting. Each is a request or two, so a poller can give way between them.
+#[derive(Clone, Copy)]
+pub enum SurveyPart {
+    Unit,
+    Solar,
+    Leds,
+    Schedules,
+}
+
+impl SurveyPart {
+    pub const ALL: [Self; 4] = [Self::Unit, Self::Solar, Self::Leds, Self::Schedules];
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(fleet: &'a Fleet, context: &'a Context<'a>, rank: Rank) -> Self {
+        Self { fleet, context, options: ReadOptions::of_call(context, rank), seen: Mutex::default() }
     }
-}
 
-impl Fleet {
-    /// An error means that the arguments are wrong.
-    pub fn read(&self, tool: &str, args: &Args, context: &Context, options: ReadOptions) -> Result<Reading, String> {
+    pub fn finish(self) -> Sightings {
+        let mut settings = self.seen.into_inner();
+        settings.sort_by(|a, b| a.target.cmp(&b.target));
+        Sightings { settings, generation: self.options.generation }
+    }
+
+    /// The serial number would cost most reads another request, so the gate asks for it only if a setting has changed.
+    fn saw(&self, charger: &Charger, settings: Vec<Setting>, schedules: Vec<Schedule>) {
+        self.seen.lock().extend(Guarded { settings, schedules }.sightings(&charger.name, None));
+    }
+
+    /// Asks the named charger, or all of them at once.
+    pub fn each<T: Send>(&self, name: Option<&str>, ask: impl Fn(&'a Charger) -> T + Sync) -> Result<Vec<(String, T)>, InputError> {
+        let chargers = self.fleet.select(name)?;
+        Ok(chargers.iter().map(|charger| charger.name.clone()).zip(at_once(&chargers, ask)).collect())
+    }
+
+    /// A read tool's result: each charger's answer under its name, and a dead one's error in its own entry.
+    pub fn tool(self, Call { tool, args, .. }: &Call) -> Result<Reading, InputError> {
         if tool == tools::GET_SUMMARY {
-            let summary = self.summary(&tool::parse(args)?, options)?;
-            let failed = summary.coverage.values().all(|covered| covered.get("error").is_some());
-            return Ok(Reading { result: self.describe_summary(summary), failed, sightings: Vec::new() });
+            let summary = self.summary(&parse(args)?)?;
+            return Ok(Reading { is_error: summary.coverage.values().all(Coverage::is_unread), ..json!(summary).into() });
         } else if tool == tools::PLAN_CHARGING {
-            self.ready_by(&tool::parse(args)?)?;
+            cheapest::ready_by(&self.fleet.household, &parse(args)?)?;
         }
-        let chargers = self.select(args.get("charger").and_then(Value::as_str))?;
-        let answers = at_once(&chargers, |charger| {
-            let mut reader = Reader { fleet: self, charger, options, sightings: Vec::new() };
-            (reader.answer(tool, args, context), reader.sightings)
-        });
-        let mut reading = Reading { result: Args::new(), failed: true, sightings: Vec::new() };
-        for (charger, (answer, sightings)) in chargers.iter().zip(answers) {
-            reading.failed &= answer.is_err();
-            reading.result.insert(charger.name.clone(), answer.unwrap_or_else(|Unread(error)| json!({"error": error})));
-            reading.sightings.extend(sightings);
-        }
-        Ok(reading)
+        let answers = self.each(args.get("charger").and_then(Value::as_str), |charger| self.answer(charger, tool, args))?;
+        let is_error = answers.iter().all(|(_, answer)| answer.is_err());
+        let entries = answers.into_iter().map(|(name, answer)| (name, answer.unwrap_or_else(|error| json!({"error": error.to_string()}))));
+        Ok(Reading { value: entries.collect(), text: None, is_error, sightings: self.finish() })
     }
 
-    /// Each charger's name, and the serial number by which the log's counters are kept.
-    pub fn serials(&self, options: ReadOptions) -> Vec<(String, Result<String, String>)> {
-        at_once(&Vec::from_iter(&self.chargers), |charger| {
-            let serial = charger.recall::<wire::Identity>(options).map(|identity| identity.reply.serial.to_string());
-            (charger.name.clone(), serial.map_err(|error| error.to_string()))
+    fn answer(&self, charger: &'a Charger, tool: &str, args: &Args) -> Result<Value, ReadError> {
+        let element = args.get("element").and_then(Value::as_str);
+        Ok(match tool {
+            tools::GET_STATUS => json!(self.status(charger, element)?),
+            tools::GET_SCHEDULE => json!(self.schedule(charger, element)?),
+            tools::GET_CONFIGURATION => self.configuration(charger, parse::<Sections>(args)?.sections.as_deref().unwrap_or(&[]))?,
+            tools::GET_HISTORY => self.history(charger)?.describe(parse::<Newest>(args)?.limit.unwrap_or(100), self.fleet.household.zone),
+            tools::PLAN_CHARGING => cheapest::describe_plan(Planner { fleet: self.fleet, context: self.context, options: self.options }, charger, &parse(args)?)?,
+            other => return Err(InputError::from(format!("{other} is not a charger's read")).into()),
         })
     }
-}
 
-impl Reader<'_> {
-    fn answer(&mut self, tool: &str, args: &Args, context: &Context) -> Result<Value, Unread> {
-        let element = args.get("element").and_then(Value::as_str);
-        match tool {
-            tools::GET_STATUS => self.status(element),
-            tools::GET_SCHEDULE => self.schedule(element),
-            tools::GET_CONFIGURATION => {
-                self.configuration(tool::parse::<tools::Sections>(args)?.sections.unwrap_or_default())
-            }
-            tools::GET_HISTORY => self.history(tool::parse::<tools::Newest>(args)?.limit.unwrap_or(100)),
-            tools::PLAN_CHARGING => {
-                Ok(self.fleet.plan_charging(self.charger, &tool::parse(args)?, context, self.options)?)
-            }
-            other => Err(Unread(format!("{other} is not a charger's read"))),
+    pub fn status(&self, charger: &Charger, element: Option<&str>) -> Result<ChargerStatus, ReadError> {
+        let (driver, options) = (&*charger.driver, self.options);
+        let all = driver.connectors(options)?;
+        let connectors = connectors(&all, |each| &each.connector, element)?.into_iter().cloned().collect();
+        let (mut power, unit) = (driver.power(options)?, driver.unit(options.recalling())?);
+        // A single-phase unit may give three figures as well.
+        if unit.phases != 3 {
+            (power.total_current_by_phase_a, power.grid_by_phase) = (None, None);
         }
-    }
-
-    pub fn saw(&mut self, setting: Setting) {
-        self.sightings.extend(setting.sightings(self.charger));
-    }
-
-    fn status(&mut self, element: Option<&str>) -> Result<Value, Unread> {
-        let (charger, options) = (self.charger, self.options);
-        let all: Vec<wire::Connector> = charger.get(options)?;
-        let mut charging: Vec<Value> = connectors(&all, |connector| &connector.name, element)?
-            .into_iter()
-            .map(|each| self.connector(each))
-            .collect();
-        let Stat { stat: power } = charger.get::<Stat<wire::Power>>(options)?;
-        let Dated { reply: device, age, .. } = charger.recall::<wire::Device>(options)?;
-        let (home_limit, limit_age) = self.home_limit(&device, age.is_none())?;
-        if age.is_none() {
-            self.saw(Setting::Current(device.ampacity));
+        if unit.age.is_none() {
+            self.saw(charger, unit.settings(), Vec::new());
         }
-        let age = age.max(limit_age).unwrap_or_default().as_secs();
-        let mut limits = members(
-            json!({"homeLimit": home_limit, "chargerMax": device.max_power.0, "currentLimitA": device.ampacity, "ageSeconds": age}),
-        );
-        if home_limit.is_none() {
-            limits.insert(
-                "note".into(),
-                "This is an SPL slave, and the master that holds its limit is not set up or does not answer.".into(),
-            );
-        }
-        let charging = if charging.len() == 1 { charging.remove(0) } else { charging.into() };
-        Ok(Value::from_iter([
-            ("charging", charging),
-            ("power", describe_power(&power, &device)),
-            ("limits", limits.into()),
-        ]))
-    }
-
-    /// Only a unit with the SPL module costs a further request.
-    fn home_limit(
-        &mut self,
-        device: &wire::Device,
-        is_fresh: bool,
-    ) -> Result<(Option<Watts>, Option<std::time::Duration>), Unread> {
-        let options = self.options;
-        let role_of = |charger: &Charger| charger.recall::<Cfg<wire::Spl>>(options).map(|spl| spl.reply);
-        let limit_of = |master: &Charger| master.recall::<Cfg<wire::GroupLimit>>(options);
-        let (limit, age, is_fresh) = match module(device.spl, || role_of(self.charger))?.map(|spl| spl.spl_mode) {
-            Some(Role::Slave) => {
-                let is_master = |other: &&Charger| role_of(other).is_ok_and(|spl| spl.cfg.spl_mode == Role::Master);
-                let group = self.fleet.chargers.iter().find(is_master).and_then(|master| limit_of(master).ok());
-                return Ok(group.map_or((None, None), |group| (Some(group.reply.cfg.spl_limit_power), group.age)));
-            }
-            Some(Role::Master) => {
-                let Dated { reply, age, .. } = limit_of(self.charger)?;
-                (reply.cfg.spl_limit_power, age, age.is_none())
-            }
-            _ => (device.limit_power, None, is_fresh),
+        let governor = if unit.role == Role::Slave { self.master() } else { Some(unit.clone()) };
+        let age = unit.age.max(governor.as_ref().and_then(|governor| governor.age));
+        let unknown = "This is an SPL slave, and the master that holds its limit is not set up or does not answer.";
+        let limits = StatusLimits {
+            home_limit: governor.as_ref().map(|governor| governor.limit),
+            charger_max: unit.max_power,
+            current_limit_a: unit.current,
+            age_seconds: age.map_or(0, |age| age.as_secs()),
+            note: if governor.is_none() { Some(unknown.into()) } else { None },
         };
-        if is_fresh {
-            self.saw(Setting::HomeLimit(limit));
-        }
-        Ok((Some(limit), age))
+        Ok(ChargerStatus { connectors, power, limits })
     }
 
-    fn connector(&self, wire::Connector { name, stat }: &wire::Connector) -> Value {
-        let (state, meaning) = stat.describe();
-        let user = stat.user.as_ref().map(|user| self.charger.text(user)).filter(|user| !user.is_empty());
-        let mut connector = members(
-            json!({"connector": name, "state": state, "code": stat.state, "sessionId": stat.id_charge, "user": user}),
-        );
-        connector.extend(meaning.map(|meaning| ("meaning".into(), meaning.into())));
-        connector.into()
+    fn master(&self) -> Option<Unit> {
+        let mut units = self.fleet.chargers.iter().filter_map(|other| other.driver.unit(self.options.recalling()).ok());
+        units.find(|unit| unit.role == Role::Master)
     }
 
-    fn schedule(&mut self, element: Option<&str>) -> Result<Value, Unread> {
-        let schedulers = setting::schedulers(self.charger, self.options)?;
-        self.sightings.extend(setting::schedule_sightings(self.charger, &schedulers));
-        let (mut windows, mut others, mut free) = (Vec::new(), Vec::new(), Vec::new());
-        for wire::Element { name, data } in connectors(&schedulers, |scheduler| &scheduler.name, element)? {
-            for each in listed(&data.cfg.tasks) {
-                let Task { id, active, days, is_window, .. } = each.first;
-                if !is_window || each.slots.is_empty() {
-                    others.push(json!({"id": id, "connector": name, "active": active, "what": each.to_string()}));
+    pub fn schedule(&self, charger: &Charger, element: Option<&str>) -> Result<ScheduleListing, ReadError> {
+        let schedules = charger.driver.schedules(self.options)?;
+        self.saw(charger, Vec::new(), schedules.clone());
+        let zone = zone_of(&self.fleet.household, &charger.name, &schedules);
+        Ok(ScheduleListing::of(&connectors(&schedules, |each| &each.connector, element)?, zone))
+    }
+
+    fn configuration(&self, charger: &Charger, wanted: &[Section]) -> Result<Value, DeviceError> {
+        let mut sections = Args::new();
+        for section in Section::ALL.into_iter().filter(|section| wanted.is_empty() || wanted.contains(section)) {
+            let shown = match charger.driver.section(section, self.fleet.household.zone, self.options) {
+                Ok(SectionReading { shown, settings, schedules }) => {
+                    self.saw(charger, settings, schedules);
+                    shown
                 }
-                windows.extend(each.slots.iter().filter(|_| *is_window).map(|slot| {
-                    let (start, end) = (slot.start, slot.window().end);
-                    let mut window = members(json!({"id": id, "connector": name, "start": start, "end": end, "active": active, "maxPowerW": slot.cap, "days": days.weekdays(), "date": days.date()}));
-                    let (month_days, months) = days.dates();
-                    let dated = [("monthDays", month_days), ("months", months)].into_iter().filter(|(_, numbers)| !numbers.is_empty());
-                    window.extend(dated.map(|(name, numbers)| (name.into(), numbers.into())));
-                    window.extend(each.note().map(|note| ("note".into(), note.into())));
-                    Value::from(window)
-                }));
-            }
-            free.extend((!data.cfg.tasks.iter().any(Task::blocks_other_hours)).then(|| json!(name)));
+                // A charger that is dead from the start would cost every section its time-out.
+                Err(error) if sections.is_empty() && error.is_unreachable() => return Err(error),
+                Err(error) => json!({"error": error.message}),
+            };
+            sections.insert(section.to_string(), shown);
         }
-        let warnings =
-            Vec::from_iter(self.fleet.zone_of(self.charger, &schedulers).wrong().map(|wrong| wrong.warning().into()));
-        let lists = [("windows", windows), ("chargesFreely", free), ("otherTasks", others), ("warnings", warnings)];
-        Ok(lists.into_iter().filter(|(name, items)| *name == "windows" || !items.is_empty()).collect())
+        Ok(sections.into())
     }
-}
 
-fn describe_power(power: &wire::Power, device: &wire::Device) -> Value {
-    let (car, total) = (power.car(), power.total_power.map(|total| total.round() as i64));
-    // Some units report the house as 0 for as long as the car charges.
-    let is_blind = power.home_power == Some(Watts(0)) && car > Some(Watts(0));
-    let home = if is_blind { None } else { power.home_power };
-    let mut described = members(json!({"home": home, "car": car, "total": total, "unit": "W"}));
-    if is_blind {
-        described.insert("note".into(), "The charger cannot tell what the house draws while the car charges.".into());
+    /// Reading the history also keeps it.
+    pub fn history(&self, charger: &Charger) -> Result<ChargingHistory, DeviceError> {
+        ChargingHistory::read(&self.fleet.household.ledger, charger, self.options)
     }
-    // A single-phase unit fills three slots as well.
-    let by_phase =
-        [("totalCurrentByPhaseA", &power.total_current, 1000.0), ("gridByPhase", &power.inst_power_by_phase, 1.0)];
-    for (name, slots, per_unit) in by_phase.into_iter().filter(|_| device.phases() == 3) {
-        let figures = slots.as_deref().and_then(|slots| <[f64; 3]>::try_from(slots).ok());
-        described.extend(figures.map(|figures| (name.into(), json!(figures.map(|figure| figure / per_unit)))));
+
+    pub fn summary(&self, args: &Summarize) -> Result<Summary, InputError> {
+        Summary::read(self.fleet, args, self.options)
     }
-    described.into()
+
+    pub fn survey(&self, charger: &Charger, part: SurveyPart) -> Result<(), DeviceError> {
+        let (driver, options) = (&*charger.driver, self.options);
+        match part {
+            SurveyPart::Unit => self.saw(charger, driver.unit(options)?.settings(), Vec::new()),
+            SurveyPart::Solar => self.saw(charger, Vec::from_iter(driver.solar(options)?.map(Setting::from)), Vec::new()),
+            SurveyPart::Leds => self.saw(charger, vec![driver.setting(Setting::Leds(0), options)?.0], Vec::new()),
+            SurveyPart::Schedules => self.saw(charger, Vec::new(), driver.schedules(options)?),
+        }
+        Ok(())
+    }
 }

@@ -1,15 +1,10 @@
-//! The plain settings: how each is read, written, and shown to the policy and to people.
+//! The plain settings: how each is shown to the policy, to the log and to people.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{
-    Amps, Charger, DeviceError, ReadOptions, Watts,
-    link::{Cause, Resource},
-    tools,
-    wire::{self, Cfg, Element},
-};
-use crate::model::{Args, Request, Sighting, members};
+use super::{schedule::describe_stored, snapshot::{Schedule, SolarMode}, tools, word::Word};
+use crate::{base::units::{Amps, Watts}, model::{Args, DeviceId, Sighting, members}};
 
 /// A setting with a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,28 +24,24 @@ pub enum Setting {
     Allowed(Option<bool>),
 }
 
-pub type Schedulers = Vec<Element<wire::Scheduler>>;
+impl From<SolarMode> for Setting {
+    fn from(SolarMode { enabled, priority }: SolarMode) -> Self {
+        Self::Solar { enabled, priority }
+    }
+}
 
 impl Setting {
-    /// The same setting, with the value that the charger has now.
-    pub fn read(self, charger: &Charger, options: ReadOptions) -> Result<Self, DeviceError> {
-        Ok(match self {
-            Self::HomeLimit(_) => Self::HomeLimit(charger.get::<Cfg<wire::Modulator>>(options)?.cfg.limit_power),
-            Self::GroupLimit(_) => Self::GroupLimit(charger.get::<Cfg<wire::GroupLimit>>(options)?.cfg.spl_limit_power),
-            Self::Current(_) => Self::Current(charger.get::<wire::Device>(options)?.ampacity),
-            Self::Solar { .. } => Self::of_solar(charger.get::<Cfg<wire::Solar>>(options)?.cfg),
-            Self::Leds(_) => Self::Leds(charger.get::<Cfg<wire::Leds>>(options)?.cfg.leds_intensity),
-            Self::Allowed(_) => Self::of_schedulers(&schedulers(charger, options)?),
-        })
+    pub fn allowed_in<'a>(schedules: impl Iterator<Item = &'a Schedule> + Clone) -> Self {
+        let all_are = |allowed: &bool| schedules.clone().all(|schedule| schedule.allowed_outside == Some(*allowed));
+        Self::Allowed([true, false].into_iter().find(all_are))
     }
 
-    pub fn of_solar(solar: wire::Solar) -> Self {
-        Self::Solar { enabled: solar.enabled, priority: solar.priority }
-    }
-
-    pub fn of_schedulers(schedulers: &Schedulers) -> Self {
-        let all_are = |allowed| schedulers.iter().all(|scheduler| scheduler.data.cfg.default_state == Some(allowed));
-        Self::Allowed([true, false].into_iter().find(|allowed| all_are(*allowed)))
+    /// The reads that show it.
+    pub fn shown_by(self) -> &'static [&'static str] {
+        match self {
+            Self::HomeLimit(_) | Self::GroupLimit(_) | Self::Current(_) => &[tools::GET_CONFIGURATION, tools::GET_STATUS],
+            Self::Solar { .. } | Self::Leds(_) | Self::Allowed(_) => &[tools::GET_CONFIGURATION],
+        }
     }
 
     pub fn tool(self) -> &'static str {
@@ -81,11 +72,6 @@ impl Setting {
         wanted.values().iter().all(|(name, value)| values.get(name) == Some(value))
     }
 
-    pub fn sightings(self, charger: &Charger) -> Vec<Sighting> {
-        let sighting = |(setting, value)| Sighting { target: charger.name.clone(), setting, value };
-        self.values().into_iter().map(sighting).collect()
-    }
-
     pub fn label(self) -> &'static str {
         match self {
             Self::HomeLimit(_) => "household limit",
@@ -111,58 +97,27 @@ impl Setting {
             Self::Allowed(None) => "different on each connector".into(),
         }
     }
-
-    /// The write that takes the charger from `before` to this. Flash wears, so it has only what changes.
-    pub fn request(self, before: Self) -> Request {
-        let (path, body) = match self {
-            Self::HomeLimit(limit) => ("/modules/modulator", json!({"limitPower": limit})),
-            Self::GroupLimit(limit) => ("/modules/spl", json!({"splLimitPower": limit})),
-            Self::Current(amps) => ("/device?level=ampacity", json!({"ampacity": amps})),
-            Self::Solar { .. } => {
-                let unchanged = before.values();
-                (
-                    "/modules/solar",
-                    self.values()
-                        .into_iter()
-                        .filter(|(name, value)| name == "enabled" || unchanged.get(name) != Some(value))
-                        .collect(),
-                )
-            }
-            Self::Leds(intensity) => ("/modules/hmi", json!({"ledsIntensity": intensity})),
-            Self::Allowed(allowed) => (Schedulers::PATH, json!({"defaultState": u8::from(allowed == Some(true))})),
-        };
-        request("PUT", path, body)
-    }
 }
 
-pub fn request(method: &str, path: &str, body: Value) -> Request {
-    let headers = vec![("Content-Type".into(), "application/json; charset=utf-8".into())];
-    Request { method: method.into(), path: path.into(), headers, body: Some(body), ..Request::default() }
-}
-
-/// An empty list would pass for "no windows".
-pub fn schedulers(charger: &Charger, options: ReadOptions) -> Result<Schedulers, DeviceError> {
-    let schedulers: Schedulers = charger.get(options)?;
-    let is_sane = !schedulers.is_empty()
-        && schedulers.len() <= 8
-        && schedulers.iter().all(|scheduler| scheduler.data.cfg.tasks.len() <= 64);
-    if is_sane {
-        Ok(schedulers)
-    } else {
-        Err(charger.error(Schedulers::PATH, Cause::Shape("it lists no connector, or far too many tasks".into())))
-    }
-}
-
-pub fn schedule_setting(connector: &wire::Word) -> String {
+/// The name under which the log keeps a connector's schedule.
+pub fn schedule_setting(connector: &Word) -> String {
     format!("schedule.{connector}")
 }
 
-pub fn schedule_sightings(charger: &Charger, schedulers: &Schedulers) -> Vec<Sighting> {
-    let schedules = schedulers.iter().map(|scheduler| Sighting {
-        target: charger.name.clone(),
-        setting: schedule_setting(&scheduler.name),
-        value: json!(super::schedule::describe_stored(&scheduler.data.cfg.tasks)),
-    });
-    let is_known = schedulers.iter().all(|scheduler| scheduler.data.cfg.default_state.is_some());
-    schedules.chain(if is_known { Setting::of_schedulers(schedulers).sightings(charger) } else { Vec::new() }).collect()
+/// What a read has shown of the settings whose outside changes the log records.
+#[derive(Default)]
+pub struct Guarded {
+    pub settings: Vec<Setting>,
+    pub schedules: Vec<Schedule>,
+}
+
+impl Guarded {
+    pub fn sightings(mut self, charger: &str, serial: Option<&Word>) -> Vec<Sighting> {
+        if !self.schedules.is_empty() && self.schedules.iter().all(|schedule| schedule.allowed_outside.is_some()) {
+            self.settings.push(Setting::allowed_in(self.schedules.iter()));
+        }
+        let schedules = self.schedules.iter().map(|each| (schedule_setting(&each.connector), json!(describe_stored(&each.tasks))));
+        let sighting = |(setting, value)| Sighting { target: charger.into(), device: serial.map(DeviceId::from), setting, value };
+        self.settings.iter().flat_map(|setting| setting.values()).chain(schedules).map(sighting).collect()
+    }
 }

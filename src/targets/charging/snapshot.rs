@@ -1,167 +1,261 @@
-//! A charger's settings before and after a change, and what the difference does to the car.
+//! A charger's state, as far as a change needs it. A part that was not read is `None`, and no edit can touch it.
 
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    Amps, Charger, ChargerZone, DeviceError, Fleet, ReadOptions, Watts,
-    link::{Cause, Resource},
-    plan_clock,
-    schedule::{self, Task},
-    setting::{self, Schedulers, Setting},
-    supply::{Member, module},
-    sure_charge::{self, Outlet},
-    wire::{self, Element, Role},
-};
-use crate::{
-    base::calendar::{TimeOfDay, Window},
-    gate::{PlanError, Planned},
-    model::{Args, Sighting, StateMove},
-};
+use super::{Charger, ConnectorState, DeviceError, Household, ReadOptions, schedule::{Task, describe_stored}, setting::{Guarded, Setting}, status::Activity, supply::Member, sure_charge::Outlet, word::Word, zone::{ChargerZone, WrongZone, zone_of}};
+use crate::{base::{calendar::Timestamp, units::{Amps, Watts}}, model::{Args, Sighting}};
 
-/// Less than this in a day is worth a warning, whatever the policy says.
-const LITTLE_KWH: f64 = 20.0;
-
-/// One charger's settings, as far as they decide what its car gets.
-#[derive(Clone)]
-pub struct Snapshot<'a> {
-    pub member: Member<'a>,
-    /// Its own, or its master's.
-    pub limit: Watts,
-    pub solar: Option<wire::Solar>,
-    pub schedulers: Schedulers,
-    /// How far the charger's clock is ahead of this machine's. It is not read while no window depends on it.
-    pub drift_seconds: Option<i64>,
-    pub zone: ChargerZone,
-    connectors: Vec<Element<wire::ElementLimits>>,
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub charger: String,
+    pub serial: Word,
+    pub leds: Option<u8>,
+    pub clock: Option<ClockReading>,
+    pub zone_rule: Option<ZoneRule>,
+    pub power: Option<PowerSettings>,
+    pub session: Option<Session>,
 }
 
-impl Snapshot<'_> {
-    pub fn with_clock(self, options: ReadOptions) -> Result<Self, DeviceError> {
-        Ok(Self { drift_seconds: Some(plan_clock::drift(self.member.charger, options)?.1), ..self })
+/// The settings that decide what the car gets.
+#[derive(Clone, Debug)]
+pub struct PowerSettings {
+    pub unit: Unit,
+    /// The household limit that is in force: the charger's own, or its master's.
+    pub limit: Watts,
+    pub solar: Option<SolarMode>,
+    pub connectors: Vec<ConnectorSettings>,
+    /// What `set_session_current` last set on each connector. The charger does not show it, so it comes from the log.
+    pub session_limits: BTreeMap<Word, Amps>,
+    /// What the tasks give away of the charger's zone.
+    pub zone: ChargerZone,
+}
+
+/// The charger as a whole.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    /// Its model and firmware, for a person.
+    pub description: String,
+    pub role: Role,
+    /// What it sets for itself or, as a master, for its group. A slave's own is not in force.
+    pub limit: Watts,
+    pub current: Amps,
+    pub most_current: Amps,
+    pub max_power: Option<Watts>,
+    pub phases: u32,
+    /// `None` if all of this was read just now.
+    pub age: Option<Duration>,
+}
+
+/// A charger's place in a group that shares one household limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Independent,
+    Master,
+    Slave,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SolarMode {
+    pub enabled: bool,
+    pub priority: Option<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub connector: Word,
+    /// A listing can do without it, and a verdict cannot.
+    pub allowed_outside: Option<bool>,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConnectorSettings {
+    pub schedule: Schedule,
+    pub least: Option<Watts>,
+    pub most: Option<Watts>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ClockReading {
+    pub time: Timestamp,
+    /// How far that is ahead of this machine.
+    pub ahead_seconds: i64,
+    /// A step gives it this machine's time, whatever that is when the step is sent.
+    pub is_synchronised: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ZoneRule {
+    /// A POSIX rule.
+    pub timezone: String,
+    pub timezone_code: i64,
+}
+
+/// The connector that a command is for.
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub connector: Word,
+    pub id: Option<i64>,
+    pub state: ConnectorState,
+    pub car_power: Option<Watts>,
+    /// Only a step sets these two, since the charger shows neither.
+    pub limit: Option<Amps>,
+    pub is_stopped: bool,
+}
+
+/// The mains voltage by which chargers themselves reckon.
+const NOMINAL_VOLTS: u32 = 230;
+
+pub fn power_at(current: Amps, phases: u32) -> Watts {
+    Watts(current.0.saturating_mul(NOMINAL_VOLTS * phases))
+}
+
+impl Unit {
+    pub fn power_at(&self, current: Amps) -> Watts {
+        power_at(current, self.phases)
     }
 
-    pub(super) fn with(&self, setting: Setting) -> Self {
-        let mut after = self.clone();
-        match setting {
-            Setting::HomeLimit(limit) | Setting::GroupLimit(limit) => after.limit = limit,
-            Setting::Current(amps) => after.member.device.ampacity = amps,
-            Setting::Solar { enabled, priority } => {
-                after.solar = Some(wire::Solar { enabled, priority, max_fv_power: None })
-            }
-            Setting::Allowed(allowed) => {
-                after.schedulers.iter_mut().for_each(|each| each.data.cfg.default_state = allowed)
-            }
-            Setting::Leds(_) => {}
+    pub fn current_at(&self, power: Watts) -> Amps {
+        Amps(power.0 / (NOMINAL_VOLTS * self.phases.max(1)))
+    }
+
+    /// The setting that gives this charger's group a limit.
+    pub fn limit_setting(&self, limit: Watts) -> Setting {
+        if self.role == Role::Master { Setting::GroupLimit(limit) } else { Setting::HomeLimit(limit) }
+    }
+
+    /// A slave's own limit is not in force, so it is not guarded.
+    pub fn settings(&self) -> Vec<Setting> {
+        let mut settings = vec![Setting::Current(self.current)];
+        if self.role != Role::Slave {
+            settings.push(self.limit_setting(self.limit));
         }
-        after
+        settings
+    }
+}
+
+impl ClockReading {
+    /// The time that a step sets, unless that is this machine's.
+    pub fn fixed_epoch(self) -> Option<i64> {
+        if self.is_synchronised { None } else { Some(self.time.seconds()) }
+    }
+}
+
+impl Schedule {
+    pub fn has_windows(&self) -> bool {
+        self.tasks.iter().any(Task::blocks_other_hours)
+    }
+}
+
+impl PowerSettings {
+    pub fn schedules(&self) -> impl Iterator<Item = &Schedule> + Clone {
+        self.connectors.iter().map(|connector| &connector.schedule)
     }
 
-    pub fn outlet(&self, scheduler: &Element<wire::Scheduler>, allowance: Watts) -> Outlet {
-        let device = &self.member.device;
-        let own = self
-            .connectors
-            .iter()
-            .find(|connector| connector.name == scheduler.name)
-            .map(|connector| &connector.data.cfg);
-        let power = device.max_power.limit(device.power_at(device.ampacity)).min(self.limit);
-        let power_alone = own.map_or(power, |own| own.limit_power.limit(power));
+    pub fn schedule(&self, connector: &Word) -> Option<&Schedule> {
+        self.schedules().find(|schedule| schedule.connector == *connector)
+    }
+
+    /// The current that a connector is held to now.
+    pub fn session_current(&self, connector: &Word) -> Amps {
+        self.session_limits.get(connector).map_or(self.unit.current, |limit| self.unit.current.min(*limit))
+    }
+
+    /// What one connector gives, by the charger's own clock, if the house draws `allowance`.
+    pub fn outlet(&self, connector: &ConnectorSettings, allowance: Watts) -> Outlet {
+        let Self { unit, limit, .. } = self;
+        let bounds = [unit.max_power, connector.most, Some(*limit)];
+        let power_alone = bounds.into_iter().flatten().fold(unit.power_at(unit.current), Watts::min);
         Outlet {
-            power: power_alone.min(self.limit.less(allowance)),
+            power: power_alone.min(limit.less(allowance)),
             power_alone,
-            least: own.and_then(|own| own.min_power.0).unwrap_or(device.power_at(Amps::LEAST)),
+            session_limit: self.session_limits.get(&connector.schedule.connector).map(|limit| unit.power_at(*limit)),
+            least: connector.least.unwrap_or(unit.power_at(Amps::LEAST)),
             solar: self.solar.is_some_and(|solar| solar.enabled),
-            allowed_outside: scheduler.data.cfg.default_state == Some(true),
-            tasks: scheduler.data.cfg.tasks.clone(),
+            allowed_outside: connector.schedule.allowed_outside == Some(true),
+            tasks: connector.schedule.tasks.clone(),
+            minutes_ahead: 0,
         }
     }
+}
 
+impl Snapshot {
+    pub fn bare(charger: &Charger, serial: Word) -> Self {
+        Self { charger: charger.name.clone(), serial, leds: None, clock: None, zone_rule: None, power: None, session: None }
+    }
+
+    /// Reads the power settings of a charger that is under `limit`. Its clock is read only if a window depends on it.
+    pub fn read(household: &Household, member: &Member, limit: Watts, options: ReadOptions) -> Result<Self, DeviceError> {
+        let Member { charger, serial, unit } = member.clone();
+        let (solar, connectors) = (charger.driver.solar(options)?, charger.driver.connector_settings(options)?);
+        let zone = zone_of(household, &charger.name, connectors.iter().map(|connector| &connector.schedule));
+        let power = PowerSettings { unit, limit, solar, connectors, session_limits: BTreeMap::new(), zone };
+        let clock = if power.schedules().any(Schedule::has_windows) { Some(charger.driver.clock(options)?) } else { None };
+        Ok(Self { power: Some(power), clock, ..Self::bare(charger, serial) })
+    }
+
+    /// The same setting, with the value that it has here.
+    pub fn like(&self, setting: Setting) -> Option<Setting> {
+        self.settings().into_iter().find(|own| own.tool() == setting.tool())
+    }
+
+    /// The plain settings, always in the same order.
+    pub fn settings(&self) -> Vec<Setting> {
+        let mut settings = Vec::from_iter(self.leds.map(Setting::Leds));
+        if let Some(power) = &self.power {
+            settings.extend([power.unit.limit_setting(power.limit), Setting::Current(power.unit.current), Setting::allowed_in(power.schedules())]);
+            settings.extend(power.solar.map(Setting::from));
+        }
+        settings
+    }
+
+    /// What each connector gives the car, at the household's hours.
+    pub fn outlets(&self, household: &Household) -> Vec<Outlet> {
+        let Some(power) = &self.power else { return Vec::new() };
+        let zone = match &self.zone_rule {
+            Some(rule) => ChargerZone::under(rule, household.zone, household.now()),
+            None => power.zone,
+        };
+        // A clock's drift wobbles, so only whole steps of five minutes count.
+        let drift_minutes = self.clock.map_or(0, |clock| clock.ahead_seconds / 300 * 5);
+        let minutes_ahead = drift_minutes + zone.wrong().map_or(0, WrongZone::minutes_ahead);
+        let outlet = |connector: &ConnectorSettings| {
+            let mut outlet = Outlet { minutes_ahead, ..power.outlet(connector, household.house.allowance_w) };
+            match &self.session {
+                Some(session) if session.connector != connector.schedule.connector => {}
+                // Nothing is sure after a stop.
+                Some(Session { is_stopped: true, .. }) => outlet.session_limit = Some(Watts(0)),
+                Some(Session { limit: Some(limit), .. }) => outlet.session_limit = Some(power.unit.power_at(*limit)),
+                _ => {}
+            }
+            outlet
+        };
+        power.connectors.iter().map(outlet).collect()
+    }
+
+    /// What a plan depends on. The clock and the car's power are left out, since they never stand still.
     pub fn basis(&self) -> Value {
-        let schedules: Args = (self.schedulers.iter())
-            .map(|each| {
-                (
-                    each.name.to_string(),
-                    json!([schedule::describe_stored(&each.data.cfg.tasks), each.data.cfg.default_state]),
-                )
-            })
-            .collect();
-        let Member { device, role, .. } = &self.member;
-        let solar = self.solar.map(|solar| solar.enabled);
-        json!({"serial": device.serial, "spl": role, "limitW": self.limit, "amps": device.ampacity, "solar": solar, "schedules": schedules})
+        let power = self.power.as_ref().map(|power| {
+            let schedules = power.schedules().map(|each| (each.connector.to_string(), json!([describe_stored(&each.tasks), each.allowed_outside])));
+            json!({"spl": power.unit.role, "schedules": Args::from_iter(schedules), "sessionAmps": power.session_limits})
+        });
+        // A command that was meant for one session must not reach the next.
+        let session = self.session.as_ref().map(|session| (session.state.activity() != Some(Activity::Idle), session.id));
+        json!({"serial": self.serial, "settings": self.settings(), "zone": self.zone_rule, "power": power, "session": session})
     }
 
     pub fn sightings(&self) -> Vec<Sighting> {
-        let charger = self.member.charger;
-        let settings =
-            [Setting::Current(self.member.device.ampacity)].into_iter().chain(self.solar.map(Setting::of_solar));
-        settings
-            .flat_map(|setting| setting.sightings(charger))
-            .chain(self.member.sightings())
-            .chain(setting::schedule_sightings(charger, &self.schedulers))
-            .collect()
-    }
-}
-
-impl Fleet {
-    pub(super) fn snapshot<'a>(
-        &'a self,
-        charger: &'a Charger,
-        options: ReadOptions,
-    ) -> Result<Snapshot<'a>, PlanError> {
-        let member = Member::read(charger, options)?;
-        let limit = self.governor_of(&member, options)?.limit;
-        Ok(self.snapshot_under(member, limit, options)?)
-    }
-
-    pub(super) fn snapshot_under<'a>(
-        &self,
-        member: Member<'a>,
-        limit: Watts,
-        options: ReadOptions,
-    ) -> Result<Snapshot<'a>, DeviceError> {
-        let charger = member.charger;
-        let solar = module(member.device.solar, || charger.get(options))?;
-        let (schedulers, connectors) = (setting::schedulers(charger, options)?, charger.get(options)?);
-        if schedulers.iter().any(|each| each.data.cfg.default_state.is_none()) {
-            let cause = Cause::Shape("`defaultState` is missing, or is not true, false, 1 or 0".into());
-            return Err(charger.error(Schedulers::PATH, cause));
+        let mut guarded = Guarded::default();
+        guarded.settings.extend(self.leds.map(Setting::Leds));
+        if let Some(power) = &self.power {
+            guarded.settings.extend(power.unit.settings().into_iter().chain(power.solar.map(Setting::from)));
+            guarded.schedules.extend(power.schedules().cloned());
         }
-        let has_windows = schedulers.iter().flat_map(|each| &each.data.cfg.tasks).any(Task::blocks_other_hours);
-        let zone = self.zone_of(charger, &schedulers);
-        let snapshot = Snapshot { member, limit, solar, schedulers, drift_seconds: None, zone, connectors };
-        if has_windows { snapshot.with_clock(options) } else { Ok(snapshot) }
-    }
-
-    /// Adds what the change does to the cars, and all that this was worked out from.
-    pub(super) fn weigh(&self, planned: &mut Planned, changes: &[(Snapshot, Snapshot)]) {
-        let outlets = |snapshot: &Snapshot| -> Vec<Outlet> {
-            snapshot.schedulers.iter().map(|scheduler| snapshot.outlet(scheduler, self.house.allowance_w)).collect()
-        };
-        let pairs: Vec<_> =
-            changes.iter().flat_map(|(before, after)| outlets(before).into_iter().zip(outlets(after))).collect();
-        // Windows fire by the charger's clock, so the night is where that clock puts it.
-        let drift = changes.first().and_then(|(before, _)| before.drift_seconds).unwrap_or(0);
-        let wrong_zone = changes.first().and_then(|(before, _)| before.zone.wrong());
-        let minutes_ahead = drift / 300 * 5 + wrong_zone.map_or(0, |wrong| wrong.minutes_ahead());
-        let shifted = |time: TimeOfDay| TimeOfDay::wrapping(time.minutes() + minutes_ahead.rem_euclid(1440) as u16);
-        let night = Window { start: shifted(self.house.night.start), end: shifted(self.house.night.end) };
-        planned.plan.warnings.extend(self.drift_warning(drift));
-        let moves = sure_charge::moves(&pairs, self.zone.local(self.clock.now()).date(), night);
-        if let Some(StateMove { before, after, .. }) =
-            moves.first().filter(|daily| daily.after < daily.before.min(LITTLE_KWH))
-        {
-            planned.plan.warnings.push(format!(
-                "The car could get as little as {after:.1} kWh on the worst day, down from {before:.1}{}.",
-                if planned.plan.steps.len() > 1 { ", counting that the change could stop half-way" } else { "" }
-            ));
-        }
-        planned.state.extend(moves);
-        let mut befores: Vec<&Snapshot> = changes.iter().map(|(before, _)| before).collect();
-        befores.dedup_by_key(|before| before.member.device.serial.clone());
-        planned.plan.basis =
-            json!([planned.plan.basis, befores.iter().map(|before| before.basis()).collect::<Value>()]);
-        planned.sightings.extend(befores.iter().flat_map(|before| before.sightings()));
-        if changes.iter().any(|(before, _)| before.member.role != Role::Independent) {
-            planned.plan.needs = self.names();
-        }
+        guarded.sightings(&self.charger, Some(&self.serial))
     }
 }

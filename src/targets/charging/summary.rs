@@ -1,97 +1,84 @@
 //! The chargers' sessions, added up and priced.
 
-use serde_json::json;
+use std::collections::BTreeMap;
 
-use super::{
-    Fleet, ReadOptions, at_once,
-    energy::{
-        Prices, SessionRow,
-        summary::{GroupBy, SummaryLine, summarize},
-    },
-    tools,
-};
-use crate::{
-    base::calendar::{Edge, Span, Timestamp, parse_when},
-    model::members,
-};
+use serde::Serialize;
 
+use super::{Charger, Fleet, ReadOptions, driver::at_once, energy::{Prices, SessionRow, summary::{GroupBy, SummaryLine, summarize}}, history::ChargingHistory, tools::Summarize};
+use crate::base::{calendar::{Edge, Span, Timestamp, Zone, parse_when}, error::InputError, text::counted};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Summary {
-    pub groups: Vec<SummaryLine>,
-    pub total: SummaryLine,
-    pub by: GroupBy,
+    pub group_by: GroupBy,
+    pub timezone: Zone,
     pub currency: Option<String>,
-    /// For each charger: its first and last day with a row.
-    pub coverage: crate::model::Args,
+    pub total: SummaryLine,
+    /// By the charger's name.
+    pub coverage: BTreeMap<String, Coverage>,
     pub notes: Vec<String>,
+    pub groups: Vec<SummaryLine>,
 }
 
-impl Fleet {
-    pub(super) fn prices(&self, period: std::ops::Range<Timestamp>) -> Result<Prices<'_>, String> {
-        let (imported_currency, imported) = self.ledger.prices(period).map_err(|error| error.to_string())?;
-        let currency = self.tariffs.first().map(|tariff| tariff.currency.clone());
-        match currency.as_ref().zip(imported_currency.as_ref()).filter(|(own, imported)| own != imported) {
-            Some((own, imported)) => Err(format!(
-                "The tariffs are in {own} and the imported prices in {imported}, which cannot be added up."
-            )),
-            None => Ok(Prices { currency: currency.or(imported_currency), tariffs: &self.tariffs, imported }),
-        }
-    }
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Coverage {
+    /// The first and the last day that have a row.
+    Rows { from: Option<String>, to: Option<String>, unreadable_rows: usize },
+    Unread { error: String },
+}
 
-    /// An error means that the arguments are wrong.
-    pub fn summary(&self, args: &tools::Summarize, options: ReadOptions) -> Result<Summary, String> {
+impl Coverage {
+    pub fn is_unread(&self) -> bool {
+        matches!(self, Self::Unread { .. })
+    }
+}
+
+impl Summary {
+    pub fn read(fleet: &Fleet, args: &Summarize, options: ReadOptions) -> Result<Self, InputError> {
+        let (household, zone) = (&fleet.household, fleet.household.zone);
         let when = |name: &str, text: &Option<String>, edge| {
-            text.as_ref()
-                .map(|text| {
-                    parse_when(text, edge, self.zone, self.clock.now()).map_err(|why| format!("`{name}`: {why}"))
-                })
-                .transpose()
+            text.as_ref().map(|text| parse_when(text, edge, zone, household.now()).map_err(|why| format!("`{name}`: {why}"))).transpose()
         };
-        let period = when("from", &args.from, Edge::Start)?.unwrap_or_default()
-            ..when("to", &args.to, Edge::End)?.unwrap_or(Timestamp::MAX);
+        let period = when("from", &args.from, Edge::Start)?.unwrap_or_default()..when("to", &args.to, Edge::End)?.unwrap_or(Timestamp::MAX);
         if period.is_empty() {
             return Err("`from` is after `to`".into());
         }
-        let chargers = self.select(args.charger.as_deref())?;
-        let (mut histories, mut coverage, mut notes) = (Vec::new(), crate::model::Args::new(), Vec::new());
-        for (charger, history) in chargers.iter().zip(at_once(&chargers, |charger| self.history(charger, options))) {
-            let day = |row: Option<&SessionRow>| row.map(|row| self.zone.local(row.start).date().to_string());
-            let covered = history.as_ref().map(|history| json!({"from": day(history.rows.first()), "to": day(history.rows.last()), "unreadableRows": history.unreadable}));
-            coverage.insert(charger.name.clone(), covered.unwrap_or_else(|error| json!({"error": error.to_string()})));
+        let chargers = fleet.select(args.charger.as_deref())?;
+        let (mut histories, mut coverage, mut notes) = (Vec::new(), BTreeMap::new(), Vec::new());
+        for (Charger { name, .. }, history) in chargers.iter().zip(at_once(&chargers, |charger| ChargingHistory::read(&household.ledger, charger, options))) {
             match history {
-                Ok(history) => {
-                    if history.unreadable > 0 {
-                        let rows = crate::base::text::counted(history.unreadable, "unreadable row");
-                        notes.push(format!("Not counted: {rows} of {}.", charger.name));
+                Ok(ChargingHistory { rows, unreadable, gap }) => {
+                    let [from, to] = [rows.first(), rows.last()].map(|row| Some(zone.local(row?.start).date().to_string()));
+                    coverage.insert(name.clone(), Coverage::Rows { from, to, unreadable_rows: unreadable });
+                    if unreadable > 0 {
+                        notes.push(format!("Not counted: {} of {name}.", counted(unreadable, "unreadable row")));
                     }
-                    let unseen = meter_gaps(&charger.name, &history.rows, &period);
-                    notes.extend(history.gap.into_iter().chain(unseen));
-                    histories.push((charger.name.clone(), history.rows));
+                    notes.extend(gap.into_iter().chain(meter_gaps(name, &rows, &period)));
+                    histories.push((name.clone(), rows));
                 }
-                Err(error) => notes.push(format!("{} is not counted. {error}", charger.name)),
+                Err(error) => {
+                    notes.push(format!("{name} is not counted. {error}"));
+                    coverage.insert(name.clone(), Coverage::Unread { error: error.message });
+                }
             }
         }
-        let prices = self
-            .prices(period.start..period.end + Span::DAY.times(31))
-            .map_err(|why| notes.push(why))
-            .unwrap_or_default();
-        let by = args.group_by.unwrap_or_default();
-        let (groups, total) = summarize(&histories, period, by, &prices, self.zone);
-        notes.extend(match prices.currency {
-            None => Some("No tariff is set up and no prices are imported, so there is no cost.".into()),
-            Some(_) => (total.unpriced_kwh > 0.0)
-                .then(|| format!("{} kWh had no price, and are in no cost.", total.unpriced_kwh)),
+        // Energy is worth showing without its cost, and the note says why the cost is missing.
+        let prices = household.prices(period.start..period.end + Span::DAY.times(31)).unwrap_or_else(|why| {
+            notes.push(why.to_string());
+            Prices::default()
         });
-        notes.extend(total.cost_is_estimate.then(|| "Cost is an estimate where a row spans several prices: its energy is spread evenly over its time, idle time included.".into()));
-        Ok(Summary { groups, total, by, currency: prices.currency, coverage, notes })
-    }
-
-    pub(super) fn describe_summary(&self, summary: Summary) -> crate::model::Args {
-        let Summary { groups, total, by, currency, coverage, notes } = summary;
-        let mut described = members(
-            json!({"groupBy": by, "timezone": self.zone, "currency": currency, "total": total, "coverage": coverage, "notes": notes}),
-        );
-        described.insert("groups".into(), json!(groups));
-        described
+        let group_by = args.group_by.unwrap_or_default();
+        let (groups, total) = summarize(&histories, period, group_by, &prices, zone);
+        if prices.currency.is_none() {
+            notes.push("No tariff is set up and no prices are imported, so there is no cost.".into());
+        } else if total.unpriced_kwh > 0.0 {
+            notes.push(format!("{} kWh had no price, and are in no cost.", total.unpriced_kwh));
+        }
+        if total.cost_is_estimate {
+            notes.push("Cost is an estimate where a row spans several prices: its energy is spread evenly over its time, idle time included.".into());
+        }
+        Ok(Self { group_by, timezone: zone, currency: prices.currency, total, coverage, notes, groups })
     }
 }
 

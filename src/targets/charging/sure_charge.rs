@@ -1,18 +1,11 @@
 //! What the car can surely get in a day, and in a night. Pure.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    iter::repeat_n,
-    ops::Range,
-};
+use std::{collections::{BTreeMap, BTreeSet}, iter::repeat_n, ops::Range};
 
 use time::Date;
 
-use super::{Watts, schedule::Task};
-use crate::{
-    base::calendar::{MINUTES_PER_DAY, TimeOfDay, Window},
-    model::StateMove,
-};
+use super::schedule::Task;
+use crate::{base::{calendar::{MINUTES_PER_DAY, TimeOfDay, Window}, units::Watts}, model::StateMove};
 
 pub const DAILY: &str = "dailyChargeKWh";
 pub const NIGHT: &str = "nightChargeKWh";
@@ -30,16 +23,20 @@ pub struct Outlet {
     pub power: Watts,
     /// The same, if the house drew nothing.
     pub power_alone: Watts,
+    /// What a command has held the session to. A restart of the charger lifts it unseen.
+    pub session_limit: Option<Watts>,
     /// Below this a car does not charge at all.
     pub least: Watts,
     pub solar: bool,
     pub allowed_outside: bool,
     pub tasks: Vec<Task>,
+    /// How far the clock by which the tasks fire is ahead of the household's.
+    pub minutes_ahead: i64,
 }
 
 /// In watt-minutes.
 #[derive(Clone, Copy, Default)]
-struct Day {
+struct DayEnergy {
     whole: u64,
     evening: u64,
     morning: u64,
@@ -71,14 +68,14 @@ impl Outlet {
             let applying = || windows.iter().filter(|(minutes, ..)| minutes.contains(minute));
             let is_open = is_free || applying().any(|(.., task)| !task.is_conditional);
             // Which of two overlapping windows wins is not known, so the lower cap does.
-            let power = applying().filter_map(|(_, cap, _)| *cap).fold(self.power, Watts::min);
+            let power = applying().filter_map(|(_, cap, _)| *cap).chain(self.session_limit).fold(self.power, Watts::min);
             if is_open && power >= self.least && !self.solar { power } else { Watts(0) }
         };
         edges.iter().zip(edges.iter().skip(1)).map(|(start, end)| (*start..*end, power_at(start))).collect()
     }
 
-    fn day(&self, date: Date, night: Window) -> Day {
-        let mut day = Day::default();
+    fn day(&self, date: Date, night: Window) -> DayEnergy {
+        let mut day = DayEnergy::default();
         for (minutes, power) in self.stretches(date, &[night.start, night.end]) {
             let (start, energy) = (TimeOfDay::wrapping(minutes.start), minutes.len() as u64 * u64::from(power.0));
             day.whole += energy;
@@ -89,14 +86,20 @@ impl Outlet {
         day
     }
 
-    /// For each of `dates` but the last: the whole day, and the night that begins on it.
+    /// For each of the household's `dates` but the last: the whole day, and the night that begins on it.
     fn days(&self, dates: &[Date], night: Window) -> Vec<[u64; 2]> {
+        // Tasks fire by the charger's clock, so the night is moved to where that clock puts it.
+        let on_its_clock = |time: TimeOfDay| i64::from(time.minutes()) + self.minutes_ahead;
+        let whole_day = i64::from(MINUTES_PER_DAY);
+        let days_ahead = time::Duration::days(on_its_clock(night.start).div_euclid(whole_day));
+        let [start, end] = [night.start, night.end].map(|time| TimeOfDay::wrapping(on_its_clock(time).rem_euclid(whole_day) as u16));
+        let (dates, night) = (dates.iter().map(|date| date.saturating_add(days_ahead)), Window { start, end });
         // Dates on which the same tasks apply are alike, and there are few such sets.
         let mut alike = BTreeMap::new();
         let applying =
             |date| self.tasks.iter().fold(0_u128, |set, task| set << 1 | u128::from(task.days.include(date)));
-        let days: Vec<Day> =
-            dates.iter().map(|date| *alike.entry(applying(*date)).or_insert_with(|| self.day(*date, night))).collect();
+        let days: Vec<DayEnergy> =
+            dates.map(|date| *alike.entry(applying(date)).or_insert_with(|| self.day(date, night))).collect();
         days.iter().zip(days.iter().skip(1)).map(|(day, next)| [day.whole, day.evening + next.morning]).collect()
     }
 
@@ -109,9 +112,10 @@ impl Outlet {
 
 /// The worst day among those that a change makes worse; if there is none, the worst of all.
 ///
-/// The worst of all would not do: where Sunday gets nothing already, Monday could be emptied
-/// unseen. Nor would the sure figure alone, which can be 0 for a car that charges every night.
-/// So a hopeful reading counts too and, in solar mode, one of the hours with sun.
+/// Taking the worst of all days would hide harm: where Sunday gets nothing already, Monday could be
+/// emptied with no change in the figure. The sure figure alone would hide harm too, since it can be
+/// 0 for a car that in fact charges every night. So each outlet is also compared at its best,
+/// without its session limit and, in solar mode, over the hours with sun.
 pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<StateMove> {
     let mut days: Vec<([u64; 2], [u64; 2])> = Vec::new();
     for (before, after) in outlets {
@@ -122,6 +126,9 @@ pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<St
             |read: &dyn Fn(&Outlet) -> Vec<[u64; 2]>| days.extend(read(before).into_iter().zip(read(after)));
         compare(&|outlet| outlet.days(&dates, night));
         compare(&|outlet| outlet.at_best().days(&dates, night));
+        if before.session_limit.is_some() {
+            compare(&|outlet| Outlet { session_limit: None, ..outlet.clone() }.days(&dates, night));
+        }
         if before.solar && after.solar {
             compare(&|outlet| {
                 outlet.at_best().days(&dates, DAYLIGHT).into_iter().map(|[_, sunny]| [sunny, 0]).collect()

@@ -1,20 +1,11 @@
 //! The charger's tools, and the values that a policy can limit in each.
 
-pub use super::schedule::Weekday;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Amps, Watts};
-use crate::{
-    base::calendar::{TimeOfDay, Timestamp, Window},
-    model::{
-        Args,
-        tool::{self, Access, Tool},
-    },
-    policy::ValueKind,
-};
+use super::{schedule::Weekday, snapshot::ZoneRule, supply, sure_charge, zone::Occurrence};
+use crate::{base::{calendar::{Clock, SystemClock, TimeOfDay, Timestamp, Window, Zone}, error::InputError, text::quote, units::{Amps, Watts}}, model::{Args, Derived, Effect, schema::conform_some_arguments, tool::{Access, Tool, ValueKind, parse}}, targets::Declarations};
 
 pub const GET_STATUS: &str = "get_status";
 pub const GET_CONFIGURATION: &str = "get_configuration";
@@ -36,6 +27,7 @@ pub const START: &str = "start_charging";
 pub const STOP: &str = "stop_charging";
 pub const SET_SESSION_CURRENT: &str = "set_session_current";
 pub const SKEW: &str = "skewSeconds";
+pub const WINDOW: &str = "window";
 pub const OVER_MQTT: [&str; 3] = [START, STOP, SET_SESSION_CURRENT];
 
 /// Declares a tool's arguments, after the `charger` that all of them take.
@@ -71,6 +63,10 @@ pub enum Section {
     Clock,
     Charging,
     ReadOnly,
+}
+
+impl Section {
+    pub const ALL: [Self; 7] = [Self::Device, Self::Power, Self::Solar, Self::Leds, Self::Clock, Self::Charging, Self::ReadOnly];
 }
 
 crate::model::display_as_serialized!(Section);
@@ -141,12 +137,12 @@ arguments!(SetLeds {
 pub struct Brightness(u8);
 
 impl TryFrom<u8> for Brightness {
-    type Error = String;
+    type Error = InputError;
 
-    fn try_from(percent: u8) -> Result<Self, String> {
+    fn try_from(percent: u8) -> Result<Self, InputError> {
         match percent {
             0 | 50 | 100 => Ok(Self(percent)),
-            _ => Err(format!("`intensity` must be one of 0, 50, 100, not {percent}")),
+            _ => Err(format!("`intensity` must be one of 0, 50, 100, not {percent}").into()),
         }
     }
 }
@@ -168,6 +164,24 @@ arguments!(SetTime {
     #[schemars(range(min = -1000, max = 1000))]
     timezone_code: Option<i32>,
 });
+
+impl SetTime {
+    pub fn zone_rule(&self) -> Result<Option<ZoneRule>, InputError> {
+        let (rule, code) = match (&self.timezone, self.timezone_code) {
+            (None, None) => return Ok(None),
+            (Some(rule), Some(code)) => (rule, code),
+            _ => return Err("the zone needs both `timezone` and `timezoneCode`; give both or neither".into()),
+        };
+        if rule.bytes().all(|b| b.is_ascii_graphic()) && Occurrence::under(rule, Timestamp::default()).is_some() {
+            return Ok(Some(ZoneRule { timezone: rule.clone(), timezone_code: code.into() }));
+        }
+        let example = match rule.parse::<Zone>().ok().and_then(Zone::posix_rule) {
+            Some(equivalent) => format!("for that zone, write \"{equivalent}\""),
+            None => "write one like \"CET-1CEST,M3.5.0,M10.5.0/3\"".into(),
+        };
+        Err(format!("`timezone` must be a POSIX rule, and {} is not; {example}", quote(rule)).into())
+    }
+}
 
 arguments!(Summarize {
     /// The first day, month or year: 2027-01-15, 2027-01 or 2027. Leave out for all that is known.
@@ -196,7 +210,7 @@ arguments!(ChargeNow {
     element: Option<String>,
 });
 
-arguments!(Command {
+arguments!(OneConnector {
     /// The connector's name; needed if there are several.
     element: Option<String>,
 });
@@ -218,7 +232,7 @@ pub fn also_shows(tool: &str) -> Option<&'static str> {
     }
 }
 
-pub fn all() -> Vec<Tool> {
+fn all() -> Vec<Tool> {
     use Access::{Act, Add, Read, Replace};
     let reads = [
         Tool::typed::<OnConnector>(
@@ -264,7 +278,7 @@ pub fn all() -> Vec<Tool> {
             "Add a charging window",
             Add,
             "Adds a charging window, which may run through midnight. The first window stops charging at all other hours.",
-        ),
+        ).deriving(WINDOW, ValueKind::Window),
         Tool::typed::<RemoveWindow>(
             REMOVE_SCHEDULE,
             "Remove a charging window",
@@ -306,7 +320,7 @@ pub fn all() -> Vec<Tool> {
             "Set the charger's clock",
             Replace,
             "Sets the charger's clock, to this machine's time by default, and optionally its time zone. Windows fire by this clock.",
-        ),
+        ).deriving(SKEW, ValueKind::Number),
         Tool::typed::<PlanCharging>(
             APPLY_PLAN,
             "Store a charging plan",
@@ -319,8 +333,8 @@ pub fn all() -> Vec<Tool> {
             Add,
             "Opens a one-off window from now, for when the schedule is in the way. The next change to the schedule clears it.",
         ),
-        Tool::typed::<Command>(START, "Start charging", Act, "Starts a session, over MQTT. It is untried on hardware."),
-        Tool::typed::<Command>(
+        Tool::typed::<OneConnector>(START, "Start charging", Act, "Starts a session, over MQTT. It is untried on hardware."),
+        Tool::typed::<OneConnector>(
             STOP,
             "Stop charging",
             Act,
@@ -336,26 +350,45 @@ pub fn all() -> Vec<Tool> {
     reads.into_iter().chain(writes.map(Tool::with_dry_run)).collect()
 }
 
-/// What a tool derives from its arguments, for a policy to limit.
-pub fn derived(tool: &str) -> Option<(&'static str, ValueKind)> {
-    match tool {
-        ADD_SCHEDULE => Some(("window", ValueKind::Window)),
-        SET_TIME => Some((SKEW, ValueKind::Number)),
-        _ => None,
+pub struct ChargerTools(Vec<Tool>);
+
+impl Default for ChargerTools {
+    fn default() -> Self {
+        Self(all())
     }
 }
 
-/// The arguments together with what is derived from them.
-pub fn values(tool: &str, mut args: Args, now: Timestamp) -> Result<Args, String> {
-    let value = match tool {
-        ADD_SCHEDULE => tool::parse::<AddWindow>(&args)
-            .and_then(|add| Window::new(add.start, add.end))
-            .map(|window| json!(window))?,
-        SET_TIME => {
-            json!(tool::parse::<SetTime>(&args)?.epoch_seconds.map_or(0, |epoch| now.seconds().abs_diff(epoch.into())))
+impl Declarations for ChargerTools {
+    fn built_in(&self) -> &[Tool] {
+        &self.0
+    }
+
+    fn effect_of(&self, tool: &str, args: &Args) -> Option<Result<Effect, InputError>> {
+        Some(example_effect(self.find(tool)?, args.clone()))
+    }
+
+    fn state_values(&self) -> &'static [&'static str] {
+        &[sure_charge::DAILY, sure_charge::NIGHT, supply::SITE_TOTAL]
+    }
+}
+
+/// An example may state the derived value in place of the arguments, since `skewSeconds` depends on when it is run.
+fn example_effect(tool: &Tool, mut args: Args) -> Result<Effect, InputError> {
+    if let Some((name, stated)) = tool.derived.and_then(|(name, _)| Some((name, args.shift_remove(name)?))) {
+        let values = conform_some_arguments(args, &tool.schema, &Args::new())?;
+        return Ok(Effect { values, derived: [Derived::named(name, stated, None)].into(), ..Effect::default() });
+    }
+    let (values, _) = tool.check(args)?;
+    let derived = match tool.name() {
+        ADD_SCHEDULE => {
+            let AddWindow { start, end, .. } = parse(&values)?;
+            Some(Derived::named(WINDOW, json!(Window::new(start, end)?), None))
         }
-        _ => return Ok(args),
+        SET_TIME => {
+            let skew = parse::<SetTime>(&values)?.epoch_seconds.map_or(0, |epoch| SystemClock.now().seconds().abs_diff(epoch.into()));
+            Some(Derived::named(SKEW, skew, None))
+        }
+        _ => None,
     };
-    args.extend(derived(tool).map(|(name, _)| (name.to_owned(), value)));
-    Ok(args)
+    Ok(Effect { values, derived: derived.into_iter().collect(), ..Effect::default() })
 }

@@ -5,11 +5,8 @@ use std::fs;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Charger, Fleet, setting::Schedulers};
-use crate::base::{
-    calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone},
-    home,
-};
+use super::{Household, snapshot::{Schedule, ZoneRule}};
+use crate::base::{calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone}, home};
 
 /// A window's start on the charger's clock, and one instant at which the charger reckons that it opens.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -83,6 +80,11 @@ impl ChargerZone {
         zone
     }
 
+    /// The zone of a charger that follows this rule.
+    pub fn under(rule: &ZoneRule, household: Zone, now: Timestamp) -> Self {
+        Self::of(Occurrence::under(&rule.timezone, now), household, now)
+    }
+
     pub fn wrong(self) -> Option<WrongZone> {
         match self {
             Self::Wrong(wrong) => Some(wrong),
@@ -123,36 +125,30 @@ impl WrongZone {
     }
 }
 
-impl Fleet {
-    /// What the tasks give away now, or else what they gave away before.
-    pub(super) fn zone_of(&self, charger: &Charger, schedulers: &Schedulers) -> ChargerZone {
-        let tasks = schedulers.iter().flat_map(|scheduler| &scheduler.data.cfg.tasks);
-        self.note_zone(charger, tasks.flat_map(|task| task.occurrences.iter().copied()))
-    }
+/// What the tasks give away now, or else what they gave away before.
+pub fn zone_of<'a>(household: &Household, charger: &str, schedules: impl IntoIterator<Item = &'a Schedule>) -> ChargerZone {
+    let tasks = schedules.into_iter().flat_map(|schedule| &schedule.tasks);
+    note_zone(household, charger, tasks.flat_map(|task| task.occurrences.iter().copied()))
+}
 
-    /// A weekly window gives the zone away only on its own day, and an agent can choose its day. So
-    /// a wrong zone is noted in the home folder, and stands until the charger shows the right one.
-    pub(super) fn note_zone(
-        &self,
-        charger: &Charger,
-        occurrences: impl IntoIterator<Item = Occurrence>,
-    ) -> ChargerZone {
-        let path = self.home.zone_note(&charger.name);
-        let noted: Option<Occurrence> = fs::read(&path).ok().and_then(|note| serde_json::from_slice(&note).ok());
-        // It is judged as of its own day, since the offset that was wrong in summer may be the right one for winter.
-        let noted = noted.and_then(|noted| ChargerZone::of([noted], self.zone, noted.at).wrong());
-        // Where the folder cannot be written, neither can the log, and so no write is sent.
-        match (ChargerZone::of(occurrences, self.zone, self.clock.now()), noted) {
-            (ChargerZone::Unseen, Some(noted)) => ChargerZone::Wrong(noted),
-            (ChargerZone::Households, Some(_)) => {
-                drop(fs::remove_file(path));
-                ChargerZone::Households
-            }
-            (ChargerZone::Wrong(shown), _) if noted.map(WrongZone::minutes_ahead) != Some(shown.minutes_ahead()) => {
-                drop(home::replace(&path, json!(shown.occurrence).to_string().as_bytes()));
-                ChargerZone::Wrong(shown)
-            }
-            (shown, _) => shown,
+/// A weekly window gives the zone away only on its own day, and an agent can choose its day. So
+/// a wrong zone is noted in the home folder, and stands until the charger shows the right one.
+pub fn note_zone(household: &Household, charger: &str, occurrences: impl IntoIterator<Item = Occurrence>) -> ChargerZone {
+    let path = household.home.zone_note(charger);
+    let noted: Option<Occurrence> = fs::read(&path).ok().and_then(|note| serde_json::from_slice(&note).ok());
+    // The note is judged as of its own day, since an offset that was wrong in summer may be the right one for winter.
+    let noted = noted.and_then(|noted| ChargerZone::of([noted], household.zone, noted.at).wrong());
+    // A failure to write is ignored: where the folder cannot be written, neither can the log, and so no write is sent.
+    match (ChargerZone::of(occurrences, household.zone, household.now()), noted) {
+        (ChargerZone::Unseen, Some(noted)) => ChargerZone::Wrong(noted),
+        (ChargerZone::Households, Some(_)) => {
+            drop(fs::remove_file(path));
+            ChargerZone::Households
         }
+        (ChargerZone::Wrong(shown), _) if noted.map(WrongZone::minutes_ahead) != Some(shown.minutes_ahead()) => {
+            drop(home::replace(&path, json!(shown.occurrence).to_string().as_bytes()));
+            ChargerZone::Wrong(shown)
+        }
+        (shown, _) => shown,
     }
 }

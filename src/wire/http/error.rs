@@ -19,6 +19,10 @@ pub enum HttpError {
     OutOfTime,
     #[error("the request is not valid HTTP")]
     Malformed,
+    #[error("it is no read, and has no permit")]
+    NoPermit,
+    #[error("a secret in this change is no longer in memory; ask for it again")]
+    SecretLost,
     #[error("it did not answer in time")]
     NoAnswer,
     #[error("its reply was cut short")]
@@ -34,19 +38,17 @@ pub enum HttpError {
 }
 
 impl HttpError {
-    /// For an API, whose certificate the owner can name. A notification's cannot be.
-    pub fn with_advice(&self) -> String {
+    /// `setting` is where the owner can name a certificate for this target.
+    pub fn with_advice(&self, setting: &str) -> String {
         match self {
-            Self::Tls => {
-                format!("{self}. To trust a lab's certificate, name it in VCFA_CA_FILE, or `ca_file` for a plain API")
-            }
+            Self::Tls => format!("{self}. To trust a lab's certificate, name it in {setting}"),
             _ => self.to_string(),
         }
     }
 
     /// Whether it is certain that no byte of the request left this machine.
     pub fn nothing_was_sent(&self) -> bool {
-        matches!(self, Self::Refused | Self::UnknownHost | Self::NoConnection | Self::OutOfTime | Self::Malformed)
+        matches!(self, Self::Refused | Self::UnknownHost | Self::NoConnection | Self::OutOfTime | Self::Malformed | Self::NoPermit | Self::SecretLost)
     }
 
     /// Whether a read is worth a second try.

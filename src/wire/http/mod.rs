@@ -1,44 +1,55 @@
-//! The blocking HTTP client. Anyone may GET; anything else takes a [`Permit`] or a type of its own.
+//! The blocking HTTP client. Anyone may GET; [`send`] has the rules for anything else.
 
-mod authorized;
+mod body;
 mod error;
 mod origin;
+mod send;
 mod trust;
+mod vault;
 
-pub use authorized::{Authorize, Encoded, ReviewedRead};
+pub use body::{UPLOAD_CONTENT, encode_body, encode_form, push_pairs};
+pub use send::{AuthHeaders, Authorize, Encoded, anonymous};
+pub use vault::Vault;
 pub use error::HttpError;
-pub use origin::{Origin, is_loopback};
+pub use origin::Origin;
 pub use trust::Trust;
 
-use std::{
-    io::{self, BufRead, BufReader, Read},
-    net::SocketAddr,
-    time::Duration,
-};
+use std::{io::{BufRead, BufReader, Read, self}, time::Duration};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use ureq::{
-    Agent,
-    http::{self, HeaderMap, Uri},
-    tls::TlsConfig,
-    unversioned::{
-        resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
-        transport::{Connector, DefaultConnector, NextTimeout, TcpConnector},
-    },
-};
+use ureq::{Agent, http::{HeaderMap, Uri, self}, tls::TlsConfig, unversioned::{resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver}, transport::{Connector, DefaultConnector, NextTimeout, TcpConnector}}};
 
-use super::phone::Notice;
-use crate::{base::calendar::Deadline, gate::Permit};
+use crate::base::calendar::Deadline;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
+/// A request that is given as bytes can only go through [`HttpClient::ask`], which refuses a write:
+///
+/// ```
+/// # use interlock::{base::calendar::Deadline, wire::http::*};
+/// let limits = Limits { reply_bytes: 1, per_request: std::time::Duration::from_secs(1), ends_with_its_json: false };
+/// let client = HttpClient::new("http://127.0.0.1:9".into(), limits);
+/// let refused = client.ask(&Encoded::new("POST", "/", &[]), &mut anonymous, Deadline::for_call());
+/// assert!(matches!(refused, Err(HttpError::NoPermit)));
+/// ```
+///
+/// The function underneath, which sends anything, is private to this layer:
+///
+/// ```compile_fail,E0624
+/// # use interlock::{base::calendar::Deadline, wire::http::*};
+/// fn post(client: &HttpClient) {
+///     drop(client.exchange(&Encoded::new("POST", "/", &[]), std::iter::empty(), Deadline::for_call()));
+/// }
+/// ```
 pub struct HttpClient {
     origin: String,
     /// Keeps connections alive. A write never uses one: a stale socket would leave it in doubt.
     reads: Agent,
     writes: Agent,
     limits: Limits,
+    exempt: &'static [&'static str],
+    vault: Vault,
 }
 
 #[derive(Clone, Copy)]
@@ -79,45 +90,32 @@ impl HttpClient {
                 .timeout_resolve(Some(CONNECT_TIMEOUT))
                 .user_agent(concat!("interlock/", env!("CARGO_PKG_VERSION")))
                 .max_idle_connections(idle_connections)
-                .input_buffer_size(32 * 1024)
-                .max_response_header_size(32 * 1024 - 1)
-                .output_buffer_size(32 * 1024)
                 .tls_config(tls.clone());
             match &trust {
                 Trust::File(file) => Agent::with_parts(
                     config.build(),
                     ().chain(TcpConnector::default()).chain(file.clone()),
-                    LiteralsFirst,
+                    NamingResolver,
                 ),
-                _ => Agent::with_parts(config.build(), DefaultConnector::new(), LiteralsFirst),
+                _ => Agent::with_parts(config.build(), DefaultConnector::new(), NamingResolver),
             }
         };
-        Self { origin, reads: agent(4), writes: agent(0), limits }
+        Self { origin, reads: agent(4), writes: agent(0), limits, exempt: &[], vault: Vault::default() }
     }
 
     pub fn get(&self, path: &str, headers: &[(String, String)], deadline: Deadline) -> Result<Response, HttpError> {
-        self.exchange("GET", path, headers, None, deadline)
+        self.ask(&Encoded::new("GET", path, headers), &mut anonymous, deadline)
     }
 
-    /// Sends the permitted request, once.
-    pub fn send(&self, permit: Permit, deadline: Deadline) -> Result<Response, HttpError> {
-        let request = permit.request();
-        let body = request.body.as_ref().map(|body| body.to_string().into_bytes());
-        self.exchange(&request.method, &request.path, &request.headers, body.as_deref(), deadline)
+    /// Where the secrets of this client's writes wait while only their digests are planned and logged.
+    pub fn vault(&self) -> &Vault {
+        &self.vault
     }
 
-    pub fn post_notice(&self, path: &str, notice: &Notice, deadline: Deadline) -> Result<Response, HttpError> {
-        let headers = [("Content-Type", "text/plain; charset=utf-8"), ("Title", notice.topic.title())];
-        let headers = headers.map(|(name, value)| (name.to_owned(), value.to_owned()));
-        self.exchange("POST", path, &headers, Some(notice.text.as_bytes()), deadline)
-    }
-
-    fn exchange(
+    pub(in crate::wire) fn exchange(
         &self,
-        method: &str,
-        path: &str,
-        headers: &[(String, String)],
-        body: Option<&[u8]>,
+        Encoded { method, path, headers, body }: &Encoded,
+        more_headers: impl Iterator<Item = (String, String)>,
         deadline: Deadline,
     ) -> Result<Response, HttpError> {
         let time = deadline.left().min(self.limits.per_request);
@@ -125,11 +123,13 @@ impl HttpClient {
             return Err(HttpError::OutOfTime);
         }
         let agent = if method == "GET" { &self.reads } else { &self.writes };
-        let start = http::Request::builder().method(method).uri(format!("{}{path}", self.origin));
-        let head = headers.iter().fold(start, |head, (name, value)| head.header(name, value));
+        let start = http::Request::builder().method(method.as_str()).uri(format!("{}{path}", self.origin));
+        let headers = more_headers.chain(headers.iter().cloned());
+        let head = headers.fold(start, |head, (name, value)| head.header(name, value));
         let response = match body {
-            None if matches!(method, "GET" | "DELETE") => run(agent, head.body(()), time),
-            body => run(agent, head.body(body.unwrap_or_default()), time),
+            Some((media, bytes)) => run(agent, head.header("Content-Type", media).body(bytes.as_slice()), time),
+            None if method == "GET" || method == "DELETE" => run(agent, head.body(()), time),
+            None => run(agent, head.body(&[][..]), time),
         };
         let (head, body) = response?.into_parts();
         let body = self.read_body(&head, body)?;
@@ -169,24 +169,12 @@ fn run(
     Ok(agent.run(agent.configure_request(request).timeout_global(Some(time)).build())?)
 }
 
-/// ureq's resolver starts a thread for every request that has a timeout, even for an IP address.
+/// ureq reports a name that cannot be resolved as an I/O error like any other, which would leave a write in doubt.
 #[derive(Debug)]
-struct LiteralsFirst;
+struct NamingResolver;
 
-impl Resolver for LiteralsFirst {
-    fn resolve(
-        &self,
-        uri: &Uri,
-        config: &ureq::config::Config,
-        timeout: NextTimeout,
-    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let host_and_port =
-            uri.scheme().zip(uri.authority()).and_then(|(scheme, at)| DefaultResolver::host_and_port(scheme, at));
-        let Some(literal) = host_and_port.and_then(|text| text.parse::<SocketAddr>().ok()) else {
-            return DefaultResolver::default().resolve(uri, config, timeout).map_err(|_| ureq::Error::HostNotFound);
-        };
-        let mut addresses = self.empty();
-        addresses.push(literal);
-        Ok(addresses)
+impl Resolver for NamingResolver {
+    fn resolve(&self, uri: &Uri, config: &ureq::config::Config, timeout: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        DefaultResolver::default().resolve(uri, config, timeout).map_err(|_| ureq::Error::HostNotFound)
     }
 }

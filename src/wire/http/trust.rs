@@ -3,23 +3,12 @@
 //! A lab's certificate is usually its own issuer and marked as a CA, which web PKI rules refuse
 //! for a server. ureq has no hook for accepting one, so TLS for a named file is set up here.
 
-use std::{
-    io::{Read, Write},
-    path::Path,
-    sync::Arc,
-};
+use std::{io::{Read, Write}, path::Path, sync::Arc};
 
-use rustls::{
-    ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme, StreamOwned,
-    client::{
-        WebPkiServerVerifier,
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    },
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
-};
-use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport, TransportAdapter,
-};
+use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme, StreamOwned, client::{WebPkiServerVerifier, danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier}}, pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject}};
+use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport, TransportAdapter};
+
+use crate::base::error::InputError;
 
 #[derive(Clone, Debug)]
 pub enum Trust {
@@ -34,7 +23,7 @@ pub struct FileTrust(Arc<ClientConfig>);
 
 impl Trust {
     /// Trusts a server that shows one of the file's certificates, or one that they issued; and no other.
-    pub fn file(path: &Path) -> Result<Self, String> {
+    pub fn file(path: &Path) -> Result<Self, InputError> {
         let pem = std::fs::read(path).map_err(|error| format!("cannot be read: {error}"))?;
         let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
         let named: Vec<CertificateDer> = CertificateDer::pem_slice_iter(pem).flatten().collect();

@@ -175,12 +175,15 @@ impl House {
 
     /// Every byte in the home folder but the config, for checking that a secret is in none of it.
     pub fn stored_bytes(&self) -> String {
-        let files = fs::read_dir(self.folder.path()).unwrap().map(|entry| entry.unwrap().path());
-        files
-            .filter(|path| !path.ends_with("config.toml"))
-            .filter_map(|path| fs::read(path).ok())
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-            .collect()
+        fn under(path: &std::path::Path) -> String {
+            match fs::read_dir(path) {
+                Ok(entries) => entries.map(|entry| under(&entry.unwrap().path())).collect(),
+                Err(_) if path.ends_with("config.toml") => String::new(),
+                // A running server can remove a file between the listing and the reading.
+                Err(_) => fs::read(path).map_or(String::new(), |bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            }
+        }
+        under(self.folder.path())
     }
 
     #[track_caller]

@@ -4,11 +4,7 @@ use std::{collections::BTreeMap, fs};
 
 use serde::Deserialize;
 
-use crate::{
-    audit::Receipt,
-    base::text::{clean, quote, receipt_shapes},
-    front::cli::Failure,
-};
+use crate::{base::{terminal::Failure, text::{clean, quote, receipt_shapes}}, model::Receipt};
 
 /// Each receipt, with the file and line where it first stands, unless it was typed.
 pub type Checkpoints = BTreeMap<Receipt, Option<String>>;

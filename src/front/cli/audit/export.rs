@@ -1,25 +1,9 @@
 //! `audit export` and `audit backup`.
 
-use std::{
-    io::{self, BufWriter, Write},
-    path::{Path, PathBuf},
-};
+use std::{io::{BufWriter, Write, self}, path::{Path, PathBuf}};
 
-use super::{
-    checkpoints,
-    verify::{describe, examine, vouch},
-};
-use crate::{
-    audit::{Archive, CSV_COLUMNS, csv_record, verify::Depth, write_jsonl},
-    base::{calendar::Zone, home, text::csv_writer},
-    front::{
-        cli::{
-            CommandResult, Failure,
-            terminal::{Progress, tell},
-        },
-        page::report::AuditReport,
-    },
-};
+use super::{checkpoints, verify::{describe, examine, vouch}};
+use crate::{app::log::{Archive, CSV_COLUMNS, Depth, csv_record, write_jsonl}, base::{calendar::Zone, home, terminal::{CommandResult, Failure, progress_bar, tell}, text::csv_writer}, front::page::report::AuditReport};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -58,17 +42,17 @@ impl Export {
     }
 
     fn write(&self, archive: &Archive, zone: Zone, out: impl Write) -> CommandResult {
-        let (mut out, mut progress) = (BufWriter::with_capacity(256 * 1024, out), Progress::of(archive.rows()));
+        let (mut out, progress) = (BufWriter::with_capacity(256 * 1024, out), progress_bar(archive.rows()));
         match self.format {
             Format::Jsonl => archive.each_row(|row| {
-                progress.reach(row.seq);
+                progress.set_position(row.seq.unsigned_abs());
                 write_jsonl(&mut out, &row).map_err(Failure::from)
             })?,
             Format::Csv => {
                 let mut table = csv_writer(&mut out, b',')?;
                 table.write_record(CSV_COLUMNS)?;
                 archive.each_row(|row| {
-                    progress.reach(row.seq);
+                    progress.set_position(row.seq.unsigned_abs());
                     Ok::<_, Failure>(table.write_record(csv_record(&row.entry()?, &row.hash, zone))?)
                 })?;
                 table.flush()?;
@@ -80,7 +64,7 @@ impl Export {
                 let mut report = AuditReport::default();
                 // A damaged log gets its report too: the verdict at the top says what is wrong.
                 let gathered = archive.each_row(|row| {
-                    progress.reach(row.seq);
+                    progress.set_position(row.seq.unsigned_abs());
                     row.entry().iter().filter(|entry| entry.seq <= last).for_each(|entry| report.take(entry, zone));
                     Ok::<_, Failure>(())
                 });

@@ -1,21 +1,10 @@
 //! `audit list`.
 
-use std::{
-    io::{self, BufWriter, Write},
-    time::Duration,
-};
+use std::{io::{BufWriter, Write, self}, time::Duration};
 
 use serde_json::json;
 
-use crate::{
-    audit::{Archive, ChangeRow, Entry, Filter, Receipt, View},
-    base::{
-        calendar::{Clock, Edge, SystemClock, Zone, parse_when},
-        text::{clean, for_terminal},
-    },
-    front::cli::{CommandResult, Failure, terminal::complain},
-    model::{Args, Status, members},
-};
+use crate::{app::log::{Archive, ChangeRow, Entry, Filter, View}, base::{calendar::{Clock, Edge, SystemClock, Zone, parse_when}, terminal::{CommandResult, Failure, complain}, text::{clean, for_terminal}}, model::{Args, Receipt, Status, members}};
 
 #[derive(clap::Args, Default)]
 pub struct FilterArgs {

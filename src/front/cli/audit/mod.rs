@@ -8,8 +8,8 @@ mod verify;
 
 use std::path::{Path, PathBuf};
 
-use super::{CommandResult, Failure, Invocation, terminal::say};
-use crate::{audit::Archive, base::text::counted, policy::Vocabulary};
+use super::{Invocation, invocation::require_a_target};
+use crate::{app::log::Archive, base::{terminal::{CommandResult, Failure, say}, text::counted}};
 
 #[derive(clap::Args)]
 pub struct Audit {
@@ -61,9 +61,7 @@ impl Audit {
 
 fn reconcile(invocation: &Invocation) -> CommandResult {
     let app = invocation.app_without_policy()?;
-    if app.toolbox.targets().is_empty() {
-        return Err(Failure::Settings(super::invocation::NO_TARGET.into()));
-    }
+    require_a_target(&app)?;
     let found = app.reconcile()?;
     for story in &found.changes {
         say(format!(

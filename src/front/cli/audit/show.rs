@@ -5,15 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::list::FilterArgs;
-use crate::{
-    audit::{Archive, LogError},
-    base::{
-        calendar::Zone,
-        text::{clean, counted},
-    },
-    front::cli::{CommandResult, Failure, terminal::tell},
-    model::ChangeId,
-};
+use crate::{app::log::{Archive, LogError}, base::{calendar::Zone, terminal::{CommandResult, Failure, tell}, text::{clean, counted}}, model::ChangeId};
 
 #[derive(clap::Args)]
 pub struct Show {

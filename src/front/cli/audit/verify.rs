@@ -1,17 +1,7 @@
 //! `audit verify` and `audit checkpoint`.
 
-use super::checkpoints::{self, Checkpoints};
-use crate::{
-    audit::{
-        Archive, Receipt,
-        verify::{Depth, Sound, Unsound, verify},
-    },
-    base::text::{counted, list},
-    front::cli::{
-        CommandResult, Failure,
-        terminal::{Progress, say, tell},
-    },
-};
+use super::checkpoints::{Checkpoints, self};
+use crate::{app::log::{Archive, Depth, Sound, Unsound, verify}, base::{terminal::{CommandResult, Failure, progress_bar, say, tell}, text::{counted, list}}, model::Receipt};
 
 #[derive(clap::Args, Default)]
 pub struct Verify {
@@ -44,8 +34,8 @@ pub fn examine(archive: &Archive, checkpoints: &Checkpoints, depth: Depth) -> Re
             path.display()
         )));
     }
-    let mut progress = Progress::of(archive.rows());
-    match verify(archive, checkpoints.keys().cloned().collect(), depth, &mut |seq| progress.reach(seq)) {
+    let progress = progress_bar(archive.rows());
+    match verify(archive, checkpoints.keys().cloned().collect(), depth, &mut |seq| progress.set_position(seq.unsigned_abs())) {
         Err(Unsound::Log(error)) => Err(Failure::Settings(format!("{} was not checked: {error}", path.display()))),
         verified => Ok(verified),
     }

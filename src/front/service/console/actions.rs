@@ -3,18 +3,12 @@
 use axum::http::StatusCode;
 
 use super::{PageRequest, Problem, Shown};
-use crate::{
-    audit::Story,
-    base::calendar::Deadline,
-    gate::{self, Reply, approval::Approver},
-    model::{Channel, Status},
-    wire::phone::Notice,
-};
+use crate::{app::{Approver, PassphraseChannel, Reply, log::Story}, base::calendar::Deadline, model::{Notice, Status}};
 
 fn approver(request: &PageRequest) -> Result<Approver, Problem> {
     let typed = request.fields.get("passphrase").filter(|typed| !typed.is_empty());
     let typed = typed.ok_or_else(|| Problem(StatusCode::FORBIDDEN, "this needs the passphrase".into()))?;
-    Ok(request.app().passphrases().verify(&typed.as_str().into())?)
+    Ok(request.app().controls.passphrases().verify(&typed.as_str().into())?)
 }
 
 fn no_longer_waits(story: &Story) -> Problem {
@@ -28,13 +22,13 @@ fn to_story(story: &Story) -> Shown {
 pub fn approve(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
     let (app, story) = (request.app(), request.story()?);
-    if Reply::of(&story, app.clock.now()).status != Status::NeedsApproval {
+    if Reply::of(&story, app.now()).status != Status::NeedsApproval {
         return Err(no_longer_waits(&story));
     }
-    let answer = app.approve(&story, &approver(request)?, Channel::Page, Deadline::for_call());
+    let answer = app.approve(&story, &approver(request)?, PassphraseChannel::Page, Deadline::for_call());
     // A refusal that leaves the change waiting is in no story, so it is told here.
     match answer.reason() {
-        Some(why) if answer.is_error && request.story()?.status.is_waiting() => {
+        Some(why) if answer.status.is_error() && request.story()?.status.is_waiting() => {
             Err(Problem(StatusCode::FORBIDDEN, why.into()))
         }
         _ => Ok(to_story(&story)),
@@ -43,7 +37,7 @@ pub fn approve(request: &PageRequest) -> Result<Shown, Problem> {
 
 pub fn reject(request: &PageRequest) -> Result<Shown, Problem> {
     let story = request.story()?;
-    if gate::reject(&request.app().log, story.id(), &request.client.caller)? {
+    if request.app().controls.reject(story.id(), &request.client.caller)? {
         Ok(to_story(&story))
     } else {
         Err(no_longer_waits(&story))
@@ -57,14 +51,14 @@ pub fn freeze(request: &PageRequest) -> Result<Shown, Problem> {
             "a read-only client can only look; sign in with the passphrase".into(),
         ));
     }
-    Ok(announce(request, gate::freeze(&request.app().log, &request.client.caller)?))
+    Ok(announce(request, request.app().controls.freeze(&request.client.caller)?))
 }
 
 pub fn unfreeze(request: &PageRequest) -> Result<Shown, Problem> {
-    Ok(announce(request, Some(gate::unfreeze(&request.app().log, &approver(request)?)?)))
+    Ok(announce(request, Some(request.app().controls.unfreeze(&approver(request)?)?)))
 }
 
 fn announce(request: &PageRequest, notice: Option<Notice>) -> Shown {
-    request.app().notify_or_warn(notice.as_slice());
+    request.app().controls.notify_or_warn(notice.as_slice());
     Shown::Elsewhere("/".into())
 }

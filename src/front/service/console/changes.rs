@@ -6,23 +6,14 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::{PageRequest, Problem, Shown, frame::passphrase_field};
-use crate::{
-    audit::{ChangeRow, Filter, LogError, Story},
-    base::{
-        calendar::{Edge, Timestamp, parse_when},
-        text::{clean, list},
-    },
-    front::page::badge,
-    gate::Reply,
-    model::Status,
-};
+use crate::{app::{Reply, log::{ChangeRow, Filter, LogError, Story}}, base::{calendar::{Edge, Timestamp, parse_when}, error::InputError, text::{clean, list}}, front::page::badge, model::Status};
 
 const ROWS: u32 = 200;
 
 pub fn waiting(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
     let app = request.app();
-    let stories = app.log.read(|view| {
+    let stories = app.controls.read_log(|view| {
         request.waiting(view)?.iter().map(|row| view.known_story(row.change_id)).collect::<Result<Vec<_>, _>>()
     })?;
     let stories = stories.unwrap_or_default();
@@ -45,18 +36,16 @@ fn plain(value: &Value) -> String {
 }
 
 fn card(request: &PageRequest, story: &Story) -> Markup {
-    let (zone, status) = (request.app().zone, Reply::of(story, request.app().clock.now()).status);
+    let (zone, status) = (request.app().zone, Reply::of(story, request.app().now()).status);
     let waits = status == Status::NeedsApproval;
     let changes = story.plan().map(|plan| plan.changes.as_slice()).unwrap_or_default();
-    // The words are those of every other channel; their first line is the heading.
-    let words = story.for_approver();
     html! {
         section.wait[waits] {
             h2 { (story.attempt.summary()) }
             p.soft {
                 (badge(&status.to_string())) " Change " (story.id()) ", asked for by " (story.attempt.client.shown())
                 " at " (zone.display(story.at))
-                @if let Some(expiry) = story.attempt.expires_at.filter(|_| waits) { ". It lapses at " (zone.time_of_day(expiry)) }
+                @if let (Some(expiry), true) = (story.attempt.expires_at, waits) { ". It lapses at " (zone.time_of_day(expiry)) }
                 "."
             }
             @if !changes.is_empty() {
@@ -68,7 +57,7 @@ fn card(request: &PageRequest, story: &Story) -> Markup {
                 }
             }
             @if waits {
-                p.lines { (words.split_once('\n').unwrap_or_default().1) }
+                p.lines { (story.details_for_approver()) }
                 form method="post" action="/approve" {
                     input type="hidden" name="id" value=(story.id());
                     (passphrase_field())
@@ -84,7 +73,7 @@ fn card(request: &PageRequest, story: &Story) -> Markup {
 pub fn story(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
     let (app, story) = (request.app(), request.story()?);
-    let entries = app.log.read(|view| view.entries_of(story.id()))?.unwrap_or_default();
+    let entries = app.controls.read_log(|view| view.entries_of(story.id()))?.unwrap_or_default();
     let body = html! {
         h1 { "Change " (story.id()) }
         (card(request, &story))
@@ -107,12 +96,12 @@ pub fn story(request: &PageRequest) -> Result<Shown, Problem> {
 
 fn filter(request: &PageRequest) -> Result<Filter, Problem> {
     let (app, text) = (request.app(), |name| request.field(name).map(String::from));
-    let wrong = |why| Problem(StatusCode::BAD_REQUEST, why);
-    let when = |name, edge| request.field(name).map(|day| parse_when(day, edge, app.zone, app.clock.now())).transpose();
+    let wrong = |why: InputError| Problem(StatusCode::BAD_REQUEST, why.to_string());
+    let when = |name, edge| request.field(name).map(|day| parse_when(day, edge, app.zone, app.now())).transpose();
     Ok(Filter {
         since: when("since", Edge::Start).map_err(wrong)?,
         until: when("until", Edge::End).map_err(wrong)?,
-        status: request.field("status").map(|status| Status::from_str(status, true)).transpose().map_err(wrong)?,
+        status: request.field("status").map(|status| Status::from_str(status, true).map_err(InputError::from)).transpose().map_err(wrong)?,
         target: text("target"),
         tool: text("tool").map(|tool| tool.to_lowercase()),
         client: if request.is_owner { text("client") } else { Some(request.client.caller.name.clone()) },
@@ -125,13 +114,13 @@ fn filter(request: &PageRequest) -> Result<Filter, Problem> {
 pub fn log(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
     let (app, filter) = (request.app(), filter(request)?);
-    let read = app.log.read(|view| Ok::<_, LogError>((view.changes(&filter)?, view.outside_changes(&filter)?)))?;
+    let read = app.controls.read_log(|view| Ok::<_, LogError>((view.changes(&filter)?, view.outside_changes(&filter)?)))?;
     let (changes, outside) = read.unwrap_or_default();
     let outside = outside.iter().rev().take(ROWS as usize).map(|entry| {
         (entry.at, html! { td.tight { (badge("outside_change")) } td { (entry.event.narrate(app.zone)) } })
     });
     let mut rows: Vec<(Timestamp, Markup)> =
-        changes.iter().rev().map(|row| (row.at, cells(row, app.clock.now()))).chain(outside).collect();
+        changes.iter().rev().map(|row| (row.at, cells(row, app.now()))).chain(outside).collect();
     rows.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
     rows.truncate(ROWS as usize);
     let input =

@@ -4,25 +4,15 @@ use axum::http::StatusCode;
 use maud::{Markup, html};
 
 use super::{PageRequest, Problem, Shown, hidden};
-use crate::{
-    base::calendar::Deadline,
-    targets::{
-        charging as viaris,
-        charging::{
-            Summary,
-            energy::summary::SummaryLine,
-            tools::{GET_SUMMARY, Summarize},
-        },
-    },
-};
+use crate::app::wiring::{GET_SUMMARY, Summarize, Summary, SummaryLine};
 
 pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
     if !request.may_read(GET_SUMMARY) {
         return Err(hidden());
     }
     let (app, all) = (request.app(), Summarize { charger: None, from: None, to: None, group_by: None });
-    let summary = app.fleet.summary(&all, viaris::ReadOptions::remembering(Deadline::for_call(), app.generation()));
-    let Summary { groups, total, currency, notes, .. } = summary.map_err(|why| Problem(StatusCode::NOT_FOUND, why))?;
+    let summary = app.summary(&request.client, &all);
+    let Summary { groups, total, currency, notes, .. } = summary.map_err(|why| Problem(StatusCode::NOT_FOUND, why.to_string()))?;
     let most = groups.iter().map(|line| line.energy_kwh).fold(1.0, f64::max);
     let body = html! {
         h1 { "Energy" }

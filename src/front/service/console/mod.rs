@@ -13,28 +13,11 @@ pub use sessions::Sessions;
 
 use std::{collections::HashMap, sync::Arc};
 
-use axum::{
-    Extension, Form, Router,
-    extract::State,
-    http::{HeaderMap, Method, StatusCode, header},
-    response::{IntoResponse, Redirect, Response},
-    routing::{MethodFilter, MethodRouter, get, on},
-};
+use axum::{Extension, Form, Router, extract::State, http::{HeaderMap, Method, StatusCode, header}, response::{IntoResponse, Redirect, Response}, routing::{MethodFilter, MethodRouter, get, on}};
 use maud::Markup;
 
-use super::{
-    Service,
-    guard::{self, Refused},
-    listen::Connection,
-};
-use crate::{
-    app::{App, Client},
-    audit::{ChangeRow, LogError, Story, View},
-    base::calendar::Deadline,
-    gate::approval::PassphraseError,
-    model::{Caller, ChangeId},
-    policy::Mode,
-};
+use super::{Service, guard::{Refused, self}, listen::Connection};
+use crate::{app::{App, Client, Mode, PassphraseError, log::{ChangeRow, LogError, Story, View}}, model::{Caller, ChangeId}};
 use sessions::Viewer;
 
 type Fields = HashMap<String, String>;
@@ -104,10 +87,10 @@ fn signed_in(method: MethodFilter, show: fn(&PageRequest) -> Result<Shown, Probl
             Viewer::Guest(guest) => (&guest.share, guest.admit(&service.watch).ok_or(Refused::NO_POLICY)?.0.clone()),
             Viewer::Owner(name) => (
                 &service.owners,
-                Client { caller: Caller { name: format!("{name} (page)"), claimed: false }, policy: None },
+                Client::proven(format!("{name} (page)")),
             ),
         };
-        guard::charge(share, &connection)?;
+        guard::take_from_share(share, &connection)?;
         let request =
             PageRequest { service: service.clone(), client, is_owner: matches!(viewer, Viewer::Owner(_)), fields };
         share.calls.run(move || frame::respond(&request, show(&request))).await.map_err(|_| Refused::BUSY)
@@ -130,13 +113,12 @@ impl PageRequest {
     }
 
     fn may_read(&self, tool: &str) -> bool {
-        self.is_owner || self.app().may_call(&self.client, tool)
+        self.is_owner || self.app().may_call(&self.client, tool).is_ok()
     }
 
     /// A monitor's token must not be able to stop the other clients.
     fn may_freeze(&self) -> bool {
-        let own = self.client.policy.as_ref().map(|file| file.in_force(&self.app().toolbox).policy);
-        own.is_none_or(|policy| policy.mode() == Mode::Enforce)
+        self.app().policies(&self.client).iter().skip(1).all(|own| own.policy.mode() == Mode::Enforce)
     }
 
     fn may_see(&self, asker: &Caller) -> bool {
@@ -144,20 +126,20 @@ impl PageRequest {
     }
 
     fn waiting(&self, view: &View) -> Result<Vec<ChangeRow>, LogError> {
-        let rows = view.waiting_for_a_person(self.app().clock.now())?;
+        let rows = view.waiting_for_a_person(self.app().now())?;
         Ok(rows.into_iter().filter(|row| self.may_see(&row.client)).collect())
     }
 
     /// Changes and the policy quote any setting, so they are for clients from whom nothing is hidden.
     fn require_every_read(&self) -> Result<(), Problem> {
-        let policies = self.app().gate(&self.client, Deadline::for_call()).policies;
+        let policies = self.app().policies(&self.client);
         let is_open = self.is_owner || policies.iter().all(|in_force| in_force.policy.denied_reads().is_empty());
         if is_open { Ok(()) } else { Err(hidden()) }
     }
 
     fn story(&self) -> Result<Story, Problem> {
         let id = self.field("id").and_then(|id| id.parse().ok()).map(ChangeId);
-        let story = self.app().log.read(|view| id.map(|id| view.story(id)).transpose())?.flatten().flatten();
+        let story = self.app().controls.read_log(|view| id.map(|id| view.story(id)).transpose())?.flatten().flatten();
         let story = story.filter(|story| self.may_see(&story.attempt.client));
         story.ok_or_else(|| Problem(StatusCode::NOT_FOUND, "there is no such change".into()))
     }

@@ -1,21 +1,11 @@
 //! What each charger is doing. It shows what the poller has seen, and asks no charger.
 
+use std::ops::Range;
+
 use maud::{Markup, html};
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::{PageRequest, Problem, Shown, hidden};
-use crate::{
-    base::calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone},
-    front::page::{
-        badge,
-        chart::{Chart, Curve, Stroke},
-    },
-    targets::charging::{
-        tools::{GET_SCHEDULE, GET_STATUS},
-        watch::{Sample, Seen, Watched, connectors},
-    },
-};
+use crate::{app::{watch::{Observed, Sample, Watched}, wiring::{GET_SCHEDULE, GET_STATUS, ScheduleListing}}, base::{calendar::{MINUTES_PER_DAY, Span, Timestamp, Zone}, units::Watts}, front::page::{badge, chart::{Chart, Curve, Stroke}}};
 
 pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
     let chargers = &request.service.watch.chargers;
@@ -31,20 +21,20 @@ pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
 }
 
 fn card(request: &PageRequest, charger: &Watched) -> Markup {
-    let (zone, now, shows_schedule) = (request.app().zone, request.app().clock.now(), request.may_read(GET_SCHEDULE));
+    let (zone, now, shows_schedule) = (request.app().zone, request.app().now(), request.may_read(GET_SCHEDULE));
     let seen = charger.seen();
     let live = request.service.watch.live(&seen);
-    let Sample { house, car, limit, .. } = Sample::of(live.unwrap_or(&Value::Null), now);
+    let Sample { house, car, limit, .. } = Sample::of(live, now);
     html! {
         section {
             h2 {
                 (charger.name) " "
-                @for connector in live.into_iter().flat_map(connectors) { (badge(connector.state)) " " span.soft { (connector.meaning) } " " }
+                @for connector in live.into_iter().flat_map(|status| &status.connectors) { (badge(&connector.state.to_string())) " " span.soft { @if let Some(meaning) = &connector.meaning { (meaning) } } " " }
                 @if seen.error.is_some() { (badge("unreachable")) }
             }
             dl.figures {
                 @for (label, watts) in [("Car", car), ("House", house), ("Limit", limit)] {
-                    div { dt { (label) } dd { (watts.map_or("–".into(), |watts| format!("{:.2} kW", watts / 1000.0))) } }
+                    div { dt { (label) } dd { (watts.map_or("–".into(), |watts| format!("{:.2} kW", f64::from(watts.0) / 1000.0))) } }
                 }
             }
             p.soft {
@@ -54,16 +44,16 @@ fn card(request: &PageRequest, charger: &Watched) -> Markup {
                 }
             }
             (chart(&seen, now, zone))
-            @if let Some(schedule) = seen.schedule.as_ref().filter(|_| shows_schedule && live.is_some()) { (strip(schedule, now, zone)) }
+            @if let (Some(schedule), true) = (&seen.schedule, shows_schedule && live.is_some()) { (strip(schedule, now, zone)) }
         }
     }
 }
 
-fn chart(seen: &Seen, now: Timestamp, zone: Zone) -> Markup {
-    let line = |label: &str, stroke, watts: fn(&Sample) -> Option<f64>| Curve {
+fn chart(seen: &Observed, now: Timestamp, zone: Zone) -> Markup {
+    let line = |label: &str, stroke, watts: fn(&Sample) -> Option<Watts>| Curve {
         label: label.into(),
         stroke,
-        points: seen.samples.iter().map(|sample| (sample.at, watts(sample).map(|watts| watts / 1000.0))).collect(),
+        points: seen.samples.iter().map(|sample| (sample.at, watts(sample).map(|watts| f64::from(watts.0) / 1000.0))).collect(),
     };
     let lines = vec![
         line("Household limit", Stroke::Limit, |sample| sample.limit),
@@ -74,46 +64,14 @@ fn chart(seen: &Seen, now: Timestamp, zone: Zone) -> Markup {
     Chart { title: "Power of house and car against the limit", unit: "kW", from, until: now, lines }.render(zone)
 }
 
-/// A window as `get_charging_schedule` has it.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Window {
-    start: TimeOfDay,
-    end: TimeOfDay,
-    active: bool,
-    days: Vec<String>,
-    date: Option<String>,
-    month_days: Option<Vec<u8>>,
-    months: Option<Vec<u8>>,
-}
-
-impl Window {
-    fn starts_on(&self, day: time::Date) -> bool {
-        let weekday = day.weekday().to_string().to_lowercase();
-        self.active
-            && self.days.iter().any(|name| weekday.starts_with(name))
-            && self.month_days.as_ref().is_none_or(|days| days.contains(&day.day()))
-            && self.months.as_ref().is_none_or(|months| months.contains(&day.month().into()))
-    }
-
-    /// Today's parts of it, in minutes from midnight.
-    fn parts(&self, today: time::Date) -> impl Iterator<Item = (u16, u16)> {
-        let (start, end) = (self.start.minutes(), self.end.minutes());
-        let own = self.starts_on(today).then_some((start, if end > start { end } else { MINUTES_PER_DAY }));
-        let from_yesterday = end <= start && today.previous_day().is_some_and(|day| self.starts_on(day));
-        own.into_iter().chain(from_yesterday.then_some((0, end)))
-    }
-}
-
-fn strip(schedule: &Value, now: Timestamp, zone: Zone) -> Markup {
+fn strip(schedule: &ScheduleListing, now: Timestamp, zone: Zone) -> Markup {
     let today = zone.local(now).date();
-    let all = schedule.get("windows").and_then(|windows| Vec::<Window>::deserialize(windows).ok()).unwrap_or_default();
-    let (shown, other_days): (Vec<_>, Vec<_>) = all.iter().partition(|window| window.parts(today).count() > 0);
+    let (shown, other_days): (Vec<_>, Vec<_>) = schedule.windows.iter().partition(|window| !window.parts_on(today).is_empty());
     let percent = |minutes: u16| format!("{:.2}%", 100.0 * f64::from(minutes) / f64::from(MINUTES_PER_DAY));
     html! {
         h3 { "Today's charging windows" }
         div.strip aria-hidden="true" {
-            @for (start, end) in shown.iter().flat_map(|window| window.parts(today)) {
+            @for Range { start, end } in shown.iter().flat_map(|window| window.parts_on(today)) {
                 span style={ "left:" (percent(start)) ";width:" (percent(end.saturating_sub(start))) } {}
             }
             span.now style={ "left:" (percent(zone.time_of_day(now).minutes())) } {}
@@ -122,7 +80,7 @@ fn strip(schedule: &Value, now: Timestamp, zone: Zone) -> Markup {
         p.soft {
             @if !shown.is_empty() { "Windows: " }
             @for window in &shown { (window.start) "–" (window.end) ". " }
-            @if schedule.get("chargesFreely").is_some() { "The car may charge at any hour. " } @else if shown.is_empty() { "None today. " }
+            @if !schedule.charges_freely.is_empty() { "The car may charge at any hour. " } @else if shown.is_empty() { "None today. " }
             @for window in other_days.iter().filter(|window| window.active && window.date.is_some()) {
                 "On " (window.date.as_deref().unwrap_or_default()) ": " (window.start) "–" (window.end) ". "
             }

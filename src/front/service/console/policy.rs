@@ -3,16 +3,15 @@
 use maud::html;
 
 use super::{PageRequest, Problem, Shown, frame::alert};
-use crate::{app::PolicyInWords, base::calendar::Deadline};
+use crate::app::PolicyInWords;
 
 pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
-    let gate = request.app().gate(&request.client, Deadline::for_call());
     let body = html! {
-        @for (in_force, whose) in gate.policies.iter().zip(["The service's policy", "This client's policy, which holds as well"]) {
+        @for (in_force, whose) in request.app().policies(&request.client).iter().zip(["The service's policy", "This client's policy, which holds as well"]) {
             @let PolicyInWords { mode, sections, footnote } = PolicyInWords::of(request.app(), &in_force.policy);
             h1 { (whose) }
-            @if gate.read_only { (alert("Interlock was started read-only, so every write is denied, whatever stands here")) }
+            @if request.app().is_started_read_only() { (alert("Interlock was started read-only, so every write is denied, whatever stands here")) }
             @if let Some(why) = &in_force.broken { (alert(&format!("every write is denied, because the file no longer loads: {why}"))) }
             p { (mode) }
             @for (heading, items) in sections {
@@ -20,8 +19,7 @@ pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
                     h2 { (heading) }
                     @if items.is_empty() { p { "Nothing." } }
                     ul { @for item in &items {
-                        @let (name, conditions) = item.split_once('\n').unwrap_or((item, ""));
-                        li { (name) div.soft.lines { (conditions) } }
+                        li { (item.text) div.soft.lines { (item.conditions.join("\n")) } }
                     } }
                 }
             }

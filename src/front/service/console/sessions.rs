@@ -1,24 +1,12 @@
 //! Signing in, with the passphrase or a client's token.
 
-use std::{
-    collections::VecDeque,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, sync::Arc, time::{Duration, Instant}};
 
-use axum::{
-    Form,
-    extract::State,
-    http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
-};
+use axum::{Form, extract::State, http::{HeaderMap, StatusCode, header}, response::{IntoResponse, Response}};
 use parking_lot::Mutex;
 
 use super::{Fields, frame, see_other};
-use crate::{
-    base::secret::{self, TOKEN_PREFIX, sha256_hex},
-    front::service::{Privacy, Service, guard, guests::Guest},
-};
+use crate::{base::{error::InputError, secret::{TOKEN_PREFIX, self, sha256_hex}}, front::service::{Privacy, Service, guard, guests::Guest}};
 
 const COOKIE: &str = "interlock";
 const LIFE: Duration = Duration::from_secs(12 * 60 * 60);
@@ -62,19 +50,20 @@ impl Service {
         match guard::bearer(headers).map(|token| Holder::Token { digest: sha256_hex(token) }).or_else(signed_in)? {
             Holder::Token { digest } => self.guest(&digest).map(Viewer::Guest),
             Holder::Passphrase { name, keyring_digest } => {
-                (self.watch.app.passphrases().digest() == keyring_digest).then_some(Viewer::Owner(name))
+                (self.watch.app.controls.passphrases().digest() == Some(keyring_digest)).then_some(Viewer::Owner(name))
             }
         }
     }
 
-    fn open_session(&self, typed: String) -> Result<String, String> {
+    fn open_session(&self, typed: String) -> Result<String, InputError> {
         let holder = if typed.trim().starts_with(TOKEN_PREFIX) {
             let digest = sha256_hex(typed.trim());
             self.guest(&digest).map(|_| Holder::Token { digest }).ok_or("that is no client's token")?
         } else {
-            let passphrases = self.watch.app.passphrases();
+            let passphrases = self.watch.app.controls.passphrases();
             let keyring_digest = passphrases.digest();
             let approver = passphrases.verify(&typed.into()).map_err(|error| error.to_string())?;
+            let keyring_digest = keyring_digest.ok_or("the passphrases cannot be read")?;
             Holder::Passphrase { name: approver.name().into(), keyring_digest }
         };
         let (cookie, mut sessions) = (secret::new_token().map_err(|error| error.to_string())?, self.sessions.0.lock());
@@ -97,9 +86,9 @@ impl Service {
 pub async fn sign_in(State(service): State<Arc<Service>>, Form(mut fields): Form<Fields>) -> Response {
     let (typed, opener) = (fields.remove("secret").unwrap_or_default(), service.clone());
     let opened = service.strangers.calls.run(move || opener.open_session(typed)).await;
-    match opened.unwrap_or_else(|refusal| Err(refusal.reason.message)) {
+    match opened.unwrap_or_else(|refusal| Err(refusal.reason.message.into())) {
         Ok(cookie) => service.with_cookie(&cookie, LIFE, "/"),
-        Err(why) => (StatusCode::FORBIDDEN, frame::sign_in(Some(&why))).into_response(),
+        Err(why) => (StatusCode::FORBIDDEN, frame::sign_in(Some(&why.to_string()))).into_response(),
     }
 }
 

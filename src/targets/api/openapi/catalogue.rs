@@ -1,16 +1,13 @@
 //! Compiled operations on disk, so that start-up reads a list of names and parses nothing.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    path::Path,
-};
+use std::{collections::{BTreeMap, HashMap, HashSet}, path::Path};
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, params};
 use serde_json::Value;
 
 use super::{Compiled, Conventions, Endpoint, listed_view, naming, search};
-use crate::{base::home, model::Args};
+use crate::{base::home, model::Args, targets::api::Meta};
 
 const FORMAT: i64 = 1;
 const SCHEMA: &str = "
@@ -135,7 +132,7 @@ impl Catalogue {
             }
             for endpoint in document.endpoints.iter().filter(|endpoint| seen.insert(endpoint.route())) {
                 let service = conventions.service(endpoint);
-                taken.extend(crate::targets::api::META_TOOLS.map(|stem| format!("{service}_{stem}")));
+                taken.extend(Meta::ALL.map(|meta| meta.name(&service)));
                 let name = naming::claim(&service, endpoint, &mut taken);
                 insert(&connection, &name, &service, id, endpoint, &document.definitions)?;
             }

@@ -3,18 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    Document, Endpoint, ITEM_KEYS, Parameter, Place,
-    document::Part,
-    endpoint::Body,
-    route::{parameter_names, without_expressions},
-    schemas::{Schemas, upload},
-    text_of,
-};
-use crate::{
-    base::text::{clean, quote},
-    model::{Args, members},
-};
+use super::{Document, Endpoint, ITEM_KEYS, Parameter, Place, document::Part, endpoint::Body, schemas::{Schemas, upload}, template::{parameter_names, without_expressions}};
+use crate::{base::{error::InputError, text::{clean, quote, text_of}}, model::{Args, members}};
 
 const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
 const JSON: &str = "application/json";
@@ -110,7 +100,7 @@ impl Compiler<'_> {
         item: &Value,
         operation: &Value,
         from: &Part,
-    ) -> Result<Endpoint, String> {
+    ) -> Result<Endpoint, InputError> {
         let written_path = without_expressions(written);
         let path = format!("{}{written_path}", self.base);
         let is_plain = path.bytes().all(|b| b.is_ascii_graphic() && !b"?\\\"<>".contains(&b))
@@ -166,7 +156,7 @@ impl Compiler<'_> {
         list: Option<&Value>,
         mut earlier: Vec<Declared>,
         from: &Part,
-    ) -> Result<Vec<Declared>, String> {
+    ) -> Result<Vec<Declared>, InputError> {
         for node in list.map_or(Ok(&Vec::new()), |list| list.as_array().ok_or("its parameters are not a list"))? {
             let parameter = self.document.resolve(node, from, |node, from| {
                 let (name, place) = node
@@ -190,7 +180,7 @@ impl Compiler<'_> {
         Ok(earlier)
     }
 
-    fn body(&mut self, operation: &Value, declared: &[Declared], from: &Part) -> Result<Option<Body>, String> {
+    fn body(&mut self, operation: &Value, declared: &[Declared], from: &Part) -> Result<Option<Body>, InputError> {
         let body = match operation.get("requestBody") {
             Some(body) => self.document.resolve(body, from, |body, from| {
                 let Some(content) = body.get("content").and_then(Value::as_object) else { return Ok(None) };
@@ -210,7 +200,7 @@ impl Compiler<'_> {
         body.map(as_it_is_given).transpose()
     }
 
-    fn returns_list(&self, operation: &Value, from: &Part) -> Result<bool, String> {
+    fn returns_list(&self, operation: &Value, from: &Part) -> Result<bool, InputError> {
         self.document.resolve(operation.pointer("/responses/200").unwrap_or(&Value::Null), from, |response, from| {
             let in_content = response
                 .get("content")
@@ -253,9 +243,9 @@ fn swagger_body(consumes: Option<&Value>, declared: &[Declared]) -> Option<Body>
 }
 
 /// What the agent may give for a body is wider than its schema where a ready string will do.
-fn as_it_is_given(Body { media, required, schema }: Body) -> Result<Body, String> {
+fn as_it_is_given(Body { media, required, schema }: Body) -> Result<Body, InputError> {
     if !media.bytes().all(|b| (b' '..=b'~').contains(&b)) {
-        return Err(format!("its media type {} is not one", quote(&media)));
+        return Err(format!("its media type {} is not one", quote(&media)).into());
     }
     let media = if media == "*/*" { JSON.into() } else { media };
     let schema = if media.contains("json") {

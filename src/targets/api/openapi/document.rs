@@ -1,17 +1,10 @@
 //! Reading a document, and following its references without leaving its folder.
 
-use std::{
-    cell::RefCell,
-    collections::HashMap,
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use std::{cell::RefCell, collections::HashMap, fs::File, io::Read, path::{Path, PathBuf}, rc::Rc};
 
 use serde_json::Value;
 
-use crate::base::text::{clean, quote};
+use crate::base::{error::InputError, text::{clean, quote, text_of}};
 
 /// The largest real document is under 2 MB.
 pub const MAX_DOCUMENT_BYTES: u64 = 64 * 1024 * 1024;
@@ -23,7 +16,7 @@ pub enum NotADocument {
     #[error("it is not an API description: it has no `swagger: \"2.0\"` or `openapi: 3.x`")]
     Other,
     #[error("{0}")]
-    Unreadable(String),
+    Unreadable(InputError),
 }
 
 pub struct Document {
@@ -57,12 +50,12 @@ impl Referent {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<Value, String> {
+fn parse(bytes: &[u8]) -> Result<Value, InputError> {
     let text =
         str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text; save it as UTF-8")?.trim_start_matches('\u{feff}');
     match text.trim_start().chars().next() {
         Some('<') => Err("it is a web page, not JSON or YAML".into()),
-        Some('{') => serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}")),
+        Some('{') => serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}").into()),
         _ => {
             // In YAML 1.2, which OpenAPI prescribes, `on` and `no` are text.
             let options = serde_saphyr::options! {
@@ -72,12 +65,12 @@ fn parse(bytes: &[u8]) -> Result<Value, String> {
                 budget: serde_saphyr::budget! { max_events: 10_000_000, max_nodes: 5_000_000 },
             };
             serde_saphyr::from_str_with_options(text, options)
-                .map_err(|error| format!("it is not valid YAML: {}", clean(&error.to_string(), 200)))
+                .map_err(|error| format!("it is not valid YAML: {}", clean(&error.to_string(), 200)).into())
         }
     }
 }
 
-fn read(path: &Path) -> Result<Value, String> {
+fn read(path: &Path) -> Result<Value, InputError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes))
@@ -98,9 +91,9 @@ impl Document {
         Self::new(read(path), path.canonicalize().ok().and_then(|path| Some(path.parent()?.to_owned())))
     }
 
-    fn new(value: Result<Value, String>, folder: Option<PathBuf>) -> Result<Self, NotADocument> {
+    fn new(value: Result<Value, InputError>, folder: Option<PathBuf>) -> Result<Self, NotADocument> {
         let value = value.map_err(NotADocument::Unreadable)?;
-        let version = |key| value.get(key).map(super::text_of).unwrap_or_default();
+        let version = |key| value.get(key).map(text_of).unwrap_or_default();
         if !version("swagger").starts_with('2') && !version("openapi").starts_with('3') {
             return Err(NotADocument::Other);
         }
@@ -108,7 +101,7 @@ impl Document {
     }
 
     /// Where `node` leads, if it is a reference. A schema can also have a property called `$ref`.
-    pub fn follow(&self, node: &Value, from: &Part) -> Result<Option<Referent>, String> {
+    pub fn follow(&self, node: &Value, from: &Part) -> Result<Option<Referent>, InputError> {
         let Some(reference) = node.get("$ref").and_then(Value::as_str) else { return Ok(None) };
         let (name, pointer) = reference.split_once('#').unwrap_or((reference, ""));
         let file = if name.is_empty() {
@@ -122,8 +115,8 @@ impl Document {
             .into_iter()
             .take(if name.is_empty() { 2 } else { 1 })
             .find(|file| file.value.pointer(&pointer).is_some());
-        file.map(|file| Some(Referent { file, pointer }))
-            .ok_or_else(|| format!("the reference {} leads nowhere", quote(reference)))
+        Ok(file.map(|file| Some(Referent { file, pointer }))
+            .ok_or_else(|| format!("the reference {} leads nowhere", quote(reference)))?)
     }
 
     /// `node` itself, or what a chain of references ends in.
@@ -131,8 +124,8 @@ impl Document {
         &self,
         node: &Value,
         from: &Part,
-        read: impl FnOnce(&Value, &Part) -> Result<T, String>,
-    ) -> Result<T, String> {
+        read: impl FnOnce(&Value, &Part) -> Result<T, InputError>,
+    ) -> Result<T, InputError> {
         let Some(mut referent) = self.follow(node, from)? else { return read(node, from) };
         for _ in 0..32 {
             match self.follow(referent.value(), &referent.file)? {
@@ -143,7 +136,7 @@ impl Document {
         Err("its references go round in a circle".into())
     }
 
-    fn sibling(&self, name: &str, from: &Part) -> Result<Part, String> {
+    fn sibling(&self, name: &str, from: &Part) -> Result<Part, InputError> {
         let folder = self
             .folder
             .as_ref()
@@ -161,6 +154,6 @@ impl Document {
             let value = read(&folder.join(path)).map_err(|why| format!("cannot be followed: {why}"))?;
             files.insert(path.into(), Part { path: path.into(), value: value.into() });
         }
-        files.get(path).cloned().ok_or_else(|| format!("goes past the limit of {MAX_FILES} files"))
+        Ok(files.get(path).cloned().ok_or_else(|| format!("goes past the limit of {MAX_FILES} files"))?)
     }
 }

@@ -2,26 +2,10 @@
 
 use std::fmt;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    base::text::quote,
-    model::{Args, members},
-};
-
-/// What `encodeURIComponent` escapes, so a space is `%20` and never `+`.
-const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'!')
-    .remove(b'~')
-    .remove(b'*')
-    .remove(b'\'')
-    .remove(b'(')
-    .remove(b')');
+use crate::{base::{error::InputError, route::encode, text::{quote, text_of}}, model::{Args, members}, wire::http::push_pairs};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -86,14 +70,6 @@ pub struct Url {
     pub query: Vec<(String, String)>,
 }
 
-pub fn encode(text: &str) -> String {
-    utf8_percent_encode(text, COMPONENT).to_string()
-}
-
-pub fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
-}
-
 impl Url {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.query.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
@@ -141,14 +117,6 @@ fn simple(value: &Value) -> String {
     value.as_array().map_or_else(|| text_of(value), |items| items.iter().map(text_of).collect::<Vec<_>>().join(","))
 }
 
-pub fn push_pairs(pairs: &mut Vec<(String, String)>, name: &str, value: &Value) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| push_pairs(pairs, name, item)),
-        Value::Null => {}
-        other => pairs.push((name.into(), text_of(other))),
-    }
-}
-
 impl Endpoint {
     pub fn route(&self) -> String {
         format!("{} {}", self.method, self.path)
@@ -181,7 +149,7 @@ impl Endpoint {
         schema
     }
 
-    pub fn url(&self, args: &Args) -> Result<Url, String> {
+    pub fn url(&self, args: &Args) -> Result<Url, InputError> {
         // A fragment only tells two operations on one path apart.
         let mut url = Url { path: self.path.split('#').next().unwrap_or_default().into(), query: Vec::new() };
         for parameter in self.parameters_in(Place::Path) {
@@ -199,7 +167,7 @@ impl Endpoint {
                     "`{}` cannot be {}, which could leave its place in the path",
                     parameter.argument,
                     quote(&text)
-                ));
+                ).into());
             }
             url.path = url.path.replace(&format!("{{{}}}", parameter.name), &encode(&text));
         }
@@ -220,25 +188,25 @@ impl Endpoint {
     }
 
     /// A member may not pose as another parameter, which a policy would judge under its own name.
-    fn spread(&self, parameter: &Parameter, members: &Args, url: &mut Url) -> Result<(), String> {
+    fn spread(&self, parameter: &Parameter, members: &Args, url: &mut Url) -> Result<(), InputError> {
         for (name, value) in members {
             let name = if parameter.is_deep { format!("{}[{name}]", parameter.name) } else { name.clone() };
             let is_another = |other: &Parameter| other.name != parameter.name && other.name.eq_ignore_ascii_case(&name);
             if self.parameters.iter().any(is_another) || name.eq_ignore_ascii_case("_method") {
-                return Err(format!("{} cannot be given inside `{}`", quote(&name), parameter.argument));
+                return Err(format!("{} cannot be given inside `{}`", quote(&name), parameter.argument).into());
             }
             push_pairs(&mut url.query, &name, value);
         }
         Ok(())
     }
 
-    pub fn headers(&self, args: &Args) -> Result<Vec<(String, String)>, String> {
+    pub fn headers(&self, args: &Args) -> Result<Vec<(String, String)>, InputError> {
         let given =
             self.parameters_in(Place::Header).filter_map(|parameter| Some((parameter, simple(parameter.value(args)?))));
         given
             .map(|(parameter, text)| match text.bytes().all(|b| (b' '..=b'~').contains(&b)) {
                 true => Ok((parameter.name.clone(), text)),
-                false => Err(format!("`{}` goes into a header, so it must be one line of ASCII", parameter.argument)),
+                false => Err(format!("`{}` goes into a header, so it must be one line of ASCII", parameter.argument).into()),
             })
             .collect()
     }

@@ -1,23 +1,20 @@
 //! The engine that turns Swagger 2.0 and OpenAPI 3 documents into operations. It contacts nothing.
 
-mod body;
 mod catalogue;
 mod compile;
 mod document;
 mod endpoint;
 mod naming;
-mod route;
+mod template;
 mod schemas;
 mod search;
 mod view;
 
-pub use body::{UPLOAD_CONTENT, encode_body};
 pub use catalogue::{Catalogue, CatalogueEntry, Import, Loaded};
 pub use compile::{Compiled, compile};
 pub use document::{Document, MAX_DOCUMENT_BYTES, NotADocument};
-pub use endpoint::{Body, Endpoint, Parameter, Place, Url, encode, text_of};
+pub use endpoint::{Body, Endpoint, Parameter, Place, Url};
 pub use naming::snake_case;
-pub use route::{fits, is_parameter, segments};
 pub use search::Index;
 pub use view::{full_view, listed_view};
 

@@ -4,7 +4,8 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex_lite::Regex;
 
-use super::{Endpoint, is_parameter, segments};
+use super::Endpoint;
+use crate::base::route::{is_parameter, segments};
 
 const MAX_LENGTH: usize = 64;
 const GENERIC: [&str; 14] = [

@@ -4,14 +4,8 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    UPLOAD_CONTENT,
-    document::{Document, Part, Referent},
-};
-use crate::{
-    base::text::clean,
-    model::{Args, members},
-};
+use super::document::{Document, Part, Referent};
+use crate::{base::{error::InputError, text::clean}, model::{Args, members}, wire::http::UPLOAD_CONTENT};
 
 const MAX_DEPTH: usize = 48;
 /// `allOf` copies its parts, so a few lines can ask for any amount of work.
@@ -42,7 +36,7 @@ impl<'a> Schemas<'a> {
     }
 
     /// Also defines all that the schema refers to. After an error, none of that is kept.
-    pub fn add(&mut self, schema: &Value, from: &Part) -> Result<Args, String> {
+    pub fn add(&mut self, schema: &Value, from: &Part) -> Result<Args, InputError> {
         let known = self.definitions.len();
         let added = self.normal(schema, from, 0).and_then(|normal| {
             while let Some(referent) = self.pending.pop() {
@@ -59,7 +53,7 @@ impl<'a> Schemas<'a> {
         added
     }
 
-    fn normal(&mut self, schema: &Value, from: &Part, depth: usize) -> Result<Args, String> {
+    fn normal(&mut self, schema: &Value, from: &Part, depth: usize) -> Result<Args, InputError> {
         self.nodes += 1;
         if depth > MAX_DEPTH || self.nodes > MAX_NODES {
             return Err("its schema is too deep or too large".into());
@@ -103,7 +97,7 @@ impl<'a> Schemas<'a> {
         Ok(normal)
     }
 
-    fn add_members(&mut self, normal: &mut Args, schema: &Value, from: &Part, depth: usize) -> Result<(), String> {
+    fn add_members(&mut self, normal: &mut Args, schema: &Value, from: &Part, depth: usize) -> Result<(), InputError> {
         let declared = schema.get("properties").and_then(Value::as_object);
         let is_read_only = |name: &str| {
             declared.and_then(|declared| declared.get(name)?.get("readOnly")).is_some_and(|flag| flag == true)
@@ -122,7 +116,7 @@ impl<'a> Schemas<'a> {
         Ok(())
     }
 
-    fn inlined(&mut self, part: &Value, from: &Part, depth: usize) -> Result<Args, String> {
+    fn inlined(&mut self, part: &Value, from: &Part, depth: usize) -> Result<Args, InputError> {
         match self.document.follow(part, from)? {
             None => self.normal(part, from, depth),
             Some(referent) if self.merging.contains(&referent.name()) || depth > MAX_DEPTH => Ok(Args::new()),

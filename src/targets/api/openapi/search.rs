@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Endpoint, Place, is_parameter, segments, snake_case};
+use super::{Endpoint, Place, snake_case};
+use crate::base::route::{is_parameter, segments};
 
 const NOISE: [&str; 34] = [
     "a", "an", "the", "of", "to", "for", "from", "in", "with", "by", "and", "or", "my", "me", "i", "is", "are", "do",

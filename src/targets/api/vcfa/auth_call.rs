@@ -1,31 +1,55 @@
-//! The requests that log in and manage Interlock's own account. Only this folder can make one,
-//! and no argument of an agent's reaches it.
+//! The requests that log in and manage Interlock's own account. No argument of an agent's reaches one.
 
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
-use crate::{
-    targets::api::openapi::encode,
-    wire::http::{Encoded, Response},
-};
+use crate::{base::{error::TargetError, text::text_of}, wire::http::{Encoded, Response}};
+
+/// What a server sends without a permit in order to log in.
+pub const LOGIN_ROUTES: &[&str] = &[
+    "POST /oauth/provider/token",
+    "POST /oauth/tenant/{org}/token",
+    "POST /tm/oauth/provider/token",
+    "POST /tm/oauth/tenant/{org}/token",
+    "POST /cloudapi/1.0.0/sessions",
+    "POST /cloudapi/1.0.0/sessions/provider",
+    "POST /tm/cloudapi/1.0.0/sessions",
+    "POST /tm/cloudapi/1.0.0/sessions/provider",
+    "POST /csp/gateway/am/api/login",
+    "POST /iaas/api/login",
+];
+
+/// What `interlock setup` sends for the person who runs it. A server never has a client for these.
+pub const SETUP_ROUTES: &[&str] = &[
+    "POST /oauth/provider/{action}",
+    "POST /oauth/tenant/{org}/{action}",
+    "POST /tm/oauth/provider/{action}",
+    "POST /tm/oauth/tenant/{org}/{action}",
+    "POST /cloudapi/1.0.0/sessions",
+    "POST /cloudapi/1.0.0/sessions/provider",
+    "POST /cloudapi/1.0.0/deviceLookup/grant",
+    "POST /tm/cloudapi/1.0.0/sessions",
+    "POST /tm/cloudapi/1.0.0/sessions/provider",
+    "POST /tm/cloudapi/1.0.0/deviceLookup/grant",
+    "DELETE /cloudapi/1.0.0/sessions/current",
+    "DELETE /cloudapi/1.0.0/serviceAccounts/{id}",
+    "DELETE /tm/cloudapi/1.0.0/sessions/current",
+    "DELETE /tm/cloudapi/1.0.0/serviceAccounts/{id}",
+];
 
 pub struct AuthCall {
-    method: &'static str,
-    request: Encoded,
+    pub request: Encoded,
 }
 
 impl AuthCall {
     pub(super) fn new(method: &'static str, path: &str, accept: &str) -> Self {
-        Self {
-            method,
-            request: Encoded { path: path.into(), headers: vec![("Accept".into(), accept.into())], body: None },
-        }
+        Self { request: Encoded::new(method, path, &[("Accept".into(), accept.into())]) }
     }
 
     pub(super) fn form(path: &str, fields: &[(&str, Option<&str>)]) -> Self {
-        let pairs: Vec<String> =
-            fields.iter().filter_map(|(name, value)| Some(format!("{name}={}", encode((*value)?)))).collect();
-        Self::new("POST", path, "application/json").body("application/x-www-form-urlencoded", pairs.join("&"))
+        let given = fields.iter().filter_map(|(name, value)| Some((name, (*value)?)));
+        let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+        Self::new("POST", path, "application/json").body("application/x-www-form-urlencoded", form)
     }
 
     pub(super) fn json(self, body: &Value) -> Self {
@@ -45,23 +69,19 @@ impl AuthCall {
     pub(super) fn bearer(self, token: &SecretString) -> Self {
         self.header("Authorization", format!("Bearer {}", token.expose_secret()))
     }
-
-    pub fn into_parts(self) -> (&'static str, Encoded) {
-        (self.method, self.request)
-    }
 }
 
 pub(super) fn field(response: &Response, name: &str) -> Option<String> {
     let body: Value = serde_json::from_slice(&response.body).ok()?;
-    body.get(name).filter(|value| !value.is_null() && *value != "").map(crate::targets::api::openapi::text_of)
+    body.get(name).filter(|value| !value.is_null() && *value != "").map(text_of)
 }
 
 /// Only "no such path" moves on to the next: any other answer is final.
 pub(super) fn first_that_exists(
     paths: &[String],
-    mut call: impl FnMut(&str) -> Result<Response, String>,
-) -> Result<(&str, Response), String> {
-    let mut last = Err("there is no path to try".to_owned());
+    mut call: impl FnMut(&str) -> Result<Response, TargetError>,
+) -> Result<(&str, Response), TargetError> {
+    let mut last = Err("there is no path to try".into());
     for path in paths {
         let response = call(path)?;
         let is_missing = [404, 405].contains(&response.status.as_u16());

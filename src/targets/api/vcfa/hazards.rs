@@ -2,25 +2,18 @@
 
 use serde_json::Value;
 
-use super::trackers;
-use crate::{
-    model::{Args, Multiplier},
-    targets::api::{
-        Dialect, Hazards, Leaves, Plain, Progress, Review, Tracker,
-        openapi::{CatalogueEntry, Loaded, encode, full_view, segments},
-    },
-    wire::http::Response,
-};
+use super::{settings::CA_FILE, trackers};
+use crate::{base::{error::InputError, route::{encode, segments}}, model::{Args, Multiplier}, targets::api::{Advice, Dialect, Hazards, Leaves, Plain, Progress, Review, Tracker, openapi::{CatalogueEntry, Loaded, full_view}}, wire::http::Response};
 
 /// POSTs that change nothing. Others look like reads and are not: they create, run actions, connect
 /// out, leave a record, or return an archive that redaction cannot see into.
-const READ_ONLY_POSTS: [&str; 6] = [
-    "/blueprint/api/blueprint-validation",
-    "/blueprint/api/blueprint-integrations/terraform/create-blueprint-mapping",
-    "/relocation/api/wo/query-unmanaged-machine",
-    "/iaas/api/tags/tags-usage",
-    "/csp/gateway/am/api/v2/users/search",
-    "/form-service/api/forms/renderer/request",
+pub const READ_ONLY_POSTS: [&str; 6] = [
+    "POST /blueprint/api/blueprint-validation",
+    "POST /blueprint/api/blueprint-integrations/terraform/create-blueprint-mapping",
+    "POST /relocation/api/wo/query-unmanaged-machine",
+    "POST /iaas/api/tags/tags-usage",
+    "POST /csp/gateway/am/api/v2/users/search",
+    "POST /form-service/api/forms/renderer/request",
 ];
 
 /// Under these, a write can approve a request, change roles, tokens or policies, or run code.
@@ -81,12 +74,21 @@ fn is_cloudapi(path: &str) -> bool {
 }
 
 impl Dialect for Vcfa {
+    fn advice(&self) -> Advice {
+        Advice {
+            get_documents: "`interlock vcfa sync`, or `interlock vcfa import`",
+            filter_settings: "VCFA_SERVICES, VCFA_READ_ONLY and the like",
+            check_login: "check the host and the login in the settings; `interlock setup` makes a new account",
+            certificate_setting: CA_FILE,
+        }
+    }
+
     fn review(&self, entry: &CatalogueEntry) -> Review {
         let path = entry.path.as_str();
         let names_a_power = |segment: &str| {
             !segment.starts_with('{') && SENSITIVE_IN_CLOUDAPI.iter().any(|part| segment.to_lowercase().contains(part))
         };
-        if entry.method == "POST" && READ_ONLY_POSTS.contains(&path) {
+        if READ_ONLY_POSTS.contains(&format!("{} {path}", entry.method).as_str()) {
             Review::Read
         } else if SENSITIVE.iter().any(|prefix| path.starts_with(prefix))
             || path.ends_with("principals")
@@ -110,7 +112,7 @@ impl Dialect for Vcfa {
         }
     }
 
-    fn hazards(&self, loaded: &Loaded, values: &mut Args) -> Result<Hazards, String> {
+    fn hazards(&self, loaded: &Loaded, values: &mut Args) -> Result<Hazards, InputError> {
         let path = loaded.endpoint.path.as_str();
         let mut hazards = Hazards { creates: path.starts_with("/catalog/api/items/"), ..Hazards::default() };
         let schema = loaded

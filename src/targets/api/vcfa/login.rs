@@ -1,18 +1,11 @@
 //! The two logins by password.
 
-use base64::{
-    Engine,
-    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
-};
+use base64::{Engine, engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD}};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::{AuthCall, Settings, auth_call::field};
-use crate::{
-    base::calendar::{Deadline, Timestamp},
-    targets::api::{error_text, scrub},
-    wire::http::{HttpClient, Response},
-};
+use super::{Settings, auth_call::{AuthCall, field}, settings::CA_FILE};
+use crate::{base::{calendar::{Deadline, Timestamp}, error::TargetError, redact::scrub}, targets::api::error_text, wire::http::{HttpClient, Response, anonymous}};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoginError {
@@ -23,7 +16,7 @@ pub enum LoginError {
     #[error("{0}")]
     Absent(String),
     #[error("{0}")]
-    Failed(String),
+    Failed(TargetError),
 }
 
 /// One appliance, for the calls that come before there is a credential.
@@ -35,10 +28,10 @@ pub struct Appliance<'a> {
 }
 
 impl Appliance<'_> {
-    pub fn call(self, call: AuthCall) -> Result<Response, String> {
+    pub fn call(self, call: AuthCall) -> Result<Response, TargetError> {
         self.client
-            .log_in(call, self.deadline)
-            .map_err(|error| format!("the login request failed: {}.", error.with_advice()))
+            .ask(&call.request, &mut anonymous, self.deadline)
+            .map_err(|error| format!("the login request failed: {}.", error.with_advice(CA_FILE)).into())
     }
 
     /// Returns the token, and the reply that it came with.
@@ -102,12 +95,12 @@ impl Appliance<'_> {
                     "this host has no version 8 login; set VCFA_ORG, or run `interlock setup`".into(),
                 ));
             }
-            _ => return Err(LoginError::Failed(format!("the version 8 login answered {}", error_text(&first)))),
+            _ => return Err(LoginError::Failed(format!("the version 8 login answered {}", error_text(&first)).into())),
         };
         let mut second = post("/iaas/api/login", json!({"refreshToken": refresh_token}))?;
         let token = field(&second, "token").filter(|_| second.status.is_success()).map(SecretString::from);
         scrub(&mut second.body, [refresh_token.as_str()]);
-        token.ok_or_else(|| LoginError::Failed(format!("the IaaS login answered {}", error_text(&second))))
+        token.ok_or_else(|| LoginError::Failed(format!("the IaaS login answered {}", error_text(&second)).into()))
     }
 }
 

@@ -1,31 +1,30 @@
 //! VCF Automation 9: its settings, logins, and what its documents do not say.
 
 mod auth_call;
+mod commands;
 mod hazards;
 mod login;
 mod services;
 mod session;
 mod settings;
-pub mod setup;
-pub mod sync;
+mod setup;
+mod setup_command;
+mod sync;
 mod token_file;
 mod trackers;
 
-pub use auth_call::AuthCall;
+pub use commands::{Site, VcfaCommand, list_services, list_tools};
 pub use hazards::Vcfa;
-pub use services::{SERVICES, Services};
+pub use services::Services;
 pub use settings::{OrgType, Settings, VcfaConfig};
-pub use token_file::TokenFile;
+pub use setup_command::SetupArgs;
 
-use std::sync::Arc;
-
-use super::{
-    Api, Parts, fingerprint,
-    openapi::{Catalogue, Compiled, Import},
-};
-use crate::base::home::Home;
+use super::{Api, ApiParts, openapi::{Catalogue, Compiled, Import}};
+use crate::{base::{error::SettingsError, home::Home, secret::fingerprint}, policy::Preset};
+use hazards::READ_ONLY_POSTS;
 
 pub const NAME: &str = "vcfa";
+pub const OPERATOR: Preset = Preset { name: "vcfa-operator", text: include_str!("../../../../policy/vcfa-operator.toml") };
 
 impl Settings {
     fn catalogue_path(&self, home: &Home) -> std::path::PathBuf {
@@ -33,20 +32,20 @@ impl Settings {
     }
 
     /// Contacts nothing: the login waits for the first call.
-    pub fn open(self, home: &Home) -> Result<Api, String> {
+    pub fn open(self, home: &Home) -> Result<Api, SettingsError> {
         let catalogue = Catalogue::open(&self.catalogue_path(home)).map_err(|error| format!("{NAME}: {error}"))?;
         self.open_with(catalogue, home)
     }
 
     /// With no operations, for logging in whatever the state of the catalogue.
-    pub fn open_bare(self, home: &Home) -> Result<Api, String> {
+    pub fn open_bare(self, home: &Home) -> Result<Api, SettingsError> {
         self.open_with(None, home)
     }
 
-    fn open_with(self, catalogue: Option<Catalogue>, home: &Home) -> Result<Api, String> {
-        let (client, filters) = (Arc::new(self.client()), self.filters.clone());
+    fn open_with(self, catalogue: Option<Catalogue>, home: &Home) -> Result<Api, SettingsError> {
+        let (client, filters) = (self.client(&READ_ONLY_POSTS), self.filters.clone());
         filters.check(catalogue.iter().flat_map(|catalogue| &catalogue.entries))?;
-        let parts = Parts {
+        let parts = ApiParts {
             name: NAME.into(),
             identity: self.key(),
             catalogue,
@@ -54,14 +53,14 @@ impl Settings {
             dialect: Box::new(Vcfa { cloudapi_version: self.cloudapi_version.clone() }),
             layout: self.layout,
             max_response_chars: self.max_response_chars,
-            credentials: Box::new(session::Login::new(self, client.clone(), home.clone())),
+            credentials: Box::new(session::Login::new(self, home.clone())),
             client,
         };
         Ok(Api::new(parts, |entry| filters.keep(entry)))
     }
 
     /// Adds documents to this host and organisation's catalogue.
-    pub fn import(&self, home: &Home, documents: Vec<Compiled>) -> Result<(Catalogue, Import), String> {
+    pub fn import(&self, home: &Home, documents: Vec<Compiled>) -> Result<(Catalogue, Import), SettingsError> {
         let path = self.catalogue_path(home);
         let lock = home
             .lock("catalogues", crate::base::calendar::Deadline::for_call())
@@ -72,6 +71,6 @@ impl Settings {
             let new = Catalogue::build(NAME, "", old.as_ref(), documents, &Services)?;
             new.save(&path).map(|()| (new.changes_since(old.as_ref()), new))
         };
-        import().map(|(changes, catalogue)| (catalogue, changes)).map_err(|error| format!("{NAME}: {error}"))
+        Ok(import().map(|(changes, catalogue)| (catalogue, changes)).map_err(|error| format!("{NAME}: {error}"))?)
     }
 }

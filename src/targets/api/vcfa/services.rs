@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::targets::api::openapi::{
-    Compiled, Conventions, Document, Endpoint, Parameter, compile, segments, snake_case,
-};
+use crate::{base::route::segments, targets::api::openapi::{Compiled, Conventions, Document, Endpoint, Parameter, compile, snake_case}};
 
 pub struct KnownService {
     pub key: &'static str,

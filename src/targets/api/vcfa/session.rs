@@ -1,28 +1,13 @@
 //! Keeps one access token alive, by whichever of the five modes is set. Calls share one login.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::{
-    AuthCall, OrgType, Settings, TokenFile,
-    auth_call::{field, first_that_exists},
-    login::{Appliance, LoginError, expiry},
-    settings::AuthMode,
-    token_file::{Stored, seed_of},
-};
-use crate::{
-    base::{
-        calendar::{Clock, Deadline, Span, SystemClock, Timestamp},
-        home::{self, Home},
-        secret::sha256_hex,
-    },
-    model::{Args, members},
-    targets::api::{Credentials, error_text, fingerprint, scrub},
-    wire::http::{HttpClient, Trust},
-};
+use super::{OrgType, Settings, auth_call::{AuthCall, LOGIN_ROUTES, field, first_that_exists}, login::{Appliance, LoginError, expiry}, settings::AuthMode, token_file::{Stored, TokenFile, seed_of}};
+use crate::{base::{calendar::{Clock, Deadline, Span, SystemClock, Timestamp}, error::TargetError, home::{Home, self}, redact::scrub, secret::{fingerprint, sha256_hex}}, model::{Args, members}, targets::api::{Credentials, error_text}, wire::http::{HttpClient, Trust}};
 
 const ASSUMED_LIFE: Span = Span::MINUTE.times(25);
 /// For so long, other processes do not try a password that was rejected.
@@ -32,7 +17,7 @@ const TIME_TO_EXCHANGE: Duration = Duration::from_secs(5);
 
 pub struct Login {
     settings: Settings,
-    client: Arc<HttpClient>,
+    client: HttpClient,
     home: Home,
     state: Mutex<LoginState>,
 }
@@ -66,11 +51,11 @@ impl AccessToken {
 }
 
 impl Login {
-    pub fn new(settings: Settings, client: Arc<HttpClient>, home: Home) -> Self {
-        Self { settings, client, home, state: Mutex::default() }
+    pub fn new(settings: Settings, home: Home) -> Self {
+        Self { client: settings.client(LOGIN_ROUTES), settings, home, state: Mutex::default() }
     }
 
-    fn token(&self, rejected: Option<&SecretString>, deadline: Deadline) -> Result<SecretString, String> {
+    fn token(&self, rejected: Option<&SecretString>, deadline: Deadline) -> Result<SecretString, TargetError> {
         let mut state = self.state.try_lock_until(deadline.ends).ok_or("another call's login is taking too long")?;
         let is_good = |access: &&AccessToken| {
             SystemClock.now() < access.renew_at
@@ -80,11 +65,11 @@ impl Login {
             return Ok(access.token.clone());
         }
         let access = self.log_in(&mut state, Appliance { settings: &self.settings, client: &self.client, deadline });
-        state.last_error = access.as_ref().err().cloned().or(state.last_error.take());
+        state.last_error = access.as_ref().err().map(TargetError::to_string).or(state.last_error.take());
         Ok(state.access.insert(access?).token.clone())
     }
 
-    fn log_in(&self, state: &mut LoginState, gateway: Appliance) -> Result<AccessToken, String> {
+    fn log_in(&self, state: &mut LoginState, appliance: Appliance) -> Result<AccessToken, TargetError> {
         let Settings { auth_mode, api_token, fixed_token, org, token_file, .. } = &self.settings;
         let mode = match state.mode.unwrap_or(*auth_mode) {
             AuthMode::Auto
@@ -96,19 +81,19 @@ impl Login {
             mode => mode,
         };
         let (mode, access) = match mode {
-            AuthMode::ApiToken => (mode, self.refresh(state, gateway)?),
+            AuthMode::ApiToken => (mode, self.refresh(state, appliance)?),
             AuthMode::Token => (mode, self.fixed()?),
             AuthMode::Auto if org.is_some() => {
-                self.by_password(state, gateway, &[AuthMode::VcfaCloudapi, AuthMode::Vcfa])?
+                self.by_password(state, appliance, &[AuthMode::VcfaCloudapi, AuthMode::Vcfa])?
             }
-            AuthMode::Auto => self.by_password(state, gateway, &[AuthMode::Vcfa])?,
-            mode => self.by_password(state, gateway, &[mode])?,
+            AuthMode::Auto => self.by_password(state, appliance, &[AuthMode::Vcfa])?,
+            mode => self.by_password(state, appliance, &[mode])?,
         };
         state.mode = Some(mode);
         Ok(access)
     }
 
-    fn fixed(&self) -> Result<AccessToken, String> {
+    fn fixed(&self) -> Result<AccessToken, TargetError> {
         let given = self
             .settings
             .fixed_token
@@ -124,14 +109,14 @@ impl Login {
         match expiry(&token).unwrap_or(Timestamp::MAX) {
             expires if expires <= SystemClock.now() => Err(format!(
                 "VCFA_TOKEN expired at {expires}. Set a new one, or run `interlock setup` for one that renews itself."
-            )),
+            ).into()),
             expires => Ok(AccessToken { token, expires, renew_at: expires }),
         }
     }
 
-    fn refresh(&self, state: &mut LoginState, gateway: Appliance) -> Result<AccessToken, String> {
+    fn refresh(&self, state: &mut LoginState, appliance: Appliance) -> Result<AccessToken, TargetError> {
         let (settings, file) = (&self.settings, TokenFile::at(&self.settings.token_file));
-        let reserved = file.reserve(gateway.deadline)?;
+        let reserved = file.reserve(appliance.deadline)?;
         // A stray VCFA_API_TOKEN begins its chain beside the one from setup, of which there is no other copy.
         let is_beside = |token: &&SecretString| {
             reserved.entry(&settings.key()).is_ok_and(|first| {
@@ -162,9 +147,9 @@ impl Login {
         };
         if let Some((_, why)) = state.refused.as_ref().filter(|(secret, _)| *secret == sha256_hex(&chain.refresh_token))
         {
-            return Err(why.clone());
+            return Err(why.as_str().into());
         }
-        if gateway.deadline.left() < TIME_TO_EXCHANGE {
+        if appliance.deadline.left() < TIME_TO_EXCHANGE {
             return Err("too little of the call's time is left to renew the login. Try again.".into());
         }
         // A stored path is used only if it is one of ours, since the token is posted to it.
@@ -177,20 +162,20 @@ impl Login {
             ("client_id", chain.client_id.as_deref()),
         ];
         // VCFA_TIMEOUT_MS does not cut this short: a reply that is not waited for takes the token with it.
-        let patient = Settings { timeout: gateway.deadline.left(), ..settings.clone() }.client();
-        let gateway = Appliance { client: &patient, ..gateway };
-        let (path, mut response) = first_that_exists(&paths, |path| gateway.call(AuthCall::form(path, &form)))?;
+        let patient = Settings { timeout: appliance.deadline.left(), ..settings.clone() }.client(LOGIN_ROUTES);
+        let appliance = Appliance { client: &patient, ..appliance };
+        let (path, mut response) = first_that_exists(&paths, |path| appliance.call(AuthCall::form(path, &form)))?;
         let Some(token) = field(&response, "access_token").filter(|_| response.status.is_success()) else {
             scrub(&mut response.body, [chain.refresh_token.as_str()]);
             if response.status != 400 && response.status != 401 {
-                return Err(format!("the token exchange answered {}", error_text(&response)));
+                return Err(format!("the token exchange answered {}", error_text(&response)).into());
             }
             let why = format!(
                 "the refresh token is spent, revoked or for another organisation ({}). Run `interlock setup`, or set a new VCFA_API_TOKEN.",
                 error_text(&response)
             );
             state.refused = Some((sha256_hex(&chain.refresh_token), why.clone()));
-            return Err(why);
+            return Err(why.into());
         };
         state.token_endpoint = Some(path.into());
         // A configured token that does not rotate is not copied to the disk.
@@ -210,20 +195,20 @@ impl Login {
         ))
     }
 
-    /// A rejected password is tried once: by this process for good, and by its twins for a while.
+    /// A rejected password is tried once: by this process for good, and by other processes for a while.
     fn by_password(
         &self,
         state: &mut LoginState,
-        gateway: Appliance,
+        appliance: Appliance,
         modes: &[AuthMode],
-    ) -> Result<(AuthMode, AccessToken), String> {
+    ) -> Result<(AuthMode, AccessToken), TargetError> {
         let no_login = "no login is set. Run `interlock setup`, or set VCFA_API_TOKEN, VCFA_TOKEN, or VCFA_USERNAME and VCFA_PASSWORD.";
         let (user, password) = self.settings.username.as_ref().zip(self.settings.password.as_ref()).ok_or(no_login)?;
         if let Some((_, why)) = &state.refused {
-            return Err(why.clone());
+            return Err(why.as_str().into());
         }
         let account = fingerprint(&format!("{} {user}", self.settings.key()));
-        let _turn = self.home.lock(&format!("login-{account}"), gateway.deadline);
+        let _turn = self.home.lock(&format!("login-{account}"), appliance.deadline);
         // Sixteen bits tell a corrected password from the same one, and are no help in guessing it.
         let hint: String = sha256_hex(format!("{account} {:?} {}", self.settings.domain, password.expose_secret()))
             .chars()
@@ -240,13 +225,13 @@ impl Login {
         let mut failures = Vec::new();
         for mode in modes {
             let token = match mode {
-                AuthMode::Vcfa => gateway.version_8(user, password),
-                _ => gateway
+                AuthMode::Vcfa => appliance.version_8(user, password),
+                _ => appliance
                     .cloudapi(user, password, &[&self.settings.cloudapi_version, "9.1.0", "9.0.0", "40.0"])
                     .map(|(token, _)| token),
             };
             match token {
-                Ok(token) if modes.len() == 1 || self.is_accepted(&token, gateway.deadline) => {
+                Ok(token) if modes.len() == 1 || self.is_accepted(&token, appliance.deadline) => {
                     return Ok((*mode, AccessToken::new(token, None)));
                 }
                 Ok(_) => failures.push(format!("the token of mode {mode} was not accepted")),
@@ -256,13 +241,13 @@ impl Login {
                     );
                     drop(home::replace(&marker, hint.as_bytes()));
                     state.refused = Some((String::new(), why.clone()));
-                    return Err(why);
+                    return Err(why.into());
                 }
                 Err(LoginError::Absent(why)) => failures.push(why),
                 Err(LoginError::Failed(why)) => return Err(why),
             }
         }
-        Err(failures.join("; "))
+        Err(failures.join("; ").into())
     }
 
     fn is_accepted(&self, token: &SecretString, deadline: Deadline) -> bool {
@@ -276,11 +261,11 @@ impl Login {
 }
 
 impl Credentials for Login {
-    fn get(&self, deadline: Deadline) -> Result<Option<SecretString>, String> {
+    fn get(&self, deadline: Deadline) -> Result<Option<SecretString>, TargetError> {
         self.token(None, deadline).map(Some)
     }
 
-    fn renew(&self, rejected: &SecretString, deadline: Deadline) -> Result<Option<SecretString>, String> {
+    fn renew(&self, rejected: &SecretString, deadline: Deadline) -> Result<Option<SecretString>, TargetError> {
         let is_fixed = self.state.lock().mode == Some(AuthMode::Token);
         (!is_fixed).then(|| self.token(Some(rejected), deadline)).transpose()
     }
@@ -295,6 +280,13 @@ impl Credentials for Login {
             "tokenExpiresAt": state.access.as_ref().map(|access| access.expires).filter(|expires| *expires != Timestamp::MAX),
             "lastError": state.last_error,
         }))
+    }
+
+    fn weakness(&self) -> Option<(&'static str, &'static str)> {
+        match self.settings.trust {
+            Trust::Anyone => Some(("no certificate is checked, so anyone on the way can take the token", "set VCFA_CA_FILE in place of VCFA_INSECURE")),
+            _ => None,
+        }
     }
 
     /// `/iaas/api/about` answers without a token, so it would prove nothing.

@@ -6,20 +6,10 @@ use regex_lite::{Regex, RegexBuilder};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use super::{SERVICES, TokenFile};
-use crate::{
-    app::config,
-    base::{
-        home::Home,
-        text::{list, quote, suggestion},
-    },
-    model::display_as_serialized,
-    targets::api::{
-        Layout, MAX_REPLY_BYTES,
-        openapi::{CatalogueEntry, encode},
-    },
-    wire::http::{HttpClient, Limits, Origin, Trust},
-};
+use super::{services::SERVICES, token_file::TokenFile};
+use crate::{base::{environment::{parse_switch, variable}, error::{InputError, SettingsError}, home::Home, route::encode, text::{list, quote, suggestion, text_of}}, model::display_as_serialized, targets::api::{Layout, MAX_REPLY_BYTES, openapi::CatalogueEntry}, wire::http::{HttpClient, Limits, Origin, Trust}};
+
+pub const CA_FILE: &str = "VCFA_CA_FILE";
 
 const IN_FILE: [&str; 18] = [
     "host",
@@ -56,13 +46,13 @@ pub enum OrgType {
 display_as_serialized!(OrgType);
 
 impl FromStr for OrgType {
-    type Err = String;
+    type Err = InputError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InputError> {
         match text.trim().to_lowercase().replace(['-', '_', ' '], "").as_str() {
             "vm" | "vmapps" => Ok(Self::VmApps),
             "all" | "allapps" => Ok(Self::AllApps),
-            _ => Err(format!("is {}; write vm-apps or all-apps", quote(text))),
+            _ => Err(format!("is {}; write vm-apps or all-apps", quote(text)).into()),
         }
     }
 }
@@ -119,7 +109,7 @@ impl OperationFilters {
     }
 
     /// A misspelt exclusion would exclude nothing.
-    pub fn check<'a>(&self, entries: impl Iterator<Item = &'a CatalogueEntry> + Clone) -> Result<(), String> {
+    pub fn check<'a>(&self, entries: impl Iterator<Item = &'a CatalogueEntry> + Clone) -> Result<(), SettingsError> {
         let known =
             || SERVICES.iter().map(|service| service.key).chain(entries.clone().map(|entry| entry.service.as_str()));
         for (variable, names) in [("VCFA_SERVICES", &self.services), ("VCFA_EXCLUDE_SERVICES", &self.excluded)] {
@@ -129,7 +119,7 @@ impl OperationFilters {
                     "{variable} has {}, which is none of {all}{}",
                     quote(name),
                     suggestion(name, known())
-                ));
+                ).into());
             }
         }
         Ok(())
@@ -144,42 +134,39 @@ struct Lookup<'a> {
 }
 
 impl Lookup<'_> {
-    fn text(&self, keys: &[&str]) -> Result<Option<String>, String> {
+    fn text(&self, keys: &[&str]) -> Result<Option<String>, SettingsError> {
         let given = self.given.iter().find(|(key, _)| keys.contains(key)).and_then(|(_, value)| value.clone());
-        let variables = keys
-            .iter()
-            .filter(|_| self.uses_variables)
-            .map(|key| config::variable(&format!("VCFA_{}", key.to_uppercase())));
+        let variables = if self.uses_variables { keys } else { &[] }.iter().map(|key| variable(&format!("VCFA_{}", key.to_uppercase())));
         let variable = variables.filter_map(Result::transpose).next().transpose()?;
         let in_file = self.file.and_then(|file| keys.iter().find_map(|key| file.0.get(*key))).map(|value| match value
             .as_array()
         {
-            Some(items) => list(items.iter().map(crate::targets::api::openapi::text_of)),
-            None => crate::targets::api::openapi::text_of(value),
+            Some(items) => list(items.iter().map(text_of)),
+            None => text_of(value),
         });
         Ok(given.or(variable).or(in_file))
     }
 
-    fn parsed<T>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+    fn parsed<T>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T, InputError>) -> Result<Option<T>, SettingsError> {
         self.text(&[key])?
-            .map(|text| parse(text.trim()).map_err(|why| format!("VCFA_{} {why}", key.to_uppercase())))
+            .map(|text| parse(text.trim()).map_err(|why| format!("VCFA_{} {why}", key.to_uppercase()).into()))
             .transpose()
     }
 
-    fn switch(&self, key: &str) -> Result<bool, String> {
-        Ok(self.parsed(key, config::parse_switch)?.unwrap_or(false))
+    fn switch(&self, key: &str) -> Result<bool, SettingsError> {
+        Ok(self.parsed(key, parse_switch)?.unwrap_or(false))
     }
 
-    fn number(&self, key: &str, least: u32) -> Result<Option<u32>, String> {
+    fn number(&self, key: &str, least: u32) -> Result<Option<u32>, SettingsError> {
         self.parsed(key, |text| {
             text.parse()
                 .ok()
                 .filter(|number| *number >= least)
-                .ok_or_else(|| format!("must be a whole number, {least} or more"))
+                .ok_or_else(|| format!("must be a whole number, {least} or more").into())
         })
     }
 
-    fn names(&self, key: &str) -> Result<Vec<String>, String> {
+    fn names(&self, key: &str) -> Result<Vec<String>, SettingsError> {
         let text = self.text(&[key])?.unwrap_or_default().to_lowercase();
         Ok(text.split([',', ';', ' ']).filter(|name| !name.is_empty()).map(String::from).collect())
     }
@@ -192,13 +179,13 @@ impl Settings {
         given: &[(&str, Option<String>)],
         uses_variables: bool,
         home: &Home,
-    ) -> Result<Option<Self>, String> {
+    ) -> Result<Option<Self>, SettingsError> {
         if let Some(key) = file.iter().flat_map(|file| file.0.keys()).find(|key| !IN_FILE.contains(&key.as_str())) {
             return Err(format!(
                 "config.toml: [vcfa] cannot hold {}; secrets come only from variables{}",
                 quote(key),
                 suggestion(key, IN_FILE)
-            ));
+            ).into());
         }
         let outside = Lookup { given, file: None, uses_variables };
         let lookup = if outside.text(&["host", "url"])?.is_some() { outside } else { Lookup { file, ..outside } };
@@ -219,19 +206,19 @@ impl Settings {
         };
         let auth_mode = |text: &str| {
             let known = "must be auto, api-token, token, vcfa-cloudapi or vcfa";
-            AuthMode::deserialize(serde_json::Value::from(text.to_lowercase())).map_err(|_| known.to_owned())
+            AuthMode::deserialize(serde_json::Value::from(text.to_lowercase())).map_err(|_| known.into())
         };
         let filter = |text: &str| {
             RegexBuilder::new(text)
                 .case_insensitive(true)
                 .build()
-                .map_err(|error| format!("is not a regular expression: {error}"))
+                .map_err(|error| format!("is not a regular expression: {error}").into())
         };
         let version = |text: &str| {
             text.bytes()
                 .all(|b| b.is_ascii_alphanumeric() || b".-".contains(&b))
                 .then(|| text.to_owned())
-                .ok_or_else(|| "must be like 9.1.0".to_owned())
+                .ok_or_else(|| "must be like 9.1.0".into())
         };
         Ok(Some(Self {
             origin: Origin::parse(&host).map_err(|why| format!("VCFA_HOST {why}"))?.0,
@@ -256,7 +243,7 @@ impl Settings {
             max_response_chars: lookup.number("max_response_chars", 1000)?.unwrap_or(100_000) as usize,
             timeout: Duration::from_millis(lookup.number("timeout_ms", 1)?.unwrap_or(120_000).into()),
             layout: lookup
-                .parsed("tools", |text| Layout::named(Some(text)).map_err(String::from))?
+                .parsed("tools", |text| Ok(Layout::named(Some(text)).map_err(InputError::from)?))?
                 .unwrap_or(Layout::Automatic),
             filters: OperationFilters {
                 only_gets: lookup.switch("read_only")?,
@@ -293,11 +280,13 @@ impl Settings {
         configured.or_else(|| Some((stored()?, "token file"))).unwrap_or((OrgType::VmApps, "default"))
     }
 
-    pub(super) fn client(&self) -> HttpClient {
+    /// `exempt` is what it may send without a permit, besides GETs.
+    #[expect(clippy::disallowed_methods, reason = "the lists are READ_ONLY_POSTS, LOGIN_ROUTES and SETUP_ROUTES")]
+    pub(super) fn client(&self, exempt: &'static [&'static str]) -> HttpClient {
         HttpClient::trusting(
             self.origin.to_string(),
             Limits { reply_bytes: MAX_REPLY_BYTES, per_request: self.timeout, ends_with_its_json: false },
             self.trust.clone(),
-        )
+        ).exempting(exempt)
     }
 }

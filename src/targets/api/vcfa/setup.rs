@@ -5,17 +5,8 @@ use std::time::{Duration, Instant};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::{
-    AuthCall, OrgType, Settings, TokenFile,
-    auth_call::{field, first_that_exists},
-    login::Appliance,
-    token_file::Stored,
-};
-use crate::{
-    base::{calendar::Deadline, text::clean},
-    targets::api::{error_text, openapi::encode},
-    wire::http::{HttpClient, Response},
-};
+use super::{OrgType, Settings, auth_call::{AuthCall, SETUP_ROUTES, field, first_that_exists}, login::Appliance, token_file::{Stored, TokenFile}};
+use crate::{base::{calendar::Deadline, error::TargetError, route::encode, text::{clean, list}}, targets::api::error_text, wire::http::{HttpClient, Response}};
 
 const ACCEPT: &str = "application/json;version=40.0";
 const AFTER_AUTOMATIC_GRANT: Duration = Duration::from_secs(30);
@@ -53,18 +44,18 @@ fn names(list: Option<&Value>) -> Vec<String> {
 
 impl<'a> AccountSetup<'a> {
     /// Fails if the token could not be saved, before anything is made.
-    pub fn new(settings: &'a Settings, operator: &'a dyn Operator) -> Result<Self, String> {
+    pub fn new(settings: &'a Settings, operator: &'a dyn Operator) -> Result<Self, TargetError> {
         TokenFile::at(&settings.token_file).reserve(Deadline::for_call())?;
-        Ok(Self { settings, client: settings.client(), operator })
+        Ok(Self { settings, client: settings.client(SETUP_ROUTES), operator })
     }
 
-    fn gateway(&self) -> Appliance<'_> {
+    fn appliance(&self) -> Appliance<'_> {
         Appliance { settings: self.settings, client: &self.client, deadline: Deadline::for_call() }
     }
 
-    pub fn log_in(&'a self, user: &str, password: &SecretString) -> Result<Administrator<'a>, String> {
+    pub fn log_in(&'a self, user: &str, password: &SecretString) -> Result<Administrator<'a>, TargetError> {
         let (token, response) =
-            self.gateway().cloudapi(user, password, &["40.0", "9.1.0", "9.0.0"]).map_err(|error| error.to_string())?;
+            self.appliance().cloudapi(user, password, &["40.0", "9.1.0", "9.0.0"]).map_err(|error| error.to_string())?;
         let mut cookies = response.headers.get_all("set-cookie").into_iter().filter_map(|cookie| cookie.to_str().ok());
         let cookie =
             cookies.find_map(|cookie| cookie.strip_prefix("vcloud_jwt=")?.split(';').next()).map(SecretString::from);
@@ -85,10 +76,10 @@ impl<'a> AccountSetup<'a> {
         client_id: &str,
         org_type: OrgType,
         administrator: Option<&Administrator>,
-    ) -> Result<SecretString, String> {
+    ) -> Result<SecretString, TargetError> {
         let paths = self.settings.oauth_paths("device_authorization");
         let (_, asked) = first_that_exists(&paths, |path| {
-            self.gateway().call(AuthCall::form(path, &[("client_id", Some(client_id))]))
+            self.appliance().call(AuthCall::form(path, &[("client_id", Some(client_id))]))
         })?;
         let codes = field(&asked, "device_code").zip(field(&asked, "user_code"));
         let (device_code, user_code) =
@@ -137,7 +128,7 @@ impl<'a> AccountSetup<'a> {
         administrator: Option<&Administrator>,
         mut interval: Duration,
         until: Instant,
-    ) -> Result<(String, Response), String> {
+    ) -> Result<(String, Response), TargetError> {
         let mut paths = self.settings.oauth_paths("token");
         paths.reverse();
         let form = [
@@ -151,14 +142,14 @@ impl<'a> AccountSetup<'a> {
                     .iter()
                     .fold(AuthCall::form(path, &form), |call, administrator| administrator.with_cookie(call))
             };
-            let (path, response) = first_that_exists(&paths, |path| self.gateway().call(call(path)))?;
+            let (path, response) = first_that_exists(&paths, |path| self.appliance().call(call(path)))?;
             let said =
                 ["error", "minorErrorCode"].map(|name| field(&response, name).unwrap_or_default().to_lowercase());
             match said {
                 _ if response.status.is_success() => return Ok((path.into(), response)),
                 _ if said.contains(&"authorization_pending".into()) => {}
                 _ if said.contains(&"slow_down".into()) => interval += Duration::from_secs(5),
-                _ => return Err(format!("collecting the token answered {}", error_text(&response))),
+                _ => return Err(format!("collecting the token answered {}", error_text(&response)).into()),
             }
             if Instant::now() + interval > until || !self.operator.wait(interval) {
                 return Err("access was not granted in time".into());
@@ -190,7 +181,7 @@ impl<'a> AccountSetup<'a> {
                 &super::Vcfa { cloudapi_version: self.settings.cloudapi_version.clone() },
                 path,
             );
-            let meaning = self.gateway().call(AuthCall::new("GET", path, &accept).bearer(token)).map(|response| {
+            let meaning = self.appliance().call(AuthCall::new("GET", path, &accept).bearer(token)).map(|response| {
                 match response.status.as_u16() {
                     status @ 200..300 => format!("{status} reachable"),
                     403 => "403 the role is too narrow".into(),
@@ -198,7 +189,7 @@ impl<'a> AccountSetup<'a> {
                     status => format!("{status} unexpected"),
                 }
             });
-            (path, meaning.unwrap_or_else(|why| why))
+            (path, meaning.unwrap_or_else(|why| why.to_string()))
         };
         common.iter().chain(own).copied().map(check).collect()
     }
@@ -211,14 +202,14 @@ impl Administrator<'_> {
             .fold(call, |call, cookie| call.header("Cookie", format!("vcloud_jwt={}", cookie.expose_secret())))
     }
 
-    fn call(&self, method: &'static str, paths: &[String], body: Option<&Value>) -> Result<Response, String> {
+    fn call(&self, method: &'static str, paths: &[String], body: Option<&Value>) -> Result<Response, TargetError> {
         let call = |path: &str| {
             body.iter().fold(self.with_cookie(AuthCall::new(method, path, ACCEPT).bearer(&self.token)), |call, body| {
                 call.json(body)
             })
         };
-        let (_, response) = first_that_exists(paths, |path| self.setup.gateway().call(call(path)))?;
-        if response.status.is_success() { Ok(response) } else { Err(error_text(&response)) }
+        let (_, response) = first_that_exists(paths, |path| self.setup.appliance().call(call(path)))?;
+        if response.status.is_success() { Ok(response) } else { Err(error_text(&response).into()) }
     }
 
     fn read(&self, rest: &str) -> Option<Value> {
@@ -237,41 +228,39 @@ impl Administrator<'_> {
         Some(if is_classic { OrgType::VmApps } else { OrgType::AllApps })
     }
 
-    fn grant(&self, user_code: &str) -> Result<(), String> {
+    fn grant(&self, user_code: &str) -> Result<(), TargetError> {
         let bearer = self.cookie.as_ref().unwrap_or(&self.token);
         let call = |path: &str| {
             self.with_cookie(AuthCall::new("POST", path, "*/*;version=40.0").bearer(bearer))
                 .json(&json!({"userCode": user_code}))
         };
         let paths = cloudapi_paths("deviceLookup/grant");
-        let (_, response) = first_that_exists(&paths, |path| self.setup.gateway().call(call(path)))?;
-        if response.status.is_success() { Ok(()) } else { Err(error_text(&response)) }
+        let (_, response) = first_that_exists(&paths, |path| self.setup.appliance().call(call(path)))?;
+        if response.status.is_success() { Ok(()) } else { Err(error_text(&response).into()) }
     }
 
     /// Makes the account and gets its tokens, or leaves no account behind.
-    pub fn make_account(&self, name: &str, roles: &[String], org_type: OrgType) -> Result<SecretString, String> {
+    pub fn make_account(&self, name: &str, roles: &[String], org_type: OrgType) -> Result<SecretString, TargetError> {
         let scope: Vec<String> = roles.iter().map(|role| format!("urn:vcloud:role:{}", encode(role))).collect();
         let software_id = uuid::Uuid::new_v4().to_string();
         let account = json!({"client_name": name, "software_id": software_id, "software_version": env!("CARGO_PKG_VERSION"), "client_uri": "vmware.com", "scope": scope.join(" ")});
-        let registered =
-            self.call("POST", &self.setup.settings.oauth_paths("register"), Some(&account)).map_err(|why| match why
-                .contains("Unable to find the following role")
-            {
-                true => format!(
-                    "this organisation has no such role, and nothing was made. Its roles are: {}. It answered {why}",
-                    crate::base::text::list(self.roles())
-                ),
-                false => format!("registering the account failed: {why}"),
-            })?;
+        let registered = self.call("POST", &self.setup.settings.oauth_paths("register"), Some(&account)).map_err(|why| {
+            let known = self.roles();
+            if known.is_empty() || roles.iter().all(|role| known.contains(role)) {
+                format!("registering the account failed: {why}")
+            } else {
+                format!("this organisation has no such role, and nothing was made. Its roles are: {}. It answered {why}", list(known))
+            }
+        })?;
         let client_id = field(&registered, "client_id").ok_or_else(|| {
             format!("the appliance gave no client id; if an account called {name} now exists, remove it")
         })?;
-        self.setup.authorize(&client_id, org_type, Some(self)).map_err(|why| {
+        Ok(self.setup.authorize(&client_id, org_type, Some(self)).map_err(|why| {
             match self.call("DELETE", &cloudapi_paths(&format!("serviceAccounts/urn:vcloud:serviceAccount:{}", encode(&client_id))), None) {
                 Ok(_) => format!("{why}. The half-made account was removed"),
                 Err(error) => format!("{why}. The half-made account {name} could not be removed ({error}); remove it on the Service Accounts page"),
             }
-        })
+        })?)
     }
 }
 

@@ -2,15 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::{OrgType, SERVICES, Services, Settings};
-use crate::{
-    base::calendar::Deadline,
-    targets::api::{
-        Api,
-        openapi::{Compiled, Conventions, Document, encode},
-    },
-    wire::http::{HttpClient, Response},
-};
+use super::{OrgType, Services, Settings, services::SERVICES, settings::CA_FILE};
+use crate::{base::{calendar::Deadline, error::TargetError, route::encode}, targets::api::{Api, openapi::{Compiled, Conventions, Document}}, wire::http::{HttpClient, Response}};
 
 /// Each document's addresses: in an All Apps organisation, and then in a VM Apps one. Some of the latter are guesses.
 const ADDRESSES: [(&str, &[&str], &[&str]); 12] = [
@@ -65,7 +58,7 @@ pub struct Synced {
     pub documents: Vec<(String, Compiled)>,
     /// Each with what was tried.
     pub missing: Vec<(&'static str, Vec<String>)>,
-    pub login_failure: Option<String>,
+    pub login_failure: Option<TargetError>,
     pub page: String,
 }
 
@@ -76,24 +69,24 @@ struct Downloader<'a> {
 }
 
 impl Downloader<'_> {
-    fn get(&self, path: &str) -> Result<Response, String> {
+    fn get(&self, path: &str) -> Result<Response, TargetError> {
         match &self.anonymous {
-            Some(client) => client.get(path, &[], Deadline::for_call()).map_err(|error| error.with_advice()),
+            Some(client) => Ok(client.get(path, &[], Deadline::for_call()).map_err(|error| error.with_advice(CA_FILE))?),
             None => self.api.probe(path, Deadline::for_call()),
         }
     }
 }
 
-fn document_in(response: &Response) -> Result<Compiled, String> {
+fn document_in(response: &Response) -> Result<Compiled, TargetError> {
     if !response.status.is_success() {
-        return Err(format!("HTTP {}", response.status.as_u16()));
+        return Err(format!("HTTP {}", response.status.as_u16()).into());
     }
     let compiled = Services::compile(&Document::from_bytes(&response.body).map_err(|error| error.to_string())?);
     if compiled.endpoints.is_empty() { Err("it describes no operation".into()) } else { Ok(compiled) }
 }
 
 /// An error means that the appliance does not answer at all.
-pub fn sync(settings: &Settings, api: &Api) -> Result<Synced, String> {
+pub fn sync(settings: &Settings, api: &Api) -> Result<Synced, TargetError> {
     let is_all_apps = settings.org_type().0 == OrgType::AllApps;
     let page = format!("/tenant/{}/api-docs", encode(settings.org_name()));
     let mut synced = Synced {
@@ -101,7 +94,7 @@ pub fn sync(settings: &Settings, api: &Api) -> Result<Synced, String> {
         page: format!("{}{page}", settings.origin),
         ..Synced::default()
     };
-    let downloader = Downloader { api, anonymous: synced.login_failure.is_some().then(|| settings.client()) };
+    let downloader = Downloader { api, anonymous: synced.login_failure.is_some().then(|| settings.client(&[])) };
     let (mut tried, mut failures) = (BTreeSet::new(), Vec::new());
     for (name, all_apps, vm_apps) in ADDRESSES {
         let mut failed = Vec::new();

@@ -1,23 +1,12 @@
 //! `tokens.json`. A service account's refresh token works once, so losing its successor loses the account.
 
-use std::{
-    fs::{self, File},
-    io::{self, Seek, Write},
-    path::{Path, PathBuf},
-};
+use std::{fs::{File, self}, io::{Seek, Write, self}, path::{Path, PathBuf}};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::OrgType;
-use crate::{
-    base::{
-        calendar::{Clock, Deadline, SystemClock},
-        home::{self, FileLock},
-        secret::sha256_hex,
-    },
-    model::Args,
-};
+use crate::{base::{calendar::{Clock, Deadline, SystemClock}, error::SettingsError, home::{FileLock, self}, secret::sha256_hex}, model::Args};
 
 /// Room that is taken on the disk before a token is spent, beyond the file's present size.
 const RESERVED_BYTES: usize = 16 * 1024;
@@ -70,7 +59,7 @@ impl TokenFile {
     }
 
     /// A draft that is whole is what a crash kept from being renamed, and so the newer.
-    fn entries(&self) -> Result<Args, String> {
+    fn entries(&self) -> Result<Args, SettingsError> {
         let parse = |text: String| serde_json::from_str::<Args>(text.trim_start_matches('\u{feff}')).ok();
         match (fs::read_to_string(self.beside("new")).ok().and_then(parse), fs::read_to_string(&self.0)) {
             (Some(draft), _) => Ok(draft),
@@ -80,15 +69,15 @@ impl TokenFile {
             (_, Err(error)) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                 Ok(Args::new())
             }
-            (_, Err(error)) => Err(format!("the token file cannot be read: {error}")),
+            (_, Err(error)) => Err(format!("the token file cannot be read: {error}").into()),
         }
     }
 
-    pub fn entry(&self, key: &str) -> Result<Option<Stored>, String> {
+    pub fn entry(&self, key: &str) -> Result<Option<Stored>, SettingsError> {
         entry_in(&self.entries()?, key)
     }
 
-    pub fn reserve(&self, deadline: Deadline) -> Result<Reserved<'_>, String> {
+    pub fn reserve(&self, deadline: Deadline) -> Result<Reserved<'_>, SettingsError> {
         let unwritable = |error: io::Error| {
             format!(
                 "the token file cannot be written ({error}), so no token was spent. Free some space, or set VCFA_TOKEN_FILE"
@@ -114,7 +103,7 @@ impl TokenFile {
     }
 
     /// Takes an entry out of another program's file: two holders of one chain would break each other.
-    pub fn take_over(&self, theirs: &Self, key: &str) -> Result<(), String> {
+    pub fn take_over(&self, theirs: &Self, key: &str) -> Result<(), SettingsError> {
         if fs::canonicalize(&self.0)
             .ok()
             .is_some_and(|ours| fs::canonicalize(&theirs.0).is_ok_and(|theirs| theirs == ours))
@@ -127,19 +116,19 @@ impl TokenFile {
             return Err(format!(
                 "Interlock has a token for {key} already, which this would destroy; remove that entry from {} first",
                 self.0.display()
-            ));
+            ).into());
         }
         let mut entry = from.entry(key)?.ok_or("the entry has just been removed")?;
         if entry.seed != "setup" && !entry.seed.starts_with("sha256:") {
             entry.seed = seed_of(&entry.seed);
         }
-        to.save(key, Some(&entry))
+        Ok(to.save(key, Some(&entry))
             .and_then(|()| from.save(key, None))
-            .map_err(|error| format!("a token file cannot be written: {error}"))
+            .map_err(|error| format!("a token file cannot be written: {error}"))?)
     }
 }
 
-fn entry_in(entries: &Args, key: &str) -> Result<Option<Stored>, String> {
+fn entry_in(entries: &Args, key: &str) -> Result<Option<Stored>, SettingsError> {
     entries
         .get(key)
         .map(Stored::deserialize)
@@ -148,7 +137,7 @@ fn entry_in(entries: &Args, key: &str) -> Result<Option<Stored>, String> {
 }
 
 impl Reserved<'_> {
-    pub fn entry(&self, key: &str) -> Result<Option<Stored>, String> {
+    pub fn entry(&self, key: &str) -> Result<Option<Stored>, SettingsError> {
         entry_in(&self.entries, key)
     }
 

@@ -2,11 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{
-    base::text::{clean, quote},
-    targets::api::{Progress, Tracker, openapi::encode},
-    wire::http::Response,
-};
+use crate::{base::{route::encode, text::{clean, quote}}, targets::api::{Progress, Tracker}, wire::http::Response};
 
 struct TrackerKind {
     name: &'static str,

@@ -12,8 +12,7 @@ pub use tariff::{Tariff, TariffConfig};
 
 use serde::Deserialize;
 
-use super::Watts;
-use crate::base::calendar::{Timestamp, Window};
+use crate::base::{calendar::{Timestamp, Window}, units::Watts};
 
 /// A row of a charger's history. Rows are split at a window's edge, so one is not always a plug-in.
 #[derive(Clone, Debug, PartialEq)]

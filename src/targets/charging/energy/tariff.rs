@@ -6,10 +6,7 @@ use serde::Deserialize;
 use time::Date;
 
 use super::{Price, calendars::Calendar};
-use crate::base::{
-    calendar::{Span, TimeOfDay, Timestamp, Window, Zone, parse_date},
-    text::{list, quote},
-};
+use crate::base::{calendar::{Span, TimeOfDay, Timestamp, Window, Zone, parse_date}, error::InputError, text::{list, quote}};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,14 +42,14 @@ struct Period {
 struct DayKind(u8);
 
 impl TryFrom<String> for DayKind {
-    type Error = String;
+    type Error = InputError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, InputError> {
         let names = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "holidays"];
         let found = (0..).zip(names).find(|(_, name)| text.len() >= 3 && name.starts_with(&text.to_lowercase()));
-        found
+        Ok(found
             .map(|(number, _)| Self(number))
-            .ok_or_else(|| format!("{} is not one of mon to sun, or holiday", quote(&text)))
+            .ok_or_else(|| format!("{} is not one of mon to sun, or holiday", quote(&text)))?)
     }
 }
 
@@ -72,7 +69,7 @@ fn text_of(value: &toml::Value) -> String {
 }
 
 impl Tariff {
-    pub fn all(configs: &[TariffConfig], household: Zone) -> Result<Vec<Self>, String> {
+    pub fn all(configs: &[TariffConfig], household: Zone) -> Result<Vec<Self>, InputError> {
         let numbered = configs.iter().zip(1..).map(|(config, number)| {
             Self::new(config.clone(), household).map_err(|why| format!("tariff {number}: {why}"))
         });
@@ -91,7 +88,7 @@ impl Tariff {
         Ok(tariffs)
     }
 
-    fn new(mut config: TariffConfig, household: Zone) -> Result<Self, String> {
+    fn new(mut config: TariffConfig, household: Zone) -> Result<Self, InputError> {
         // The Canaries keep Spain's hours by their own clock.
         let of_calendar = config
             .calendar
@@ -129,7 +126,7 @@ impl Tariff {
             _ if config.prices.len() != wanted.len()
                 || wanted.iter().any(|name| !config.prices.contains_key(&name.to_lowercase())) =>
             {
-                Err(format!("`prices` goes with a `calendar`, and must have exactly [{}]", list(wanted)))
+                Err(format!("`prices` goes with a `calendar`, and must have exactly [{}]", list(wanted)).into())
             }
             _ if config.calendar.is_none() && config.price.is_none() && config.periods.is_empty() => {
                 Err("give it a `price`, `periods` or a `calendar`".into())

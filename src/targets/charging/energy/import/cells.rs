@@ -123,7 +123,7 @@ pub fn number(cell: &str, mark: Option<char>) -> Option<f64> {
     plain.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
-pub struct Unit {
+pub struct PriceUnit {
     pub currency: String,
     /// What a price is multiplied by, to be in the currency's main unit for a kWh.
     pub factor: f64,
@@ -163,7 +163,7 @@ pub fn has_part_of_unit(heading: &str) -> bool {
 }
 
 /// The unit that a heading such as `Price (p/kWh)` names, if it names all of one.
-pub fn unit(text: &str) -> Option<Unit> {
+pub fn unit(text: &str) -> Option<PriceUnit> {
     const FILLERS: [&str; 10] = ["", "per", "por", "pro", "par", "al", "in", "en", "de", "di"];
     let text = in_lower_case(text).replace('€', " eur ").replace('£', " gbp ").replace('¢', " c ");
     let ((before, after), per_kwh) = [("kwh", 1.0), ("mwh", 0.001)]
@@ -183,5 +183,5 @@ pub fn unit(text: &str) -> Option<Unit> {
     let is_clear = money.iter().any(|word| self::currency(word).is_some())
         && (has_cents(money) || !has_cents(rest) && !has_cents(&others));
     let factor = if has_cents(money) { per_kwh / 100.0 } else { per_kwh };
-    is_clear.then_some(Unit { currency, factor })
+    is_clear.then_some(PriceUnit { currency, factor })
 }

@@ -1,10 +1,7 @@
 //! What the lines above a table say of its columns.
 
-use super::{
-    Hints,
-    cells::{self, Unit},
-};
-use crate::base::{calendar::Zone, text::quote};
+use super::{Hints, cells::{PriceUnit, self}};
+use crate::base::{calendar::Zone, error::InputError, text::quote};
 
 const PRICE_WORDS: [&str; 7] = ["price", "precio", "prezzo", "preço", "preco", "value", "/kwh"];
 const START_WORDS: [&str; 7] = ["start", "begin", "from", "desde", "inicio", "início", "inizio"];
@@ -78,7 +75,7 @@ impl Headings {
     }
 
     /// A title counts only where the heading says nothing of a unit, since it may speak of another.
-    pub fn unit(&self, column: usize) -> Result<Unit, String> {
+    pub fn unit(&self, column: usize) -> Result<PriceUnit, InputError> {
         let (heading, titles) = (self.over(column), self.titles.join(" "));
         let (unit, fault) = match cells::has_part_of_unit(heading) {
             true => (
@@ -88,13 +85,13 @@ impl Headings {
             false if titles.contains("kwh") && titles.contains("mwh") => (None, "its title names two units".into()),
             false => (self.titles.iter().rev().find_map(|title| cells::unit(title)), "it does not say its unit".into()),
         };
-        unit.ok_or_else(|| {
+        Ok(unit.ok_or_else(|| {
             format!("{fault}. Put the unit in the price's heading, as in \"price (EUR/kWh)\", or give --unit EUR/kWh, EUR/MWh, c€/kWh or p/kWh")
-        })
+        })?)
     }
 
     /// The zone of a column's times that have no offset.
-    pub fn zone(&self, heading: &str, hints: &Hints, otherwise: Zone) -> Result<Zone, String> {
+    pub fn zone(&self, heading: &str, hints: &Hints, otherwise: Zone) -> Result<Zone, InputError> {
         // A title's zone may be only that of the moment of export.
         let in_title = self.titles.iter().find(|title| {
             is_vague_zone(title) || named_zone(title).is_some_and(|zone| zone.to_string() != otherwise.to_string())
@@ -105,7 +102,7 @@ impl Headings {
             (None, Some(text)) => Err(format!(
                 "{} leaves the zone of its times in doubt; give --timezone, such as UTC or Europe/Madrid",
                 quote(text.trim())
-            )),
+            ).into()),
             (None, None) => Ok(otherwise),
         }
     }

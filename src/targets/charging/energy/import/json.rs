@@ -3,10 +3,7 @@
 use serde::Deserialize;
 
 use super::{Hints, Imported, Quote, Region};
-use crate::base::{
-    calendar::{Span, Timestamp, Zone},
-    text::{clean, list, quote},
-};
+use crate::base::{calendar::{Span, Timestamp, Zone}, error::InputError, text::{clean, list, quote}};
 
 #[derive(Deserialize)]
 struct PriceFile {
@@ -55,7 +52,7 @@ pub fn esios_note(region: Region) -> String {
     format!("ESIOS PVPC for {region:?}, with tolls and without taxes.")
 }
 
-pub(super) fn read(text: &str, hints: &Hints, region: Region, imported: &mut Imported) -> Result<Vec<Quote>, String> {
+pub(super) fn read(text: &str, hints: &Hints, region: Region, imported: &mut Imported) -> Result<Vec<Quote>, InputError> {
     let file: PriceFile = serde_json::from_str(text)
         .map_err(|error| format!("it is not JSON as ESIOS or Octopus write it: {}", clean(&error.to_string(), 200)))?;
     (imported.currency, imported.notes) = ("EUR".into(), vec![esios_note(region)]);
@@ -91,7 +88,7 @@ pub(super) fn read(text: &str, hints: &Hints, region: Region, imported: &mut Imp
 }
 
 /// The hours' labels are wrong when the clocks change, so a row's place is what counts.
-fn daily(hours: &[Hour], region: Region) -> Result<Vec<Quote>, String> {
+fn daily(hours: &[Hour], region: Region) -> Result<Vec<Quote>, InputError> {
     let madrid: Zone = "Europe/Madrid".parse()?;
     let written = hours.first().map_or("", |hour| &hour.day);
     let date = crate::base::calendar::parse_date(&written.rsplit('/').collect::<Vec<_>>().join("-"))
@@ -102,7 +99,7 @@ fn daily(hours: &[Hour], region: Region) -> Result<Vec<Quote>, String> {
         return Err(format!(
             "{date} has {length} hours, and the file has {} rows for it, so they cannot be placed",
             hours.len()
-        ));
+        ).into());
     }
     let quote_of = |(number, hour): (i64, &Hour)| {
         let written =
@@ -116,12 +113,12 @@ fn daily(hours: &[Hour], region: Region) -> Result<Vec<Quote>, String> {
     (0..).zip(hours).map(quote_of).collect()
 }
 
-fn octopus(mut rates: Vec<UnitRate>, hints: &Hints) -> Result<Vec<Quote>, String> {
+fn octopus(mut rates: Vec<UnitRate>, hints: &Hints) -> Result<Vec<Quote>, InputError> {
     let methods: std::collections::BTreeSet<String> =
         rates.iter().filter_map(|rate| Some(clean(rate.payment_method.as_ref()?, 40))).collect();
     match &hints.payment_method {
         None if methods.len() > 1 => {
-            return Err(format!("it has rates for {}; choose one with --payment-method", list(methods)));
+            return Err(format!("it has rates for {}; choose one with --payment-method", list(methods)).into());
         }
         None => {}
         Some(chosen) => {

@@ -8,7 +8,7 @@ mod table;
 use std::collections::HashMap;
 
 use super::{Interval, Price};
-use crate::base::calendar::{Span, Timestamp, Zone};
+use crate::base::{calendar::{Span, Timestamp, Zone}, error::InputError};
 
 pub const MAX_BYTES: u64 = 64 * 1024 * 1024;
 
@@ -74,7 +74,7 @@ struct Quote {
     price: Option<f64>,
 }
 
-pub fn read(bytes: &[u8], hints: &Hints, household: Zone) -> Result<Imported, String> {
+pub fn read(bytes: &[u8], hints: &Hints, household: Zone) -> Result<Imported, InputError> {
     let text = str::from_utf8(bytes)
         .map_err(|_| "it is not UTF-8 text; in a spreadsheet, save it as \"CSV UTF-8\"")?
         .trim_start_matches('\u{feff}');
@@ -100,13 +100,13 @@ pub fn read(bytes: &[u8], hints: &Hints, household: Zone) -> Result<Imported, St
 }
 
 /// A row with no end lasts for its day's shortest step, so that a missing row stays a gap.
-fn intervals(mut quotes: Vec<Quote>, zone: Zone) -> Result<Vec<Interval>, String> {
+fn intervals(mut quotes: Vec<Quote>, zone: Zone) -> Result<Vec<Interval>, InputError> {
     quotes.sort_by_key(|quote| quote.start);
     quotes.dedup_by(|a, b| (a.start, a.price) == (b.start, b.price));
     let mut steps = HashMap::<time::Date, Span>::new();
     for (quote, next) in quotes.iter().zip(quotes.iter().skip(1)) {
         if quote.start == next.start {
-            return Err(format!("it has two different prices for {}", zone.rfc3339(quote.start)));
+            return Err(format!("it has two different prices for {}", zone.rfc3339(quote.start)).into());
         }
         let step = next.start.distance(quote.start);
         steps.entry(zone.local(quote.start).date()).and_modify(|least| *least = step.min(*least)).or_insert(step);
@@ -118,10 +118,10 @@ fn intervals(mut quotes: Vec<Quote>, zone: Zone) -> Result<Vec<Interval>, String
             || steps.get(&zone.local(quote.start).date()).copied().filter(|step| *step <= Span::HOUR).or(shortest);
         let end = quote.end.or_else(|| Some(quote.start + step()?)).ok_or("no two rows are within an hour of each other, so how long a price holds is not clear; add a column with its end")?;
         if end <= quote.start {
-            return Err(format!("the price for {} ends before it starts", zone.rfc3339(quote.start)));
+            return Err(format!("the price for {} ends before it starts", zone.rfc3339(quote.start)).into());
         }
         if quote.end.is_some_and(|end| end > next && end != Timestamp::MAX) {
-            return Err(format!("two rows overlap from {}, so the price there is not clear", zone.rfc3339(next)));
+            return Err(format!("two rows overlap from {}, so the price there is not clear", zone.rfc3339(next)).into());
         }
         Ok(Interval { start: quote.start, end: end.min(next), price: Price::try_from(price)? })
     };

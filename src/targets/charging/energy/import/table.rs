@@ -1,15 +1,7 @@
 //! A table of starts and prices: ESIOS's web export, or anything that a spreadsheet saves.
 
-use super::{
-    DateOrder, Hints, Imported, Quote, Region,
-    cells::{self, Unit, Written},
-    headings::{self, Headings},
-    json::{NOT_PVPC, esios_note},
-};
-use crate::base::{
-    calendar::{Span, Timestamp, Zone},
-    text::{list, quote},
-};
+use super::{DateOrder, Hints, Imported, Quote, Region, cells::{PriceUnit, Written, self}, headings::{Headings, self}, json::{NOT_PVPC, esios_note}};
+use crate::base::{calendar::{Span, Timestamp, Zone}, error::InputError, text::{list, quote}};
 
 /// The first price must come within so many rows.
 const MAX_TITLE_ROWS: usize = 30;
@@ -37,8 +29,8 @@ impl Record {
         (0..self.cells.len()).filter_map(|column| Some((column, self.time_at(column)?.1))).collect()
     }
 
-    fn fault(&self, column: usize, why: &str) -> String {
-        format!("line {}: {} {why}", self.line, quote(self.cell(column)))
+    fn fault(&self, column: usize, why: &str) -> InputError {
+        format!("line {}: {} {why}", self.line, quote(self.cell(column))).into()
     }
 }
 
@@ -58,7 +50,7 @@ pub(super) fn read(
     region: Region,
     zone: Zone,
     imported: &mut Imported,
-) -> Result<Vec<Quote>, String> {
+) -> Result<Vec<Quote>, InputError> {
     let is_data = |record: &Record| record.cells.len() > 1 && !record.time_columns().is_empty();
     let separator = [b';', b'\t', b'|', b',']
         .into_iter()
@@ -85,9 +77,9 @@ pub(super) fn read(
     }
     let Some(times) = rows.first().map(Record::time_columns) else { return Ok(Vec::new()) };
     let column = price_column(&headings, &rows, &times, hints)?;
-    let Unit { currency, factor } = match (&hints.unit, is_esios) {
+    let PriceUnit { currency, factor } = match (&hints.unit, is_esios) {
         (Some(given), _) => cells::unit(given).ok_or("--unit must be like EUR/kWh, EUR/MWh, c€/kWh or p/kWh")?,
-        (_, Some(_)) => Unit { currency: "EUR".into(), factor: 0.001 },
+        (_, Some(_)) => PriceUnit { currency: "EUR".into(), factor: 0.001 },
         _ => headings.unit(column)?,
     };
     imported.currency = currency;
@@ -105,7 +97,7 @@ pub(super) fn read(
                 return Err(format!(
                     "line {} has more cells than the header; if a comma is both the separator and the decimal mark, save it with semicolons",
                     row.line
-                ));
+                ).into());
             }
             "" | "-" | "n/a" | "na" | "#n/a" | "null" | "nan" => None,
             cell => Some(cells::number(cell, mark).ok_or_else(|| {
@@ -119,7 +111,7 @@ pub(super) fn read(
 }
 
 /// The heading decides, not the cells: a price that cannot be read must not give way to another column.
-fn price_column(headings: &Headings, rows: &[Record], times: &[(usize, bool)], hints: &Hints) -> Result<usize, String> {
+fn price_column(headings: &Headings, rows: &[Record], times: &[(usize, bool)], hints: &Hints) -> Result<usize, InputError> {
     let is_time =
         |column: &usize| times.iter().any(|(time, takes_two)| time == column || (*takes_two && time + 1 == *column));
     let filled = |column: usize| rows.iter().take(100).map(move |row| row.cell(column)).filter(|cell| !cell.is_empty());
@@ -150,7 +142,7 @@ fn price_column(headings: &Headings, rows: &[Record], times: &[(usize, bool)], h
         _ => Err(format!(
             "it is not clear which column is the price of buying, of [{}]; give it a heading, and name that with --column",
             list(others.iter().map(|column| quote(headings.over(*column))))
-        )),
+        ).into()),
     }
 }
 
@@ -161,7 +153,7 @@ fn starts_and_ends(
     times: &[(usize, bool)],
     hints: &Hints,
     zone: Zone,
-) -> Result<(Vec<Timestamp>, Vec<Timestamp>), String> {
+) -> Result<(Vec<Timestamp>, Vec<Timestamp>), InputError> {
     let headed = |&(column, takes_two): &(usize, bool)| {
         let second = if takes_two { headings.over(column + 1) } else { "" };
         (column, format!("{} {second}", headings.over(column)).trim().to_owned())
@@ -176,12 +168,12 @@ fn starts_and_ends(
         return Err(format!(
             "{} is when each price ends; add a column with its start",
             list(ends.iter().map(|(_, heading)| quote(heading)))
-        ));
+        ).into());
     };
     let read = |(column, heading): &(usize, String), otherwise: Zone| {
         let has_offset = |row: &Record| row.time_at(*column).is_some_and(|(time, _)| time.offset.is_some());
         let zone = if rows.iter().all(has_offset) { otherwise } else { headings.zone(heading, hints, otherwise)? };
-        Ok::<_, String>((instants(rows, *column, hints, zone)?, zone))
+        Ok::<_, InputError>((instants(rows, *column, hints, zone)?, zone))
     };
     let (starts, zone) = read(start, zone)?;
     // A second time is the end. Where that is ambiguous or is the same instant in another zone, the steps do as well.
@@ -191,11 +183,11 @@ fn starts_and_ends(
     Ok((starts, ends.unwrap_or_default()))
 }
 
-fn instants(rows: &[Record], column: usize, hints: &Hints, zone: Zone) -> Result<Vec<Timestamp>, String> {
+fn instants(rows: &[Record], column: usize, hints: &Hints, zone: Zone) -> Result<Vec<Timestamp>, InputError> {
     let written = rows
         .iter()
         .map(|row| Ok(row.time_at(column).ok_or_else(|| row.fault(column, "is not a date with a time"))?.0))
-        .collect::<Result<Vec<Written>, String>>()?;
+        .collect::<Result<Vec<Written>, InputError>>()?;
     let ambiguous = || written.iter().zip(rows).filter(|(time, _)| time.is_ambiguous && time.pair.0 != time.pair.1);
     let given_away = ambiguous().find_map(|(time, _)| {
         [(time.pair.0, DateOrder::Dmy), (time.pair.1, DateOrder::Mdy)].into_iter().find(|(number, _)| *number > 12)
@@ -215,7 +207,7 @@ fn instants(rows: &[Record], column: usize, hints: &Hints, zone: Zone) -> Result
         });
         Ok(with_offset.unwrap_or_else(|| zone.instants(date, time.time)))
     };
-    let candidates = written.iter().zip(rows).map(candidates).collect::<Result<Vec<Vec<Timestamp>>, String>>()?;
+    let candidates = written.iter().zip(rows).map(candidates).collect::<Result<Vec<Vec<Timestamp>>, InputError>>()?;
     let is_descending = candidates.first() > candidates.last();
     let settle = |(number, (choices, row)): (usize, (&Vec<Timestamp>, &Record))| match choices.as_slice() {
         [only] => Ok(*only),

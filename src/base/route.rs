@@ -1,0 +1,96 @@
+//! The one matcher of paths: for a policy's patterns, a document's templates and the lists of exempt requests.
+
+use std::borrow::Cow;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use wildmatch::WildMatch;
+
+/// One bit of the matcher's state stands for each segment of a pattern.
+pub const MAX_SEGMENTS: usize = 32;
+
+/// What JavaScript's `encodeURIComponent` escapes.
+const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'!')
+    .remove(b'~')
+    .remove(b'*')
+    .remove(b'\'')
+    .remove(b'(')
+    .remove(b')');
+
+/// One segment of a path, or one name or value of a query.
+pub fn encode(text: &str) -> String {
+    utf8_percent_encode(text, COMPONENT).to_string()
+}
+
+pub fn decode(text: &str) -> Cow<'_, str> {
+    percent_decode_str(text).decode_utf8_lossy()
+}
+
+pub fn segments(path: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
+    path.split('/').map(str::trim).filter(|segment| !segment.is_empty())
+}
+
+/// Whether a template's segment is one parameter and nothing else, such as `{id}`.
+pub fn is_parameter(segment: &str) -> bool {
+    segment.starts_with('{') && segment.ends_with('}')
+}
+
+/// Whether a segment stands for values, as `{id}` and `{name}.json` do. A real value has its braces escaped.
+pub fn has_parameter(segment: &str) -> bool {
+    segment.contains(['{', '}'])
+}
+
+/// Whether a path, with its values filled in, is one that a template describes.
+pub fn fits(template: &str, path: &str) -> bool {
+    matches(template, segments(path), |wanted, given| has_parameter(wanted) || wanted.eq_ignore_ascii_case(given))
+}
+
+/// Whether two templates differ at most in the names of their parameters.
+pub fn have_same_shape(template: &str, other: &str) -> bool {
+    matches(template, segments(other), |one, other| one == other || (is_parameter(one) && is_parameter(other)))
+}
+
+/// Whether a value fits a glob, in any letter case. An id such as `urn:vm:1` is the same id whether or not it is escaped.
+pub fn fits_glob(glob: &str, value: &str) -> bool {
+    let (glob, value) = (decode(glob), decode(value));
+    if glob.is_ascii() && !glob.contains(['*', '?']) {
+        glob.eq_ignore_ascii_case(&value)
+    } else {
+        glob == "*" || WildMatch::new_case_insensitive(&glob).matches(&value)
+    }
+}
+
+/// Whether each of `parts` fits a segment of `pattern` in turn. There, `**` stands for any number of parts.
+pub fn matches<P: Copy>(pattern: &str, parts: impl Iterator<Item = P>, fits: impl Fn(&str, P) -> bool) -> bool {
+    let wanted = || segments(pattern).take(MAX_SEGMENTS).enumerate();
+    // Bit n is set while the first n segments can account for all the parts so far. Keeping every
+    // possibility at once means that no pattern can make the matcher try an exponential number of them.
+    let live = |states: u64| wanted().take(64 - states.leading_zeros() as usize).filter(move |(index, _)| states >> index & 1 == 1);
+    let has_runs = pattern.contains("**");
+    let with_empty_runs = |mut states: u64| {
+        if has_runs {
+            for (index, segment) in wanted() {
+                if segment == "**" && states >> index & 1 == 1 {
+                    states |= 2 << index;
+                }
+            }
+        }
+        states
+    };
+    let mut states = with_empty_runs(1);
+    for part in parts {
+        states = with_empty_runs(live(states).fold(0, |next, (index, segment)| match segment {
+            "**" => next | 1 << index,
+            _ if fits(segment, part) => next | 2 << index,
+            _ => next,
+        }));
+        if states == 0 {
+            return false;
+        }
+    }
+    let length = segments(pattern).count();
+    length <= MAX_SEGMENTS && states >> length & 1 == 1
+}

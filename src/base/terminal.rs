@@ -1,0 +1,142 @@
+//! Talking to a person. What is said here is escaped, so outside text stays text.
+
+use std::{fmt::Display, io::{IsTerminal, Write, self}, sync::OnceLock};
+
+use indicatif::{ProgressBar, ProgressFinish};
+use secrecy::SecretString;
+
+use super::{error::{InputError, SettingsError, TargetError}, signals::block_until_told_to_stop, text::for_terminal};
+
+/// Why a command did not succeed.
+#[derive(Debug)]
+pub enum Failure {
+    /// The settings or the command line are wrong. Exit code 2.
+    Settings(String),
+    Other(String),
+    /// The command has said why itself.
+    Told,
+    /// Whoever was reading the output has stopped, as `head` does.
+    ReaderGone,
+}
+
+impl Failure {
+    pub fn other(error: impl Display) -> Self {
+        Self::Other(error.to_string())
+    }
+}
+
+pub type CommandResult = Result<(), Failure>;
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        if error.kind() == std::io::ErrorKind::BrokenPipe { Self::ReaderGone } else { Self::Other(error.to_string()) }
+    }
+}
+
+impl From<csv::Error> for Failure {
+    fn from(error: csv::Error) -> Self {
+        match error.into_kind() {
+            csv::ErrorKind::Io(error) => error.into(),
+            other => Self::Other(format!("{other:?}")),
+        }
+    }
+}
+
+impl From<SettingsError> for Failure {
+    fn from(error: SettingsError) -> Self {
+        Self::Settings(error.to_string())
+    }
+}
+
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Self {
+        Self::Settings(error.to_string())
+    }
+}
+
+impl From<TargetError> for Failure {
+    fn from(error: TargetError) -> Self {
+        Self::Other(error.to_string())
+    }
+}
+
+static LOST_OUTPUT: OnceLock<io::ErrorKind> = OnceLock::new();
+
+/// Output that cannot be written is no reason to stop half-way through a command, or to panic.
+pub fn say(text: impl Display) {
+    if let Err(error) = writeln!(io::stdout(), "{}", for_terminal(&text.to_string())) {
+        LOST_OUTPUT.get_or_init(|| error.kind());
+    }
+}
+
+pub fn require_all_said() -> CommandResult {
+    match LOST_OUTPUT.get() {
+        None | Some(io::ErrorKind::BrokenPipe) => Ok(()),
+        Some(why) => Err(Failure::Other(format!("the command ran, but its output could not be written: {why}"))),
+    }
+}
+
+/// Says a command's last word.
+pub fn tell(text: impl Display) -> CommandResult {
+    say(text);
+    Ok(())
+}
+
+pub fn complain(text: impl Display) {
+    drop(writeln!(io::stderr(), "{}", for_terminal(&text.to_string())));
+}
+
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal()
+}
+
+/// Asks until the answer parses. An empty answer is `default`, where there is one.
+pub fn ask<T>(question: &str, default: Option<&str>, parse: impl Fn(&str) -> Result<T, InputError>) -> Result<T, Failure> {
+    let mut input = dialoguer::Input::<String>::new().with_prompt(for_terminal(question)).allow_empty(true);
+    if let Some(default) = default {
+        input = input.default(default.into());
+    }
+    let typed = input.validate_with(|typed: &String| parse(typed.trim()).map(drop)).interact().map_err(io::Error::from)?;
+    Ok(parse(typed.trim())?)
+}
+
+pub fn agree(question: &str, default: bool) -> Result<bool, Failure> {
+    ask(&format!("{question} ({})", if default { "Y/n" } else { "y/N" }), None, |typed| match typed.to_lowercase().as_str() {
+        "" => Ok(default),
+        "y" | "yes" => Ok(true),
+        "n" | "no" => Ok(false),
+        _ => Err("answer y or n".into()),
+    })
+}
+
+/// A helpful agent with a shell would pipe in a passphrase, or set one, and approve itself.
+pub fn require_person() -> Result<(), Failure> {
+    let message = "a passphrase is only ever typed at a terminal, never taken from a pipe, flag or variable. The owner must run this themselves";
+    if is_interactive() { Ok(()) } else { Err(Failure::Other(message.into())) }
+}
+
+pub fn ask_secret(prompt: &str) -> Result<SecretString, Failure> {
+    require_person()?;
+    // Neither name serves everywhere: after `su` the terminal cannot be opened as /dev/stdin, and a
+    // process that has no controlling terminal cannot open /dev/tty, the library's default.
+    let config = match std::fs::File::open("/dev/stdin") {
+        Ok(_) => rpassword::ConfigBuilder::new().input_file_path("/dev/stdin").output_file_path("/dev/stdin"),
+        Err(_) => rpassword::ConfigBuilder::new(),
+    };
+    Ok(rpassword::prompt_password_with_config(format!("{prompt}: "), config.build())?.into())
+}
+
+/// A bar on stderr, if that is a terminal. It goes when it is dropped.
+pub fn progress_bar(rows: Option<i64>) -> ProgressBar {
+    let bar = rows.map_or_else(ProgressBar::new_spinner, |rows| ProgressBar::new(rows.unsigned_abs()));
+    bar.with_finish(ProgressFinish::AndClear)
+}
+
+/// Lets a write or a token exchange finish. A second interrupt stops the process all the same.
+pub fn defer_interrupts() {
+    drop(std::thread::Builder::new().spawn(|| {
+        block_until_told_to_stop()?;
+        complain("Finishing the call first; interrupt again to stop now.");
+        block_until_told_to_stop().map(|()| std::process::exit(130))
+    }));
+}

@@ -1,0 +1,44 @@
+//! What is the same for all of a household's chargers: the house, the time and the prices.
+
+use std::{ops::Range, sync::Arc};
+
+use super::{House, energy::{Prices, SolarSurplus, Tariff, import::{Hints, Imported, self}}, ledger::Ledger};
+use crate::base::{calendar::{Clock, Timestamp, Zone}, error::{InputError, SettingsError}, home::Home};
+
+pub struct Household {
+    pub house: House,
+    pub zone: Zone,
+    pub clock: Arc<dyn Clock>,
+    pub home: Home,
+    pub tariffs: Vec<Tariff>,
+    pub solar: Option<SolarSurplus>,
+    pub ledger: Ledger,
+}
+
+impl Household {
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// Stores the prices in a file, or none of them.
+    pub fn import_prices(&self, file: &[u8], hints: &Hints) -> Result<Imported, InputError> {
+        let imported = import::read(file, hints, self.zone)?;
+        let (earlier, _) = self.ledger.prices(Timestamp::MAX..Timestamp::MAX).map_err(|error| error.to_string())?;
+        if let Some(other) = self.tariffs.iter().map(|tariff| &tariff.currency).chain(&earlier).find(|other| **other != imported.currency) {
+            return Err(format!("its prices are in {}, and the household's in {other}", imported.currency).into());
+        }
+        self.ledger.import(&imported.currency, &imported.intervals).map_err(|error| error.to_string())?;
+        Ok(imported)
+    }
+
+    pub fn prices(&self, period: Range<Timestamp>) -> Result<Prices<'_>, SettingsError> {
+        let (imported_currency, imported) = self.ledger.prices(period).map_err(|error| error.to_string())?;
+        let currency = self.tariffs.first().map(|tariff| tariff.currency.clone());
+        match currency.as_ref().zip(imported_currency.as_ref()) {
+            Some((own, imported)) if own != imported => {
+                Err(format!("The tariffs are in {own} and the imported prices in {imported}, which cannot be added up.").into())
+            }
+            _ => Ok(Prices { currency: currency.or(imported_currency), tariffs: &self.tariffs, imported }),
+        }
+    }
+}

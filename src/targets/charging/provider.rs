@@ -1,0 +1,132 @@
+//! The chargers as the gate and dispatch see them.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{DeviceError, Dial, Fleet, Rank, ReadOptions, Reader, SurveyPart, checkup, driver::at_once, expect::Expectation, planner::{Asked, Planner}, tools};
+use crate::{base::{calendar::Deadline, error::TargetError}, gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target}, model::{Call, DeviceId, Diagnosis, Operation, Reason, Step, tool::Tool}, policy::Policy, targets::{Declarations, Prepared, Provider, Reading, Survey}};
+
+impl Target for Fleet {
+    fn lock_name(&self) -> &str {
+        "chargers"
+    }
+
+    fn plan(&self, call: &Call, context: &Context) -> Result<Planned, PlanError> {
+        Planner { fleet: self, context, options: ReadOptions::writing(context.deadline()) }.plan(call)
+    }
+
+    fn plan_from_memory(&self, call: &Call, context: &Context) -> Option<Planned> {
+        Planner { fleet: self, context, options: ReadOptions::from_memory(context.deadline()) }.plan(call).ok()
+    }
+
+    fn send(&self, permit: Permit, deadline: Deadline) -> Sent {
+        match self.the_one(Some(permit.target())) {
+            Ok(charger) => charger.driver.send(permit, deadline),
+            Err(error) => Sent::NotSent(error.to_string()),
+        }
+    }
+
+    fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, TargetError> {
+        let expectation = Expectation::deserialize(&step.expect).map_err(|error| format!("The step is not a charger's: {error}."))?;
+        Ok(expectation.check(self, target, sent, ReadOptions::writing(deadline))?)
+    }
+
+    fn identify(&self, target: &str, context: &Context) -> Option<DeviceId> {
+        let serial = self.the_one(Some(target)).ok()?.driver.serial(ReadOptions::of_call(context, Rank::Reader).recalling());
+        serial.ok().as_ref().map(DeviceId::from)
+    }
+}
+
+impl Provider for Fleet {
+    fn declarations(&self) -> &dyn Declarations {
+        &self.tools
+    }
+
+    fn target_names(&self) -> Vec<String> {
+        self.names()
+    }
+
+    fn writes(&self, tool: &str) -> Option<bool> {
+        let is_set_up = !self.chargers.is_empty() && (self.broker.is_some() || !tools::OVER_MQTT.contains(&tool));
+        if is_set_up { self.tools.find(tool).map(Tool::writes) } else { None }
+    }
+
+    fn tools(&self, context: &Context) -> Vec<Tool> {
+        let is_listed = |tool: &&Tool| self.writes(tool.name()).is_some() && self.allows(tool.name(), context).is_ok();
+        self.tools.built_in().iter().filter(is_listed).cloned().collect()
+    }
+
+    fn allows(&self, tool: &str, context: &Context) -> Result<(), Reason> {
+        if self.tools.find(tool).is_some_and(Tool::writes) {
+            return context.could_write(&Operation::named(tool), &self.names());
+        }
+        [tool].into_iter().chain(tools::also_shows(tool)).try_for_each(|read| context.may_read(&Operation::named(read)))
+    }
+
+    fn prepare(&self, call: Call, context: &Context) -> Result<Prepared, Refusal> {
+        let mut prepared = self.tools.check(call)?;
+        if prepared.call.tool == tools::CHARGE_NOW {
+            prepared.call.context = Some(json!(Asked { asked_at: context.now() }));
+        }
+        Ok(prepared)
+    }
+
+    fn read(&self, call: Call, context: &Context) -> Result<Reading, Refusal> {
+        Ok(Reader::new(self, context, Rank::Reader).tool(&self.tools.check(call)?.call)?)
+    }
+
+    fn usable_writes(&self, context: &Context) -> Vec<Operation> {
+        self.tools(context).into_iter().filter(Tool::writes).map(|tool| tool.operation).collect()
+    }
+
+    /// Where nothing can be written there is nothing to count, and no charger is asked.
+    fn devices(&self, context: &Context) -> Vec<(String, Result<DeviceId, TargetError>)> {
+        if self.usable_writes(context).is_empty() {
+            return Vec::new();
+        }
+        let deadline = context.deadline().at_most(Duration::from_secs(8));
+        let options = ReadOptions { deadline, ..ReadOptions::of_call(context, Rank::Reader) }.recalling();
+        at_once(&Vec::from_iter(&self.chargers), |charger| {
+            (charger.name.clone(), charger.driver.serial(options).map(|serial| DeviceId::from(&serial)).map_err(TargetError::from))
+        })
+    }
+
+    fn checkup(&self, policy: Option<&Policy>, context: &Context) -> Vec<Diagnosis> {
+        checkup::checkup(self, policy, ReadOptions::fresh(context.deadline()))
+    }
+
+    fn survey(&self, context: &Context) -> Survey {
+        let reader = Reader::new(self, context, Rank::Reader);
+        let unread = at_once(&Vec::from_iter(&self.chargers), |charger| {
+            let mut errors: Vec<DeviceError> = Vec::new();
+            for part in SurveyPart::ALL {
+                // A dead charger would cost every part its time-out.
+                if !errors.iter().any(DeviceError::is_unreachable) {
+                    errors.extend(reader.survey(charger, part).err());
+                }
+            }
+            errors
+        });
+        Survey { sightings: reader.finish(), unread: unread.into_iter().flatten().map(TargetError::from).collect() }
+    }
+
+    /// Of a charger that does not answer, or is not set up yet, it says how far a setting can move from wherever it is.
+    fn worst_cases(&self, policy: &Policy, targets: &[String]) -> Vec<String> {
+        let options = ReadOptions::fresh(Deadline::after(Duration::from_secs(15)));
+        let mut read = at_once(&Vec::from_iter(&self.chargers), |charger| (charger.name.clone(), Dial::read(charger, options).ok()));
+        let mut lines = Vec::new();
+        for name in targets {
+            let dials = read.iter_mut().find(|(known, _)| known == name).and_then(|(_, dials)| dials.take());
+            for dial in dials.unwrap_or_else(|| Dial::all().into()) {
+                lines.push(format!("{name}: {}: {}", dial.label, dial.worst_case(policy, name)));
+            }
+        }
+        lines
+    }
+
+    fn can_undo(&self) -> bool {
+        true
+    }
+}

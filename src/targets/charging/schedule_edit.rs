@@ -1,0 +1,157 @@
+//! Choosing which tasks to add to a connector's schedule, and which to remove.
+
+use time::Date;
+
+use super::{Charger, ReadOptions, driver::Edit, past::{Maker, OwnTasks}, plan::Intention, planner::Planner, schedule::{Days, LAST_MINUTE, Listed, MAX_TASKS, Slot, Task, free_ids, listed}, snapshot::{ConnectorSettings, PowerSettings, Snapshot}, sure_charge::Outlet, tools, word::the_connector, zone::WrongZone};
+use crate::{base::{calendar::Window, text::list, units::Watts}, gate::PlanError};
+
+pub struct ScheduleEdit<'a> {
+    pub charger: &'a Charger,
+    pub before: Snapshot,
+    pub power: PowerSettings,
+    pub connector: ConnectorSettings,
+    pub own: OwnTasks,
+    pub add: Vec<Task>,
+    pub remove: Vec<Task>,
+}
+
+impl<'a> ScheduleEdit<'a> {
+    /// Of Interlock's own tasks, it knows those of `makers`.
+    pub fn read(planner: Planner<'a>, charger: &'a Charger, element: Option<&str>, makers: &[Maker]) -> Result<Self, PlanError> {
+        let mut edit = Self::of(charger, planner.snapshot(charger)?, element, planner.options)?;
+        edit.own = planner.context.read_log(|view| OwnTasks::recall(view, makers))?.unwrap_or_default();
+        Ok(edit)
+    }
+
+    pub fn of(charger: &'a Charger, mut before: Snapshot, element: Option<&str>, options: ReadOptions) -> Result<Self, PlanError> {
+        before.clock = Some(charger.driver.clock(options)?);
+        let power = before.power.clone().ok_or_else(|| PlanError::Unreadable("The schedule was not read.".into()))?;
+        let connector = the_connector(&power.connectors, |each| &each.schedule.connector, element)?.clone();
+        Ok(Self { charger, before, power, connector, own: OwnTasks::default(), add: Vec::new(), remove: Vec::new() })
+    }
+
+    pub fn tasks(&self) -> &[Task] {
+        &self.connector.schedule.tasks
+    }
+
+    pub fn tasks_by(&self, maker: Maker) -> Vec<Task> {
+        self.own.among(&self.before.serial, &self.connector.schedule, maker)
+    }
+
+    pub fn outlet(&self, allowance: Watts) -> Outlet {
+        self.power.outlet(&self.connector, allowance)
+    }
+
+    /// The tasks that there will be.
+    fn result(&self) -> Vec<Task> {
+        self.tasks().iter().filter(|task| !self.remove.contains(task)).chain(&self.add).cloned().collect()
+    }
+
+    /// Adds the tasks that make a window, unless all of them are there already. Flash wears, and slots are few.
+    pub fn add_window(&mut self, window: Window, cap: Option<Watts>, days: Days, next_days: Days) {
+        let (evening, morning) = Slot::split_at_midnight(window, cap);
+        let halves: Vec<(Days, Slot)> =
+            [Some((days, evening)), morning.map(|slot| (next_days, slot))].into_iter().flatten().collect();
+        let is_there =
+            |(days, slot): &(Days, Slot)| self.result().iter().any(|task| *task == Task::new(task.id, *days, *slot));
+        let whole = Slot { start: window.start, minutes: window.length(), cap };
+        let is_listed = |listed: &Listed| {
+            listed.first.blocks_other_hours()
+                && !listed.first.is_conditional
+                && (listed.first.days, listed.slots.as_slice()) == (days, &[whole])
+        };
+        if halves.iter().all(is_there) || listed(&self.result()).iter().any(is_listed) {
+            return;
+        }
+        // A POST to a taken id would silently replace that task.
+        let ids = free_ids(&[self.tasks(), &self.add].concat(), halves.len() as u32);
+        self.add.extend(ids.into_iter().zip(halves).map(|(id, (days, slot))| Task::new(id, days, slot)));
+    }
+
+    pub fn add_owners_window(mut self, window: Window, cap: Option<Watts>, days: Days) -> Result<Intention<'a>, PlanError> {
+        // The next charging plan would remove its own tasks, so they do not count as the window being there.
+        self.remove = self.tasks_by(Maker::ChargingPlan);
+        self.add_window(window, cap, days, days.next_weekdays());
+        let mut adopted = std::mem::take(&mut self.remove);
+        adopted.retain(|planned| self.add.iter().any(|task| (task.days, &task.slots) == (planned.days, &planned.slots)));
+        let (least, adopts) = (self.outlet(Watts(0)).least, !adopted.is_empty());
+        let mut intention = self.finish_replacing(adopted)?;
+        if adopts {
+            intention.purpose = "; the charging plan's window becomes your own, so later plans leave it alone".into();
+        }
+        if cap.is_some_and(|cap| cap < least) {
+            intention.warnings.push(format!("The cap is below {least}, the least that this connector can give, so the car will not charge in this window."));
+        }
+        Ok(intention)
+    }
+
+    pub fn remove_window(mut self, id: u32) -> Result<Intention<'a>, PlanError> {
+        let windows = listed(self.tasks());
+        // A band of grid power may have the same id as a window.
+        let with_id = windows.iter().filter(|window| window.tasks.iter().any(|task| task.id == id));
+        self.remove = match with_id.max_by_key(|window| window.first.is_window) {
+            Some(window) if window.first.is_window => window.tasks.iter().copied().cloned().collect(),
+            Some(_) => return Err(PlanError::Invalid(format!("Task {id} is a band of grid power, not a charging window. Change it in the vendor's app."))),
+            None => {
+                let ids = list(windows.iter().filter(|window| window.first.is_window).map(|window| window.first.id));
+                return Err(PlanError::Invalid(format!("There is no window with id {id}; the ids are [{ids}]. get_charging_schedule lists them.")));
+            }
+        };
+        self.finish()
+    }
+
+    /// A window for one date, unless the schedule lets the car charge all through it already.
+    pub fn open_once(mut self, window: Window, today: Date) -> Result<Intention<'a>, PlanError> {
+        let (outlet, tomorrow) = (self.outlet(Watts(0)), today.next_day().unwrap_or(today));
+        let unhindered = Outlet { solar: false, allowed_outside: true, power: outlet.least, session_limit: None, ..outlet };
+        let powers = [today, tomorrow].map(|date| unhindered.profile(date)).concat();
+        let mut wanted = powers.iter().zip(0..).skip(window.start.minutes().into()).take(window.length().into());
+        // The minute that the vendor's app leaves out of a night is not worth two more tasks.
+        if wanted.any(|(power, minute)| power.0 == 0 && minute != LAST_MINUTE) {
+            self.add_window(window, None, Days::only(today), Days::only(tomorrow));
+        }
+        let mut intention = Intention { already: format!("the schedule already lets the car charge until {}", window.end), ..self.finish()? };
+        if !intention.edits.is_empty() {
+            intention.warnings.push("This window is for one day. The next change to the schedule clears it.".into());
+        }
+        Ok(intention)
+    }
+
+    /// The reverse of a change that added and removed these tasks. Of a partial change, only what stands is taken back.
+    pub fn take_back(mut self, added: &[Task], removed: Vec<Task>) -> Result<Intention<'a>, PlanError> {
+        let is_replaced = |task: &Task| self.tasks().iter().any(|other| other.id == task.id && other != task);
+        let has_moved = added.iter().chain(&removed).any(is_replaced);
+        self.remove = self.tasks().iter().filter(|task| added.contains(task)).cloned().collect();
+        self.add = removed.into_iter().filter(|task| !self.tasks().contains(task)).collect();
+        if has_moved || (self.add.is_empty() && self.remove.is_empty()) {
+            return Err(PlanError::Refused("The schedule has moved since that change. Add or remove the window directly instead.".into()));
+        }
+        self.finish()
+    }
+
+    pub fn finish(self) -> Result<Intention<'a>, PlanError> {
+        self.finish_replacing(Vec::new())
+    }
+
+    /// Any change also clears away what `charge_now` has left, and the `replaced` tasks of Interlock's own.
+    fn finish_replacing(self, replaced: Vec<Task>) -> Result<Intention<'a>, PlanError> {
+        let (used, needed) = (self.tasks().len(), self.add.len());
+        if needed > 0 && used + needed > MAX_TASKS {
+            return Err(PlanError::Invalid(format!(
+                "This needs {needed} of the connector's {MAX_TASKS} task slots, and {used} are in use (a window across midnight takes two). Remove a window first."
+            )));
+        }
+        let mut leftovers = if self.add.is_empty() && self.remove.is_empty() { Vec::new() } else { [self.tasks_by(Maker::ChargeNow), replaced].concat() };
+        leftovers.retain(|task| !self.remove.contains(task));
+        let (mut add, mut remove) = (self.add, [self.remove, leftovers.clone()].concat());
+        // Adding comes before removing, and the longest task is added first and removed last. A change
+        // that stops half-way then leaves the car as many hours as it can.
+        add.sort_by_key(|task| std::cmp::Reverse(task.minutes()));
+        remove.sort_by_key(Task::minutes);
+        let connector = &self.connector.schedule.connector;
+        let adds = add.into_iter().map(|task| Edit::AddTask { connector: connector.clone(), task });
+        let edits = adds.chain(remove.iter().map(|task| Edit::RemoveTask { connector: connector.clone(), id: task.id })).collect();
+        let intention = Intention::new(self.charger, self.before, edits, "the schedule is already as asked".into(), &[tools::GET_SCHEDULE]);
+        Ok(Intention { leftovers, warnings: Vec::from_iter(self.power.zone.wrong().map(WrongZone::warning)), ..intention })
+    }
+}

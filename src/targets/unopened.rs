@@ -1,0 +1,92 @@
+//! A target that could not be opened. It stands in its place and says why, so that the other targets go on.
+
+use super::{Declarations, Prepared, Provider, Reading};
+use crate::{base::{calendar::Deadline, error::{SettingsError, TargetError}}, gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target}, model::{Call, DeviceId, Diagnosis, Operation, Reason, Rule, Step, tool::Tool}, policy::Policy};
+
+pub struct Unopened {
+    name: String,
+    error: SettingsError,
+    no_tools: Vec<Tool>,
+}
+
+impl Unopened {
+    /// `error` says which target it is about.
+    pub fn new(name: &str, error: SettingsError) -> Self {
+        Self { name: name.into(), error, no_tools: Vec::new() }
+    }
+
+    pub fn error(&self) -> &SettingsError {
+        &self.error
+    }
+
+    /// How the names of its tools would begin.
+    pub fn prefix(&self) -> String {
+        format!("{}_", self.name)
+    }
+
+    /// The cause can name a file or a host, so only the owner is told it.
+    fn for_agent(&self) -> String {
+        format!("{} could not be opened when Interlock started. `interlock doctor` tells the owner why.", self.name)
+    }
+}
+
+impl Target for Unopened {
+    fn lock_name(&self) -> &str {
+        "unopened"
+    }
+
+    fn plan(&self, _: &Call, _: &Context) -> Result<Planned, PlanError> {
+        Err(PlanError::Elsewhere(self.for_agent()))
+    }
+
+    fn send(&self, _: Permit, _: Deadline) -> Sent {
+        Sent::NotSent(self.for_agent())
+    }
+
+    fn check(&self, _: &str, _: &Step, _: &SentAt, _: Deadline) -> Result<Look, TargetError> {
+        Err(self.for_agent().into())
+    }
+}
+
+impl Provider for Unopened {
+    fn declarations(&self) -> &dyn Declarations {
+        &self.no_tools
+    }
+
+    fn target_names(&self) -> Vec<String> {
+        vec![self.name.clone()]
+    }
+
+    /// Which of its tools write is not known, and none of them can be called.
+    fn writes(&self, tool: &str) -> Option<bool> {
+        tool.starts_with(&self.prefix()).then_some(false)
+    }
+
+    fn tools(&self, _: &Context) -> Vec<Tool> {
+        Vec::new()
+    }
+
+    fn allows(&self, _: &str, _: &Context) -> Result<(), Reason> {
+        Err(Reason::new(Rule::Target, self.for_agent()))
+    }
+
+    fn prepare(&self, _: Call, _: &Context) -> Result<Prepared, Refusal> {
+        Err(Refusal::denied(Rule::Target, self.for_agent()))
+    }
+
+    fn read(&self, _: Call, _: &Context) -> Result<Reading, Refusal> {
+        Err(Refusal::denied(Rule::Target, self.for_agent()))
+    }
+
+    fn usable_writes(&self, _: &Context) -> Vec<Operation> {
+        Vec::new()
+    }
+
+    fn devices(&self, _: &Context) -> Vec<(String, Result<DeviceId, TargetError>)> {
+        vec![(self.name.clone(), Err(self.for_agent().into()))]
+    }
+
+    fn checkup(&self, _: Option<&Policy>, _: &Context) -> Vec<Diagnosis> {
+        vec![Diagnosis::problem(format!("settings: {}", self.error), "correct that, and restart any server that is running")]
+    }
+}
