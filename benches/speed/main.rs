@@ -1,6 +1,8 @@
 //! `cargo bench --bench speed [-- SECTION…]`: the release binary beside its peers, as Markdown tables.
 //!
 //! A missed target is printed, and fails nothing. A wrong answer stops the run.
+
+#![allow(clippy::disallowed_types, clippy::disallowed_methods, reason = "the benchmark plays the clients, on loopback")]
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,

@@ -1,7 +1,12 @@
 //! Approval with a passphrase, and in the client.
 
 use super::{App, Approver, Client, PassphraseChannel, Question, Refusal, Reply};
-use crate::{audit::Story, base::calendar::Deadline, gate::{GateCall, policies::PolicyFile}, model::{Caller, ChangeId, Channel, Rule}};
+use crate::{
+    audit::Story,
+    base::calendar::Deadline,
+    gate::{GateCall, policies::PolicyFile},
+    model::{Caller, ChangeId, Channel, Rule},
+};
 
 impl App {
     /// Approves a change and, where this process can reach its target, performs it.
@@ -13,10 +18,18 @@ impl App {
         if channel == PassphraseChannel::Page && !sources.contains(self.policy.source()) {
             sources.push(self.policy.source().clone());
         }
-        let policies = sources.into_iter().map(|source| PolicyFile::open(source, &self.toolbox).map(|file| file.in_force(&self.toolbox)));
+        let policies = sources
+            .into_iter()
+            .map(|source| PolicyFile::open(source, &self.toolbox).map(|file| file.in_force(&self.toolbox)));
         let policies = match policies.collect() {
             Ok(policies) => policies,
-            Err(error) => return Refusal::denied(Rule::Policy, format!("The policy that this change was asked under does not load: {error}")).into(),
+            Err(error) => {
+                return Refusal::denied(
+                    Rule::Policy,
+                    format!("The policy that this change was asked under does not load: {error}"),
+                )
+                .into();
+            }
         };
         let caller = Caller { name: format!("{} ({})", by.name(), Channel::from(channel)), claimed: false };
         let gate = self.controls.gate.call(caller, policies, deadline);
@@ -29,7 +42,14 @@ impl App {
     }
 
     /// Takes the answer to a [`Question`] about change `id`. `None` leaves the change as it was.
-    pub fn answer(&self, client: &Client, id: ChangeId, proof: &str, is_yes: bool, deadline: Deadline) -> Option<Reply> {
+    pub fn answer(
+        &self,
+        client: &Client,
+        id: ChangeId,
+        proof: &str,
+        is_yes: bool,
+        deadline: Deadline,
+    ) -> Option<Reply> {
         let gate = self.begin(client, deadline);
         Some(self.resume(&gate, gate.answer(id, proof, is_yes).transpose()?))
     }

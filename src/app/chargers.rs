@@ -1,7 +1,17 @@
 //! Typed reads of the chargers, for the fronts that show them to a person.
 
-use super::{App, Client, Refusal, dispatch::note_if_possible, wiring::{Charger, ChargerStatus, GET_STATUS, Rank, ReadError, ReadOptions, Reader, Summarize, Summary}};
-use crate::{base::{calendar::Deadline, error::InputError}, model::Args};
+use super::{
+    App, Client, Refusal,
+    dispatch::note_if_possible,
+    wiring::{Charger, ChargerStatus, GET_STATUS, Rank, ReadError, ReadOptions, Reader, Summarize, Summary},
+};
+use crate::{
+    base::{calendar::Deadline, error::InputError},
+    model::Args,
+};
+
+/// A charger's name, and its status or why there is none.
+type NamedStatus = (String, Result<ChargerStatus, ReadError>);
 
 impl App {
     pub fn charger_names(&self) -> Vec<String> {
@@ -9,9 +19,11 @@ impl App {
     }
 
     /// What `get_status` gives, under the same policy.
-    pub fn status(&self, client: &Client, charger: Option<&str>) -> Result<Vec<(String, Result<ChargerStatus, ReadError>)>, Refusal> {
+    pub fn status(&self, client: &Client, charger: Option<&str>) -> Result<Vec<NamedStatus>, Refusal> {
         self.may_call(client, GET_STATUS)?;
-        Ok(self.read_chargers(client, Rank::Reader, |reader| reader.each(charger, |charger| reader.status(charger, None)))?)
+        Ok(self.read_chargers(client, Rank::Reader, |reader| {
+            reader.each(charger, |charger| reader.status(charger, None))
+        })?)
     }
 
     /// This reads past the policy, so it is for the owner, and for callers that have asked [`App::may_call`].

@@ -3,7 +3,17 @@
 use std::sync::Arc;
 
 use super::{Approver, Passphrases, wiring::Config};
-use crate::{audit::{LogError, Standing, View}, base::{calendar::{Clock, Timestamp, Zone}, home::Home, text::warn}, gate::{Gate, GateSettings}, model::{Caller, ChangeId, Notice}, wire::phone::Notifier};
+use crate::{
+    audit::{LogError, Standing, View},
+    base::{
+        calendar::{Clock, Timestamp, Zone},
+        home::Home,
+        text::warn,
+    },
+    gate::{Gate, GateSettings},
+    model::{Caller, ChangeId, Notice},
+    wire::phone::Notifier,
+};
 
 /// A front can freeze writes through this:
 ///

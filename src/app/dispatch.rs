@@ -1,7 +1,19 @@
 //! From a tool's name and arguments to its result.
 
-use super::{App, CONFIRM, Client, Reading, Refusal, Reply, ToolResult, gate_tools::{GET_CHANGE, GET_POLICY}, toolbox::Route};
-use crate::{base::{calendar::Deadline, text::{quote, suggestion}}, gate::{CallKind, GateCall, Target, UNKNOWN_TOOL}, model::{Args, Call, Topic, tool::Tool}, targets::{Declarations, Prepared, Sightings}};
+use super::{
+    App, CONFIRM, Client, Reading, Refusal, Reply, ToolResult,
+    gate_tools::{GET_CHANGE, GET_POLICY},
+    toolbox::Route,
+};
+use crate::{
+    base::{
+        calendar::Deadline,
+        text::{quote, suggestion},
+    },
+    gate::{CallKind, GateCall, Target, UNKNOWN_TOOL},
+    model::{Args, Call, Topic, tool::Tool},
+    targets::{Declarations, Prepared, Sightings},
+};
 
 impl App {
     /// Blocks until the call is over and logged, whatever becomes of the caller.
@@ -29,13 +41,20 @@ impl App {
             Err(error) => return gate.refuse(&call, error.into()),
         };
         match self.prepare(gate, route, call.clone()) {
-            Ok((target, Prepared { call, is_dry_run })) => gate.request(target, &call, if is_dry_run { CallKind::DryRun } else { kind }),
+            Ok((target, Prepared { call, is_dry_run })) => {
+                gate.request(target, &call, if is_dry_run { CallKind::DryRun } else { kind })
+            }
             Err(refusal) => gate.refuse(&call, refusal),
         }
     }
 
     /// Checks a write's arguments, and finds its target.
-    pub(super) fn prepare<'a>(&'a self, gate: &GateCall, route: Route<'a>, call: Call) -> Result<(&'a dyn Target, Prepared), Refusal> {
+    pub(super) fn prepare<'a>(
+        &'a self,
+        gate: &GateCall,
+        route: Route<'a>,
+        call: Call,
+    ) -> Result<(&'a dyn Target, Prepared), Refusal> {
         gate.context().require_sound_policies()?;
         self.toolbox.allows(route, &call.tool, gate.context())?;
         match route.provider {
@@ -71,7 +90,10 @@ impl App {
 
     /// For a front that shows what a tool would show, without calling it.
     pub fn may_call(&self, client: &Client, tool: &str) -> Result<(), Refusal> {
-        let route = self.toolbox.route(tool).ok_or_else(|| Refusal::invalid(format!("There is no tool called {}.", quote(tool))))?;
+        let route = self
+            .toolbox
+            .route(tool)
+            .ok_or_else(|| Refusal::invalid(format!("There is no tool called {}.", quote(tool))))?;
         Ok(self.toolbox.allows(route, tool, self.begin(client, Deadline::for_call()).context())?)
     }
 

@@ -1,14 +1,21 @@
 //! What the policies would say of one call. It reads the target, and sends and logs nothing.
 
 use super::{App, CONFIRM, Client, Explanation, Refusal};
-use crate::{base::calendar::Deadline, model::{Args, Call, Reason}};
+use crate::{
+    base::calendar::Deadline,
+    model::{Args, Call, Reason},
+};
 
 pub enum Explained {
     /// No table judges the tool, and it may be called.
     Allowed,
     /// No call of the tool can succeed.
     Never(Reason),
-    Judged { summary: String, is_unchanged: bool, policies: Vec<Explanation> },
+    Judged {
+        summary: String,
+        is_unchanged: bool,
+        policies: Vec<Explanation>,
+    },
 }
 
 impl App {

@@ -51,4 +51,3 @@ pub fn gate_tools() -> Vec<Tool> {
         Tool::typed::<Latest>(LIST_CHANGES, "Recent changes", Access::Read, "The latest changes and attempts, newest first."),
     ]
 }
-

@@ -21,13 +21,24 @@ pub mod wiring;
 
 pub use controls::Controls;
 pub use explain::Explained;
-pub use policy_words::{PolicyItem, PolicyInWords};
+pub use policy_words::{PolicyInWords, PolicyItem};
 pub use replay::{Replayed, replay};
 pub use result::ToolResult;
 
 use std::sync::Arc;
 
-use crate::{base::{calendar::{Clock, Deadline, Timestamp, Zone}, error::SettingsError, home::Home, toml_file::Finding}, gate::{GateCall, policies::PolicyFile}, model::Caller, policy::Vocabulary, targets::Provider};
+use crate::{
+    base::{
+        calendar::{Clock, Deadline, Timestamp, Zone},
+        error::SettingsError,
+        home::Home,
+        toml_file::Finding,
+    },
+    gate::{GateCall, policies::PolicyFile},
+    model::Caller,
+    policy::Vocabulary,
+    targets::Provider,
+};
 use toolbox::Toolbox;
 use wiring::{Config, NO_TARGET};
 
@@ -103,7 +114,11 @@ impl App {
 
     /// The process's policy and then the client's own, as they stand now.
     pub fn policies(&self, client: &Client) -> Vec<InForce> {
-        [Some(&self.policy), client.policy.as_deref()].into_iter().flatten().map(|file| file.in_force(&self.toolbox)).collect()
+        [Some(&self.policy), client.policy.as_deref()]
+            .into_iter()
+            .flatten()
+            .map(|file| file.in_force(&self.toolbox))
+            .collect()
     }
 
     /// Loads a policy as a server would.
@@ -128,7 +143,8 @@ impl App {
 
     /// Tests each target that has no live state to show.
     pub fn test_connections(&self, client: &Client) -> Vec<Reading> {
-        let test = |provider: &dyn Provider| provider.test_connection(self.begin(client, Deadline::for_call()).context());
+        let test =
+            |provider: &dyn Provider| provider.test_connection(self.begin(client, Deadline::for_call()).context());
         self.toolbox.providers().filter_map(test).collect()
     }
 

@@ -5,7 +5,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{App, Client, InForce, READ_ONLY, UNDO, wiring::PRESETS};
-use crate::{audit::LogError, base::{calendar::Deadline, text::list}, gate::{Context, GateCall, Refusal}, model::{Args, Channel, DeviceId, Operation, members}, policy::{Meter, Mode, Policy}, targets::Declarations};
+use crate::{
+    audit::LogError,
+    base::{calendar::Deadline, text::list},
+    gate::{Context, GateCall, Refusal},
+    model::{Args, Channel, DeviceId, Operation, members},
+    policy::{Meter, Mode, Policy},
+    targets::Declarations,
+};
 
 const TWO_STEPS: &str = "Reads are free. A write passes the owner's policy, and most take two steps: \
     1. Call the write tool. Nothing changes yet; it returns `needs_confirmation` with a `summary` and a `token`. \
@@ -19,10 +26,14 @@ impl App {
         let gate = self.begin(client, Deadline::for_call());
         match gate.context().mode() {
             Mode::Enforce => TWO_STEPS.into(),
-            Mode::DryRun => format!("The policy's mode is dry-run: every write is judged and logged, and nothing is sent.\n{TWO_STEPS}"),
-            Mode::ReadOnly if self.is_started_read_only() => "Interlock was started read-only, so it can read and never write. \
+            Mode::DryRun => format!(
+                "The policy's mode is dry-run: every write is judged and logged, and nothing is sent.\n{TWO_STEPS}"
+            ),
+            Mode::ReadOnly if self.is_started_read_only() => {
+                "Interlock was started read-only, so it can read and never write. \
                 To turn writes on, the owner starts it without --read-only and INTERLOCK_READ_ONLY, and with a policy."
-                .into(),
+                    .into()
+            }
             Mode::ReadOnly => format!(
                 "Interlock is read-only: it can read and never write. To turn writes on, the owner runs `interlock init`, \
                 or sets INTERLOCK_POLICY to a preset ({}) or to a policy.toml whose mode is \"enforce\".",
@@ -61,7 +72,8 @@ impl App {
             usable.retain(|operation| !operation.routes.is_empty());
             let by_table = policy.allowances_by_table(&usable).into_iter();
             writes.extend(by_table.map(|(table, allowance)| (format!("{}: {table}", list(&names)), json!(allowance))));
-            let built_in = provider.declarations().built_in().iter().chain(if provider.can_undo() { undo } else { None });
+            let built_in =
+                provider.declarations().built_in().iter().chain(if provider.can_undo() { undo } else { None });
             for tool in built_in.filter(|tool| tool.writes()) {
                 match self.toolbox.route(tool.name()).map(|route| self.toolbox.allows(route, tool.name(), context)) {
                     Some(Ok(())) => {
@@ -82,16 +94,25 @@ impl App {
         }
         let state = policy.state_allowance();
         let resulting = json!({"always": state.always, "withoutAPerson": state.without_a_person});
-        Ok(members(json!({"writes": writes, "never": never, "resultingState": resulting, "deniedReads": policy.denied_reads(), "targets": targets})))
+        Ok(members(
+            json!({"writes": writes, "never": never, "resultingState": resulting, "deniedReads": policy.denied_reads(), "targets": targets}),
+        ))
     }
 }
 
-fn counters(context: &Context, policy: &Arc<Policy>, device: &DeviceId, operations: &[Operation]) -> Result<Value, LogError> {
+fn counters(
+    context: &Context,
+    policy: &Arc<Policy>,
+    device: &DeviceId,
+    operations: &[Operation],
+) -> Result<Value, LogError> {
     let (now, mut meter) = (context.now(), Meter::new(policy.clone()));
     let since = policy.longest_lookback().map_or(now, |lookback| now - lookback);
     let is_locked_out = context.read_log(|view| {
         view.spends(device, since)?.iter().for_each(|spend| meter.spend(spend));
         view.is_locked_out(device, now)
     })?;
-    Ok(json!({"lockedOut": is_locked_out == Some(true), "budgets": policy.remaining(&meter.usage(None, now), device, operations)}))
+    Ok(
+        json!({"lockedOut": is_locked_out == Some(true), "budgets": policy.remaining(&meter.usage(None, now), device, operations)}),
+    )
 }

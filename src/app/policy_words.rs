@@ -1,7 +1,12 @@
 //! The policy in plain words, for the owner.
 
 use super::{App, UNDO};
-use crate::{base::text::list, model::{Channel, Decision, Operation}, policy::{Allowance, Mode, Policy, Vocabulary}, targets::{Declarations, Provider}};
+use crate::{
+    base::text::list,
+    model::{Channel, Decision, Operation},
+    policy::{Allowance, Mode, Policy, Vocabulary},
+    targets::{Declarations, Provider},
+};
 
 pub struct PolicyInWords {
     pub mode: String,
@@ -48,7 +53,10 @@ impl PolicyInWords {
                 with_person.push(format!("{name}, past the limits above"));
             }
             let steps = if confirm == Decision::Token { "two steps" } else { "one step" };
-            alone.push(PolicyItem { text: format!("{name}, in {steps}"), conditions: [always, without_a_person].concat() });
+            alone.push(PolicyItem {
+                text: format!("{name}, in {steps}"),
+                conditions: [always, without_a_person].concat(),
+            });
         }
         let state = policy.state_allowance();
         with_person.extend(state.without_a_person.iter().map(|rule| format!("any change that goes against: {rule}")));
@@ -59,7 +67,10 @@ impl PolicyInWords {
             ("The agent can do alone".into(), alone),
             (format!("With a person (by {channels}, where set up)"), plain(with_person)),
             ("Never".into(), plain(never)),
-            ("The worst case: where the agent alone could push each setting in a day".into(), plain(worst_cases.collect())),
+            (
+                "The worst case: where the agent alone could push each setting in a day".into(),
+                plain(worst_cases.collect()),
+            ),
         ];
         let footnote = (!state.always.is_empty() || !state.without_a_person.is_empty()).then_some(
         "The limits on the resulting state can stop it sooner. They also bound what windows and solar mode take from the car.",
@@ -71,7 +82,9 @@ impl PolicyInWords {
 /// Each provider with its targets. While nothing is set up the policy is still worth reading, for the targets that it names.
 fn subjects<'a>(app: &'a App, policy: &Policy) -> impl Iterator<Item = (&'a dyn Provider, Vec<String>)> {
     let named = if app.target_names().is_empty() { Some(policy.named_targets()) } else { None };
-    app.toolbox.providers().filter_map(move |provider| Some((provider, named.clone().or(Some(provider.target_names()).filter(|names| !names.is_empty()))?)))
+    app.toolbox.providers().filter_map(move |provider| {
+        Some((provider, named.clone().or(Some(provider.target_names()).filter(|names| !names.is_empty()))?))
+    })
 }
 
 fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
@@ -79,14 +92,26 @@ fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
     for (provider, targets) in subjects(app, policy) {
         let undo = if provider.can_undo() { app.toolbox.gate_tools.find(UNDO) } else { None };
         let writes = provider.declarations().built_in().iter().chain(undo).filter(|tool| tool.writes());
-        all.extend(writes.map(|tool| (format!("{} ({})", tool.title, tool.name()), policy.allowance(&tool.operation, &targets))));
+        all.extend(
+            writes
+                .map(|tool| (format!("{} ({})", tool.title, tool.name()), policy.allowance(&tool.operation, &targets))),
+        );
     }
-    let of_apis: Vec<Operation> = app.toolbox.writes().iter().filter(|write| !write.routes.is_empty()).cloned().collect();
-    all.extend(policy.allowances_by_table(&of_apis).into_iter().map(|(table, allowance)| (format!("API writes that match {table}"), allowance)));
+    let of_apis: Vec<Operation> =
+        app.toolbox.writes().iter().filter(|write| !write.routes.is_empty()).cloned().collect();
+    all.extend(
+        policy
+            .allowances_by_table(&of_apis)
+            .into_iter()
+            .map(|(table, allowance)| (format!("API writes that match {table}"), allowance)),
+    );
     let targets = app.target_names();
     let ruled_out = of_apis.iter().filter(|write| !policy.could_allow(write, &targets)).count();
     if ruled_out > 0 {
-        let name = format!("{ruled_out} of the {} API writes: no table allows them, or they could widen the agent's own powers", of_apis.len());
+        let name = format!(
+            "{ruled_out} of the {} API writes: no table allows them, or they could widen the agent's own powers",
+            of_apis.len()
+        );
         all.push((name, Allowance { confirm: Decision::Deny, always: Vec::new(), without_a_person: Vec::new() }));
     }
     all

@@ -1,7 +1,11 @@
 //! Looking now at all that the log believes of the targets.
 
 use super::{App, Client};
-use crate::{audit::{LogError, OutsideChange, Story}, base::{calendar::Deadline, error::TargetError}, targets::{Sightings, Survey}};
+use crate::{
+    audit::{LogError, OutsideChange, Story},
+    base::{calendar::Deadline, error::TargetError},
+    targets::{Sightings, Survey},
+};
 
 #[derive(Default)]
 pub struct Reconciled {
@@ -17,7 +21,9 @@ impl App {
     /// Sends only GETs.
     pub fn reconcile(&self) -> Result<Reconciled, LogError> {
         let (client, mut found) = (Client::claiming("reconcile"), Reconciled::default());
-        let open = self.controls.read_log(|view| view.open_changes()?.iter().map(|open| view.known_story(open.id)).collect::<Result<Vec<_>, _>>())?;
+        let open = self.controls.read_log(|view| {
+            view.open_changes()?.iter().map(|open| view.known_story(open.id)).collect::<Result<Vec<_>, _>>()
+        })?;
         for story in open.into_iter().flatten() {
             let gate = self.begin(&client, Deadline::for_call());
             found.changes.push(match self.toolbox.target_of(&story) {
@@ -27,7 +33,8 @@ impl App {
             self.controls.notify_or_warn(&gate.take_notices());
         }
         for provider in self.toolbox.providers() {
-            let (gate, generation) = (self.begin(&client, Deadline::for_call()), self.controls.read_log(|view| view.generation())?);
+            let (gate, generation) =
+                (self.begin(&client, Deadline::for_call()), self.controls.read_log(|view| view.generation())?);
             let Survey { sightings: Sightings { settings, .. }, unread } = provider.survey(gate.context());
             found.unread.extend(unread);
             let count = settings.len();

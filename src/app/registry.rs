@@ -5,7 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Source;
-use crate::base::{calendar::{Deadline, Timestamp}, error::SettingsError, home::{Home, self}, name::Name, toml_file};
+use crate::base::{
+    calendar::{Deadline, Timestamp},
+    error::SettingsError,
+    home::{self, Home},
+    name::Name,
+    toml_file,
+};
 
 const FILE: &str = "clients.toml";
 
@@ -33,7 +39,10 @@ pub fn load(home: &Home) -> Result<Registry, SettingsError> {
 }
 
 /// Under a lock, so that an addition cannot bring back a client that is being revoked.
-pub fn edit<T>(home: &Home, change: impl FnOnce(&mut Registry) -> Result<T, SettingsError>) -> Result<T, SettingsError> {
+pub fn edit<T>(
+    home: &Home,
+    change: impl FnOnce(&mut Registry) -> Result<T, SettingsError>,
+) -> Result<T, SettingsError> {
     let unwritten = |error: std::io::Error| format!("{FILE} cannot be written: {error}");
     let _lock =
         home.lock("clients", Deadline::for_call()).map_err(unwritten)?.ok_or("another command is editing it")?;

@@ -3,7 +3,12 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::Policy;
-use crate::{audit::{Archive, Attempt, Delivery, Entry, Event, LogError}, base::calendar::Timestamp, model::{ChangeId, Decision, Status, Verdict}, policy::{Debit, Meter, Spend}};
+use crate::{
+    audit::{Archive, Attempt, Delivery, Entry, Event, LogError},
+    base::calendar::Timestamp,
+    model::{ChangeId, Decision, Status, Verdict},
+    policy::{Debit, Meter, Spend},
+};
 
 #[derive(Default)]
 pub struct Replayed {
@@ -15,7 +20,11 @@ pub struct Replayed {
 
 /// Budgets are spent as they would have been: by what was sent, if the new policy lets it go without a person.
 /// `on_difference` gets each attempt that would have ended otherwise, with its time, its old decision and the new verdict.
-pub fn replay(archive: &Archive, policy: Arc<Policy>, mut on_difference: impl FnMut(&Attempt, Timestamp, Decision, &Verdict)) -> Result<Replayed, LogError> {
+pub fn replay(
+    archive: &Archive,
+    policy: Arc<Policy>,
+    mut on_difference: impl FnMut(&Attempt, Timestamp, Decision, &Verdict),
+) -> Result<Replayed, LogError> {
     let (mut meter, mut counts) = (Meter::new(policy), Replayed::default());
     let mut would_spend = HashMap::<ChangeId, (Option<Timestamp>, Vec<Debit>)>::new();
     archive.each_row(|row| {
@@ -35,7 +44,10 @@ pub fn replay(archive: &Archive, policy: Arc<Policy>, mut on_difference: impl Fn
                 }
                 would_spend.retain(|_, (expires, _)| *expires > Some(at));
                 if verdict.decision <= Decision::Token {
-                    would_spend.insert(attempt.change_id, (attempt.expires_at, ruling.case.effects.iter().map(Debit::of).collect()));
+                    would_spend.insert(
+                        attempt.change_id,
+                        (attempt.expires_at, ruling.case.effects.iter().map(Debit::of).collect()),
+                    );
                 }
             }
             Event::Intent(intent) => {
@@ -43,7 +55,9 @@ pub fn replay(archive: &Archive, policy: Arc<Policy>, mut on_difference: impl Fn
                     meter.spend(&Spend { change: intent.change_id, at, debit });
                 }
             }
-            Event::Outcome(outcome) if outcome.delivery == Delivery::NotSent && outcome.step == 0 => meter.refund(outcome.change_id),
+            Event::Outcome(outcome) if outcome.delivery == Delivery::NotSent && outcome.step == 0 => {
+                meter.refund(outcome.change_id)
+            }
             _ => {}
         }
         Ok::<_, LogError>(())

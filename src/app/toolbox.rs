@@ -1,7 +1,21 @@
 //! Every tool that this process knows, and whose it is.
 
-use super::{CONFIRM, UNDO, gate_tools::gate_tools, wiring::{PRESETS, Targets}};
-use crate::{audit::Story, base::error::InputError, gate::{Context, Target}, model::{Args, Call, Effect, Operation, Reason, tool::{Tool, ValueKind}}, policy::{Preset, Vocabulary}, targets::{Declarations, Provider}};
+use super::{
+    CONFIRM, UNDO,
+    gate_tools::gate_tools,
+    wiring::{PRESETS, Targets},
+};
+use crate::{
+    audit::Story,
+    base::error::InputError,
+    gate::{Context, Target},
+    model::{
+        Args, Call, Effect, Operation, Reason,
+        tool::{Tool, ValueKind},
+    },
+    policy::{Preset, Vocabulary},
+    targets::{Declarations, Provider},
+};
 
 pub struct Toolbox {
     pub targets: Targets,
@@ -29,10 +43,19 @@ impl Route<'_> {
 impl Toolbox {
     pub fn new(targets: Targets) -> Self {
         let unopened = targets.unopened.iter().map(|failed| failed.prefix()).collect();
-        let mut toolbox = Self { targets, gate_tools: gate_tools(), reads: Vec::new(), writes: Vec::new(), unopened, state_values: Vec::new() };
+        let mut toolbox = Self {
+            targets,
+            gate_tools: gate_tools(),
+            reads: Vec::new(),
+            writes: Vec::new(),
+            unopened,
+            state_values: Vec::new(),
+        };
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
         // `confirm_change` is the gate itself, and no table can speak of it.
-        for (operation, is_write) in toolbox.declarations().flat_map(Declarations::operations).filter(|(operation, _)| operation.tool != CONFIRM) {
+        for (operation, is_write) in
+            toolbox.declarations().flat_map(Declarations::operations).filter(|(operation, _)| operation.tool != CONFIRM)
+        {
             if is_write { writes.push(operation) } else { reads.push(operation) }
         }
         toolbox.state_values = toolbox.declarations().flat_map(Declarations::state_values).copied().collect();
@@ -45,7 +68,10 @@ impl Toolbox {
 
     fn declarations(&self) -> impl Iterator<Item = &dyn Declarations> {
         let of_gate: &dyn Declarations = &self.gate_tools;
-        self.providers().map(Provider::declarations).chain([of_gate]).chain(self.targets.declared.iter().map(|declared| &**declared))
+        self.providers()
+            .map(Provider::declarations)
+            .chain([of_gate])
+            .chain(self.targets.declared.iter().map(|declared| &**declared))
     }
 
     /// The targets whose changes can be undone.
@@ -57,7 +83,9 @@ impl Toolbox {
         match self.gate_tools.find(tool) {
             Some(_) if tool == UNDO && self.undoable().is_empty() => None,
             Some(own) => Some(Route { provider: None, writes: own.writes() }),
-            None => self.providers().find_map(|provider| Some(Route { provider: Some(provider), writes: provider.writes(tool)? })),
+            None => self
+                .providers()
+                .find_map(|provider| Some(Route { provider: Some(provider), writes: provider.writes(tool)? })),
         }
     }
 
@@ -75,7 +103,8 @@ impl Toolbox {
         let mut tools: Vec<Tool> = self.providers().flat_map(|provider| provider.tools(context)).collect();
         // With no write to ask for, there is nothing to confirm or undo.
         let can_write = tools.iter().any(Tool::writes);
-        let is_allowed = |tool: &Tool| self.route(tool.name()).is_some_and(|route| self.allows(route, tool.name(), context).is_ok());
+        let is_allowed =
+            |tool: &Tool| self.route(tool.name()).is_some_and(|route| self.allows(route, tool.name(), context).is_ok());
         tools.extend(self.gate_tools.iter().filter(|tool| (can_write || !tool.writes()) && is_allowed(tool)).cloned());
         // An API's many tools come last, since some clients show only the first few.
         tools.sort_by_key(|tool| self.declarations().all(|declared| declared.find(tool.name()).is_none()));

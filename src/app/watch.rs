@@ -1,13 +1,27 @@
 //! One poller for each charger, however many listen. It only reads, so the charger sees only GETs.
 
-use std::{collections::VecDeque, sync::{Arc, Once}, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Once},
+    time::Duration,
+};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{App, Client, wiring::{Charger, ChargerStatus, ConnectorState, Rank, ReadError, Reader, ScheduleListing, SurveyPart}};
-use crate::{base::{calendar::{Deadline, Span, Timestamp}, text::warn, units::Watts}, model::{Notice, Topic, members}};
+use super::{
+    App, Client,
+    wiring::{Charger, ChargerStatus, ConnectorState, Rank, ReadError, Reader, ScheduleListing, SurveyPart},
+};
+use crate::{
+    base::{
+        calendar::{Deadline, Span, Timestamp},
+        text::warn,
+        units::Watts,
+    },
+    model::{Notice, Topic, members},
+};
 
 /// Settings and history cost five requests, so they are read once in so many polls, or when something has moved.
 const POLLS_PER_SURVEY: u32 = 30;
@@ -58,7 +72,9 @@ pub struct Sample {
 impl Sample {
     pub fn of(status: Option<&ChargerStatus>, at: Timestamp) -> Self {
         match status {
-            Some(ChargerStatus { power, limits, .. }) => Self { at, house: power.home, car: power.car, limit: limits.home_limit },
+            Some(ChargerStatus { power, limits, .. }) => {
+                Self { at, house: power.home, car: power.car, limit: limits.home_limit }
+            }
             None => Self { at, house: None, car: None, limit: None },
         }
     }
@@ -76,8 +92,13 @@ impl Watched {
 
 impl Watch {
     pub fn new(app: Arc<App>, interval: Span) -> Arc<Self> {
-        let watched =
-            |(number, name)| Watched { name, number, seen: Mutex::default(), polled: watch::Sender::new(()), poller: Once::new() };
+        let watched = |(number, name)| Watched {
+            name,
+            number,
+            seen: Mutex::default(),
+            polled: watch::Sender::new(()),
+            poller: Once::new(),
+        };
         Arc::new(Self { chargers: app.charger_names().into_iter().enumerate().map(watched).collect(), app, interval })
     }
 
@@ -208,10 +229,10 @@ impl Observed {
             Ok(status) => status,
             Err(error) => {
                 (self.error, self.silent_polls) = (Some(error.to_string()), self.silent_polls.saturating_add(1));
-                let has_gone = self.silent_polls == SILENT_POLLS_BEFORE_NOTICE;
-                return Vec::from_iter(
-                    has_gone.then(|| "it has stopped answering, so it is not being watched.".into()),
-                );
+                if self.silent_polls == SILENT_POLLS_BEFORE_NOTICE {
+                    return vec!["it has stopped answering, so it is not being watched.".into()];
+                }
+                return Vec::new();
             }
         };
         let (before, now) = (self.status.as_ref().map(|(last, _)| faults(last)).unwrap_or_default(), faults(&status));

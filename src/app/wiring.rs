@@ -3,8 +3,8 @@
 //! To add a kind of target, give [`Config`] a field for its table, and push its provider in [`Config::open`].
 
 pub use crate::targets::charging::{
-    Charger, ChargerAddress, ChargerStatus, ConnectorState, ConnectorStatus, Coverage, Dial, Fleet, HOUSEHOLD, ListedWindow, Rank, ReadError,
-    ReadOptions, Reader, ScheduleListing, Summary, SurveyPart,
+    Charger, ChargerAddress, ChargerStatus, ConnectorState, ConnectorStatus, Coverage, Dial, Fleet, HOUSEHOLD,
+    ListedWindow, Rank, ReadError, ReadOptions, Reader, ScheduleListing, Summary, SurveyPart,
     energy::{
         import::{Hints, Imported, MAX_BYTES as MAX_PRICE_FILE_BYTES},
         rounded,
@@ -15,15 +15,44 @@ pub use crate::targets::charging::{
     viaris::CHARGERS_VARIABLE,
 };
 
-use std::{collections::BTreeMap, path::{Path, PathBuf}, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::Deserialize;
 
 use super::{READ_ONLY, gate_tools::gate_tools};
-use crate::{base::{calendar::{Clock, SystemClock, Zone}, environment::variable, error::{SettingsError, TargetError}, home::Home, name::Name, terminal::CommandResult, text::{quote, same_name}, toml_file}, model::tool::Tool, policy::Preset, targets::{Declarations, Provider, Unopened, api::{Api, ApiTools, Meta, Operations, Plain, PlainConfig, openapi::Catalogue, vcfa}, charging::{House, Household, SetupAdvice, check_distinct, energy::{SolarSurplus, Tariff, TariffConfig}, ledger::Ledger, self, viaris::{Viaris, self}}}, wire::{mqtt::Broker, phone::NotifyConfig}};
+use crate::{
+    base::{
+        calendar::{Clock, SystemClock, Zone},
+        environment::variable,
+        error::{SettingsError, TargetError},
+        home::Home,
+        name::Name,
+        terminal::CommandResult,
+        text::{quote, same_name},
+        toml_file,
+    },
+    model::tool::Tool,
+    policy::Preset,
+    targets::{
+        Declarations, Provider, Unopened,
+        api::{Api, ApiTools, Meta, Operations, Plain, PlainConfig, openapi::Catalogue, vcfa},
+        charging::{
+            self, House, Household, SetupAdvice, check_distinct,
+            energy::{SolarSurplus, Tariff, TariffConfig},
+            ledger::Ledger,
+            viaris::{self, Viaris},
+        },
+    },
+    wire::{mqtt::Broker, phone::NotifyConfig},
+};
 
 pub const ABOUT: &str = "Lets an AI agent run an EV charger or VCF Automation without being trusted with it";
-pub const POLICY_HELP: &str = "A policy file, or a preset: read-only, household, ask-always or vcfa-operator [env: INTERLOCK_POLICY]";
+pub const POLICY_HELP: &str =
+    "A policy file, or a preset: read-only, household, ask-always or vcfa-operator [env: INTERLOCK_POLICY]";
 pub const NO_TARGET: &str = "no target is set up. Run `interlock init`, or set VIARIS_CHARGERS=\"garage=host\" or VCFA_HOST; `interlock demo` needs none of that";
 
 const ASK_ALWAYS: Preset = Preset { name: "ask-always", text: include_str!("../../policy/ask-always.toml") };
@@ -31,7 +60,8 @@ pub const PRESETS: [Preset; 4] = [READ_ONLY, HOUSEHOLD, ASK_ALWAYS, vcfa::OPERAT
 
 const CHARGER_ADVICE: SetupAdvice = SetupAdvice { variable: CHARGERS_VARIABLE, mac_prefixes: viaris::MAC_PREFIXES };
 /// The words that the built-in tools' names begin with, which no API can take as its name.
-const TAKEN_NAMES: [&str; 13] = ["get", "set", "add", "remove", "list", "undo", "confirm", "start", "stop", "plan", "apply", "charge", vcfa::NAME];
+const TAKEN_NAMES: [&str; 13] =
+    ["get", "set", "add", "remove", "list", "undo", "confirm", "start", "stop", "plan", "apply", "charge", vcfa::NAME];
 
 /// `config.toml`: the targets, the household, and where notifications go.
 #[derive(Debug, Default, Deserialize)]
@@ -82,8 +112,10 @@ impl Config {
     }
 
     pub fn parse(source: &str, path: &Path) -> Result<Self, SettingsError> {
-        let config: Self = toml_file::parse(source).map_err(|finding| finding.without_values().locate(path.display(), source))?;
-        check_distinct(&Vec::from_iter(config.chargers.clone())).map_err(|error| format!("{}: {error}", path.display()))?;
+        let config: Self =
+            toml_file::parse(source).map_err(|finding| finding.without_values().locate(path.display(), source))?;
+        check_distinct(&Vec::from_iter(config.chargers.clone()))
+            .map_err(|error| format!("{}: {error}", path.display()))?;
         Ok(config)
     }
 
@@ -93,16 +125,33 @@ impl Config {
 
     pub fn household(&self, home: &Home, clock: Arc<dyn Clock>) -> Result<Household, SettingsError> {
         let zone = self.zone();
-        let tariffs = if self.tariffs.is_empty() { Vec::new() } else { Tariff::all(&self.tariffs, zone).map_err(|why| format!("config.toml: {why}"))? };
-        Ok(Household { house: self.house, zone, clock, home: home.clone(), tariffs, solar: self.solar, ledger: Ledger::at(home.history()) })
+        let tariffs = if self.tariffs.is_empty() {
+            Vec::new()
+        } else {
+            Tariff::all(&self.tariffs, zone).map_err(|why| format!("config.toml: {why}"))?
+        };
+        Ok(Household {
+            house: self.house,
+            zone,
+            clock,
+            home: home.clone(),
+            tariffs,
+            solar: self.solar,
+            ledger: Ledger::at(home.history()),
+        })
     }
 
     /// Touches no device. An API that cannot be opened fails by itself, and the other targets go on.
     pub fn open(&self, home: &Home, clock: Arc<dyn Clock>) -> Result<Targets, SettingsError> {
         let broker = self.mqtt.clone().map(|broker| broker.in_home(home));
-        let chargers = self.chargers.iter().map(|(name, address)| Viaris::charger(name, address, broker.clone(), clock.clone())).collect();
+        let chargers = self
+            .chargers
+            .iter()
+            .map(|(name, address)| Viaris::charger(name, address, broker.clone(), clock.clone()))
+            .collect();
         let fleet = Arc::new(Fleet::new(chargers, self.household(home, clock)?, broker, CHARGER_ADVICE));
-        let (mut providers, mut unopened, mut in_use) = (vec![fleet.clone() as Arc<dyn Provider>], Vec::new(), Vec::new());
+        let (mut providers, mut unopened, mut in_use) =
+            (vec![fleet.clone() as Arc<dyn Provider>], Vec::new(), Vec::new());
         for api in self.apis(home)? {
             match api {
                 Ok(api) => {
@@ -122,13 +171,16 @@ impl Config {
 
     fn apis(&self, home: &Home) -> Result<Vec<Result<Api, Unopened>>, SettingsError> {
         let appliance = self.site(home).settings(&[]).transpose();
-        let mut apis = Vec::from_iter(appliance.map(|settings| (vcfa::NAME, settings.and_then(|settings| settings.open(home)))));
+        let mut apis =
+            Vec::from_iter(appliance.map(|settings| (vcfa::NAME, settings.and_then(|settings| settings.open(home)))));
         for (name, api) in &self.apis {
             let in_table = |error| SettingsError::from(format!("config.toml: [apis.{}]: {error}", quote(name)));
             PlainConfig::check_name(name, &TAKEN_NAMES).map_err(in_table)?;
             apis.push((name, api.open(name, home).map_err(in_table)));
         }
-        if let Some((name, _)) = apis.iter().find(|(name, _)| self.chargers.keys().any(|charger| same_name(charger.as_str(), name))) {
+        if let Some((name, _)) =
+            apis.iter().find(|(name, _)| self.chargers.keys().any(|charger| same_name(charger.as_str(), name)))
+        {
             return Err(format!("a charger and an API are both called {name}; give each its own name").into());
         }
         Ok(apis.into_iter().map(|(name, api)| api.map_err(|error| Unopened::new(name, error))).collect())
@@ -190,7 +242,11 @@ impl TargetFlags {
 
     pub fn run(&self, config: &Config, home: &Home) -> CommandResult {
         let apis = config.every_api(home)?;
-        if self.list_tools { vcfa::list_tools(&apis, self.org_type) } else { vcfa::list_services(&config.site(home), &apis, self.org_type) }
+        if self.list_tools {
+            vcfa::list_tools(&apis, self.org_type)
+        } else {
+            vcfa::list_services(&config.site(home), &apis, self.org_type)
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! A log as an auditor has it: the database, a copy of it, or an export. It is only ever read.
 
+#![expect(clippy::disallowed_methods, reason = "an archive opens its log only to read it")]
+
 use std::{
     borrow::Cow,
     cell::OnceCell,

@@ -4,7 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{base::calendar::Timestamp, model::{Args, Call, Caller, ChangeId, Channel, DeviceId, Plan, Reason, Request, Sighting, Status, Verdict}, policy::{Case, Debit, Source, Usage}};
+use crate::{
+    base::calendar::Timestamp,
+    model::{Args, Call, Caller, ChangeId, Channel, DeviceId, Plan, Reason, Request, Sighting, Status, Verdict},
+    policy::{Case, Debit, Source, Usage},
+};
 
 /// One row of `events`.
 #[derive(Clone, Debug, Serialize)]
@@ -409,4 +413,3 @@ pub struct Count {
 pub fn chain_hash(previous: &[u8], body: &[u8]) -> String {
     hex::encode(Sha256::new().chain_update(previous).chain_update("\n").chain_update(body).finalize())
 }
-

@@ -3,7 +3,10 @@
 use rusqlite::params;
 
 use super::{Count, Counted, LogError, Tx, View};
-use crate::{base::calendar::{Span, Timestamp}, model::{ChangeId, DeviceId, Status}};
+use crate::{
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, DeviceId, Status},
+};
 
 /// A large attempt uses up as much of the hour's allowance as several small ones.
 const BYTES_PER_WEIGHT: usize = 8 * 1024;

@@ -70,7 +70,9 @@ impl Event {
                 confirmed.client.shown(),
                 ruled(&confirmed.ruling)
             ),
-            Self::Halted(halted) => format!("Stopped before the next step.{}", why(std::slice::from_ref(&halted.reason))),
+            Self::Halted(halted) => {
+                format!("Stopped before the next step.{}", why(std::slice::from_ref(&halted.reason)))
+            }
             Self::Void(void) => format!("Void.{}", why(&void.reasons)),
             Self::Intent(intent) => {
                 let body = intent.request.body.as_ref().map(|body| format!(" {body}")).unwrap_or_default();

@@ -4,7 +4,11 @@ use rusqlite::params;
 use serde_json::Value;
 
 use super::{Delivery, Entry, Event, LogError, View};
-use crate::{base::calendar::Timestamp, model::{DeviceId, Status}, policy::Source};
+use crate::{
+    base::calendar::Timestamp,
+    model::{DeviceId, Status},
+    policy::Source,
+};
 
 /// What `marks` points at the latest event of.
 pub enum Subject<'a> {
@@ -56,8 +60,14 @@ impl Event {
     /// Each guarded setting that it saw, with its value: once under the target's name, and once under the device.
     pub(super) fn settings(&self) -> Vec<(String, &str, &Value)> {
         let seen: Vec<(&String, &Option<DeviceId>, &String, &Value)> = match self {
-            Self::Outcome(outcome) => outcome.settings.iter().map(|seen| (&seen.target, &seen.device, &seen.setting, &seen.value)).collect(),
-            Self::Baseline(baseline) => baseline.settings.iter().map(|(setting, value)| (&baseline.target, &baseline.device, setting, value)).collect(),
+            Self::Outcome(outcome) => {
+                outcome.settings.iter().map(|seen| (&seen.target, &seen.device, &seen.setting, &seen.value)).collect()
+            }
+            Self::Baseline(baseline) => baseline
+                .settings
+                .iter()
+                .map(|(setting, value)| (&baseline.target, &baseline.device, setting, value))
+                .collect(),
             Self::OutsideChange(change) => vec![(&change.target, &change.device, &change.setting, &change.to)],
             _ => Vec::new(),
         };

@@ -5,8 +5,16 @@ use std::collections::BTreeMap;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params, types::FromSql};
 use serde_json::Value;
 
-use super::{Entry, Event, LogError, Story, event::FLOODS, project::{Subject, device_key}};
-use crate::{base::calendar::{Span, Timestamp}, model::{ChangeId, DeviceId, Receipt, Sighting}, policy::{Source, Spend}};
+use super::{
+    Entry, Event, LogError, Story,
+    event::FLOODS,
+    project::{Subject, device_key},
+};
+use crate::{
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, DeviceId, Receipt, Sighting},
+    policy::{Source, Spend},
+};
 
 /// Time services step a clock by this much without anything being wrong.
 const CLOCK_TOLERANCE: Span = Span::seconds(10);
@@ -207,7 +215,8 @@ impl<'a> View<'a> {
     /// What was charged to a device after `since`.
     pub fn spends(&self, device: &DeviceId, since: Timestamp) -> Result<Vec<Spend>, LogError> {
         let sql = "SELECT at, change, charge FROM spends WHERE device = ? AND at > ?";
-        let rows: Vec<(Timestamp, i64, String)> = self.rows(sql, params![device.as_str(), since], |row| row.try_into())?;
+        let rows: Vec<(Timestamp, i64, String)> =
+            self.rows(sql, params![device.as_str(), since], |row| row.try_into())?;
         // What was spent under a clock set to the future counts from when the owner put it right.
         let accepted = self.latest(Subject::ClockAccepted)?;
         let spend = |(at, change, debit): (Timestamp, i64, String)| {
@@ -236,7 +245,8 @@ impl<'a> View<'a> {
     /// The last value logged for what a sighting is of, under any of the device's names.
     pub fn last_seen(&self, sighting: &Sighting) -> Result<Option<(Value, Timestamp)>, LogError> {
         let by_name = self.setting(&sighting.target, &sighting.setting)?;
-        let by_device = sighting.device.as_ref().map(|device| self.setting(&device_key(device), &sighting.setting)).transpose()?;
+        let by_device =
+            sighting.device.as_ref().map(|device| self.setting(&device_key(device), &sighting.setting)).transpose()?;
         Ok(by_name.into_iter().chain(by_device.flatten()).max_by_key(|(_, at)| *at))
     }
 

@@ -1,12 +1,25 @@
 //! Reading the log, and appending to it durably.
 
-use std::{ops::Deref, path::{Path, PathBuf}, sync::Arc, time::Duration};
+use std::{
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 
-use super::{Entry, Event, LogError, Story, View, chain_hash, file::{FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing, require_no_stray_tail}, project, stand_in::has_tail};
-use crate::{base::calendar::{Clock, Timestamp}, model::Receipt};
+use super::{
+    Entry, Event, LogError, Story, View, chain_hash,
+    file::{FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing, require_no_stray_tail},
+    project,
+    stand_in::has_tail,
+};
+use crate::{
+    base::calendar::{Clock, Timestamp},
+    model::Receipt,
+};
 
 const MAX_EVENT_BYTES: usize = 1024 * 1024;
 /// Opens nothing until it is used, and creates nothing until it is written.

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Approved, Attempt, Entry, Event, Intent, Outcome};
-use crate::{base::calendar::{Span, Timestamp}, model::{ChangeId, Decision, Plan, Reason, Receipt, Status}};
+use crate::{
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, Decision, Plan, Reason, Receipt, Status},
+};
 
 #[derive(Clone, Debug)]
 pub struct Story {

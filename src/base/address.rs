@@ -1,6 +1,10 @@
 //! The one reader of hosts and addresses, whether they name a charger, a broker, an API or this service.
 
-use std::{fmt, net::{IpAddr, Ipv6Addr}, num::NonZeroU16};
+use std::{
+    fmt,
+    net::{IpAddr, Ipv6Addr},
+    num::NonZeroU16,
+};
 
 use http::Uri;
 

@@ -1,6 +1,9 @@
 //! Settings from environment variables.
 
-use super::{error::{InputError, SettingsError}, text::quote};
+use super::{
+    error::{InputError, SettingsError},
+    text::quote,
+};
 
 /// An environment variable. Client settings often hold empty ones, which count as unset.
 pub fn variable(name: &str) -> Result<Option<String>, SettingsError> {
@@ -23,4 +26,3 @@ pub fn parse_switch(text: &str) -> Result<bool, InputError> {
         _ => Err(format!("is {}; write true or false", quote(text)).into()),
     }
 }
-

@@ -1,6 +1,11 @@
 //! The one folder that holds settings, policy and log, private to its user.
 
-use std::{fs::{File, OpenOptions, TryLockError, self}, io::{Write, self}, path::{Path, PathBuf}, time::Duration};
+use std::{
+    fs::{self, File, OpenOptions, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::{calendar::Deadline, error::SettingsError};
 
@@ -18,14 +23,20 @@ impl Home {
 
     /// The folder that `INTERLOCK_HOME` names, or else the usual one.
     pub fn of_environment() -> Result<Self, SettingsError> {
-        let named = std::env::var_os(VARIABLE).filter(|folder| !folder.is_empty()).map(|folder| expanded(folder.as_ref()));
-        let folder = named.or_else(usual).ok_or("there is no home directory; set INTERLOCK_HOME to a folder for Interlock")?;
+        let named =
+            std::env::var_os(VARIABLE).filter(|folder| !folder.is_empty()).map(|folder| expanded(folder.as_ref()));
+        let folder =
+            named.or_else(usual).ok_or("there is no home directory; set INTERLOCK_HOME to a folder for Interlock")?;
         Ok(Self::at(&folder).map_err(|error| format!("{}: {error}", folder.display()))?)
     }
 
     /// What a client's settings need in order to find this folder, if it is not the usual one.
     pub fn variable(&self) -> Option<(String, serde_json::Value)> {
-        if usual().as_deref() == Some(self.folder()) { None } else { Some((VARIABLE.into(), self.folder().display().to_string().into())) }
+        if usual().as_deref() == Some(self.folder()) {
+            None
+        } else {
+            Some((VARIABLE.into(), self.folder().display().to_string().into()))
+        }
     }
 
     pub fn folder(&self) -> &Path {

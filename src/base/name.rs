@@ -35,4 +35,3 @@ impl FromStr for Name {
 }
 
 crate::base::calendar::serde_as_text!(Name);
-

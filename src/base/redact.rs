@@ -103,9 +103,9 @@ fn replace_assignments(text: &str, replace: &mut Replace) -> String {
     for (number, line) in lines.iter().enumerate() {
         block = block.filter(|depth| line.trim().is_empty() || indent(line) > *depth);
         let (key, rest) = line.split_once(':').unwrap_or_default();
-        let mut hide = |secret: &str, within: &str| match within.rsplit_once(secret).filter(|_| is_literal(secret)) {
-            Some((lead, rest)) => format!("{lead}{}{rest}", replace(secret.into())),
-            None => within.to_owned(),
+        let mut hide = |secret: &str, within: &str| match within.rsplit_once(secret) {
+            Some((lead, rest)) if is_literal(secret) => format!("{lead}{}{rest}", replace(secret.into())),
+            _ => within.to_owned(),
         };
         // An input's `default` is as secret as the input's name, or its `encrypted: true`, says.
         let is_secret_input = || {
@@ -243,4 +243,3 @@ pub fn scrub<'a>(body: &mut Vec<u8>, secrets: impl IntoIterator<Item = &'a str>)
         }
     }
 }
-

@@ -68,7 +68,9 @@ pub fn matches<P: Copy>(pattern: &str, parts: impl Iterator<Item = P>, fits: imp
     let wanted = || segments(pattern).take(MAX_SEGMENTS).enumerate();
     // Bit n is set while the first n segments can account for all the parts so far. Keeping every
     // possibility at once means that no pattern can make the matcher try an exponential number of them.
-    let live = |states: u64| wanted().take(64 - states.leading_zeros() as usize).filter(move |(index, _)| states >> index & 1 == 1);
+    let live = |states: u64| {
+        wanted().take(64 - states.leading_zeros() as usize).filter(move |(index, _)| states >> index & 1 == 1)
+    };
     let has_runs = pattern.contains("**");
     let with_empty_runs = |mut states: u64| {
         if has_runs {

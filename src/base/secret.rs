@@ -44,4 +44,3 @@ pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
 pub fn fingerprint(identity: &str) -> String {
     sha256_hex(identity).chars().take(16).collect()
 }
-

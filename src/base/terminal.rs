@@ -1,11 +1,19 @@
 //! Talking to a person. What is said here is escaped, so outside text stays text.
 
-use std::{fmt::Display, io::{IsTerminal, Write, self}, sync::OnceLock};
+use std::{
+    fmt::Display,
+    io::{self, IsTerminal, Write},
+    sync::OnceLock,
+};
 
 use indicatif::{ProgressBar, ProgressFinish};
 use secrecy::SecretString;
 
-use super::{error::{InputError, SettingsError, TargetError}, signals::block_until_told_to_stop, text::for_terminal};
+use super::{
+    error::{InputError, SettingsError, TargetError},
+    signals::block_until_told_to_stop,
+    text::for_terminal,
+};
 
 /// Why a command did not succeed.
 #[derive(Debug)]
@@ -91,21 +99,28 @@ pub fn is_interactive() -> bool {
 }
 
 /// Asks until the answer parses. An empty answer is `default`, where there is one.
-pub fn ask<T>(question: &str, default: Option<&str>, parse: impl Fn(&str) -> Result<T, InputError>) -> Result<T, Failure> {
+pub fn ask<T>(
+    question: &str,
+    default: Option<&str>,
+    parse: impl Fn(&str) -> Result<T, InputError>,
+) -> Result<T, Failure> {
     let mut input = dialoguer::Input::<String>::new().with_prompt(for_terminal(question)).allow_empty(true);
     if let Some(default) = default {
         input = input.default(default.into());
     }
-    let typed = input.validate_with(|typed: &String| parse(typed.trim()).map(drop)).interact().map_err(io::Error::from)?;
+    let typed =
+        input.validate_with(|typed: &String| parse(typed.trim()).map(drop)).interact().map_err(io::Error::from)?;
     Ok(parse(typed.trim())?)
 }
 
 pub fn agree(question: &str, default: bool) -> Result<bool, Failure> {
-    ask(&format!("{question} ({})", if default { "Y/n" } else { "y/N" }), None, |typed| match typed.to_lowercase().as_str() {
-        "" => Ok(default),
-        "y" | "yes" => Ok(true),
-        "n" | "no" => Ok(false),
-        _ => Err("answer y or n".into()),
+    ask(&format!("{question} ({})", if default { "Y/n" } else { "y/N" }), None, |typed| {
+        match typed.to_lowercase().as_str() {
+            "" => Ok(default),
+            "y" | "yes" => Ok(true),
+            "n" | "no" => Ok(false),
+            _ => Err("answer y or n".into()),
+        }
     })
 }
 

@@ -1,10 +1,19 @@
 //! Reading the owner's TOML files, with errors that point at a line.
 
-use std::{fmt, fs::File, io::{Read, self}, ops::Range, path::Path};
+use std::{
+    fmt,
+    fs::File,
+    io::{self, Read},
+    ops::Range,
+    path::Path,
+};
 
 use serde::de::DeserializeOwned;
 
-use super::{error::SettingsError, text::{clean, suggestion}};
+use super::{
+    error::SettingsError,
+    text::{clean, suggestion},
+};
 
 const MAX_BYTES: u64 = 256 * 1024;
 
@@ -22,8 +31,8 @@ impl Finding {
 
     /// Serde repeats a value of the wrong type, and in the settings that can be an address or a secret.
     pub fn without_values(mut self) -> Self {
-        if let Some((_, expected)) =
-            self.message.rsplit_once(", expected ").filter(|_| self.message.starts_with("invalid "))
+        if self.message.starts_with("invalid ")
+            && let Some((_, expected)) = self.message.rsplit_once(", expected ")
         {
             self.message = format!("this has the wrong type or value; expected {expected}");
         }

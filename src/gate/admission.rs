@@ -4,8 +4,19 @@ use std::{ops::ControlFlow, time::Duration};
 
 use serde_json::json;
 
-use super::{CONFIRM, CallKind, GateCall, Planned, Refusal, Reply, call::Purpose, judgement::Judgement, permit::{Clearance, Decided}, sightings, stops};
-use crate::{audit::{AskedAgain, Attempt, Confirmed, LogError, Ruling, Story, TokenKind, Tx, Unsent, Void}, base::{calendar::Span, secret}, model::{Call, ChangeId, Channel, Decision, Notice, Reason, Rule, Status, Topic}, policy::{Mode, Policy}};
+use super::{
+    CONFIRM, CallKind, GateCall, Planned, Refusal, Reply,
+    call::Purpose,
+    judgement::Judgement,
+    permit::{Clearance, Decided},
+    sightings, stops,
+};
+use crate::{
+    audit::{AskedAgain, Attempt, Confirmed, LogError, Ruling, Story, TokenKind, Tx, Unsent, Void},
+    base::{calendar::Span, secret},
+    model::{Call, ChangeId, Channel, Decision, Notice, Reason, Rule, Status, Topic},
+    policy::{Mode, Policy},
+};
 
 const MAX_WAITING: usize = 20;
 const MAX_WAITING_FOR_A_PERSON: usize = 5;
@@ -93,7 +104,10 @@ impl<'a, 'log> Admission<'a, 'log> {
         let judgement = Judgement::reach(&self.call.context, self.tx, planned, story.is_owners())?;
         let ruling = judgement.ruling().clone();
         let Some(clearance) = Clearance::of(&judgement, &story) else {
-            let stricter = Reason::new(Rule::Stricter, "The verdict is stricter than it was at the preview, so the change is void.");
+            let stricter = Reason::new(
+                Rule::Stricter,
+                "The verdict is stricter than it was at the preview, so the change is void.",
+            );
             let reasons = ruling.verdict.reasons.iter().cloned().chain([stricter]).collect();
             return self.void(&mut story, reasons, Some(ruling)).map(stop);
         };
@@ -104,14 +118,18 @@ impl<'a, 'log> Admission<'a, 'log> {
 
     fn clear(&self, story: Story, judgement: &Judgement) -> Admitted {
         let clearance = Clearance::of(judgement, &story);
-        let clearance = clearance.ok_or_else(|| LogError::Damaged(format!("change {} does not match its verdict", story.id())))?;
+        let clearance =
+            clearance.ok_or_else(|| LogError::Damaged(format!("change {} does not match its verdict", story.id())))?;
         Ok(ControlFlow::Continue((Box::new(story), clearance)))
     }
 
     /// `None` unless a plan from remembered settings needs exactly a token.
     pub(super) fn offer_token(&mut self, call: &Call, planned: &Planned) -> Result<Option<Reply>, LogError> {
         // The log knows of each change that any process has made or seen since the settings were read.
-        if planned.plan.steps.is_empty() || self.is_in_dry_run_mode() || !sightings::are_all_known(self.tx, &planned.sightings)? {
+        if planned.plan.steps.is_empty()
+            || self.is_in_dry_run_mode()
+            || !sightings::are_all_known(self.tx, &planned.sightings)?
+        {
             return Ok(None);
         }
         let judgement = Judgement::reach(&self.call.context, self.tx, planned, false)?;
@@ -125,7 +143,8 @@ impl<'a, 'log> Admission<'a, 'log> {
     fn attempt(&self, call: &Call, judgement: &Judgement, status: Status) -> Result<Attempt, LogError> {
         let (caller, plan, ruling) = (&self.call.caller, &judgement.planned().plan, judgement.ruling());
         let proven_client = if caller.claimed { None } else { Some(&caller.name) };
-        let mut identity = json!([call.tool, plan.target, plan.basis, plan.steps, proven_client, ruling.case.stops.as_owner]);
+        let mut identity =
+            json!([call.tool, plan.target, plan.basis, plan.steps, proven_client, ruling.case.stops.as_owner]);
         identity.sort_all_objects();
         Ok(Attempt {
             target: Some(plan.target.clone()),
@@ -139,12 +158,16 @@ impl<'a, 'log> Admission<'a, 'log> {
     /// A write that does more each time is taken for a retry if the same was sent a moment ago.
     fn answer_retry(&mut self, attempt: &Attempt, within: Option<Span>) -> Result<Option<Reply>, LogError> {
         let first = match (within, &attempt.fingerprint) {
-            (Some(within), Some(fingerprint)) if attempt.status != Status::DryRun => self.tx.sent_duplicate(fingerprint, self.tx.now() - within)?,
+            (Some(within), Some(fingerprint)) if attempt.status != Status::DryRun => {
+                self.tx.sent_duplicate(fingerprint, self.tx.now() - within)?
+            }
             _ => None,
         };
         let Some(first) = first else { return Ok(None) };
         let mut reply = self.asked_again(&self.tx.known_story(first)?, &attempt.tool, None)?;
-        reply.warnings.push(format!("This repeats change {first}, so nothing more was sent. To do it a second time, add `again: true`."));
+        reply.warnings.push(format!(
+            "This repeats change {first}, so nothing more was sent. To do it a second time, add `again: true`."
+        ));
         Ok(Some(reply))
     }
 
@@ -164,7 +187,10 @@ impl<'a, 'log> Admission<'a, 'log> {
 
     fn require_time_to_send(&self) -> Result<(), Refusal> {
         if self.call.context.deadline().left() < TIME_TO_SEND {
-            return Err(Refusal::busy(Rule::Deadline, "The target is answering too slowly to make the change and check it in time."));
+            return Err(Refusal::busy(
+                Rule::Deadline,
+                "The target is answering too slowly to make the change and check it in time.",
+            ));
         }
         Ok(())
     }
@@ -177,7 +203,8 @@ impl<'a, 'log> Admission<'a, 'log> {
         if !as_owner && let Some(refusal) = self.crowding(&attempt)? {
             return self.turn_away(attempt, refusal);
         }
-        let lives = self.call.context.policies().map(if for_person { Policy::approval_life } else { Policy::token_life });
+        let lives =
+            self.call.context.policies().map(if for_person { Policy::approval_life } else { Policy::token_life });
         attempt.expires_at = lives.min().map(|life| self.tx.now() + life);
         let story = self.begin_story(attempt)?;
         if for_person && !as_owner && self.call.is_open(Channel::Phone) {
@@ -192,7 +219,8 @@ impl<'a, 'log> Admission<'a, 'log> {
         let Some(earlier) = self.tx.waiting_duplicate(fingerprint, self.tx.now())? else { return Ok(None) };
         let mut earlier = self.tx.known_story(earlier)?;
         if (attempt.status == Status::NeedsApproval) != (earlier.decision() == Decision::Person) {
-            let replaced = Reason::new(Rule::Replaced, "It was asked for again, and now needs another kind of confirmation.");
+            let replaced =
+                Reason::new(Rule::Replaced, "It was asked for again, and now needs another kind of confirmation.");
             self.void(&mut earlier, vec![replaced], None)?;
             return Ok(None);
         }
@@ -215,7 +243,9 @@ impl<'a, 'log> Admission<'a, 'log> {
         let message = if waiting.len() >= MAX_WAITING {
             format!("{MAX_WAITING} changes are waiting already. Confirm them, or let them expire.")
         } else if for_person && waiting_for_a_person >= MAX_WAITING_FOR_A_PERSON {
-            format!("{MAX_WAITING_FOR_A_PERSON} changes are waiting for a person already. The owner can approve or reject them.")
+            format!(
+                "{MAX_WAITING_FOR_A_PERSON} changes are waiting for a person already. The owner can approve or reject them."
+            )
         } else if !self.tx.make_room(kind, serde_json::to_string(attempt)?.len(), Some(attempt.change_id))? {
             "Too many changes were asked for in the last hour and never confirmed.".into()
         } else {
@@ -272,14 +302,25 @@ impl<'a, 'log> Admission<'a, 'log> {
     }
 
     /// Answers a call about a change with where it stands, or with `refusal`, and leaves it as it is.
-    pub(super) fn asked_again(&mut self, story: &Story, tool: &str, refusal: Option<Refusal>) -> Result<Reply, LogError> {
+    pub(super) fn asked_again(
+        &mut self,
+        story: &Story,
+        tool: &str,
+        refusal: Option<Refusal>,
+    ) -> Result<Reply, LogError> {
         let mut reply = match refusal.clone() {
             Some(refusal) => Reply { change_id: Some(story.id()), ..refusal.into() },
             None => self.call.reply(story),
         };
         if self.tx.make_room(Unsent::Finished, 0, None)? {
             let (client, reason) = (self.call.caller.clone(), refusal.map(|refusal| refusal.reason));
-            self.tx.append(AskedAgain { change_id: story.id(), client, tool: tool.into(), status: reply.status, reason })?;
+            self.tx.append(AskedAgain {
+                change_id: story.id(),
+                client,
+                tool: tool.into(),
+                status: reply.status,
+                reason,
+            })?;
             reply.receipt = Some(self.tx.receipt().clone());
         } else {
             self.tx.count_instead(tool, reply.status)?;
@@ -287,13 +328,20 @@ impl<'a, 'log> Admission<'a, 'log> {
         Ok(reply)
     }
 
-    pub(super) fn void(&mut self, story: &mut Story, reasons: Vec<Reason>, ruling: Option<Ruling>) -> Result<Reply, LogError> {
+    pub(super) fn void(
+        &mut self,
+        story: &mut Story,
+        reasons: Vec<Reason>,
+        ruling: Option<Ruling>,
+    ) -> Result<Reply, LogError> {
         self.tx.extend(story, Void { change_id: story.id(), reasons, ruling })?;
         Ok(self.call.reply(story))
     }
 }
 
 pub(super) fn moved(detail: &str) -> Reason {
-    let message = format!("A setting that this change depends on has moved since the preview, so it is void. Ask for it again. {detail}");
+    let message = format!(
+        "A setting that this change depends on has moved since the preview, so it is void. Ask for it again. {detail}"
+    );
     Reason::new(Rule::Moved, message.trim_end())
 }

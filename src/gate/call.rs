@@ -4,8 +4,15 @@ use std::{cell::RefCell, ops::ControlFlow, time::Duration};
 
 use serde_json::Value;
 
-use super::{Context, Permit, PlanError, Planned, Refusal, Reply, Target, admission::Admission, sending::Sending, settlement::Settlement};
-use crate::{audit::{Log, LogError, Story}, base::{home::FileLock, redact}, model::{Call, Caller, ChangeId, Channel, Notice, Rule, Status, members}};
+use super::{
+    Context, Permit, PlanError, Planned, Refusal, Reply, Target, admission::Admission, sending::Sending,
+    settlement::Settlement,
+};
+use crate::{
+    audit::{Log, LogError, Story},
+    base::{home::FileLock, redact},
+    model::{Call, Caller, ChangeId, Channel, Notice, Rule, Status, members},
+};
 
 /// What the log calls a tool that does not exist, since an agent can make up names without end.
 pub const UNKNOWN_TOOL: &str = "(unknown tool)";

@@ -4,7 +4,11 @@
 //! the answer to a question that the gate itself asked.
 
 use super::{GateCall, Refusal, Reply, Target, admission::Admission, approval::Approver, call::Purpose, reply::expiry};
-use crate::{audit::{Approved, LogError, Story, TokenKind, Tx, WrongCode}, base::secret, model::{Args, Call, ChangeId, Channel, Reason, Rule, Status}};
+use crate::{
+    audit::{Approved, LogError, Story, TokenKind, Tx, WrongCode},
+    base::secret,
+    model::{Args, Call, ChangeId, Channel, Reason, Rule, Status},
+};
 
 pub const CONFIRM: &str = "confirm_change";
 const MAX_WRONG_CODES: u32 = 3;
@@ -39,10 +43,15 @@ impl From<PassphraseChannel> for Channel {
 impl GateCall<'_> {
     /// The change that a token stands for, or the answer to a token that stands for none.
     pub fn redeem(&self, token: &str) -> Result<Story, Box<Reply>> {
-        let found = self.log().read(|view| view.change_for(TokenKind::Confirm, token.trim())?.map(|id| view.known_story(id)).transpose());
+        let found = self
+            .log()
+            .read(|view| view.change_for(TokenKind::Confirm, token.trim())?.map(|id| view.known_story(id)).transpose());
         let refusal = match found.map(Option::flatten) {
             Ok(Some(story)) if self.caller.may_see_changes_of(&story.attempt.client) => return Ok(story),
-            Ok(_) => Refusal::denied(Rule::Token, "No change has this token. Ask for the change again, and use the token of its preview."),
+            Ok(_) => Refusal::denied(
+                Rule::Token,
+                "No change has this token. Ask for the change again, and use the token of its preview.",
+            ),
             Err(error) => error.into(),
         };
         Err(Box::new(self.refuse(&Call::new(CONFIRM, Args::new()), refusal)))
@@ -51,7 +60,8 @@ impl GateCall<'_> {
     /// `target` is `None` if this process does not have the change's target.
     pub fn confirm(&self, target: Option<&dyn Target>, story: Story, given: &Confirmation) -> Reply {
         if !given.summary.split_whitespace().eq(story.attempt.summary().split_whitespace()) {
-            let message = "`summary` must repeat the preview's summary exactly, so that the user sees what they are allowing.";
+            let message =
+                "`summary` must repeat the preview's summary exactly, so that the user sees what they are allowing.";
             return self.leave_as_it_is(&story, Some(Refusal::invalid(message)));
         }
         match given.code {
@@ -74,9 +84,10 @@ impl GateCall<'_> {
                 .pass(target, &story.attempt.call(), Purpose::Confirming(story.id()))
                 .unwrap_or_else(|refusal| self.record_failed_confirmation(story.id(), refusal)),
             Some(target) => self.leave_as_it_is(&self.look_again(target, story), None),
-            None if is_ready => {
-                self.leave_as_it_is(&story, Some(Refusal::busy(Rule::Elsewhere, "This process does not have the change's target.")))
-            }
+            None if is_ready => self.leave_as_it_is(
+                &story,
+                Some(Refusal::busy(Rule::Elsewhere, "This process does not have the change's target.")),
+            ),
             None => self.leave_as_it_is(&story, None),
         }
     }
@@ -147,9 +158,16 @@ impl GateCall<'_> {
     }
 
     /// Every channel ends here.
-    fn record_approval(&self, tx: &mut Tx, id: ChangeId, by: &str, channel: Channel) -> Result<Result<Story, Refusal>, LogError> {
+    fn record_approval(
+        &self,
+        tx: &mut Tx,
+        id: ChangeId,
+        by: &str,
+        channel: Channel,
+    ) -> Result<Result<Story, Refusal>, LogError> {
         let mut story = tx.known_story(id)?;
-        let is_allowed = if story.is_owners() { channel == Channel::Terminal } else { self.context.approves_via(channel) };
+        let is_allowed =
+            if story.is_owners() { channel == Channel::Terminal } else { self.context.approves_via(channel) };
         let refusal = if let Err(refusal) = self.context.require_sound_policies() {
             refusal
         } else if story.has_expired(tx.now()) {
@@ -171,7 +189,9 @@ impl GateCall<'_> {
             return Ok(Ok(story));
         }
         let refusal = if !tx.has_secret(TokenKind::Code, id)? {
-            Refusal::invalid("No code was sent for this change. Leave `code` out, and wait for the owner to approve it.")
+            Refusal::invalid(
+                "No code was sent for this change. Leave `code` out, and wait for the owner to approve it.",
+            )
         } else if tx.change_for(TokenKind::Code, &secret::canonical_code(code))? == Some(id) {
             match self.record_approval(tx, id, "phone", Channel::Phone)? {
                 Ok(approved) => return Ok(Ok(approved)),
@@ -191,7 +211,10 @@ impl GateCall<'_> {
             let reason = Reason::new(Rule::Code, "Three wrong codes were given, so the change is void.");
             return Admission::new(self, tx).void(&mut story, vec![reason], None);
         }
-        let refusal = Refusal::denied(Rule::Code, format!("That is not this change's code. Tries left before it is void: {left}."));
+        let refusal = Refusal::denied(
+            Rule::Code,
+            format!("That is not this change's code. Tries left before it is void: {left}."),
+        );
         Ok(Reply { change_id: Some(id), receipt: Some(story.receipt), ..refusal.into() })
     }
 }

@@ -1,7 +1,12 @@
 //! What a target may know while it reads or plans: the time that is left, the policies and the log. It can write nothing.
 
 use super::{Gate, Refusal, policies::InForce};
-use crate::{audit::{LogError, View}, base::calendar::{Deadline, Timestamp}, model::{Channel, Operation, Reason, Rule}, policy::{Mode, Policy, Stops}};
+use crate::{
+    audit::{LogError, View},
+    base::calendar::{Deadline, Timestamp},
+    model::{Channel, Operation, Reason, Rule},
+    policy::{Mode, Policy, Stops},
+};
 
 pub struct Context<'a> {
     pub(super) gate: &'a Gate,
@@ -44,14 +49,20 @@ impl<'a> Context<'a> {
 
     /// The strictest of the policies' modes.
     pub fn mode(&self) -> Mode {
-        if self.is_started_read_only() { Mode::ReadOnly } else { self.policies().map(Policy::mode).max().unwrap_or(Mode::ReadOnly) }
+        if self.is_started_read_only() {
+            Mode::ReadOnly
+        } else {
+            self.policies().map(Policy::mode).max().unwrap_or(Mode::ReadOnly)
+        }
     }
 
     pub fn require_sound_policies(&self) -> Result<(), Refusal> {
         match self.policies.iter().find_map(|in_force| in_force.broken.as_ref()) {
             Some(error) => Err(Refusal::denied(
                 Rule::Policy,
-                format!("The policy is broken, so every write is denied until the owner fixes it (`interlock policy check`): {error}"),
+                format!(
+                    "The policy is broken, so every write is denied until the owner fixes it (`interlock policy check`): {error}"
+                ),
             )),
             None => Ok(()),
         }

@@ -3,7 +3,12 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Context, Planned, policies::InForce};
-use crate::{audit::{Consulted, LogError, PolicyInForce, Ruling, Tx, View}, base::calendar::Timestamp, model::{Decision, Verdict}, policy::{Case, Check, JUDGE_VERSION, Meter, Mode, Policy, Stops, Usage}};
+use crate::{
+    audit::{Consulted, LogError, PolicyInForce, Ruling, Tx, View},
+    base::calendar::Timestamp,
+    model::{Decision, Verdict},
+    policy::{Case, Check, JUDGE_VERSION, Meter, Mode, Policy, Stops, Usage},
+};
 
 /// Proof that the policies have judged this plan, inside the transaction that is still open (invariant 2).
 pub(super) struct Judgement<'a> {
@@ -13,7 +18,12 @@ pub(super) struct Judgement<'a> {
 
 impl<'a> Judgement<'a> {
     /// Also records each policy that the log has not seen in force.
-    pub(super) fn reach(context: &Context, tx: &mut Tx, planned: &'a Planned, as_owner: bool) -> Result<Self, LogError> {
+    pub(super) fn reach(
+        context: &Context,
+        tx: &mut Tx,
+        planned: &'a Planned,
+        as_owner: bool,
+    ) -> Result<Self, LogError> {
         let mut case = case_in(context, tx, planned, tx.now())?;
         case.stops.as_owner = as_owner;
         let (mut policies, mut verdicts) = (Vec::new(), Vec::new());
@@ -27,7 +37,10 @@ impl<'a> Judgement<'a> {
             verdicts.push(policy.judge(&case, &usage));
             policies.push(Consulted { hash, source: source.clone(), usage });
         }
-        let verdict = verdicts.into_iter().reduce(Verdict::and).unwrap_or(Verdict { decision: Decision::Deny, reasons: Vec::new() });
+        let verdict = verdicts
+            .into_iter()
+            .reduce(Verdict::and)
+            .unwrap_or(Verdict { decision: Decision::Deny, reasons: Vec::new() });
         Ok(Self { planned, ruling: Ruling { judge: JUDGE_VERSION, case, policies, verdict } })
     }
 
@@ -64,7 +77,11 @@ impl Context<'_> {
                 Some(logged) => logged,
                 None => (Usage::default(), case(self, planned, self.stops()?, now)),
             };
-            Ok(Explanation { checks: policy.explain(&case, &usage), decision: policy.judge(&case, &usage).decision, mode: policy.mode() })
+            Ok(Explanation {
+                checks: policy.explain(&case, &usage),
+                decision: policy.judge(&case, &usage).decision,
+                mode: policy.mode(),
+            })
         };
         self.in_force().iter().map(explain).collect()
     }

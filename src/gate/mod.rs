@@ -28,7 +28,14 @@ pub use target::{Look, PlanError, Planned, Seen, Sent, SentAt, Target};
 
 use std::sync::Arc;
 
-use crate::{audit::{Log, LogError, View}, base::{calendar::{Clock, Deadline, Timestamp, Zone}, home::Home}, model::Caller};
+use crate::{
+    audit::{Log, LogError, View},
+    base::{
+        calendar::{Clock, Deadline, Timestamp, Zone},
+        home::Home,
+    },
+    model::Caller,
+};
 use approval::Passphrases;
 use policies::InForce;
 

@@ -7,7 +7,12 @@
 use std::ops::ControlFlow;
 
 use super::judgement::Judgement;
-use crate::{audit::{Intent, Log, LogError, Story, Tx}, base::calendar::Timestamp, model::{ChangeId, Decision, Plan, Request, Status, Step}, policy::Debit};
+use crate::{
+    audit::{Intent, Log, LogError, Story, Tx},
+    base::calendar::Timestamp,
+    model::{ChangeId, Decision, Plan, Request, Status, Step},
+    policy::Debit,
+};
 
 /// Proof that a change has all that its verdict demands, with the steps that are still to be sent.
 pub(super) struct Clearance {
@@ -31,7 +36,8 @@ impl Clearance {
             return None;
         }
         // Rates and budgets bound what the agent does alone, so what a person has approved is not counted.
-        let debits = if story.approval.is_some() { Vec::new() } else { planned.effects.iter().map(Debit::of).collect() };
+        let debits =
+            if story.approval.is_some() { Vec::new() } else { planned.effects.iter().map(Debit::of).collect() };
         Some(Self { change: story.id(), plan: story.plan()?.clone(), next_step: 0, debits })
     }
 

@@ -4,7 +4,15 @@ use std::{path::Path, sync::Arc};
 
 use parking_lot::Mutex;
 
-use crate::{base::{error::SettingsError, home::Home, text::{list, suggestion}, toml_file}, policy::{Policy, Preset, READ_ONLY, Source, Vocabulary}};
+use crate::{
+    base::{
+        error::SettingsError,
+        home::Home,
+        text::{list, suggestion},
+        toml_file,
+    },
+    policy::{Policy, Preset, READ_ONLY, Source, Vocabulary},
+};
 
 impl Source {
     /// A preset's name wins over a file of that name, which `./household` still reaches.

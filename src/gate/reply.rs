@@ -6,7 +6,16 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::PlanError;
-use crate::{audit::{Attempt, LogError, Story}, base::{calendar::Timestamp, error::{InputError, SettingsError, TargetError}, redact, terminal::Failure}, model::{ChangeId, Decision, Reason, Receipt, Request, Rule, SettingChange, Status}};
+use crate::{
+    audit::{Attempt, LogError, Story},
+    base::{
+        calendar::Timestamp,
+        error::{InputError, SettingsError, TargetError},
+        redact,
+        terminal::Failure,
+    },
+    model::{ChangeId, Decision, Reason, Receipt, Request, Rule, SettingChange, Status},
+};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -98,9 +107,10 @@ impl From<PlanError> for Refusal {
             PlanError::Log(error) => error.into(),
             PlanError::Busy(message) => Self::busy(Rule::Changing, message),
             PlanError::Refused(message) => Self::denied(Rule::Target, message),
-            PlanError::Unreadable(message) => {
-                Self::denied(Rule::Unreadable, format!("The current state cannot be read, so nothing is sent. {message}"))
-            }
+            PlanError::Unreadable(message) => Self::denied(
+                Rule::Unreadable,
+                format!("The current state cannot be read, so nothing is sent. {message}"),
+            ),
         }
     }
 }
@@ -165,7 +175,11 @@ impl Reply {
             warnings: plan.map(|plan| plan.warnings.clone()).unwrap_or_default(),
             request: plan.and_then(|plan| plan.shown_request()).cloned(),
             reasons: attempt.reasons().to_vec(),
-            verdict: if status == Status::DryRun { attempt.ruling.as_ref().map(|ruling| ruling.verdict.decision) } else { None },
+            verdict: if status == Status::DryRun {
+                attempt.ruling.as_ref().map(|ruling| ruling.verdict.decision)
+            } else {
+                None
+            },
             ..Self::bare(status)
         }
     }
@@ -177,8 +191,8 @@ impl Reply {
         reply.receipt = Some(story.receipt.clone());
         reply.approved_by = story.approval.as_ref().map(|approval| approval.by.clone());
         if reply.status.is_waiting() {
- reply.expires_at = story.attempt.expires_at;
- }
+            reply.expires_at = story.attempt.expires_at;
+        }
         if expired {
             reply.reasons = vec![expiry()];
         } else if !story.voided.is_empty() {
@@ -186,8 +200,10 @@ impl Reply {
         } else if story.sent.is_some() {
             reply.show_outcomes(story);
         } else if story.approval.is_some() {
-            reply.reasons =
-                vec![Reason::new(Rule::Approval, "A person has approved this change, and it has not been performed yet.")];
+            reply.reasons = vec![Reason::new(
+                Rule::Approval,
+                "A person has approved this change, and it has not been performed yet.",
+            )];
         }
         reply
     }
@@ -198,7 +214,8 @@ impl Reply {
         self.reasons = messages.map(|message| Reason::new(Rule::Outcome, message)).collect();
         self.reasons.extend(story.halted.clone());
         if story.status == Status::Partial && self.reasons.is_empty() {
-            self.reasons.push(Reason::new(Rule::Halted, "The process that was sending it has not gone on to the next step."));
+            self.reasons
+                .push(Reason::new(Rule::Halted, "The process that was sending it has not gone on to the next step."));
         }
         self.observed = story.last_outcome().and_then(|outcome| outcome.observed.clone());
         let steps = story.plan().map(|plan| plan.steps.as_slice()).filter(|steps| steps.len() > 1).unwrap_or_default();

@@ -2,8 +2,19 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use super::{GateCall, Look, Permit, Refusal, Seen, Sent, SentAt, Target, permit::{Clearance, Issued}};
-use crate::{audit::{Delivery, Halted, Open, Outcome, Story}, base::{calendar::{Span, Timestamp}, error::TargetError}, model::{Notice, Reason, Rule, Status, Topic}, policy::Stops};
+use super::{
+    GateCall, Look, Permit, Refusal, Seen, Sent, SentAt, Target,
+    permit::{Clearance, Issued},
+};
+use crate::{
+    audit::{Delivery, Halted, Open, Outcome, Story},
+    base::{
+        calendar::{Span, Timestamp},
+        error::TargetError,
+    },
+    model::{Notice, Reason, Rule, Status, Topic},
+    policy::Stops,
+};
 
 /// A slow device can apply a write this long after it was sent.
 pub(super) const HOLD: Span = Span::MINUTE;
@@ -71,7 +82,9 @@ impl<'a> Sending<'a> {
             let stops = Stops { as_owner: story.is_owners(), ..context.stops_in(tx, tx.now())? };
             let reason = match stops.denial() {
                 Some(reason) => reason,
-                None if context.deadline().left().is_zero() => Reason::new(Rule::Deadline, "The call's time ran out before the next step."),
+                None if context.deadline().left().is_zero() => {
+                    Reason::new(Rule::Deadline, "The call's time ran out before the next step.")
+                }
                 None => return Ok(ControlFlow::Continue((story, clearance))),
             };
             let change_id = story.id();
@@ -131,7 +144,11 @@ impl Evidence {
             None => (Status::Failed, false, message),
             Some(Err(why)) => {
                 let unchecked = format!("The write could not be checked. {why}");
-                (Status::Unknown, true, Some(message.iter().fold(unchecked, |unchecked, sent| format!("{sent} {unchecked}"))))
+                (
+                    Status::Unknown,
+                    true,
+                    Some(message.iter().fold(unchecked, |unchecked, sent| format!("{sent} {unchecked}"))),
+                )
             }
             Some(Ok(Seen::AsPlanned)) => (Status::Applied, false, None),
             Some(Ok(Seen::Running)) => (Status::InProgress, true, None),

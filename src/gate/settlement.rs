@@ -2,8 +2,16 @@
 
 use std::time::Duration;
 
-use super::{GateCall, PlanError, Planned, Refusal, SentAt, Target, admission::moved, call::Purpose, sending::{Evidence, HOLD, PAUSES_MS, announce}};
-use crate::{audit::{Delivery, LogError, Open, OpenChange, Outcome, Story}, model::{Call, Plan, Rule, Status}};
+use super::{
+    GateCall, PlanError, Planned, Refusal, SentAt, Target,
+    admission::moved,
+    call::Purpose,
+    sending::{Evidence, HOLD, PAUSES_MS, announce},
+};
+use crate::{
+    audit::{Delivery, LogError, Open, OpenChange, Outcome, Story},
+    model::{Call, Plan, Rule, Status},
+};
 
 /// One dead target must not use up the whole call.
 const TIME_TO_LOOK: Duration = Duration::from_secs(10);
@@ -45,7 +53,9 @@ impl<'a> Settlement<'a> {
         self.call.plan(self.target, call).map_err(|error| match (purpose, error) {
             (Purpose::Confirming(_), PlanError::Invalid(why) | PlanError::Refused(why)) => moved(&why).into(),
             (Purpose::Confirming(_), PlanError::Elsewhere(why)) => Refusal::busy(Rule::Elsewhere, why),
-            (Purpose::Confirming(_), PlanError::Unreadable(why)) => Refusal::busy(Rule::Unreadable, format!("{why} The change still waits.")),
+            (Purpose::Confirming(_), PlanError::Unreadable(why)) => {
+                Refusal::busy(Rule::Unreadable, format!("{why} The change still waits."))
+            }
             (_, error) => error.into(),
         })
     }
@@ -53,13 +63,19 @@ impl<'a> Settlement<'a> {
     /// The open changes on what a plan needs, and those in doubt anywhere on its target.
     pub(super) fn in_the_way_of(&self, plan: &Plan) -> Result<Vec<Story>, LogError> {
         self.open_changes(|open| {
-            plan.needs.contains(&open.holds) || plan.needs.contains(&open.target) || (open.is_in_doubt && open.target == plan.target)
+            plan.needs.contains(&open.holds)
+                || plan.needs.contains(&open.target)
+                || (open.is_in_doubt && open.target == plan.target)
         })
     }
 
     pub(super) fn open_changes(&self, is_wanted: impl Fn(&OpenChange) -> bool) -> Result<Vec<Story>, LogError> {
         let stories = self.call.log().read(|view| {
-            view.open_changes()?.into_iter().filter(is_wanted).map(|open| view.known_story(open.id)).collect::<Result<Vec<_>, _>>()
+            view.open_changes()?
+                .into_iter()
+                .filter(is_wanted)
+                .map(|open| view.known_story(open.id))
+                .collect::<Result<Vec<_>, _>>()
         })?;
         Ok(stories.unwrap_or_default())
     }
@@ -116,7 +132,9 @@ impl<'a> Settlement<'a> {
             return None;
         }
         let (sent, plan, previous) = (story.sent?, story.plan()?, story.last_outcome());
-        let open = previous.and_then(|outcome| outcome.open.clone()).unwrap_or(Open { held_until: sent.at + HOLD, handle: None });
+        let open = previous
+            .and_then(|outcome| outcome.open.clone())
+            .unwrap_or(Open { held_until: sent.at + HOLD, handle: None });
         let sent_at = SentAt { at: sent.at, handle: open.handle.clone(), just_now: false };
         let deadline = self.call.context.deadline().at_most(TIME_TO_LOOK);
         let look = self.target.check(&plan.target, plan.steps.get(sent.step)?, &sent_at, deadline);

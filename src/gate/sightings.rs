@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{GateCall, Target, settlement::Settlement};
-use crate::{audit::{Baseline, LogError, OpenChange, OutsideChange, Tx, View}, base::text::clean, model::{Args, Notice, Sighting, Topic}};
+use crate::{
+    audit::{Baseline, LogError, OpenChange, OutsideChange, Tx, View},
+    base::text::clean,
+    model::{Args, Notice, Sighting, Topic},
+};
 
 /// A read does not wait long for a log that is locked.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -11,7 +15,12 @@ const PATIENCE: Duration = Duration::from_millis(250);
 impl GateCall<'_> {
     /// Records what is new in a read that began at `generation`, and returns the outside changes.
     /// `None` if a write overlapped the read, since that could explain any difference.
-    pub fn note_sightings(&self, target: &dyn Target, mut sightings: Vec<Sighting>, generation: i64) -> Result<Option<Vec<OutsideChange>>, LogError> {
+    pub fn note_sightings(
+        &self,
+        target: &dyn Target,
+        mut sightings: Vec<Sighting>,
+        generation: i64,
+    ) -> Result<Option<Vec<OutsideChange>>, LogError> {
         if sightings.is_empty() || self.log().read(|view| are_all_known(view, &sightings))? == Some(true) {
             return Ok(Some(Vec::new()));
         }
@@ -28,7 +37,9 @@ impl GateCall<'_> {
                 settlement.look_again(story);
             }
         }
-        self.log().write_within(PATIENCE, |tx| if tx.generation()? == generation { record(self, tx, &sightings).map(Some) } else { Ok(None) })
+        self.log().write_within(PATIENCE, |tx| {
+            if tx.generation()? == generation { record(self, tx, &sightings).map(Some) } else { Ok(None) }
+        })
     }
 }
 
@@ -41,7 +52,8 @@ fn could_be_ours(tx: &Tx, sighting: &Sighting) -> Result<bool, LogError> {
     for open in tx.open_changes()?.iter().filter(|open| is_about(open, sighting)) {
         let story = tx.known_story(open.id)?;
         // One that can never be looked at again must not hide the device's other settings for ever.
-        let sets_it = story.plan().is_some_and(|plan| plan.changes.iter().any(|change| change.setting == sighting.setting));
+        let sets_it =
+            story.plan().is_some_and(|plan| plan.changes.iter().any(|change| change.setting == sighting.setting));
         if sets_it || story.is_being_sent(tx.now()) || story.is_held(tx.now()) {
             return Ok(true);
         }

@@ -3,7 +3,12 @@
 use serde_json::json;
 
 use super::{Gate, GateCall, approval::Approver, judgement::Judgement};
-use crate::{audit::{ChangeRow, Freeze, Lockout, LogError, Ruling, Tx, Unfreeze, Void}, base::{calendar::Span, secret::sha256_hex, text::counted}, model::{Call, Caller, Notice, Reason, Rule, Topic}, policy::Policy};
+use crate::{
+    audit::{ChangeRow, Freeze, Lockout, LogError, Ruling, Tx, Unfreeze, Void},
+    base::{calendar::Span, secret::sha256_hex, text::counted},
+    model::{Call, Caller, Notice, Reason, Rule, Topic},
+    policy::Policy,
+};
 
 impl Gate {
     /// Needs nothing but the log, so that it works while the settings or the policy are broken.
@@ -30,7 +35,11 @@ impl Gate {
         self.log.write(|tx| {
             let accepts_clock = tx.clock_ran_backwards(tx.now())?;
             if accepts_clock {
-                void_waiting(tx, |_| true, Reason::new(Rule::Clock, "The clock was set back, so this change's expiry means nothing."))?;
+                void_waiting(
+                    tx,
+                    |_| true,
+                    Reason::new(Rule::Clock, "The clock was set back, so this change's expiry means nothing."),
+                )?;
             }
             tx.forget_strikes()?;
             tx.append(Unfreeze { by: by.name().into(), accepts_clock })?;
@@ -40,7 +49,9 @@ impl Gate {
 
     /// Voids the waiting changes that `is_meant` picks, and counts them. It needs no passphrase: saying no is always safe.
     pub fn reject(&self, is_meant: impl Fn(&ChangeRow) -> bool, by: &Caller) -> Result<usize, LogError> {
-        self.log.write(|tx| void_waiting(tx, is_meant, Reason::new(Rule::Rejected, format!("{} rejected this change.", actor(by)))))
+        self.log.write(|tx| {
+            void_waiting(tx, is_meant, Reason::new(Rule::Rejected, format!("{} rejected this change.", actor(by))))
+        })
     }
 }
 

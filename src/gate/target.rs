@@ -3,7 +3,14 @@
 use serde_json::Value;
 
 use super::{Context, Permit};
-use crate::{audit::LogError, base::{calendar::{Deadline, Span, Timestamp}, error::{InputError, TargetError}}, model::{Call, DeviceId, Doubt, Effect, Operation, Plan, Sighting, StateMove, Step}};
+use crate::{
+    audit::LogError,
+    base::{
+        calendar::{Deadline, Span, Timestamp},
+        error::{InputError, TargetError},
+    },
+    model::{Call, DeviceId, Doubt, Effect, Operation, Plan, Sighting, StateMove, Step},
+};
 
 pub trait Target: Send + Sync {
     /// Writes to targets that share this name take turns, across processes.
@@ -47,7 +54,13 @@ impl Planned {
             && self.effects.iter().all(|effect| effect.operation.tool != call.tool)
         {
             let (target, device) = (first.target.clone(), first.device.clone());
-            self.effects.push(Effect { operation: Operation::named(&call.tool), target, device, values: call.args.clone(), ..Effect::default() });
+            self.effects.push(Effect {
+                operation: Operation::named(&call.tool),
+                target,
+                device,
+                values: call.args.clone(),
+                ..Effect::default()
+            });
         }
         self
     }

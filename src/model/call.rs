@@ -53,4 +53,3 @@ impl Call {
         Self { tool: tool.into(), args, restore: None, context: None }
     }
 }
-

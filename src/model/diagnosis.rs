@@ -7,8 +7,14 @@ pub enum Diagnosis {
     Ok(String),
     /// Something that could not be checked, or that is good to know.
     Note(String),
-    Warning { finding: String, fix: String },
-    Problem { finding: String, fix: String },
+    Warning {
+        finding: String,
+        fix: String,
+    },
+    Problem {
+        finding: String,
+        fix: String,
+    },
 }
 
 impl Diagnosis {

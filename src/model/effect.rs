@@ -92,4 +92,3 @@ pub struct Doubt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<String>,
 }
-

@@ -46,4 +46,3 @@ macro_rules! display_as_serialized {
     };
 }
 pub(crate) use display_as_serialized;
-

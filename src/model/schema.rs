@@ -6,7 +6,10 @@
 use serde_json::{Number, Value};
 
 use super::{Args, members};
-use crate::base::{error::InputError, text::{clean, list, quote, suggestion}};
+use crate::base::{
+    error::InputError,
+    text::{clean, list, quote, suggestion},
+};
 
 const MAX_DEPTH: usize = 32;
 /// Alternatives inside alternatives multiply; no honest call comes near this.
@@ -46,12 +49,24 @@ impl Checker<'_> {
         }
     }
 
-    fn conform_to(&mut self, value: Value, schema: Option<&Value>, path: &str, depth: usize) -> Result<Value, InputError> {
+    fn conform_to(
+        &mut self,
+        value: Value,
+        schema: Option<&Value>,
+        path: &str,
+        depth: usize,
+    ) -> Result<Value, InputError> {
         self.conform(value, schema.and_then(Value::as_object).unwrap_or(&Args::new()), path, depth)
     }
 
     /// Prefers an alternative that takes the value as it is to one that must convert it.
-    fn first_fit(&mut self, value: &Value, alternatives: &[Value], path: &str, depth: usize) -> Result<Value, InputError> {
+    fn first_fit(
+        &mut self,
+        value: &Value,
+        alternatives: &[Value],
+        path: &str,
+        depth: usize,
+    ) -> Result<Value, InputError> {
         let mut best = Err(format!("`{path}` fits none of its alternatives").into());
         for alternative in alternatives {
             match self.conform_to(value.clone(), Some(alternative), path, depth + 1) {

@@ -21,7 +21,9 @@ impl McpClient {
     pub fn snippet(self, name: &str, argument: &str, env: &Args) -> std::io::Result<String> {
         let binary = std::env::current_exe()?.display().to_string();
         let mut server = crate::model::members(json!({"command": binary, "args": [argument]}));
-        server.extend((!env.is_empty()).then(|| ("env".into(), env.clone().into())));
+        if !env.is_empty() {
+            server.insert("env".into(), env.clone().into());
+        }
         let in_file =
             |file: &str, key: &str, server: Args| format!("Add this to {file}:\n\n{:#}", json!({key: {name: server}}));
         Ok(match self {

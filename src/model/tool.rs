@@ -111,8 +111,10 @@ impl Tool {
     /// What the value called `name` holds; or else the names that there are.
     pub fn value_kind(&self, name: &str) -> Result<ValueKind, Vec<String>> {
         let arguments = self.properties().filter(|(argument, _)| *argument != DRY_RUN);
-        let values: Vec<(&str, ValueKind)> =
-            arguments.map(|(argument, schema)| (argument.as_str(), ValueKind::of(schema))).chain(self.derived).collect();
+        let values: Vec<(&str, ValueKind)> = arguments
+            .map(|(argument, schema)| (argument.as_str(), ValueKind::of(schema)))
+            .chain(self.derived)
+            .collect();
         let found = values.iter().find(|(value, _)| *value == name).map(|(_, kind)| *kind);
         found.ok_or_else(|| values.iter().map(|(value, _)| (*value).to_owned()).collect())
     }

@@ -2,8 +2,17 @@
 
 use serde::Serialize;
 
-use super::{Policy, Usage, rules::{Beyond, Finite, Limit, Table}};
-use crate::{base::{calendar::Span, text::{counted, list}}, model::{Decision, DeviceId, Operation, Rule}};
+use super::{
+    Policy, Usage,
+    rules::{Beyond, Finite, Limit, Table},
+};
+use crate::{
+    base::{
+        calendar::Span,
+        text::{counted, list},
+    },
+    model::{Decision, DeviceId, Operation, Rule},
+};
 
 /// What one table, or all the tables for one tool, let an agent do.
 #[derive(Clone, Debug, Serialize)]
@@ -40,7 +49,7 @@ impl Allowance {
     }
 
     fn add_table(&mut self, table: &Table) {
-        let confirm = table.confirm.filter(|_| !table.deny).map_or(Decision::Deny, Decision::from);
+        let confirm = if table.deny { Decision::Deny } else { table.confirm.map_or(Decision::Deny, Decision::from) };
         self.confirm = self.confirm.max(confirm);
         self.always.extend(table.targets.as_ref().map(|targets| format!("only on {}", list(targets))));
         let soft = self.soft(table.beyond);

@@ -3,7 +3,14 @@
 use serde_json::Value;
 
 use super::{Case, Policy, Vocabulary, rules::Example};
-use crate::{base::{error::InputError, text::{clean, list, suggestion}, toml_file::Finding}, model::StateMove};
+use crate::{
+    base::{
+        error::InputError,
+        text::{clean, list, suggestion},
+        toml_file::Finding,
+    },
+    model::StateMove,
+};
 
 pub fn failures(policy: &Policy, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
     let failure = |example: &Example| {

@@ -2,8 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Debit, Mode, Policy, Usage, limits, pattern::Pattern, rules::{Beyond, Confirm, Table}, usage::Counter};
-use crate::{base::{calendar::{TimeOfDay, Timestamp}, text::list}, model::{Decision, Doubt, Effect, Reason, Rule, StateMove, Verdict}};
+use super::{
+    Debit, Mode, Policy, Usage, limits,
+    pattern::Pattern,
+    rules::{Beyond, Confirm, Table},
+    usage::Counter,
+};
+use crate::{
+    base::{
+        calendar::{TimeOfDay, Timestamp},
+        text::list,
+    },
+    model::{Decision, Doubt, Effect, Reason, Rule, StateMove, Verdict},
+};
 
 /// Recorded with every verdict. Raise it whenever the same inputs could get another decision or rule.
 pub const JUDGE_VERSION: u32 = 2;

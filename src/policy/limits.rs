@@ -2,14 +2,28 @@
 
 use serde_json::Value;
 
-use super::{judge::{Checks, Strength}, rules::{Amount, Beyond, Finite, Limit, StateLimit}, values};
-use crate::{base::{calendar::Window, text::list}, model::{Decision, Effect, Rule, StateMove, schema::{describe, same_value}}};
+use super::{
+    judge::{Checks, Strength},
+    rules::{Amount, Beyond, Finite, Limit, StateLimit},
+    values,
+};
+use crate::{
+    base::{calendar::Window, text::list},
+    model::{
+        Decision, Effect, Rule, StateMove,
+        schema::{describe, same_value},
+    },
+};
 
 pub fn check_value(key: &str, name: &str, limit: &Limit, beyond: Beyond, effect: &Effect, checks: &mut Checks) {
     let (found, derived) = (values::find(&effect.values, name, &effect.dotted_names), effect.derived.get(name));
     let rule = Rule::Table(key.into());
     if found.hidden {
-        checks.demand(rule, Decision::Deny, format!("{name} cannot be checked, because what should hold it is not an object."));
+        checks.demand(
+            rule,
+            Decision::Deny,
+            format!("{name} cannot be checked, because what should hold it is not an object."),
+        );
     } else if found.missing && derived.is_none() && !limit.optional {
         checks.demand(rule, Decision::Deny, format!("The policy limits {name}, so the call must give it."));
     }
@@ -38,11 +52,20 @@ struct LimitCheck<'a> {
 
 impl LimitCheck<'_> {
     fn limit(&mut self, key: &str, strength: Strength, passes: bool, facts: String) {
-        self.checks.limit(Rule::Table(format!("{}.{key}", self.key)), strength, passes, format!("{} {facts}", self.name));
+        self.checks.limit(
+            Rule::Table(format!("{}.{key}", self.key)),
+            strength,
+            passes,
+            format!("{} {facts}", self.name),
+        );
     }
 
     fn cannot_evaluate(&mut self, why: &str) {
-        self.checks.demand(Rule::Table(self.key.into()), Decision::Deny, format!("The limit on {} cannot be checked: {why}.", self.name));
+        self.checks.demand(
+            Rule::Table(self.key.into()),
+            Decision::Deny,
+            format!("The limit on {} cannot be checked: {why}.", self.name),
+        );
     }
 
     fn check_choices(&mut self, limit: &Limit, value: &Value) {

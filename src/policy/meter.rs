@@ -1,10 +1,16 @@
 //! The one counter of a policy's rates and budgets. The gate feeds it a device's recent past, and
 //! `audit verify` and `policy replay` feed it a whole log as they read it.
 
-use std::{collections::{HashMap, VecDeque}, sync::Arc};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use super::{Policy, Spend, Usage, usage::Counter};
-use crate::{base::calendar::Timestamp, model::{ChangeId, DeviceId, Effect, Rule}};
+use crate::{
+    base::calendar::Timestamp,
+    model::{ChangeId, DeviceId, Effect, Rule},
+};
 
 pub struct Meter {
     policy: Arc<Policy>,

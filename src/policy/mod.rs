@@ -22,7 +22,16 @@ pub use rules::Mode;
 pub use source::{Preset, READ_ONLY, Source};
 pub use usage::{Debit, Spend, Usage};
 
-use crate::{base::{calendar::Span, error::InputError, secret::sha256_hex, text::same_name, toml_file::{Finding, self}}, model::{Args, Channel, Effect, Operation, tool::ValueKind}};
+use crate::{
+    base::{
+        calendar::Span,
+        error::InputError,
+        secret::sha256_hex,
+        text::same_name,
+        toml_file::{self, Finding},
+    },
+    model::{Args, Channel, Effect, Operation, tool::ValueKind},
+};
 use rules::{Confirm, Rules, Table};
 
 /// What a policy may speak of.

@@ -4,7 +4,14 @@ use std::{cmp::Ordering, fmt, str::FromStr};
 
 use wildmatch::WildMatch;
 
-use crate::{base::{error::InputError, route::{MAX_SEGMENTS, fits_glob, has_parameter, segments, self}, text::quote}, model::Operation};
+use crate::{
+    base::{
+        error::InputError,
+        route::{self, MAX_SEGMENTS, fits_glob, has_parameter, segments},
+        text::quote,
+    },
+    model::Operation,
+};
 
 const METHODS: [&str; 6] = ["get", "post", "put", "patch", "delete", "*"];
 
@@ -50,7 +57,8 @@ impl Pattern {
             PatternKind::Name(glob) => !other.contains(' ') && glob.matches(other),
             PatternKind::Route => self.fits_route(other, other, Unknowns::MustAllFit),
         };
-        self.names(operation, Unknowns::MustAllFit) || (operation.acts_as.iter().any(acts_as) && !self.excepts(operation))
+        self.names(operation, Unknowns::MustAllFit)
+            || (operation.acts_as.iter().any(acts_as) && !self.excepts(operation))
     }
 
     /// Whether the table's `confirm` lets the tool through, rather than only adding to what it needs.
@@ -79,7 +87,9 @@ impl Pattern {
     fn names(&self, operation: &Operation, unknowns: Unknowns) -> bool {
         let fits = match (&self.kind, operation.routes.first()) {
             (PatternKind::Name(glob), _) => glob.matches(&operation.tool),
-            (PatternKind::Route, Some(template)) => operation.routes.iter().any(|route| self.fits_route(route, template, unknowns)),
+            (PatternKind::Route, Some(template)) => {
+                operation.routes.iter().any(|route| self.fits_route(route, template, unknowns))
+            }
             (PatternKind::Route, None) => false,
         };
         fits && !self.excepts(operation)
@@ -115,7 +125,8 @@ impl FromStr for Pattern {
             return Err(format!(
                 "{} is neither a tool's name nor a method and path like \"DELETE /iaas/api/**\"",
                 quote(text)
-            ).into());
+            )
+            .into());
         }
         Ok(Self { text: text.into(), kind: PatternKind::Route, except: Vec::new() })
     }

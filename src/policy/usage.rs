@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Policy, pattern::Pattern, rules::Table, values};
-use crate::{base::calendar::{Span, Timestamp}, model::{ChangeId, Derived, DeviceId, Effect, Operation, Rule}};
+use crate::{
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, Derived, DeviceId, Effect, Operation, Rule},
+};
 
 /// What one effect costs. It names no table, so editing the policy does not reset any counter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,8 +66,7 @@ impl Usage {
     pub fn understates<'a>(&self, other: &'a Self) -> Option<&'a Rule> {
         let mut all =
             other.0.iter().flat_map(|(device, rules)| rules.iter().map(move |(rule, used)| (device, rule, used)));
-        all.find(|(device, rule, used)| self.of(device, rule) < **used * (1.0 - 1e-6) - 1e-6)
-            .map(|(_, rule, _)| rule)
+        all.find(|(device, rule, used)| self.of(device, rule) < **used * (1.0 - 1e-6) - 1e-6).map(|(_, rule, _)| rule)
     }
 
     pub(super) fn add(&mut self, counter: &Counter, debit: &Debit) {

@@ -3,8 +3,18 @@
 use serde_json::Value;
 use toml::Spanned;
 
-use super::{Policy, Vocabulary, pattern::Pattern, rules::{Finite, Limit, Rules, Table}};
-use crate::{base::{text::{clean, list, suggestion}, toml_file::Finding}, model::{Operation, tool::ValueKind}};
+use super::{
+    Policy, Vocabulary,
+    pattern::Pattern,
+    rules::{Finite, Limit, Rules, Table},
+};
+use crate::{
+    base::{
+        text::{clean, list, suggestion},
+        toml_file::Finding,
+    },
+    model::{Operation, tool::ValueKind},
+};
 
 pub fn errors(rules: &Rules, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -37,7 +37,8 @@ impl<'a> Search<'a, '_> {
                 self.in_value(value, rest.strip_prefix('.'));
                 // The target may just as well ignore such a key, so it does not count as giving the value.
                 let so_far = self.name.strip_suffix(rest);
-                is_given |= head == key && (!key.contains('.') || self.dotted_names.iter().any(|known| Some(known.as_str()) == so_far));
+                is_given |= head == key
+                    && (!key.contains('.') || self.dotted_names.iter().any(|known| Some(known.as_str()) == so_far));
             }
         }
         self.found.missing |= !is_given;

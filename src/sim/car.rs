@@ -51,9 +51,11 @@ impl State {
             let evening = self.zone.start_of(self.zone.local(self.now).date())
                 + Span::MINUTE.times(19 * 60 + (day * 47 % 180) as i64);
             self.run_until(evening);
-            for connector in self.connectors.iter_mut().filter(|_| day % 7 != 5) {
-                connector.user = if day % 3 == 0 { "04A1B2C3" } else { "" }.into();
-                connector.car.plug_in(6000 + day * 3700 % 17_000);
+            if day % 7 != 5 {
+                for connector in &mut self.connectors {
+                    connector.user = if day % 3 == 0 { "04A1B2C3" } else { "" }.into();
+                    connector.car.plug_in(6000 + day * 3700 % 17_000);
+                }
             }
             self.run_until(evening + Span::HOUR.times(12));
             self.connectors.iter_mut().for_each(|connector| connector.car.unplug());
@@ -92,10 +94,11 @@ impl State {
         for connector in &mut self.connectors {
             let scheduled = connector.cap_at(local);
             let SimConnector { car, name, user, tasks, .. } = connector;
-            let cap = car
-                .commanded
-                .map_or(scheduled, |started| started.then_some(u64::MAX))
-                .filter(|_| car.is_plugged_in && car.wants > 0 && !car.is_paused);
+            let cap = if car.is_plugged_in && car.wants > 0 && !car.is_paused {
+                car.commanded.map_or(scheduled, |started| started.then_some(u64::MAX))
+            } else {
+                None
+            };
             let by_current = car.session_milliamps.unwrap_or(u64::MAX).min(self.ampacity * 1000) * per_amp / 1000;
             car.power =
                 cap.map(|cap| cap.min(spare).min(by_current)).filter(|power| *power >= 6 * per_amp).unwrap_or(0);
@@ -112,9 +115,9 @@ impl State {
             }
         }
         for row in finished {
-            match self.history.get_mut(self.rows_written % RING).filter(|_| self.rows_written >= RING) {
-                Some(oldest) => *oldest = row,
-                None => self.history.push(row),
+            match self.history.get_mut(self.rows_written % RING) {
+                Some(oldest) if self.rows_written >= RING => *oldest = row,
+                _ => self.history.push(row),
             }
             self.rows_written += 1;
         }

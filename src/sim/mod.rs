@@ -2,6 +2,8 @@
 //!
 //! It shares no wire type with `viaris`: if it did, their mistakes would agree.
 
+#![expect(clippy::disallowed_types, reason = "the simulator is the other end of the wire, on loopback")]
+
 mod car;
 mod charger;
 mod mqtt;

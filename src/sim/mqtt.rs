@@ -38,7 +38,7 @@ impl Simulator {
 
 impl State {
     fn obey(&mut self, resource: &str, command: &Publish) {
-        let body: Value = serde_json::from_slice(&command.payload).unwrap_or_default();
+        let body: Value = serde_json::from_slice(&command.payload).unwrap_or(Value::Null);
         let number = |pointer| body.pointer(pointer).and_then(Value::as_u64);
         for connector in &mut self.connectors {
             if resource == format!("request/reqman/{}", connector.name) && number("/header/timestamp").is_some() {

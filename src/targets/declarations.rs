@@ -1,7 +1,13 @@
 //! What a policy can say of a kind of target, whether or not one is set up.
 
 use super::Prepared;
-use crate::{base::{error::InputError, text::quote}, model::{Args, Call, Effect, Operation, tool::{Tool, ValueKind}}};
+use crate::{
+    base::{error::InputError, text::quote},
+    model::{
+        Args, Call, Effect, Operation,
+        tool::{Tool, ValueKind},
+    },
+};
 
 pub trait Declarations: Send + Sync {
     /// The tools that are built in, as opposed to those that come from a document.

@@ -10,7 +10,12 @@ pub use unopened::Unopened;
 
 use serde_json::Value;
 
-use crate::{base::error::{InputError, TargetError}, gate::{Context, Refusal, Target}, model::{Call, DeviceId, Diagnosis, Operation, Reason, Sighting, tool::Tool}, policy::Policy};
+use crate::{
+    base::error::{InputError, TargetError},
+    gate::{Context, Refusal, Target},
+    model::{Call, DeviceId, Diagnosis, Operation, Reason, Sighting, tool::Tool},
+    policy::Policy,
+};
 
 /// All that dispatch knows of a kind of target. What a write needs beyond this is in [`Target`].
 pub trait Provider: Target {

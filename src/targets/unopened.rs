@@ -1,7 +1,15 @@
 //! A target that could not be opened. It stands in its place and says why, so that the other targets go on.
 
 use super::{Declarations, Prepared, Provider, Reading};
-use crate::{base::{calendar::Deadline, error::{SettingsError, TargetError}}, gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target}, model::{Call, DeviceId, Diagnosis, Operation, Reason, Rule, Step, tool::Tool}, policy::Policy};
+use crate::{
+    base::{
+        calendar::Deadline,
+        error::{SettingsError, TargetError},
+    },
+    gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target},
+    model::{Call, DeviceId, Diagnosis, Operation, Reason, Rule, Step, tool::Tool},
+    policy::Policy,
+};
 
 pub struct Unopened {
     name: String,
@@ -87,6 +95,9 @@ impl Provider for Unopened {
     }
 
     fn checkup(&self, _: Option<&Policy>, _: &Context) -> Vec<Diagnosis> {
-        vec![Diagnosis::problem(format!("settings: {}", self.error), "correct that, and restart any server that is running")]
+        vec![Diagnosis::problem(
+            format!("settings: {}", self.error),
+            "correct that, and restart any server that is running",
+        )]
     }
 }

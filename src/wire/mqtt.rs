@@ -5,7 +5,10 @@ use std::{path::PathBuf, time::Duration};
 use rumqttc::{Client, ConnectionError, Event, Incoming, MqttOptions, Outgoing, QoS};
 use serde::Deserialize;
 
-use crate::{base::{address::Address, calendar::Deadline, environment::variable, error::TargetError, home::Home}, gate::{Permit, Sent}};
+use crate::{
+    base::{address::Address, calendar::Deadline, environment::variable, error::TargetError, home::Home},
+    gate::{Permit, Sent},
+};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -27,8 +30,12 @@ impl TryFrom<String> for BrokerAddress {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let is_plain = |address: &Address| address.is_bare() && matches!(address.scheme.as_deref(), None | Some("mqtt" | "tcp"));
-        Address::parse(&text).filter(is_plain).map(Self).ok_or("`broker` must be a host or host:port; the charger speaks no TLS")
+        let is_plain =
+            |address: &Address| address.is_bare() && matches!(address.scheme.as_deref(), None | Some("mqtt" | "tcp"));
+        Address::parse(&text)
+            .filter(is_plain)
+            .map(Self)
+            .ok_or("`broker` must be a host or host:port; the charger speaks no TLS")
     }
 }
 
@@ -54,7 +61,9 @@ impl Broker {
                 .map_err(|error| format!("`password_file` cannot be read: {}", error.kind()))?
                 .trim_end_matches(['\r', '\n'])
                 .into(),
-            (_, Some(name)) => variable(name).map_err(|error| error.to_string())?.ok_or("the variable that `password_env` names is not set")?,
+            (_, Some(name)) => variable(name)
+                .map_err(|error| error.to_string())?
+                .ok_or("the variable that `password_env` names is not set")?,
             _ => String::new(),
         };
         if let Some(username) = &self.username {

@@ -5,7 +5,10 @@ use std::{fmt, time::Duration};
 use serde::Deserialize;
 
 use super::http::{Encoded, HttpClient, Limits};
-use crate::{base::{address::Address, calendar::Deadline}, model::{Notice, Topic}};
+use crate::{
+    base::{address::Address, calendar::Deadline},
+    model::{Notice, Topic},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 

@@ -72,7 +72,9 @@ fn files() -> Vec<File> {
 fn assert_no_import(is_wrong: impl Fn(&File, &str) -> bool) {
     let mut wrong = Vec::new();
     for file in files() {
-        wrong.extend(file.imports().iter().filter(|path| is_wrong(&file, path)).map(|path| format!("{}: {path}", file.path)));
+        wrong.extend(
+            file.imports().iter().filter(|path| is_wrong(&file, path)).map(|path| format!("{}: {path}", file.path)),
+        );
     }
     assert_eq!(wrong, [] as [String; 0]);
 }
@@ -97,7 +99,9 @@ fn imports_run_only_downwards() {
 
 #[test]
 fn the_fronts_call_only_the_app() {
-    assert_no_import(|file, path| file.layer() == "front" && !["", "base", "model", "app", "front"].contains(&layer_of(path)));
+    assert_no_import(|file, path| {
+        file.layer() == "front" && !["", "base", "model", "app", "front"].contains(&layer_of(path))
+    });
 }
 
 #[test]
@@ -130,7 +134,8 @@ fn what_guards_a_write_is_private_to_its_own_layer() {
 
 #[test]
 fn no_two_types_have_the_same_name() {
-    let declaration = Regex::new(r"(?m)^(?:pub(?:\(\w+\))? )?(?:struct|enum|trait|type) (\w+)|^arguments!\((\w+)").unwrap();
+    let declaration =
+        Regex::new(r"(?m)^(?:pub(?:\(\w+\))? )?(?:struct|enum|trait|type) (\w+)|^arguments!\((\w+)").unwrap();
     let mut places = BTreeMap::<String, Vec<String>>::new();
     for file in files() {
         for found in declaration.captures_iter(&file.text) {

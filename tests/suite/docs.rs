@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use interlock::{app::wiring::Config, base::{calendar::SystemClock, home::Home}};
+use interlock::{
+    app::wiring::Config,
+    base::{calendar::SystemClock, home::Home},
+};
 
 use crate::support::*;
 
@@ -60,7 +63,8 @@ fn every_config_in_the_manual_loads() {
 #[test]
 fn the_examples_for_apis_load() {
     let house = appliance::Appliance::start().house("read-only");
-    let (policies, configs): (Vec<_>, Vec<_>) = blocks(&page("docs/vcfa.md"), "toml").into_iter().partition(|block| block.starts_with("mode"));
+    let (policies, configs): (Vec<_>, Vec<_>) =
+        blocks(&page("docs/vcfa.md"), "toml").into_iter().partition(|block| block.starts_with("mode"));
     assert!(!policies.is_empty() && !configs.is_empty());
     for policy in policies {
         let told = house.run(&["policy", "check", &house.write("example.toml", &policy)]).ok();

@@ -3,7 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use interlock::sim::Model;
-use proptest::{collection::vec, option, prelude::*, sample::{select, subsequence}};
+use proptest::{
+    collection::vec,
+    option,
+    prelude::*,
+    sample::{select, subsequence},
+};
 
 use crate::{model::World, support::*};
 
@@ -60,9 +65,13 @@ fn plain_settings(world: &World) -> BTreeMap<(&'static str, &'static str), Value
 fn tasks(world: &World) -> BTreeMap<u64, Minutes> {
     let opened = |task: &Value| {
         let number = |pointer: &str| task.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
-        let [start, length, cap] = ["hourMin", "duration", "maxPower"].map(|name| number(&format!("/initTime/timeList/0/{name}")));
+        let [start, length, cap] =
+            ["hourMin", "duration", "maxPower"].map(|name| number(&format!("/initTime/timeList/0/{name}")));
         let days = (0..7).filter(|day| number("/initTime/weekday") == 0 || number("/initTime/weekday") >> day & 1 == 1);
-        (number("/id"), days.flat_map(|day| (start..start + length).map(move |minute| (day * 1440 + minute, cap))).collect())
+        (
+            number("/id"),
+            days.flat_map(|day| (start..start + length).map(move |minute| (day * 1440 + minute, cap))).collect(),
+        )
     };
     world.house.garage().state().connectors[0].tasks.iter().map(opened).collect()
 }
@@ -70,10 +79,15 @@ fn tasks(world: &World) -> BTreeMap<u64, Minutes> {
 /// The minutes that an effect says that it opens.
 fn judged_minutes(effect: &Value) -> Minutes {
     let (values, window) = (&effect["values"], effect["derived"]["window"]["value"].as_str().unwrap());
-    assert_eq!(window.replace("24:00", "00:00"), format!("{}-{}", values["start"].as_str().unwrap(), values["end"].as_str().unwrap()));
-    let [start, end] = [&window[..5], &window[6..]].map(|time| time[..2].parse::<u64>().unwrap() * 60 + time[3..].parse::<u64>().unwrap());
+    assert_eq!(
+        window.replace("24:00", "00:00"),
+        format!("{}-{}", values["start"].as_str().unwrap(), values["end"].as_str().unwrap())
+    );
+    let [start, end] = [&window[..5], &window[6..]]
+        .map(|time| time[..2].parse::<u64>().unwrap() * 60 + time[3..].parse::<u64>().unwrap());
     let (end, cap) = (if end > start { end } else { end + 1440 }, values["maxPowerW"].as_u64().unwrap_or(0));
-    let days = (0..7).filter(|day| values["days"].as_array().is_none_or(|days| days.contains(&json!(WEEK[*day as usize]))));
+    let days =
+        (0..7).filter(|day| values["days"].as_array().is_none_or(|days| days.contains(&json!(WEEK[*day as usize]))));
     days.flat_map(|day| (start..end).map(move |minute| ((day * 1440 + minute) % (7 * 1440), cap))).collect()
 }
 

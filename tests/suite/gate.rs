@@ -1,8 +1,21 @@
 //! The gate with a scripted target, for the orders of events that no simulator can be made to give.
 
-use std::{collections::VecDeque, panic::{AssertUnwindSafe, catch_unwind, resume_unwind}, time::Duration};
+use std::{
+    collections::VecDeque,
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    time::Duration,
+};
 
-use interlock::{app::{Authority, Client, PassphraseChannel}, audit::Story, base::{calendar::{Deadline, Span}, error::TargetError}, gate::{CallKind, Confirmation, Context, GateCall, Look, Permit, PlanError, Planned, Seen, Sent, SentAt, Target}, model::{Call, Caller, ChangeId, DeviceId, Effect, Operation, Plan, Request, Sighting, StateMove, Step, members}};
+use interlock::{
+    app::{Authority, Client, PassphraseChannel},
+    audit::Story,
+    base::{
+        calendar::{Deadline, Span},
+        error::TargetError,
+    },
+    gate::{CallKind, Confirmation, Context, GateCall, Look, Permit, PlanError, Planned, Seen, Sent, SentAt, Target},
+    model::{Call, Caller, ChangeId, DeviceId, Effect, Operation, Plan, Request, Sighting, StateMove, Step, members},
+};
 use parking_lot::Mutex;
 
 use crate::{model::World, support::*};
@@ -142,7 +155,9 @@ impl World {
             passphrases.set(&"owner".parse().unwrap(), &passphrase, Authority::First).unwrap();
         }
         let owner = passphrases.verify(&passphrase).unwrap();
-        self.at_gate(45, |gate| gate.approve(id(reply), &owner, channel)).map(drop).map_err(|refusal| refusal.reason.rule.to_string())
+        self.at_gate(45, |gate| gate.approve(id(reply), &owner, channel))
+            .map(drop)
+            .map_err(|refusal| refusal.reason.rule.to_string())
     }
 
     fn reject(&self, reply: &Value) -> bool {
@@ -484,8 +499,9 @@ fn a_difference_is_an_outside_change_only_if_no_write_of_ours_could_explain_it()
 fn a_token_is_of_no_use_to_another_proven_client() {
     let world = World::new(&everything("token"));
     let preview = world.ask_as(&proven("a"), &Script::default(), json!({}));
-    let redeems =
-        |name| world.at_gate_as(&proven(name), false, 45, |gate| gate.redeem(preview["token"].as_str().unwrap()).is_ok());
+    let redeems = |name| {
+        world.at_gate_as(&proven(name), false, 45, |gate| gate.redeem(preview["token"].as_str().unwrap()).is_ok())
+    };
     assert_eq!(["a", "b"].map(redeems), [true, false]);
 }
 

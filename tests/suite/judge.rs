@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use interlock::{base::calendar::{Span, Timestamp}, model::{ChangeId, DeviceId, Effect, Multiplier, Operation, Rule, StateMove, members}, policy::{Case, Debit, Meter, Policy, Spend, Usage}};
+use interlock::{
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, DeviceId, Effect, Multiplier, Operation, Rule, StateMove, members},
+    policy::{Case, Debit, Meter, Policy, Spend, Usage},
+};
 
 use crate::support::*;
 
@@ -192,8 +196,8 @@ fn the_parts_of_one_change_share_a_counter_and_what_costs_nothing_passes_a_spent
         let at = Timestamp::from_seconds(1_800_000_000);
         let case = Case { at, effects: steps.iter().map(step).collect(), ..Case::default() };
         let mut meter = Meter::new(policy.clone());
-meter.spend(&Spend { change: ChangeId(1), at, debit: Debit::of(&step(&spent)) });
-let usage = meter.usage(None, at);
+        meter.spend(&Spend { change: ChangeId(1), at, debit: Debit::of(&step(&spent)) });
+        let usage = meter.usage(None, at);
         policy.judge(&case, &usage).decision.to_string()
     };
     let verdicts = [judge(&[2, 2], 1), judge(&[2, 2], 2), judge(&[0], 9), judge(&[], 0)];
@@ -208,7 +212,11 @@ fn the_meter_is_right_to_the_second_even_when_the_clock_steps_back() {
     assert_eq!(meter.policy().longest_lookback(), Some(Span::HOUR.times(2)));
     let at = |seconds: i64| Timestamp::from_seconds(1_800_000_000 + seconds);
     for ((seconds, size), id) in [(0, 1), (10, 2), (5, 4), (20, 8), (20, 16)].into_iter().zip(1..) {
-        meter.spend(&Spend { change: ChangeId(id), at: at(seconds), debit: Debit::of(&effect(json!({"v": size}), json!({}))) });
+        meter.spend(&Spend {
+            change: ChangeId(id),
+            at: at(seconds),
+            debit: Debit::of(&effect(json!({"v": size}), json!({}))),
+        });
     }
     meter.refund(ChangeId(5));
     let budget = Rule::Table("set.limits.v.budget".into());
@@ -231,7 +239,11 @@ fn a_recorded_usage_may_differ_from_the_true_one_only_by_rounding() {
         (2.0, 1.0, false),
     ];
     for (recorded, truth, understates) in cases {
-        assert_eq!(usage(recorded).understates(&usage(truth)).map(Rule::to_string).as_deref(), understates.then_some("rule"), "{recorded} for {truth}");
+        assert_eq!(
+            usage(recorded).understates(&usage(truth)).map(Rule::to_string).as_deref(),
+            understates.then_some("rule"),
+            "{recorded} for {truth}"
+        );
     }
 }
 

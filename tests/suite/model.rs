@@ -1,8 +1,25 @@
 //! Property tests against a naive model. The app runs in this process, so that time can be moved.
 
-use std::{panic::{AssertUnwindSafe, catch_unwind}, sync::{Arc, atomic::{AtomicBool, AtomicI64, Ordering}}, time::Duration};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicI64, Ordering},
+    },
+    time::Duration,
+};
 
-use interlock::{app::{App, Client, Setup, Source, wiring::Config}, base::{calendar::{Clock, Deadline, Timestamp}, home::Home}, gate::{Gate, GateSettings}, model::{Operation, members}, policy::Policy, sim::{Fault, Model, Simulator}};
+use interlock::{
+    app::{App, Client, Setup, Source, wiring::Config},
+    base::{
+        calendar::{Clock, Deadline, Timestamp},
+        home::Home,
+    },
+    gate::{Gate, GateSettings},
+    model::{Operation, members},
+    policy::Policy,
+    sim::{Fault, Model, Simulator},
+};
 use parking_lot::Mutex;
 use proptest::prelude::*;
 

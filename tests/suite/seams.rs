@@ -41,13 +41,18 @@ fn broker() -> u16 {
 
 #[test]
 fn an_argument_and_a_derived_value_of_one_name_are_both_held_to_its_limit() {
-    let parameters = ["count", "forced"].map(|name| json!({"name": name, "in": "query", "schema": {"type": "integer"}}));
+    let parameters =
+        ["count", "forced"].map(|name| json!({"name": name, "in": "query", "schema": {"type": "integer"}}));
     let paths = json!({"/orders": {"post": {"operationId": "order", "parameters": parameters}}});
     let rules = "[tools.shop_order]\nconfirm = \"none\"\nlimits.count = { max = 5 }\nlimits.forced = { max = 0 }";
     let (house, _api) = shop(paths, rules);
     let mut mcp = house.mcp();
     assert_ruled(&mcp.call("shop_order", json!({"count": 1000})), "denied", "tools.shop_order.limits.count.max");
-    assert_ruled(&mcp.call("shop_order", json!({"count": 1, "forced": 7})), "denied", "tools.shop_order.limits.forced.max");
+    assert_ruled(
+        &mcp.call("shop_order", json!({"count": 1, "forced": 7})),
+        "denied",
+        "tools.shop_order.limits.forced.max",
+    );
     assert_status(&mcp.call("shop_order", json!({"count": 5})), "unverified");
     house.verify();
 }
@@ -80,7 +85,8 @@ fn a_glob_is_matched_against_the_real_id_and_never_against_the_templates_text() 
 fn a_key_with_a_dot_does_not_stand_in_for_the_nested_field_that_a_limit_names() {
     let spec = json!({"type": "object", "properties": {"size": {"type": "string"}}});
     let labels = json!({"type": "object", "additionalProperties": {"type": "string"}});
-    let schema = json!({"type": "object", "properties": {"spec": spec, "labels": labels}, "additionalProperties": true});
+    let schema =
+        json!({"type": "object", "properties": {"spec": spec, "labels": labels}, "additionalProperties": true});
     let rules = "[tools.shop_order]\nconfirm = \"none\"\nlimits.\"body.spec.size\" = { allow = [\"small\"] }\n\
         limits.\"body.labels.app.tier\" = { allow = [\"lab\"] }";
     let (house, _api) = shop(with_body(schema), rules);
@@ -132,7 +138,10 @@ fn a_mismatch_on_a_charger_that_is_then_replaced_closes_and_hides_nothing() {
     world.house.garage().state().serial = "EVVC3NEW00001".into();
     world.clock.advance(61);
     let looked = world.app.reconcile().unwrap().changes;
-    assert_eq!(Vec::from_iter(looked.iter().map(|story| (story.status.to_string(), story.is_open()))), [("mismatch".into(), false)]);
+    assert_eq!(
+        Vec::from_iter(looked.iter().map(|story| (story.status.to_string(), story.is_open()))),
+        [("mismatch".into(), false)]
+    );
     world.house.garage().state().leds = 50;
     assert_eq!(world.app.reconcile().unwrap().outside.len(), 1);
 }
@@ -151,10 +160,13 @@ fn a_period_that_could_be_a_minute_or_a_month_is_refused() {
 
 #[test]
 fn with_a_damaged_log_a_plan_keeps_the_policys_hours_and_says_what_it_lacks() {
-    let house = House::new("mode = \"enforce\"\n[tools.add_charging_schedule]\nconfirm = \"none\"\nlimits.window = { within = [\"03:00-05:00\"] }");
+    let house = House::new(
+        "mode = \"enforce\"\n[tools.add_charging_schedule]\nconfirm = \"none\"\nlimits.window = { within = [\"03:00-05:00\"] }",
+    );
     house.write("audit.db", &"not a database ".repeat(500));
     let plan = &house.mcp().call("plan_charging", json!({"energyKWh": 30, "readyBy": "12:00"}))["garage"];
-    let mut windows = plan["windows"].as_array().unwrap().iter().map(|window| (window["start"].as_str(), window["end"].as_str()));
+    let mut windows =
+        plan["windows"].as_array().unwrap().iter().map(|window| (window["start"].as_str(), window["end"].as_str()));
     assert!(windows.all(|(start, end)| start >= Some("03:00") && start < end && end <= Some("05:00")), "{plan}");
     assert_has(&plan["warnings"], "in the hours that the policy allows");
     assert_has(&plan["warnings"], "does not know of earlier plans");
@@ -162,7 +174,9 @@ fn with_a_damaged_log_a_plan_keeps_the_policys_hours_and_says_what_it_lacks() {
 
 #[test]
 fn an_api_that_cannot_be_opened_stops_neither_the_chargers_nor_an_approval() {
-    let house = House::new(&(everything("person") + "[tools.shop_order]\nconfirm = \"none\"\nlimits.\"body.size\" = { max = 1 }"));
+    let house = House::new(
+        &(everything("person") + "[tools.shop_order]\nconfirm = \"none\"\nlimits.\"body.size\" = { max = 1 }"),
+    );
     house.configure(&format!("[apis.shop]\nurl = \"http://{DEAD}\"\ndocument = \"/openapi.json\""));
     house.set_passphrase();
     let mut mcp = house.mcp();
@@ -185,7 +199,8 @@ fn a_brokers_port_is_kept_whatever_the_letter_case_of_its_host() {
 
 #[test]
 fn a_sessions_limit_is_judged_against_the_last_one_that_was_sent() {
-    let rules = "[tools.set_session_current]\nconfirm = \"none\"\nbeyond = \"deny\"\nlimits.amps = { max_increase = 0 }";
+    let rules =
+        "[tools.set_session_current]\nconfirm = \"none\"\nbeyond = \"deny\"\nlimits.amps = { max_increase = 0 }";
     let house = House::new(&format!("mode = \"enforce\"\n{rules}"));
     house.configure(&format!("[mqtt]\nbroker = \"127.0.0.1:{}\"", broker()));
     let limit = |amps: u32| house.mcp().call("set_session_current", json!({"amps": amps}));

@@ -1,9 +1,27 @@
 //! Checks that each write had a verdict that allows it, the confirmation that it needed, and an outcome.
 
-use std::{collections::{BTreeMap, HashMap}, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
-use super::{Sound, tables::{ChangeState, Tables}};
-use crate::{audit::{Attempt, Confirmed, Consulted, Delivery, Entry, Event, Intent, Outcome, PolicyInForce, Ruling, story::status_of_change}, base::{calendar::{Span, Timestamp}, secret::sha256_hex, text::list}, model::{ChangeId, Decision, DeviceId, Plan, Status, Verdict}, policy::{Debit, JUDGE_VERSION, Meter, Mode, Policy, Spend}};
+use super::{
+    Sound,
+    tables::{ChangeState, Tables},
+};
+use crate::{
+    audit::{
+        Attempt, Confirmed, Consulted, Delivery, Entry, Event, Intent, Outcome, PolicyInForce, Ruling,
+        story::status_of_change,
+    },
+    base::{
+        calendar::{Span, Timestamp},
+        secret::sha256_hex,
+        text::list,
+    },
+    model::{ChangeId, Decision, DeviceId, Plan, Status, Verdict},
+    policy::{Debit, JUDGE_VERSION, Meter, Mode, Policy, Spend},
+};
 
 const FIRST_JUDGE: u32 = 1;
 
@@ -95,7 +113,10 @@ impl Stories {
             Event::Outcome(outcome) => self.outcome(&outcome)?,
             Event::Halted(halted) => {
                 let was_between_steps = |live: Live| live.cleared.is_some_and(|(step, _)| step > 0);
-                require(self.live.remove(&halted.change_id).is_some_and(was_between_steps), "it halts a change that had no next step")?;
+                require(
+                    self.live.remove(&halted.change_id).is_some_and(was_between_steps),
+                    "it halts a change that had no next step",
+                )?;
             }
             Event::PolicyInForce(policy) => self.policy(*policy)?,
             Event::Freeze(_) => self.is_frozen = true,
@@ -104,8 +125,8 @@ impl Stories {
                 self.is_frozen = false;
                 self.lockouts.clear();
                 if unfreeze.accepts_clock {
- self.meters().for_each(Meter::forget);
- }
+                    self.meters().for_each(Meter::forget);
+                }
             }
             _ => {}
         }
@@ -120,7 +141,7 @@ impl Stories {
         if let Some(live) = self.live.get_mut(&id) {
             let standing = ChangeState {
                 status: &status.to_string(),
-                expires: live.expires_at.filter(|_| status.is_waiting()),
+                expires: if status.is_waiting() { live.expires_at } else { None },
                 holds: live.sent.map(|_| live.plan.holds.as_str()),
             };
             live.standing = self.tables.move_change(id, live.standing, standing);
@@ -142,7 +163,9 @@ impl Stories {
             return require(self.policies.contains_key(&hash), "it names a policy whose text is not in the log");
         };
         require(sha256_hex(&text) == hash, "the policy's text does not match its hash")?;
-        self.policies.entry(hash).or_insert_with(|| Policy::parse(&text).ok().map(|policy| Meter::new(Arc::new(policy))));
+        self.policies
+            .entry(hash)
+            .or_insert_with(|| Policy::parse(&text).ok().map(|policy| Meter::new(Arc::new(policy))));
         Ok(())
     }
 
@@ -278,7 +301,9 @@ impl Stories {
         }
         match self.compare_verdict(ruling, at)? {
             None => self.found.judged_again += 1,
-            Some(_) if ruling.judge < JUDGE_VERSION && self.first_judge_could_differ(ruling) => self.found.not_judged_again += 1,
+            Some(_) if ruling.judge < JUDGE_VERSION && self.first_judge_could_differ(ruling) => {
+                self.found.not_judged_again += 1
+            }
             Some(difference) => return Err(difference),
         }
         Ok(())
@@ -298,7 +323,9 @@ impl Stories {
     fn compare_verdict(&mut self, ruling: &Ruling, at: Timestamp) -> Result<Option<Contradiction>, Contradiction> {
         let mut verdicts = Vec::new();
         for consulted in &ruling.policies {
-            let Some(meter) = self.meter_of(consulted)? else { return Ok(Some("the policy that judged it does not load".into())) };
+            let Some(meter) = self.meter_of(consulted)? else {
+                return Ok(Some("the policy that judged it does not load".into()));
+            };
             if let Some(rule) = consulted.usage.understates(&meter.usage(Some(&ruling.case.effects), at)) {
                 return Ok(Some(format!("the judge was told that less was spent of {rule} than the log shows").into()));
             }
@@ -311,7 +338,13 @@ impl Stories {
             return Ok(None);
         }
         let (recorded, decision) = (ruling.verdict.decision, again.decision);
-        Ok(Some(format!("its recorded verdict is \"{recorded}\", but judged again it is \"{decision}\" ({})", rules(&again)).into()))
+        Ok(Some(
+            format!(
+                "its recorded verdict is \"{recorded}\", but judged again it is \"{decision}\" ({})",
+                rules(&again)
+            )
+            .into(),
+        ))
     }
 }
 

@@ -90,7 +90,8 @@ impl Tables {
                 debit.device.as_str(),
                 at,
                 intent.change_id.0,
-                serde_json::to_string(debit).unwrap_or_default().as_str(),
+                // A debit that cannot be written out matches no row.
+                serde_json::to_string(debit).unwrap_or_else(|error| error.to_string()).as_str(),
             ))
         });
         let sum = rows.fold(0, u64::wrapping_add);

@@ -42,7 +42,9 @@ impl FromStr for TimeOfDay {
         match time {
             Some((hour @ 0..24, minute @ 0..60)) => Ok(Self(u16::from(hour) * 60 + u16::from(minute))),
             Some((24, 0)) => Ok(Self::MIDNIGHT),
-            _ => Err(format!("{} is not a time of day; write HH:MM on a 24-hour clock, like 07:00", quote(text)).into()),
+            _ => {
+                Err(format!("{} is not a time of day; write HH:MM on a 24-hour clock, like 07:00", quote(text)).into())
+            }
         }
     }
 }

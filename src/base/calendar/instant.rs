@@ -133,9 +133,14 @@ impl FromStr for Span {
         if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
             return Err(format!("{text:?} could mean minutes or months; write it like \"1m\" or \"30d\"").into());
         }
-        match humantime::parse_duration(text.trim().to_lowercase().as_str()).map(|length| i64::try_from(length.as_secs())) {
+        match humantime::parse_duration(text.trim().to_lowercase().as_str())
+            .map(|length| i64::try_from(length.as_secs()))
+        {
             Ok(Ok(seconds @ 1..)) => Ok(Self::seconds(seconds)),
-            _ => Err(format!("{text:?} is not a length of time; write it like \"90s\", \"5m\", \"24h\" or \"7d\"").into()),
+            _ => {
+                Err(format!("{text:?} is not a length of time; write it like \"90s\", \"5m\", \"24h\" or \"7d\"")
+                    .into())
+            }
         }
     }
 }

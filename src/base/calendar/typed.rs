@@ -44,9 +44,11 @@ pub fn parse_when(text: &str, edge: Edge, zone: Zone, now: Timestamp) -> Result<
             _ => (parse_date(day)?, 1),
         };
     match time.map(str::parse::<TimeOfDay>).transpose()? {
-        Some(time) => {
-            Ok(zone.instants(first, time).first().copied().ok_or_else(|| format!("the clocks skip {time} on {first}"))?)
-        }
+        Some(time) => Ok(zone
+            .instants(first, time)
+            .first()
+            .copied()
+            .ok_or_else(|| format!("the clocks skip {time} on {first}"))?),
         None => Ok(zone.start_of(first.saturating_add(time::Duration::days(if edge == Edge::End {
             days.into()
         } else {

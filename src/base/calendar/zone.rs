@@ -3,7 +3,10 @@ use std::{fmt, str::FromStr};
 use time::{Date, OffsetDateTime, UtcOffset, format_description::well_known::Rfc3339};
 
 use super::{Span, TimeOfDay, Timestamp, serde_as_text};
-use crate::base::{error::InputError, text::{quote, suggestion}};
+use crate::base::{
+    error::InputError,
+    text::{quote, suggestion},
+};
 
 /// An IANA time zone, from the data built into the binary.
 #[derive(Clone, Copy, Debug)]

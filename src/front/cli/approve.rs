@@ -2,8 +2,20 @@
 
 use serde_json::json;
 
-use super::{Invocation, call::{call_and_confirm, describe_write, print}, invocation::command_line, passphrase::prove};
-use crate::{app::{App, PassphraseChannel, Reply, UNDO, log::ChangeRow}, base::{calendar::Deadline, terminal::{CommandResult, Failure, ask, is_interactive, require_person, say}}, model::{ChangeId, Status}};
+use super::{
+    Invocation,
+    call::{call_and_confirm, describe_write, print},
+    invocation::command_line,
+    passphrase::prove,
+};
+use crate::{
+    app::{App, PassphraseChannel, Reply, UNDO, log::ChangeRow},
+    base::{
+        calendar::Deadline,
+        terminal::{CommandResult, Failure, ask, is_interactive, require_person, say},
+    },
+    model::{ChangeId, Status},
+};
 
 #[derive(clap::Args)]
 pub struct Approve {
@@ -51,15 +63,14 @@ fn waiting_line(app: &App, row: &ChangeRow) -> String {
 }
 
 fn approve(invocation: &Invocation, app: &App, id: ChangeId) -> CommandResult {
-    let story = app.controls.read_log(|view| view.story(id))?
+    let story = app
+        .controls
+        .read_log(|view| view.story(id))?
         .flatten()
         .ok_or_else(|| Failure::Other(format!("there is no change {id}; `interlock approve` lists what waits")))?;
     let standing = Reply::of(&story, app.now());
     if standing.status != Status::NeedsApproval {
-        return Err(Failure::Other(format!(
-            "change {id} is not waiting for a person. It is {}",
-            describe(&standing)
-        )));
+        return Err(Failure::Other(format!("change {id} is not waiting for a person. It is {}", describe(&standing))));
     }
     say(story.for_approver());
     let client = &story.attempt.client;
@@ -71,8 +82,10 @@ fn approve(invocation: &Invocation, app: &App, id: ChangeId) -> CommandResult {
     say(format!("Asked for at {} by {asker}. To say no: `interlock reject {id}`.", app.zone.display(story.at)));
     let approver = prove(invocation, "Passphrase, to approve")?;
     let answer = app.approve(&story, &approver, PassphraseChannel::Terminal, Deadline::for_call());
-    let is_left =
-        app.controls.read_log(|view| view.known_story(id))?.is_some_and(|story| story.status == Status::NeedsConfirmation);
+    let is_left = app
+        .controls
+        .read_log(|view| view.known_story(id))?
+        .is_some_and(|story| story.status == Status::NeedsConfirmation);
     if is_left {
         say("Approved. It cannot be performed from here, so it will be when the agent calls confirm_change.");
         return Ok(());

@@ -3,7 +3,19 @@
 use serde_json::{Value, json};
 
 use super::{Invocation, invocation::command_line};
-use crate::{app::{App, CONFIRM, Client, Reading, Reply, ToolResult, log::Standing, wiring::{ChargerStatus, ConnectorStatus, GET_STATUS, ReadError}}, base::{calendar::Deadline, terminal::{CommandResult, Failure, defer_interrupts, say}, text::{counted, list, quote}}, model::{Args, Reason, Status, members}};
+use crate::{
+    app::{
+        App, CONFIRM, Client, Reading, Reply, ToolResult,
+        log::Standing,
+        wiring::{ChargerStatus, ConnectorStatus, GET_STATUS, ReadError},
+    },
+    base::{
+        calendar::Deadline,
+        terminal::{CommandResult, Failure, defer_interrupts, say},
+        text::{counted, list, quote},
+    },
+    model::{Args, Reason, Status, members},
+};
 
 #[derive(clap::Args)]
 pub struct CallTool {
@@ -116,7 +128,9 @@ fn say_standing(Standing { is_frozen, locked_out, waiting_for_a_person }: Standi
         say("Writes are frozen; `interlock unfreeze` lifts that.");
     }
     for target in locked_out {
-        say(format!("{target} is locked out after many denied calls, so every write needs a person; `interlock unfreeze` lifts that."));
+        say(format!(
+            "{target} is locked out after many denied calls, so every write needs a person; `interlock unfreeze` lifts that."
+        ));
     }
     if waiting_for_a_person > 0 {
         say(format!("Waiting: {}; see `interlock approve`.", counted(waiting_for_a_person, "change")));
@@ -128,13 +142,20 @@ pub fn describe_status(name: &str, ChargerStatus { connectors, power, limits }: 
         Some(meaning) => format!("{connector} {state} ({meaning})"),
         None => format!("{connector} {state}"),
     }));
-    let [car, house, limit, most] = [power.car, power.home, limits.home_limit, limits.charger_max].map(|watts| watts.map_or_else(|| "unknown".into(), |watts| watts.to_string()));
+    let [car, house, limit, most] = [power.car, power.home, limits.home_limit, limits.charger_max]
+        .map(|watts| watts.map_or_else(|| "unknown".into(), |watts| watts.to_string()));
     let total = power.total.map_or_else(|| "unknown".into(), |watts| format!("{watts} W"));
-    format!("{name}: {connectors}\n  car {car}, house {house}, total {total}; household limit {limit}, charger maximum {most}")
+    format!(
+        "{name}: {connectors}\n  car {car}, house {house}, total {total}; household limit {limit}, charger maximum {most}"
+    )
 }
 
 /// A write's result, for a person.
 pub fn describe_write(status: Status, summary: Option<&str>, reasons: &[Reason], warnings: &[String]) -> String {
     let headline = summary.map_or_else(|| status.to_string(), |summary| format!("{status}: {summary}"));
-    reasons.iter().map(|reason| &reason.message).chain(warnings).fold(headline, |lines, note| format!("{lines}\n  {note}"))
+    reasons
+        .iter()
+        .map(|reason| &reason.message)
+        .chain(warnings)
+        .fold(headline, |lines, note| format!("{lines}\n  {note}"))
 }

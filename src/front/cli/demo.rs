@@ -2,12 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use rmcp::{RoleClient, ServiceExt, model::{CallToolRequestParams, ClientConfig, Implementation}, service::RunningService, transport::TokioChildProcess};
+use rmcp::{
+    RoleClient, ServiceExt,
+    model::{CallToolRequestParams, ClientConfig, Implementation},
+    service::RunningService,
+    transport::TokioChildProcess,
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Invocation, audit, call::{describe_status, describe_write}};
-use crate::{app::wiring::ChargerStatus, base::terminal::{CommandResult, Failure, say}, model::{Reason, Status, members}};
+use super::{
+    Invocation, audit,
+    call::{describe_status, describe_write},
+};
+use crate::{
+    app::wiring::ChargerStatus,
+    base::terminal::{CommandResult, Failure, say},
+    model::{Reason, Status, members},
+};
 
 struct Agent(RunningService<RoleClient, ClientConfig>);
 

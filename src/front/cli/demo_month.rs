@@ -6,7 +6,15 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{Invocation, call::call_and_confirm, service};
-use crate::{app::{Authority, Client, Simulator, Source, watch::Watch}, base::{calendar::{Clock, Span, SystemClock, Timestamp}, name::Name, secret, terminal::{Failure, say}}};
+use crate::{
+    app::{Authority, Client, Simulator, Source, watch::Watch},
+    base::{
+        calendar::{Clock, Span, SystemClock, Timestamp},
+        name::Name,
+        secret,
+        terminal::{Failure, say},
+    },
+};
 
 const DAYS: i64 = 30;
 const STEP_MINUTES: i64 = 10;

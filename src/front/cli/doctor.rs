@@ -5,7 +5,18 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::Invocation;
-use crate::{app::{App, doctor::{check_home, check_setup}}, base::{home, terminal::{CommandResult, Failure, say}, text::counted}, model::Diagnosis};
+use crate::{
+    app::{
+        App,
+        doctor::{check_home, check_setup},
+    },
+    base::{
+        home,
+        terminal::{CommandResult, Failure, say},
+        text::counted,
+    },
+    model::Diagnosis,
+};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -28,7 +39,9 @@ impl Doctor {
         let (mut findings, app) = (check_home(invocation.controls()), invocation.app_without_policy());
         findings.extend(match &app {
             Ok(app) => check_setup(app, &invocation.policy_source(None)?),
-            Err(error) => vec![Diagnosis::problem(format!("settings: {error}"), "correct that, and run `interlock doctor` again")],
+            Err(error) => {
+                vec![Diagnosis::problem(format!("settings: {error}"), "correct that, and run `interlock doctor` again")]
+            }
         });
         findings.iter().for_each(show);
         if let (Ok(app), Some(path)) = (&app, self.record) {
@@ -42,7 +55,8 @@ impl Doctor {
 }
 
 fn record(app: &App, path: PathBuf) -> CommandResult {
-    let chargers = app.record_chargers().into_iter().zip(1..).map(|(replies, number)| (format!("charger {number}"), replies));
+    let chargers =
+        app.record_chargers().into_iter().zip(1..).map(|(replies, number)| (format!("charger {number}"), replies));
     let recorded = serde_json::json!({"interlock": env!("CARGO_PKG_VERSION"), "chargers": chargers.collect::<Value>()});
     home::replace(&path, format!("{recorded:#}\n").as_bytes())
         .map_err(|error| Failure::Other(format!("{} cannot be written: {error}", path.display())))?;

@@ -4,8 +4,32 @@ use std::{collections::BTreeMap, fmt::Display, path::PathBuf, sync::Arc};
 
 use clap::ValueEnum;
 
-use super::{Invocation, call::describe_status, figures::{CIRCUIT, ENERGY, POWER, parse_amps, parse_energy, parse_power}, passphrase, refit::{Editable, difference}};
-use crate::{app::{Source, doctor::check_chargers, wiring::{CHARGERS_VARIABLE, ChargerAddress, Config, HOUSEHOLD, how_to_find_a_charger, parse_chargers, try_charger}}, base::{calendar::{SystemClock, Zone}, error::TargetError, home, name::Name, terminal::{CommandResult, Failure, agree, ask, complain, is_interactive, say}, text::list, toml_file}, model::{Args, Diagnosis, snippet::McpClient}};
+use super::{
+    Invocation,
+    call::describe_status,
+    figures::{CIRCUIT, ENERGY, POWER, parse_amps, parse_energy, parse_power},
+    passphrase,
+    refit::{Editable, difference},
+};
+use crate::{
+    app::{
+        Source,
+        doctor::check_chargers,
+        wiring::{
+            CHARGERS_VARIABLE, ChargerAddress, Config, HOUSEHOLD, how_to_find_a_charger, parse_chargers, try_charger,
+        },
+    },
+    base::{
+        calendar::{SystemClock, Zone},
+        error::TargetError,
+        home,
+        name::Name,
+        terminal::{CommandResult, Failure, agree, ask, complain, is_interactive, say},
+        text::list,
+        toml_file,
+    },
+    model::{Args, Diagnosis, snippet::McpClient},
+};
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -50,9 +74,15 @@ struct Draft {
 
 impl Draft {
     fn of(path: PathBuf, template: &str) -> Result<Self, Failure> {
-        let unusable = |error: &dyn Display| Failure::Settings(format!("{}: {error}; fix it, or move it away to start again", path.display()));
+        let unusable = |error: &dyn Display| {
+            Failure::Settings(format!("{}: {error}; fix it, or move it away to start again", path.display()))
+        };
         let old = toml_file::read(&path).map_err(|error| unusable(&error))?;
-        Ok(Self { new: Editable::new(old.as_deref().unwrap_or(template)).map_err(|error| unusable(&error))?, old, path })
+        Ok(Self {
+            new: Editable::new(old.as_deref().unwrap_or(template)).map_err(|error| unusable(&error))?,
+            old,
+            path,
+        })
     }
 
     fn changes(&self) -> bool {
@@ -72,10 +102,16 @@ impl Init {
             || self.confirm.is_some()
             || self.notify_url.is_some()
             || self.timezone.is_some();
-        if let Some(client) = self.client && !has_flags && !self.no_check && self.name.is_none() {
+        if let Some(client) = self.client
+            && !has_flags
+            && !self.no_check
+            && self.name.is_none()
+        {
             say(snippet(invocation, client)?);
             if config.old.is_none() {
-                say(format!("\nNo charger is set up yet. Run `interlock init` or, to only monitor, set {CHARGERS_VARIABLE} in the entry's `env`."));
+                say(format!(
+                    "\nNo charger is set up yet. Run `interlock init` or, to only monitor, set {CHARGERS_VARIABLE} in the entry's `env`."
+                ));
             }
             return Ok(());
         }
@@ -102,14 +138,20 @@ impl Init {
         }
         save(&[config, policy], asks)?;
         if !self.no_check {
-            let findings = check_chargers(&invocation.app_without_policy()?, &Source::Default(invocation.home.policy()));
-            findings.iter().filter(|finding| !matches!(finding, Diagnosis::Ok(_) | Diagnosis::Note(_))).for_each(super::doctor::show);
+            let findings =
+                check_chargers(&invocation.app_without_policy()?, &Source::Default(invocation.home.policy()));
+            findings
+                .iter()
+                .filter(|finding| !matches!(finding, Diagnosis::Ok(_) | Diagnosis::Note(_)))
+                .for_each(super::doctor::show);
         }
 
         if !has_passphrase && !is_interactive() {
             say("No passphrase is set, so nobody can approve yet. Run `interlock passphrase` in a terminal.");
         }
-        if let Some(client) = client && !chargers.is_empty() {
+        if let Some(client) = client
+            && !chargers.is_empty()
+        {
             say(format!("\n{}\n", snippet(invocation, client)?));
         }
         say("`interlock policy show` says what the agent may do, and `interlock doctor` checks the set-up.");
@@ -122,7 +164,9 @@ impl Init {
             .map_err(|error| Failure::Settings(format!("--charger: {error}")))?;
         if !self.no_check {
             for (name, address) in &added {
-                check_charger(name, address).map_err(|error| Failure::Other(format!("{error}\nNothing was written; --no-check keeps it anyway.")))?;
+                check_charger(name, address).map_err(|error| {
+                    Failure::Other(format!("{error}\nNothing was written; --no-check keeps it anyway."))
+                })?;
             }
         }
         if chargers.is_empty() && added.is_empty() {
@@ -250,16 +294,18 @@ fn choose_client() -> Result<McpClient, Failure> {
     let names = crate::base::text::list(
         McpClient::value_variants().iter().filter_map(|client| Some(client.to_possible_value()?.get_name().to_owned())),
     );
-    let parse =
-        |typed: &str| McpClient::from_str(&typed.replace(' ', "-"), true).map_err(|_| format!("choose one of {names}").into());
+    let parse = |typed: &str| {
+        McpClient::from_str(&typed.replace(' ', "-"), true).map_err(|_| format!("choose one of {names}").into())
+    };
     ask(&format!("Your MCP client ({names})"), Some("claude-desktop"), parse)
 }
 
 /// Nothing is written that would not load.
 fn check_drafts(invocation: &Invocation, config: &Draft, policy: &Draft) -> CommandResult {
     let (config_text, policy_text) = (config.new.text(), policy.new.text());
-    let unwritten =
-        |error: &dyn Display| Failure::Settings(format!("nothing was written, because the result would not load: {error}"));
+    let unwritten = |error: &dyn Display| {
+        Failure::Settings(format!("nothing was written, because the result would not load: {error}"))
+    };
     let config = Config::parse(&config_text, &config.path).map_err(|error| unwritten(&error))?;
     let setup = crate::app::Setup {
         home: invocation.home.clone(),
@@ -271,9 +317,7 @@ fn check_drafts(invocation: &Invocation, config: &Draft, policy: &Draft) -> Comm
     let app = crate::app::App::open(setup).map_err(|error| unwritten(&error))?;
     let loaded = app.check_policy(&policy_text).map(drop);
     loaded.map_err(|findings| {
-        unwritten(&list(
-            findings.iter().map(|finding| finding.with_source_line(policy.path.display(), &policy_text)),
-        ))
+        unwritten(&list(findings.iter().map(|finding| finding.with_source_line(policy.path.display(), &policy_text))))
     })
 }
 

@@ -2,7 +2,20 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::{app::{App, Client, Controls, Model, Passphrases, READ_ONLY, Setup, Simulator, Source, wiring::{Config, HOUSEHOLD, POLICY_HELP, PRESETS}}, base::{calendar::{Clock, SystemClock, Zone}, environment::{switch, variable}, error::SettingsError, home::{Home, self}, terminal::Failure, text::warn}};
+use crate::{
+    app::{
+        App, Client, Controls, Model, Passphrases, READ_ONLY, Setup, Simulator, Source,
+        wiring::{Config, HOUSEHOLD, POLICY_HELP, PRESETS},
+    },
+    base::{
+        calendar::{Clock, SystemClock, Zone},
+        environment::{switch, variable},
+        error::SettingsError,
+        home::{self, Home},
+        terminal::Failure,
+        text::warn,
+    },
+};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Options {
@@ -83,7 +96,13 @@ impl Invocation {
 
     fn app_under(&self, policy: Source) -> Result<App, SettingsError> {
         let read_only = switch("INTERLOCK_READ_ONLY")? || self.options.read_only;
-        App::open(Setup { home: self.home.clone(), config: self.config()?, policy, read_only, clock: self.clock.clone() })
+        App::open(Setup {
+            home: self.home.clone(),
+            config: self.config()?,
+            policy,
+            read_only,
+            clock: self.clock.clone(),
+        })
     }
 
     /// For commands that must work whatever the state of this process's own policy.

@@ -24,7 +24,13 @@ use std::{process::ExitCode, sync::Arc};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{app::wiring::{ABOUT, TargetCommand, TargetFlags}, base::{calendar::SystemClock, terminal::{CommandResult, Failure, complain, require_all_said, tell}}};
+use crate::{
+    app::wiring::{ABOUT, TargetCommand, TargetFlags},
+    base::{
+        calendar::SystemClock,
+        terminal::{CommandResult, Failure, complain, require_all_said, tell},
+    },
+};
 use invocation::{Invocation, Options};
 
 #[derive(Parser)]

@@ -3,7 +3,14 @@
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Invocation;
-use crate::{app::{Approver, Authority, MIN_LENGTH, PassphraseError}, base::{name::Name, terminal::{CommandResult, Failure, ask_secret, complain, require_person, say}, text::same_name}};
+use crate::{
+    app::{Approver, Authority, MIN_LENGTH, PassphraseError},
+    base::{
+        name::Name,
+        terminal::{CommandResult, Failure, ask_secret, complain, require_person, say},
+        text::same_name,
+    },
+};
 
 const FIRST_NAME: &str = "owner";
 

@@ -3,7 +3,13 @@
 use std::path::PathBuf;
 
 use super::{Invocation, explain::explain};
-use crate::{app::{App, Policy, PolicyInWords, PolicyItem, Source}, base::{terminal::{CommandResult, Failure, say}, text::counted}};
+use crate::{
+    app::{App, Policy, PolicyInWords, PolicyItem, Source},
+    base::{
+        terminal::{CommandResult, Failure, say},
+        text::counted,
+    },
+};
 
 #[derive(clap::Subcommand)]
 pub enum PolicyCommand {

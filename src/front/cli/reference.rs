@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use crate::{app::wiring::documented_tools, base::text::list, model::tool::{DRY_RUN, Tool}};
+use crate::{
+    app::wiring::documented_tools,
+    base::text::list,
+    model::tool::{DRY_RUN, Tool},
+};
 
 const INTRODUCTION: &str = "# Tools
 
@@ -11,9 +15,7 @@ const INTRODUCTION: &str = "# Tools
 [Results](results.md) explains what comes back.";
 
 pub fn markdown() -> String {
-    [INTRODUCTION.to_owned()].into_iter().chain(documented_tools().iter().map(section))
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    [INTRODUCTION.to_owned()].into_iter().chain(documented_tools().iter().map(section)).collect::<Vec<_>>().join("\n\n")
 }
 
 fn section(tool: &Tool) -> String {
@@ -28,9 +30,7 @@ fn section(tool: &Tool) -> String {
         })
         .collect();
     let table = if rows.is_empty() { rows } else { format!("\n\n| Argument | Type | Meaning |\n|---|---|---|{rows}") };
-    let derived = tool.derived
-        .map(|(name, _)| format!(" A policy can also limit `{name}`."))
-        .unwrap_or_default();
+    let derived = tool.derived.map(|(name, _)| format!(" A policy can also limit `{name}`.")).unwrap_or_default();
     format!(
         "## {}\n\n{} {}{derived}{table}",
         tool.name(),

@@ -3,12 +3,20 @@
 use std::{path::PathBuf, sync::Arc};
 
 use super::{Invocation, audit::open_archive};
-use crate::{app::{Policy, Replayed, log::Attempt, replay}, base::{terminal::{CommandResult, say}, text::{counted, list}}, model::{Decision, Verdict}};
+use crate::{
+    app::{Policy, Replayed, log::Attempt, replay},
+    base::{
+        terminal::{CommandResult, say},
+        text::{counted, list},
+    },
+    model::{Decision, Verdict},
+};
 
 pub(super) fn run(invocation: &Invocation, policy: Arc<Policy>, db: Option<PathBuf>) -> CommandResult {
     let (archive, zone) = (open_archive(invocation, db.as_deref())?, invocation.zone());
-    let Replayed { judged, different, unplanned } =
-        replay(&archive, policy, |attempt, at, was, now| say(describe_difference(attempt, &zone.display(at), was, now)))?;
+    let Replayed { judged, different, unplanned } = replay(&archive, policy, |attempt, at, was, now| {
+        say(describe_difference(attempt, &zone.display(at), was, now))
+    })?;
     say(format!(
         "{different} of {} would have been judged differently, each against the settings as they were then.",
         counted(judged, "attempt")

@@ -1,7 +1,13 @@
 //! `report`: energy and cost, as a chart or CSV.
 
 use super::{Invocation, invocation::command_line};
-use crate::{app::wiring::{Coverage, GroupBy, Summarize, Summary, SummaryLine}, base::{terminal::{CommandResult, Failure, complain, say}, text::{csv_cell, csv_writer}}};
+use crate::{
+    app::wiring::{Coverage, GroupBy, Summarize, Summary, SummaryLine},
+    base::{
+        terminal::{CommandResult, Failure, complain, say},
+        text::{csv_cell, csv_writer},
+    },
+};
 
 const BAR_WIDTH: f64 = 24.0;
 
@@ -30,7 +36,9 @@ impl ReportArgs {
         let args = Summarize { charger: self.charger, from: self.from, to: self.to, group_by: Some(self.group_by) };
         let summary = invocation.app_without_policy()?.summary(&command_line(), &args)?;
         let covered = summary.coverage.iter().filter_map(|(name, covered)| match covered {
-            Coverage::Rows { from: Some(from), to: Some(to), .. } => Some(format!("{name} has rows from {from} to {to}.")),
+            Coverage::Rows { from: Some(from), to: Some(to), .. } => {
+                Some(format!("{name} has rows from {from} to {to}."))
+            }
             _ => None,
         });
         let notes: Vec<String> = covered.chain(summary.notes.iter().cloned()).collect();
@@ -40,11 +48,7 @@ impl ReportArgs {
         } else {
             say(format!("{}\n\n{}", chart(&summary), notes.join("\n")));
         }
-        if summary.coverage.values().any(Coverage::is_unread) {
-            Err(Failure::Told)
-        } else {
-            Ok(())
-        }
+        if summary.coverage.values().any(Coverage::is_unread) { Err(Failure::Told) } else { Ok(()) }
     }
 }
 

@@ -1,9 +1,28 @@
 //! `serve` and `simulate`: the commands that run until they are stopped.
 
-use std::{net::{SocketAddr, TcpListener, ToSocketAddrs}, sync::Arc};
+use std::{
+    net::{SocketAddr, TcpListener, ToSocketAddrs},
+    sync::Arc,
+};
 
-use super::{Invocation, Options, demo_month::{Lagging, self}, service::host_name};
-use crate::{app::{Firmware, Model, Simulator, registry, watch::Watch, wiring::CHARGERS_VARIABLE}, base::{calendar::{Span, SystemClock, Window, Zone}, error::InputError, signals::block_until_told_to_stop, terminal::{CommandResult, Failure, complain, is_interactive, say}}, front::{mcp, service::{Privacy, Service, tls}}};
+use super::{
+    Invocation, Options,
+    demo_month::{self, Lagging},
+    service::host_name,
+};
+use crate::{
+    app::{Firmware, Model, Simulator, registry, watch::Watch, wiring::CHARGERS_VARIABLE},
+    base::{
+        calendar::{Span, SystemClock, Window, Zone},
+        error::InputError,
+        signals::block_until_told_to_stop,
+        terminal::{CommandResult, Failure, complain, is_interactive, say},
+    },
+    front::{
+        mcp,
+        service::{Privacy, Service, tls},
+    },
+};
 
 const POLL_SECONDS: u16 = 10;
 
@@ -75,7 +94,7 @@ impl Serve {
         let listener =
             TcpListener::bind(address).map_err(|why| Failure::Other(format!("cannot listen on {address}: {why}")))?;
         let own = (!address.ip().is_unspecified()).then(|| address.ip().to_string());
-        let hosts = self.host.iter().cloned().chain(tls::names(&invocation.home)).chain(own).collect();
+        let hosts = self.host.iter().cloned().chain(tls::names(&invocation.home)?).chain(own).collect();
         let scheme = if matches!(privacy, Privacy::Tls(_)) { "https" } else { "http" };
         say(format!("Listening on {scheme}://{} (the console; MCP is at /mcp)", listener.local_addr()?));
         Ok(Service::new(watch, privacy, hosts).run(listener)?)

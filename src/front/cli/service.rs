@@ -1,7 +1,22 @@
 //! `client` and `service`: setting up what `serve --http` needs.
 
 use super::{Invocation, invocation::command_line};
-use crate::{app::{Source, registry::{Registered, self}}, base::{address::Address, calendar::{Clock, SystemClock}, name::Name, secret::{self, sha256_hex}, terminal::{CommandResult, Failure, say}, text::{counted, same_name}}, front::service::tls, model::Caller};
+use crate::{
+    app::{
+        Source,
+        registry::{self, Registered},
+    },
+    base::{
+        address::Address,
+        calendar::{Clock, SystemClock},
+        name::Name,
+        secret::{self, sha256_hex},
+        terminal::{CommandResult, Failure, say},
+        text::{counted, same_name},
+    },
+    front::service::tls,
+    model::Caller,
+};
 
 #[derive(clap::Subcommand)]
 pub enum ClientCommand {
@@ -39,7 +54,9 @@ pub fn add(invocation: &Invocation, name: &Name, policy: Source) -> Result<Strin
     let registered = Registered { token_sha256: sha256_hex(&token), added: SystemClock.now(), policy };
     let added = registry::edit(&invocation.home, |clients| {
         if let Some(taken) = clients.keys().find(|other| same_name(other.as_str(), name.as_str())) {
-            return Err(format!("there is a client called {taken} already; revoke it first to give it a new token").into());
+            return Err(
+                format!("there is a client called {taken} already; revoke it first to give it a new token").into()
+            );
         }
         clients.insert(name.clone(), registered);
         Ok(token)
@@ -48,8 +65,7 @@ pub fn add(invocation: &Invocation, name: &Name, policy: Source) -> Result<Strin
 }
 
 fn list(invocation: &Invocation) -> CommandResult {
-    let (clients, app) =
-        (registry::load(&invocation.home)?, invocation.app_without_policy()?);
+    let (clients, app) = (registry::load(&invocation.home)?, invocation.app_without_policy()?);
     if clients.is_empty() {
         say("No clients. `interlock client add NAME --policy read-only` adds one.");
     }
@@ -87,7 +103,9 @@ pub enum ServiceCommand {
 
 pub fn host_name(typed: &str) -> Result<String, &'static str> {
     let is_host = |address: &Address| address.scheme.is_none() && address.port.is_none() && address.is_bare();
-    let address = Address::parse(typed).filter(is_host).ok_or("give a host name or an IP address, with no scheme, port or path")?;
+    let address = Address::parse(typed)
+        .filter(is_host)
+        .ok_or("give a host name or an IP address, with no scheme, port or path")?;
     Ok(address.host_without_brackets().into())
 }
 

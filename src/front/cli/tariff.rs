@@ -3,7 +3,14 @@
 use std::{io::Read, path::PathBuf, sync::Arc};
 
 use super::Invocation;
-use crate::{app::wiring::{Hints, Imported, MAX_PRICE_FILE_BYTES, rounded}, base::{calendar::{SystemClock, Timestamp}, terminal::{CommandResult, Failure, say, tell}, text::counted}};
+use crate::{
+    app::wiring::{Hints, Imported, MAX_PRICE_FILE_BYTES, rounded},
+    base::{
+        calendar::{SystemClock, Timestamp},
+        terminal::{CommandResult, Failure, say, tell},
+        text::counted,
+    },
+};
 
 #[derive(clap::Subcommand)]
 pub enum TariffCommand {
@@ -27,7 +34,8 @@ impl TariffCommand {
             return Err(refused("it is larger than the limit of 64 MiB".into()));
         }
         let household = config.household(&invocation.home, Arc::new(SystemClock))?;
-        let Imported { currency, intervals, notes } = household.import_prices(&bytes, &hints).map_err(|error| refused(error.to_string()))?;
+        let Imported { currency, intervals, notes } =
+            household.import_prices(&bytes, &hints).map_err(|error| refused(error.to_string()))?;
         let zone = household.zone;
 
         let closed = || intervals.iter().filter(|interval| interval.end != Timestamp::MAX);

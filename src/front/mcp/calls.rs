@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use crate::{app::Refusal, model::{Reason, Rule, Status}};
+use crate::{
+    app::Refusal,
+    model::{Reason, Rule, Status},
+};
 
 #[derive(Clone)]
 pub struct Calls {

@@ -2,11 +2,21 @@
 
 use std::time::Duration;
 
-use rmcp::{RoleServer, model::{CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult, ProtocolVersion}, service::RequestContext};
+use rmcp::{
+    RoleServer,
+    model::{
+        CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult,
+        ProtocolVersion,
+    },
+    service::RequestContext,
+};
 use serde_json::{Value, json};
 
 use super::{McpServer, complete};
-use crate::{app::{CONFIRM, Client, Question, Reply, ToolResult}, base::calendar::Deadline};
+use crate::{
+    app::{CONFIRM, Client, Question, Reply, ToolResult},
+    base::calendar::Deadline,
+};
 
 const KEY: &str = "approval";
 /// Kept back from the deadline, to perform the change once the user has answered.

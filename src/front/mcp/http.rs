@@ -2,8 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{extract::Request, http::StatusCode, response::{IntoResponse, Response}};
-use rmcp::transport::streamable_http_server::{SessionManager, StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager};
+use axum::{
+    extract::Request,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use rmcp::transport::streamable_http_server::{
+    SessionManager, StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Calls, McpServer};
@@ -37,7 +43,8 @@ impl McpEndpoint {
     pub async fn handle(&self, request: Request) -> Response {
         let could_open_one = !request.headers().contains_key(SESSION);
         let response = self.service.handle(request).await;
-        if could_open_one && let Some(id) = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(Arc::from)
+        if could_open_one
+            && let Some(id) = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(Arc::from)
             && self.sessions.sessions.read().await.len() > MAX_SESSIONS
         {
             drop(self.sessions.close_session(&id).await);

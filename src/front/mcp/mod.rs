@@ -12,9 +12,22 @@ pub use stdio::serve_stdio;
 
 use std::sync::Arc;
 
-use rmcp::{ErrorData, RoleServer, ServerHandler, model::{CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig, SubscribeRequestParams, SubscriptionFilter, ToolAnnotations, UnsubscribeRequestParams}, service::{RequestContext, SubscriptionContext}};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+        ServerCapabilities, ServerConfig, SubscribeRequestParams, SubscriptionFilter, ToolAnnotations,
+        UnsubscribeRequestParams,
+    },
+    service::{RequestContext, SubscriptionContext},
+};
 
-use crate::{app::{App, Client, Refusal, Reply, ToolResult, watch::Watch}, base::calendar::Deadline, model::tool::{Access, Tool}};
+use crate::{
+    app::{App, Client, Refusal, Reply, ToolResult, watch::Watch},
+    base::calendar::Deadline,
+    model::tool::{Access, Tool},
+};
 
 /// In one subscription. There is a resource for each charger.
 const MAX_URIS: usize = 64;
@@ -160,4 +173,3 @@ fn listed(Tool { operation, title, description, access, schema, .. }: Tool) -> r
         .open_world(false);
     rmcp::model::Tool::new(operation.tool, description, schema).with_title(title).with_annotations(annotations)
 }
-

@@ -4,7 +4,11 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use rmcp::{ErrorData, Peer, RoleServer, model::{CacheScope, ReadResourceResult, Resource, ResourceContents, ResourceUpdatedNotificationParam}, service::SubscriptionContext};
+use rmcp::{
+    ErrorData, Peer, RoleServer,
+    model::{CacheScope, ReadResourceResult, Resource, ResourceContents, ResourceUpdatedNotificationParam},
+    service::SubscriptionContext,
+};
 use serde_json::json;
 use tokio::{sync::watch::Receiver, task::JoinSet};
 
@@ -23,7 +27,11 @@ fn uri_of(charger: &Watched) -> String {
 impl McpServer {
     /// The resource shows what `get_status` does, so the same rule hides it.
     fn visible(&self) -> impl Iterator<Item = &Watched> {
-        if self.watch.app.may_call(&self.whoever(), GET_STATUS).is_ok() { self.watch.chargers.iter() } else { [].iter() }
+        if self.watch.app.may_call(&self.whoever(), GET_STATUS).is_ok() {
+            self.watch.chargers.iter()
+        } else {
+            [].iter()
+        }
     }
 
     pub(super) fn find(&self, uri: &str) -> Result<&Watched, ErrorData> {

@@ -5,8 +5,23 @@ use std::collections::{BTreeMap, VecDeque};
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::{badge, chart::{Chart, Curve, Stroke}, document};
-use crate::{app::{Policy, log::{Entry, Event}, wiring::Dial}, base::{calendar::{Timestamp, Zone}, text::{clean, for_terminal}}, model::{ChangeId, Operation, Status}};
+use super::{
+    badge,
+    chart::{Chart, Curve, Stroke},
+    document,
+};
+use crate::{
+    app::{
+        Policy,
+        log::{Entry, Event},
+        wiring::Dial,
+    },
+    base::{
+        calendar::{Timestamp, Zone},
+        text::{clean, for_terminal},
+    },
+    model::{ChangeId, Operation, Status},
+};
 
 const MAX_ROWS: usize = 200;
 const MAX_POINTS: usize = 2000;

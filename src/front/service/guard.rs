@@ -2,10 +2,19 @@
 
 use std::sync::Arc;
 
-use axum::{extract::{Request, State}, http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header}, middleware::Next, response::{IntoResponse, Response}};
+use axum::{
+    extract::{Request, State},
+    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
 use tokio::time::timeout;
 
-use super::{Service, guests::Share, listen::{Connection, MAX_HEAD_BYTES, PATIENCE}};
+use super::{
+    Service,
+    guests::Share,
+    listen::{Connection, MAX_HEAD_BYTES, PATIENCE},
+};
 use crate::base::address::Address;
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
@@ -96,6 +105,9 @@ impl Service {
 
     fn answers_to(&self, host: &str) -> bool {
         let is_plain = |address: &Address| address.scheme.is_none() && address.is_bare() && !host.contains('/');
-        Address::parse(host).filter(is_plain).is_some_and(|address| address.is_loopback() || self.hosts.iter().any(|own| own.eq_ignore_ascii_case(address.host_without_brackets())))
+        Address::parse(host).filter(is_plain).is_some_and(|address| {
+            address.is_loopback()
+                || self.hosts.iter().any(|own| own.eq_ignore_ascii_case(address.host_without_brackets()))
+        })
     }
 }

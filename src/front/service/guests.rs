@@ -1,12 +1,24 @@
 //! The registered clients as the running service knows them, each with a share that the others cannot use up.
 
-use std::{collections::HashMap, sync::{Arc, OnceLock}, time::{Duration, Instant}};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::{app::{Client, registry::{Registered, Registry, self}, watch::Watch}, base::{error::SettingsError, text::warn}, front::mcp::{Calls, McpEndpoint}};
+use crate::{
+    app::{
+        Client,
+        registry::{self, Registered, Registry},
+        watch::Watch,
+    },
+    base::{error::SettingsError, text::warn},
+    front::mcp::{Calls, McpEndpoint},
+};
 
 const MAX_CALLS: u32 = 64;
 const MAX_CONNECTIONS: usize = 128;

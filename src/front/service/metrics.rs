@@ -4,7 +4,15 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
-use crate::{app::{App, Client, log::LogError, watch::{Sample, Watch, Watched}, wiring::{GET_HISTORY, GET_STATUS}}, model::Receipt};
+use crate::{
+    app::{
+        App, Client,
+        log::LogError,
+        watch::{Sample, Watch, Watched},
+        wiring::{GET_HISTORY, GET_STATUS},
+    },
+    model::Receipt,
+};
 
 /// Name, type and help.
 type Metric = (&'static str, &'static str, &'static str);
@@ -82,7 +90,9 @@ pub fn text(watch: &Watch, tally: &Tally, client: &Client) -> String {
             page.add_status(watch, charger);
         }
         let energy = charger.seen().energy_wh;
-        if let Some(wh) = energy && app.may_call(client, GET_HISTORY).is_ok() {
+        if let Some(wh) = energy
+            && app.may_call(client, GET_HISTORY).is_ok()
+        {
             page.add(ENERGY, &[("charger", &charger.name)], wh as f64);
         }
     }

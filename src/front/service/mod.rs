@@ -9,11 +9,21 @@ pub mod tls;
 
 use std::{io, net::TcpListener, sync::Arc, time::Duration};
 
-use axum::{Extension, extract::{Request, State}, http::{HeaderMap, header}, middleware, response::{IntoResponse, Response}, routing::{any, get}};
+use axum::{
+    Extension,
+    extract::{Request, State},
+    http::{HeaderMap, header},
+    middleware,
+    response::{IntoResponse, Response},
+    routing::{any, get},
+};
 use parking_lot::Mutex;
 use tokio_rustls::TlsAcceptor;
 
-use crate::{app::watch::Watch, base::{secret::sha256_hex, signals::told_to_stop}};
+use crate::{
+    app::watch::Watch,
+    base::{secret::sha256_hex, signals::told_to_stop},
+};
 use guard::Refused;
 use guests::{Guest, Guests, Share};
 use listen::Connection;

@@ -6,7 +6,13 @@ use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio_rustls::TlsAcceptor;
 
-use crate::base::{calendar::{Span, Timestamp}, error::SettingsError, home::{Home, self}, secret::sha256_hex};
+use crate::base::{
+    calendar::{Span, Timestamp},
+    error::SettingsError,
+    home::{self, Home},
+    secret::sha256_hex,
+    toml_file,
+};
 
 /// Apple's systems refuse a certificate that lasts over 825 days.
 const LIFE_IN_DAYS: i64 = 820;
@@ -23,8 +29,10 @@ fn names_file(home: &Home) -> PathBuf {
     home.join("tls").join("names")
 }
 
-pub fn names(home: &Home) -> Vec<String> {
-    std::fs::read_to_string(names_file(home)).unwrap_or_default().split_whitespace().map(String::from).collect()
+/// There are none until `service init` has run, or if the owner brought their own certificate.
+pub fn names(home: &Home) -> Result<Vec<String>, SettingsError> {
+    let text = toml_file::read(&names_file(home)).map_err(|error| format!("{} {error}", names_file(home).display()))?;
+    Ok(text.iter().flat_map(|text| text.split_whitespace()).map(String::from).collect())
 }
 
 /// It is no authority, so trusting it trusts nothing else. Returns its fingerprint and its end.

@@ -47,7 +47,8 @@ impl Keyring {
     }
 
     pub(super) fn save(&self, home: &Home) -> Result<(), PassphraseError> {
-        let cannot = |error: &dyn std::fmt::Display| PassphraseError::File(format!("cannot be written: {error}").into());
+        let cannot =
+            |error: &dyn std::fmt::Display| PassphraseError::File(format!("cannot be written: {error}").into());
         let text = toml::to_string(self).map_err(|error| cannot(&error))?;
         home::replace(&home.join(FILE), text.as_bytes()).map_err(|error| cannot(&error))
     }

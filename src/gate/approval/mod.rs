@@ -9,7 +9,17 @@ use std::time::Duration;
 use secrecy::SecretString;
 
 use super::Gate;
-use crate::{audit::{Log, LogError, PassphraseAction, PassphraseUse}, base::{calendar::{Clock, Deadline, Span}, error::SettingsError, home::{FileLock, Home}, name::Name, secret, terminal::Failure}};
+use crate::{
+    audit::{Log, LogError, PassphraseAction, PassphraseUse},
+    base::{
+        calendar::{Clock, Deadline, Span},
+        error::SettingsError,
+        home::{FileLock, Home},
+        name::Name,
+        secret,
+        terminal::Failure,
+    },
+};
 use keyring::Keyring;
 
 const LONGEST_DELAY: Span = Span::seconds(300);

@@ -3,8 +3,19 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Api, Progress, Tracker, preview::{Field, self}, reply};
-use crate::{base::{calendar::{Clock, Deadline, Span, SystemClock}, error::TargetError}, gate::{Look, Seen, SentAt}, model::{Args, DeviceId, Request, Step, members}};
+use super::{
+    Api, Progress, Tracker,
+    preview::{self, Field},
+    reply,
+};
+use crate::{
+    base::{
+        calendar::{Clock, Deadline, Span, SystemClock},
+        error::TargetError,
+    },
+    gate::{Look, Seen, SentAt},
+    model::{Args, DeviceId, Request, Step, members},
+};
 
 /// How long work that was accepted with 202, and no tracker, is taken to be running.
 const UNTRACKED: Span = Span::MINUTE.times(10);
@@ -89,10 +100,15 @@ impl Api {
         let ExpectedItem { device, shows } =
             ExpectedItem::deserialize(&step.expect).map_err(|error| error.to_string())?;
         if device != self.device {
-            let why = format!("{} is now another host or organisation, so this change can no longer be checked.", self.name);
+            let why =
+                format!("{} is now another host or organisation, so this change can no longer be checked.", self.name);
             return Err(why.into());
         }
-        let handle = sent.handle.as_ref().map_or(Ok(Handle::default()), Handle::deserialize).map_err(|error| error.to_string())?;
+        let handle = sent
+            .handle
+            .as_ref()
+            .map_or(Ok(Handle::default()), Handle::deserialize)
+            .map_err(|error| error.to_string())?;
         let mut observed = members(json!({"reply": handle.reply}));
         observed.retain(|_, reply| !reply.is_null());
         let (is_finished, made) = match self.follow(&handle.trackers, deadline)? {
@@ -149,12 +165,10 @@ impl Api {
             });
         };
         let mut shown = preview::headline(&item);
-        let fields = request
-            .body
-            .as_ref()
-            .filter(|_| matches!(shows, Shows::Changed { .. } | Shows::New { .. }))
-            .map(Field::all_of)
-            .unwrap_or_default();
+        let fields = match (&request.body, shows) {
+            (Some(body), Shows::Changed { .. } | Shows::New { .. }) => Field::all_of(body),
+            _ => Vec::new(),
+        };
         let compared: Vec<(&Field, bool)> =
             fields.iter().filter_map(|field| Some((field, field.is_shown_in(&item)?))).collect();
         // A new item gets defaults and derived names, and its being there is the proof.

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Meta, Operations, openapi::Loaded};
-use crate::{base::error::{InputError, SettingsError}, model::{Args, Derived, Effect, Operation, schema::conform_some_arguments, tool::ValueKind}, targets::Declarations};
+use crate::{
+    base::error::{InputError, SettingsError},
+    model::{Args, Derived, Effect, Operation, schema::conform_some_arguments, tool::ValueKind},
+    targets::Declarations,
+};
 
 /// How many items one call makes or removes.
 pub const COUNT: &str = "count";
@@ -30,7 +34,10 @@ impl ApiTools {
 impl Declarations for ApiTools {
     /// A write is judged as its own operation, so no table can speak of the tool that wraps it.
     fn operations(&self) -> Vec<(Operation, bool)> {
-        let reads = Meta::ALL.into_iter().filter(|meta| *meta != Meta::Write).map(|meta| (Operation::named(&meta.name(&self.name)), false));
+        let reads = Meta::ALL
+            .into_iter()
+            .filter(|meta| *meta != Meta::Write)
+            .map(|meta| (Operation::named(&meta.name(&self.name)), false));
         reads.chain(self.operations.iter().flat_map(|operations| operations.judged.iter().cloned())).collect()
     }
 
@@ -43,7 +50,11 @@ impl Declarations for ApiTools {
     }
 
     fn effect_of(&self, tool: &str, args: &Args) -> Option<Result<Effect, InputError>> {
-        Some(self.load(tool)?.map_err(|error| error.to_string().into()).and_then(|loaded| example_effect(&loaded, args.clone())))
+        Some(
+            self.load(tool)?
+                .map_err(|error| error.to_string().into())
+                .and_then(|loaded| example_effect(&loaded, args.clone())),
+        )
     }
 }
 
@@ -71,11 +82,15 @@ fn in_members(members: &Args, schema: &Args, prefix: &str, definitions: &Args, f
     let others = schema.get("additionalProperties");
     for (name, value) in members {
         let (path, declared) = (format!("{prefix}{name}"), schema.get("properties").and_then(|all| all.get(name)));
-        if name.contains('.') && (declared.is_some() || others.is_some_and(|others| ValueKind::of(others) != ValueKind::Any)) {
+        if name.contains('.')
+            && (declared.is_some() || others.is_some_and(|others| ValueKind::of(others) != ValueKind::Any))
+        {
             found.push(path.clone());
         }
         let Some(Value::Object(inner)) = declared.or(others) else { continue };
-        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_object) {
+        for item in
+            value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_object)
+        {
             in_members(item, inner, &format!("{path}."), definitions, found);
         }
     }
@@ -83,7 +98,9 @@ fn in_members(members: &Args, schema: &Args, prefix: &str, definitions: &Args, f
 
 /// Follows references, and goes from a list to its items.
 fn resolved<'a>(schema: &'a Args, definitions: &'a Args) -> &'a Args {
-    let inner = |schema: &&'a Args| schema.get("$ref").and_then(|name| definitions.get(name.as_str()?)).or(schema.get("items"))?.as_object();
+    let inner = |schema: &&'a Args| {
+        schema.get("$ref").and_then(|name| definitions.get(name.as_str()?)).or(schema.get("items"))?.as_object()
+    };
     std::iter::successors(Some(schema), inner).take(MAX_DEPTH).last().unwrap_or(schema)
 }
 
@@ -97,9 +114,11 @@ fn kind_at(schema: &Args, path: &str, definitions: &Args) -> Result<ValueKind, V
             return if path.is_empty() || kind == ValueKind::Any { Ok(kind) } else { Err(Vec::new()) };
         }
     };
-    let (name, rest) = if properties.contains_key(path) { (path, "") } else { path.split_once('.').unwrap_or((path, "")) };
+    let (name, rest) =
+        if properties.contains_key(path) { (path, "") } else { path.split_once('.').unwrap_or((path, "")) };
     match properties.get(name).and_then(Value::as_object) {
-        Some(property) => kind_at(property, rest, definitions).map_err(|known| known.iter().map(|inner| format!("{name}.{inner}")).collect()),
+        Some(property) => kind_at(property, rest, definitions)
+            .map_err(|known| known.iter().map(|inner| format!("{name}.{inner}")).collect()),
         None if schema.get("additionalProperties").is_some_and(Value::is_object) => Ok(ValueKind::Any),
         None => Err(properties.keys().cloned().collect()),
     }

@@ -40,8 +40,10 @@ impl ApiOperation<'_> {
             .map(|field| change(field.name(), before(field), &field.value))
             .collect();
         let mut warnings = Vec::new();
-        let left_out =
-            current.filter(|_| request.method == "PUT").map(|item| left_out(loaded, request, item)).unwrap_or_default();
+        let left_out = match current {
+            Some(item) if request.method == "PUT" => left_out(loaded, request, item),
+            _ => Args::new(),
+        };
         if !left_out.is_empty() {
             warnings.push(format!(
                 "A PUT replaces the item, and this one leaves out {}.",
@@ -54,7 +56,9 @@ impl ApiOperation<'_> {
                     .map(|(name, value)| change(format!("body.{name}"), Some(value), &Value::Null)),
             );
         }
-        if let Some(item) = current.filter(|_| request.method == "DELETE") {
+        if request.method == "DELETE"
+            && let Some(item) = current
+        {
             changes.push(change("item".into(), Some(&preview::headline(item).into()), &Value::Null));
         }
         let times = effect.multiplier.as_ref().map_or(1, |multiplier| multiplier.times);

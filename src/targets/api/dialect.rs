@@ -5,7 +5,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::openapi::{CatalogueEntry, Loaded};
-use crate::{base::{calendar::Deadline, error::{InputError, TargetError}}, model::{Args, Multiplier}, wire::http::Response};
+use crate::{
+    base::{
+        calendar::Deadline,
+        error::{InputError, TargetError},
+    },
+    model::{Args, Multiplier},
+    wire::http::Response,
+};
 
 /// The class of an operation that is not a GET.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,8 +4,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Api, Operations, controls, openapi::{CatalogueEntry, Loaded, Url}};
-use crate::{base::{error::{InputError, SettingsError}, route::{decode, fits, segments}}, model::{Args, Operation}};
+use super::{
+    Api, Operations, controls,
+    openapi::{CatalogueEntry, Loaded, Url},
+};
+use crate::{
+    base::{
+        error::{InputError, SettingsError},
+        route::{decode, fits, segments},
+    },
+    model::{Args, Operation},
+};
 
 #[derive(Clone, Copy)]
 pub struct ApiOperation<'a> {
@@ -56,14 +65,14 @@ impl ApiOperation<'_> {
         }
         let left_its_segment = segments(&decoded).count() != segments(&url.path).count();
         let has_better_claim = |other: &&CatalogueEntry| {
-            fits(&other.path, &decoded)
-                && (left_its_segment || fixedness(&other.path).gt(fixedness(&self.entry.path)))
+            fits(&other.path, &decoded) && (left_its_segment || fixedness(&other.path).gt(fixedness(&self.entry.path)))
         };
         match self.operations.catalogue.entries.iter().find(has_better_claim) {
             Some(other) => Err(format!(
                 "these path values spell another operation's route, {}; call {} if you mean that",
                 other.path, other.name
-            ).into()),
+            )
+            .into()),
             None => Ok(url),
         }
     }

@@ -2,8 +2,20 @@
 
 use serde_json::Value;
 
-use super::{ApiOperation, openapi::{Place, Url}, reply};
-use crate::{base::{calendar::Deadline, route::{encode, is_parameter, segments}, text::text_of}, gate::PlanError, model::Args};
+use super::{
+    ApiOperation,
+    openapi::{Place, Url},
+    reply,
+};
+use crate::{
+    base::{
+        calendar::Deadline,
+        route::{encode, is_parameter, segments},
+        text::text_of,
+    },
+    gate::PlanError,
+    model::Args,
+};
 
 /// The item that a write is about, and where to read it.
 pub(super) struct Item {
@@ -30,16 +42,18 @@ impl ApiOperation<'_> {
             let template = prefix(&self.entry.path, kept);
             let is_item = segments(&template).next_back().is_some_and(is_parameter);
             let may_be_itself = kept == length && self.entry.method != "POST";
-            let reader =
-                self.api.find(&self.operations.on_path("GET", &template).filter(|_| is_item || may_be_itself)?.name)?;
+            if !is_item && !may_be_itself {
+                return None;
+            }
+            let reader = self.api.find(&self.operations.on_path("GET", &template)?.name)?;
             let endpoint = &reader.load().ok()?.endpoint;
             let needs_more = endpoint
                 .parameters
                 .iter()
                 .any(|each| each.place != Place::Path && each.required && each.default.is_none());
-            let defaults = endpoint.parameters_in(Place::Query).filter_map(|each| {
-                Some((each.name.clone(), text_of(each.default.as_ref()?)))
-            });
+            let defaults = endpoint
+                .parameters_in(Place::Query)
+                .filter_map(|each| Some((each.name.clone(), text_of(each.default.as_ref()?))));
             ((is_item || !endpoint.is_list) && !needs_more)
                 .then(|| (reader, Url { path: prefix(&url.path, kept), query: defaults.collect() }, may_be_itself))
         })
@@ -47,10 +61,10 @@ impl ApiOperation<'_> {
 
     /// The GET for what a POST to a collection makes.
     pub(super) fn reader_of_new(&self) -> Option<ApiOperation<'_>> {
-        let entry = self
-            .operations
-            .on_path("GET", &format!("{}/{{id}}", self.entry.path))
-            .filter(|_| self.entry.method == "POST")?;
+        if self.entry.method != "POST" {
+            return None;
+        }
+        let entry = self.operations.on_path("GET", &format!("{}/{{id}}", self.entry.path))?;
         self.api.find(&entry.name)
     }
 
@@ -70,9 +84,7 @@ impl ApiOperation<'_> {
                 path,
                 false,
             ),
-            None => {
-                (self.reader_of_new()?, format!("{}/{}", url.path, encode(id?)), true)
-            }
+            None => (self.reader_of_new()?, format!("{}/{}", url.path, encode(id?)), true),
         };
         Some((reader, Url { path, query: Vec::new() }, is_itself))
     }
@@ -85,17 +97,16 @@ impl ApiOperation<'_> {
     ) -> Result<Option<Item>, PlanError> {
         let Some((reader, url, is_itself)) = reader else { return Ok(None) };
         let (api, url) = (self.api, url.to_string());
-        let state =
-            match (!is_unseen).then(|| api.get(&url, &[], deadline)).transpose()? {
-                Some(response) if response.status.is_success() => {
-                    ItemState::There(reply::body_of(&response, api.dialect.secret_names(&url), 0))
-                }
-                Some(response) if is_itself && response.status == 404 => ItemState::Gone,
-                Some(response) if is_itself || !response.status.is_client_error() || response.status == 401 => {
-                    return Err(PlanError::Unreadable(format!("GET {url} answered {}", reply::error_text(&response))));
-                }
-                _ => ItemState::Unread,
-            };
+        let state = match if is_unseen { None } else { Some(api.get(&url, &[], deadline)?) } {
+            Some(response) if response.status.is_success() => {
+                ItemState::There(reply::body_of(&response, api.dialect.secret_names(&url), 0))
+            }
+            Some(response) if is_itself && response.status == 404 => ItemState::Gone,
+            Some(response) if is_itself || !response.status.is_client_error() || response.status == 401 => {
+                return Err(PlanError::Unreadable(format!("GET {url} answered {}", reply::error_text(&response))));
+            }
+            _ => ItemState::Unread,
+        };
         Ok(Some(Item { read_by: reader.entry.name.clone(), url, is_itself, state }))
     }
 }

@@ -1,9 +1,9 @@
 //! A target that is described by OpenAPI documents. What one product adds to them is its [`Dialect`].
 
 mod check;
+mod declarations;
 mod describe;
 mod dialect;
-mod declarations;
 mod found;
 mod item;
 pub mod openapi;
@@ -31,7 +31,11 @@ pub use tools::{Meta, controls};
 
 use std::sync::OnceLock;
 
-use crate::{base::{calendar::Deadline, error::TargetError, redact::scrub, secret::fingerprint}, model::DeviceId, wire::http::{AuthHeaders, Encoded, HttpClient, HttpError, Response}};
+use crate::{
+    base::{calendar::Deadline, error::TargetError, redact::scrub, secret::fingerprint},
+    model::DeviceId,
+    wire::http::{AuthHeaders, Encoded, HttpClient, HttpError, Response},
+};
 use openapi::{Catalogue, CatalogueEntry, Index};
 
 /// Of one reply.
@@ -88,9 +92,24 @@ impl Api {
             max_response_chars,
         } = parts;
         let is_kept = catalogue.iter().flat_map(|catalogue| &catalogue.entries).map(keeps).collect();
-        let tools = ApiTools { name: name.clone(), operations: catalogue.map(|catalogue| Operations::new(catalogue, &*dialect)) };
+        let tools = ApiTools {
+            name: name.clone(),
+            operations: catalogue.map(|catalogue| Operations::new(catalogue, &*dialect)),
+        };
         let device = DeviceId::new(format!("api-{}", fingerprint(&identity)));
-        Self { name, tools, catalogue_path, layout, credentials, dialect, is_kept, client, device, max_response_chars, index: OnceLock::new() }
+        Self {
+            name,
+            tools,
+            catalogue_path,
+            layout,
+            credentials,
+            dialect,
+            is_kept,
+            client,
+            device,
+            max_response_chars,
+            index: OnceLock::new(),
+        }
     }
 
     /// Every operation, filtered out or not.
@@ -141,7 +160,9 @@ impl Api {
 
     fn get(&self, url: &str, headers: &[(String, String)], deadline: Deadline) -> Result<Response, TargetError> {
         let get = || {
-            self.authorized(url, deadline, |authorize| self.client.ask(&Encoded::new("GET", url, headers), authorize, deadline))
+            self.authorized(url, deadline, |authorize| {
+                self.client.ask(&Encoded::new("GET", url, headers), authorize, deadline)
+            })
         };
         let mut response = get();
         let pause = match &response {
@@ -174,7 +195,10 @@ impl RequestFailure {
     fn describe(&self, Api { name, dialect, .. }: &Api) -> TargetError {
         match self {
             Self::Login(why) => format!("{name}: {why}").into(),
-            Self::Http(error) => format!("{name}: the request failed: {}.", error.with_advice(dialect.advice().certificate_setting)).into(),
+            Self::Http(error) => {
+                format!("{name}: the request failed: {}.", error.with_advice(dialect.advice().certificate_setting))
+                    .into()
+            }
         }
     }
 }

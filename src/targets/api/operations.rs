@@ -4,8 +4,17 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{Dialect, Review, openapi::{Catalogue, CatalogueEntry, Loaded}};
-use crate::{base::{error::SettingsError, route::{fits, have_same_shape}}, model::Operation};
+use super::{
+    Dialect, Review,
+    openapi::{Catalogue, CatalogueEntry, Loaded},
+};
+use crate::{
+    base::{
+        error::SettingsError,
+        route::{fits, have_same_shape},
+    },
+    model::Operation,
+};
 
 /// A catalogue, with what a policy needs to know of each operation.
 pub struct Operations {
@@ -21,8 +30,9 @@ impl Operations {
         let judge = |entry: &CatalogueEntry| {
             let review = if entry.method == "GET" { Review::Read } else { dialect.review(entry) };
             let mut routes = vec![format!("{} {}", entry.method, entry.path)];
-            routes
-                .extend((entry.written_path != entry.path).then(|| format!("{} {}", entry.method, entry.written_path)));
+            if entry.written_path != entry.path {
+                routes.push(format!("{} {}", entry.method, entry.written_path));
+            }
             let mut operation = Operation {
                 tool: entry.name.clone(),
                 routes,
@@ -56,10 +66,7 @@ impl Operations {
 /// The routes and names by which rules on DELETE find a write that destroys what is at `paths`.
 pub(super) fn as_delete<'a>(catalogue: &Catalogue, paths: impl IntoIterator<Item = &'a String>) -> Vec<String> {
     let each = |path: &String| {
-        let deletes = catalogue
-            .entries
-            .iter()
-            .filter(|entry| entry.method == "DELETE" && fits(&entry.path, path));
+        let deletes = catalogue.entries.iter().filter(|entry| entry.method == "DELETE" && fits(&entry.path, path));
         deletes
             .flat_map(|entry| [entry.name.clone(), format!("DELETE {}", entry.path)])
             .chain([format!("DELETE {path}")])

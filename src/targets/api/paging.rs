@@ -30,15 +30,19 @@ pub fn page(endpoint: &Endpoint, url: &Url, response: &Response, body: &Value, c
     let total = TOTALS.into_iter().find_map(number).or_else(|| response.header("x-total-count")?.parse().ok());
     let is_beyond = |end: u64| total.map(|total| end < total);
     let link = next_link(url, response, body);
-    let spring_page = number("/number").or(number("/page/number")).filter(|_| asked("$skip").is_none());
+    let spring_page = if asked("$skip").is_none() { number("/number").or(number("/page/number")) } else { None };
 
-    let (has_more, next) = if let Some(page) = number("/page").filter(|_| body.get("values").is_some()) {
+    let (has_more, next) = if body.get("values").is_some()
+        && let Some(page) = number("/page")
+    {
         (number("/pageCount").map(|pages| page < pages).or(is_beyond(gathered)), Some(("page", page.saturating_add(1))))
     } else if takes("pageStart") {
         // Whether it counts from 0 or from 1 is in dispute. This overlaps by one at worst.
         let start = asked("pageStart").unwrap_or(0).saturating_add(count);
         (is_beyond(start.saturating_sub(1).max(gathered)), Some(("pageStart", start)))
-    } else if let Some(page) = spring_page.filter(|_| takes("page") && asked("$top").is_none() || !takes("$skip")) {
+    } else if let Some(page) = spring_page
+        && (takes("page") && asked("$top").is_none() || !takes("$skip"))
+    {
         let pages = number("/totalPages").or(number("/page/totalPages")).map(|pages| page.saturating_add(1) < pages);
         (
             body.get("last").and_then(Value::as_bool).map(|last| !last).or(pages).or(is_beyond(gathered)),
@@ -56,7 +60,7 @@ pub fn page(endpoint: &Endpoint, url: &Url, response: &Response, body: &Value, c
     ListPage {
         total,
         has_more,
-        next: next.map(|(key, value)| url.clone().with(key, value)).or(link).filter(|_| has_more),
+        next: if has_more { next.map(|(key, value)| url.clone().with(key, value)).or(link) } else { None },
     }
 }
 

@@ -6,8 +6,22 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Advice, Api, ApiParts, Credentials, Dialect, Layout, MAX_REPLY_BYTES, Review, openapi::{Catalogue, CatalogueEntry, Conventions, Document, Endpoint, self}};
-use crate::{base::{calendar::Deadline, environment::variable, error::{SettingsError, TargetError}, home::Home, route::{is_parameter, segments}, secret::fingerprint}, model::{Args, members}, wire::http::{HttpClient, Limits, Origin, Trust}};
+use super::{
+    Advice, Api, ApiParts, Credentials, Dialect, Layout, MAX_REPLY_BYTES, Review,
+    openapi::{self, Catalogue, CatalogueEntry, Conventions, Document, Endpoint},
+};
+use crate::{
+    base::{
+        calendar::Deadline,
+        environment::variable,
+        error::{SettingsError, TargetError},
+        home::Home,
+        route::{is_parameter, segments},
+        secret::fingerprint,
+    },
+    model::{Args, members},
+    wire::http::{HttpClient, Limits, Origin, Trust},
+};
 
 const CA_FILE: &str = "`ca_file`";
 /// Every other target waits while a document is downloaded.
@@ -129,7 +143,9 @@ impl Layout {
 impl PlainConfig {
     /// The name begins the name of each of its tools, so it must not be one of `taken`.
     pub fn check_name(name: &str, taken: &[&str]) -> Result<(), SettingsError> {
-        let is_word = name.starts_with(|c: char| c.is_ascii_lowercase()) && name.len() <= 20 && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+        let is_word = name.starts_with(|c: char| c.is_ascii_lowercase())
+            && name.len() <= 20
+            && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
         if !is_word || taken.contains(&name) {
             return Err("its name begins each tool's, so it must be 1 to 20 lower-case letters and digits, and not a word that Interlock's own tools begin with".into());
         }
@@ -210,7 +226,12 @@ impl PlainConfig {
             .path_of(&self.document)
             .ok_or("it is on another origin than `url`; download it, and name the file")?;
         let deadline = Deadline::after(TIME_TO_DOWNLOAD);
-        let headers: Vec<_> = credentials.get(deadline).map_err(|error| error.to_string())?.iter().map(|token| credentials.header(token)).collect();
+        let headers: Vec<_> = credentials
+            .get(deadline)
+            .map_err(|error| error.to_string())?
+            .iter()
+            .map(|token| credentials.header(token))
+            .collect();
         let response = client
             .get(&path, &headers, deadline)
             .map_err(|error| format!("it is no file here, and cannot be downloaded: {}", error.with_advice(CA_FILE)))?;

@@ -2,8 +2,28 @@
 
 use serde_json::{Value, json};
 
-use super::{ApiOperation, check::{ExpectedItem, Shows}, declarations::{COUNT, FORCED, dotted_names}, dialect::{Hazards, Leaves}, item::{Item, ItemState}, openapi::{Loaded, Url}, operations::as_delete, prepare::UNSEEN, preview::{Field, self}, tools::AGAIN};
-use crate::{base::{calendar::{Deadline, Span}, error::InputError, route::segments, secret::sha256_hex}, gate::{PlanError, Planned}, model::{Args, Call, Derived, Effect, Multiplier, Request, Step, members, schema::same_value}};
+use super::{
+    ApiOperation,
+    check::{ExpectedItem, Shows},
+    declarations::{COUNT, FORCED, dotted_names},
+    dialect::{Hazards, Leaves},
+    item::{Item, ItemState},
+    openapi::{Loaded, Url},
+    operations::as_delete,
+    prepare::UNSEEN,
+    preview::{self, Field},
+    tools::AGAIN,
+};
+use crate::{
+    base::{
+        calendar::{Deadline, Span},
+        error::InputError,
+        route::segments,
+        secret::sha256_hex,
+    },
+    gate::{PlanError, Planned},
+    model::{Args, Call, Derived, Effect, Multiplier, Request, Step, members, schema::same_value},
+};
 
 const FORCING: [&str; 5] = ["force", "forcedelete", "purge", "ignoredeletefailures", "force_merge"];
 impl ApiOperation<'_> {
@@ -95,8 +115,8 @@ impl ApiOperation<'_> {
 
     fn shows(&self, request: &Request, url: &Url, item: Option<Item>, leaves: Leaves, provable: &[&Field]) -> Shows {
         let overwrites = item.as_ref().is_some_and(|item| item.is_itself && matches!(item.state, ItemState::There(_)));
-        match (item, self.reader_of_new().filter(|_| !overwrites)) {
-            (_, Some(reader)) => {
+        match (item, self.reader_of_new()) {
+            (_, Some(reader)) if !overwrites => {
                 let key = segments(&reader.entry.path).next_back().unwrap_or_default().trim_matches(['{', '}']).into();
                 Shows::New { collection: url.path.clone(), key }
             }
@@ -121,7 +141,10 @@ impl ApiOperation<'_> {
             _ => 1,
         };
         let multiplier = hazards.multiplier.unwrap_or(Multiplier { times, names: Vec::new() });
-        let derived = [Derived::named(COUNT, multiplier.times, None), Derived::named(FORCED, u8::from(!forcing(&values).is_empty()), None)];
+        let derived = [
+            Derived::named(COUNT, multiplier.times, None),
+            Derived::named(FORCED, u8::from(!forcing(&values).is_empty()), None),
+        ];
         let mut operation = self.operation_at(url);
         operation.sensitive |= hazards.sensitive;
         if hazards.destroys.is_some() || !operation.acts_as.is_empty() {

@@ -3,7 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{ApiOperation, openapi::Place, tools::AGAIN};
-use crate::{base::redact::MARK_START, gate::Refusal, model::{Args, Call, tool::DRY_RUN}, targets::Prepared, wire::http::{UPLOAD_CONTENT, encode_body}};
+use crate::{
+    base::redact::MARK_START,
+    gate::Refusal,
+    model::{Args, Call, tool::DRY_RUN},
+    targets::Prepared,
+    wire::http::{UPLOAD_CONTENT, encode_body},
+};
 
 const MAX_BYTES: usize = 12 * 1024 * 1024;
 /// Of what is left for the log, once secrets and files are taken out.
@@ -24,7 +30,9 @@ impl ApiOperation<'_> {
         let loaded = self.load()?;
         let (mut args, controls) = self.check(&loaded, args)?;
         if json!(args).to_string().contains(MARK_START) {
-            return Err(Refusal::invalid("the arguments hold a redaction mark, which would overwrite a real secret. Leave that field out, or give its true value"));
+            return Err(Refusal::invalid(
+                "the arguments hold a redaction mark, which would overwrite a real secret. Leave that field out, or give its true value",
+            ));
         }
         let url = self.url(&loaded, &args)?;
         loaded.endpoint.headers(&args)?;

@@ -2,7 +2,13 @@
 
 use serde_json::Value;
 
-use crate::{base::{redact::MARK_START, text::{clean, quote, text_of}}, model::{Args, schema::same_value}};
+use crate::{
+    base::{
+        redact::MARK_START,
+        text::{clean, quote, text_of},
+    },
+    model::{Args, schema::same_value},
+};
 
 /// One leaf of a body. A list is a leaf.
 pub struct Field {
@@ -42,7 +48,7 @@ impl Field {
     /// Whether the item shows this field as it was sent. `None` if it cannot tell: replies leave
     /// fields out, hide secrets, and answer an id with a whole object.
     pub fn is_shown_in(&self, item: &Value) -> Option<bool> {
-        agrees(&self.value, self.in_item(item).filter(|_| !self.path.is_empty())?)
+        if self.path.is_empty() { None } else { agrees(&self.value, self.in_item(item)?) }
     }
 }
 

@@ -2,8 +2,25 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, ApiOperation, Layout, Meta, error_text, tools::{OperationName, Query, Test}};
-use crate::{base::{calendar::Deadline, error::{InputError, TargetError}, text::{counted, quote, suggestion, text_of, warn}}, gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target}, model::{Args, Call, DeviceId, Diagnosis, Operation, Reason, Rule, Step, members, schema::conform_arguments, tool::{Tool, parse}}, policy::Policy, targets::{Declarations, Prepared, Provider, Reading}};
+use super::{
+    Api, ApiOperation, Layout, Meta, error_text,
+    tools::{OperationName, Query, Test},
+};
+use crate::{
+    base::{
+        calendar::Deadline,
+        error::{InputError, TargetError},
+        text::{counted, quote, suggestion, text_of, warn},
+    },
+    gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target},
+    model::{
+        Args, Call, DeviceId, Diagnosis, Operation, Reason, Rule, Step, members,
+        schema::conform_arguments,
+        tool::{Tool, parse},
+    },
+    policy::Policy,
+    targets::{Declarations, Prepared, Provider, Reading},
+};
 
 /// Some clients take no more tools than this.
 const MOST_LISTED: usize = 40;
@@ -16,7 +33,9 @@ impl Target for Api {
 
     fn plan(&self, call: &Call, context: &Context) -> Result<Planned, PlanError> {
         let found = self.find(&call.tool).filter(|found| found.is_kept && found.writes);
-        found.ok_or_else(|| PlanError::Elsewhere(format!("{} is not offered by this process.", call.tool)))?.plan(call, context.deadline())
+        found
+            .ok_or_else(|| PlanError::Elsewhere(format!("{} is not offered by this process.", call.tool)))?
+            .plan(call, context.deadline())
     }
 
     fn send(&self, permit: Permit, deadline: Deadline) -> Sent {
@@ -43,7 +62,8 @@ impl Provider for Api {
 
     fn tools(&self, context: &Context) -> Vec<Tool> {
         let usable = self.usable(context);
-        let lists_each = self.layout == Layout::Each || (self.layout == Layout::Automatic && usable.len() <= MOST_LISTED);
+        let lists_each =
+            self.layout == Layout::Each || (self.layout == Layout::Automatic && usable.len() <= MOST_LISTED);
         let is_listed = |meta: &Meta| match meta {
             Meta::Status => true,
             Meta::Describe => self.tools.operations.is_some(),
@@ -54,7 +74,9 @@ impl Provider for Api {
         let mut tools: Vec<Tool> = Meta::ALL.into_iter().filter(is_listed).map(|meta| meta.tool(&self.name)).collect();
         tools.retain(|tool| self.allows(tool.name(), context).is_ok());
         if lists_each {
-            tools.extend(usable.iter().filter_map(|found| found.tool().inspect_err(|error| warn(&error.to_string())).ok()));
+            tools.extend(
+                usable.iter().filter_map(|found| found.tool().inspect_err(|error| warn(&error.to_string())).ok()),
+            );
         }
         tools
     }
@@ -65,7 +87,13 @@ impl Provider for Api {
         let found = self.named(&text_of(&outer.shift_remove("tool").ok_or("`tool` is required")?))?;
         if found.writes != (meta == Meta::Write) {
             let (does, other) = if found.writes { ("writes", Meta::Write) } else { ("only reads", Meta::Read) };
-            return Err(format!("{} {does}, so {} cannot call it; use {}.", found.entry.name, call.tool, other.name(&self.name)).into());
+            return Err(format!(
+                "{} {does}, so {} cannot call it; use {}.",
+                found.entry.name,
+                call.tool,
+                other.name(&self.name)
+            )
+            .into());
         }
         let mut inner = outer.shift_remove("arguments").map_or_else(Args::new, members);
         // An outer `dryRun: false`, which some clients fill in, must not cancel an inner `true`.
@@ -120,13 +148,17 @@ impl Provider for Api {
             Ok(detail) => Diagnosis::Ok(format!("{name}: {detail}")),
             Err(why) => Diagnosis::problem(why, advice.check_login),
         };
-        let weakness = self.credentials.weakness().map(|(finding, fix)| Diagnosis::warning(format!("{name}: {finding}"), fix));
+        let weakness =
+            self.credentials.weakness().map(|(finding, fix)| Diagnosis::warning(format!("{name}: {finding}"), fix));
         [catalogue, login].into_iter().chain(weakness).collect()
     }
 
     fn test_connection(&self, context: &Context) -> Option<Reading> {
         let (status, detail) = self.connection_status(true, context);
-        Some(Reading { text: Some(format!("{}: {}, {}", self.name, counted(self.all().count(), "operation"), detail?)), ..status })
+        Some(Reading {
+            text: Some(format!("{}: {}, {}", self.name, counted(self.all().count(), "operation"), detail?)),
+            ..status
+        })
     }
 }
 
@@ -137,20 +169,31 @@ impl Api {
     }
 
     fn no_catalogue(&self) -> String {
-        format!("No API documents have been compiled yet. The owner runs {}, and restarts the server.", self.dialect.advice().get_documents)
+        format!(
+            "No API documents have been compiled yet. The owner runs {}, and restarts the server.",
+            self.dialect.advice().get_documents
+        )
     }
 
     fn named(&self, name: &str) -> Result<ApiOperation<'_>, InputError> {
         self.find(name.trim()).ok_or_else(|| match self.tools.operations {
             None => self.no_catalogue().into(),
-            Some(_) => format!("There is no operation called {}{}", quote(name), suggestion(name, self.all().map(|found| found.entry.name.as_str()))).into(),
+            Some(_) => format!(
+                "There is no operation called {}{}",
+                quote(name),
+                suggestion(name, self.all().map(|found| found.entry.name.as_str()))
+            )
+            .into(),
         })
     }
 
     fn allows_operation(&self, found: &ApiOperation, context: &Context) -> Result<(), Reason> {
         if !found.is_kept {
             let settings = self.dialect.advice().filter_settings;
-            Err(Reason::new(Rule::Filters, format!("The owner's settings ({settings}) leave {} out.", found.entry.name)))
+            Err(Reason::new(
+                Rule::Filters,
+                format!("The owner's settings ({settings}) leave {} out.", found.entry.name),
+            ))
         } else if found.writes {
             context.could_write(found.operation, std::slice::from_ref(&self.name))
         } else {
@@ -177,7 +220,8 @@ impl Api {
     }
 
     fn search_usable(&self, query: &str, context: &Context) -> Result<Reading, Refusal> {
-        let matches = self.search(query)?.into_iter().filter(|(found, _)| self.allows_operation(found, context).is_ok());
+        let matches =
+            self.search(query)?.into_iter().filter(|(found, _)| self.allows_operation(found, context).is_ok());
         let line = |(ApiOperation { entry, writes, .. }, title)| json!({"tool": entry.name, "method": entry.method, "path": entry.path, "summary": title, "writes": writes});
         let operations: Value = matches.take(SEARCH_RESULTS).map(line).collect();
         Ok(json!({"operations": operations, "note": "Operations that the owner's filters or policy rule out are not shown."}).into())
@@ -189,7 +233,9 @@ impl Api {
             return self.credentials.get(deadline).map(|_| "no request is known that tests this API".into());
         };
         match self.probe(path, deadline)? {
-            response if response.status.is_success() || response.status == 403 => Ok(format!("GET {path} -> HTTP {}", response.status)),
+            response if response.status.is_success() || response.status == 403 => {
+                Ok(format!("GET {path} -> HTTP {}", response.status))
+            }
             response => Err(format!("GET {path} answered {}", error_text(&response)).into()),
         }
     }

@@ -4,8 +4,24 @@ use std::{collections::HashSet, time::Duration};
 
 use serde_json::{Value, json};
 
-use super::{ApiOperation, openapi::{Endpoint, Url}, paging, reply, tools::{ALL_PAGES, FIELDS}, trim};
-use crate::{base::{calendar::Deadline, redact, text::{clean, list}}, gate::Refusal, model::{Args, members}, targets::Reading, wire::http::{Encoded, Response, encode_body}};
+use super::{
+    ApiOperation,
+    openapi::{Endpoint, Url},
+    paging, reply,
+    tools::{ALL_PAGES, FIELDS},
+    trim,
+};
+use crate::{
+    base::{
+        calendar::Deadline,
+        redact,
+        text::{clean, list},
+    },
+    gate::Refusal,
+    model::{Args, members},
+    targets::Reading,
+    wire::http::{Encoded, Response, encode_body},
+};
 
 const MAX_PAGES: usize = 100;
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(10);
@@ -91,10 +107,13 @@ impl ApiOperation<'_> {
         if endpoint.method == "GET" {
             return Ok(api.get(&path, headers, deadline)?);
         }
-        let body = endpoint.body.as_ref().zip(body).map(|(declared, body)| encode_body(&declared.media, body)).transpose()?;
+        let body =
+            endpoint.body.as_ref().zip(body).map(|(declared, body)| encode_body(&declared.media, body)).transpose()?;
         // The client sends this only if its route is on the list of reviewed reads.
         let request = Encoded { body, ..Encoded::new(&endpoint.method, &path, headers) };
-        Ok(api.authorized(&path, deadline, |authorize| api.client.ask(&request, authorize, deadline)).map_err(|failure| failure.describe(api))?)
+        Ok(api
+            .authorized(&path, deadline, |authorize| api.client.ask(&request, authorize, deadline))
+            .map_err(|failure| failure.describe(api))?)
     }
 
     fn gather(
@@ -119,12 +138,15 @@ impl ApiOperation<'_> {
         };
         let wants_all = controls.get(ALL_PAGES) == Some(&Value::Bool(true)) && endpoint.method == "GET";
         let identity = |item: &Value| item.get("id").unwrap_or(item).to_string();
-        let mut seen: HashSet<String> = items.iter().filter(|_| wants_all).map(identity).collect();
+        let mut seen: HashSet<String> = if wants_all { items.iter().map(identity).collect() } else { HashSet::new() };
         let mut page = paging::page(endpoint, &url, first, &body, items.len() as u64, items.len() as u64);
         items.iter_mut().for_each(trim);
         let mut stopped = None;
         for pages in 1.. {
-            let Some(next) = page.next.clone().filter(|_| wants_all) else { break };
+            let next = match &page.next {
+                Some(next) if wants_all => next.clone(),
+                _ => break,
+            };
             let is_full = items.iter().map(|item| trim::size(item, 2)).sum::<usize>() > self.api.max_response_chars;
             if pages >= MAX_PAGES || is_full || deadline.left() < TIME_FOR_A_PAGE {
                 stopped = Some("Gathering stopped at its limit of pages, size or time.".to_owned());
@@ -167,7 +189,7 @@ impl ApiOperation<'_> {
         if let Some(place) = paging::items(&mut body) {
             *place = items;
         }
-        if let Some(envelope) = body.as_object_mut().filter(|_| wants_all) {
+        if wants_all && let Some(envelope) = body.as_object_mut() {
             // These spoke of the first page alone.
             envelope.retain(|key, _| {
                 ![

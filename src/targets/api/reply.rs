@@ -3,7 +3,13 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use crate::{base::{redact::{MARK, self}, text::{clean, text_of, without_deception}}, wire::http::Response};
+use crate::{
+    base::{
+        redact::{self, MARK},
+        text::{clean, text_of, without_deception},
+    },
+    wire::http::Response,
+};
 
 const MAX_BINARY_BYTES: usize = 2_000_000;
 
@@ -58,10 +64,6 @@ pub fn error_text(response: &Response) -> String {
     };
     let mut body = safe(body, &[]);
     body.as_object_mut().map(|fields| fields.shift_remove("stackTrace"));
-    let words = if body.is_null() {
-        String::new()
-    } else {
-        format!(", saying: {}", clean(&text_of(&body), 2000))
-    };
+    let words = if body.is_null() { String::new() } else { format!(", saying: {}", clean(&text_of(&body), 2000)) };
     format!("HTTP {}{words}", response.status)
 }

@@ -3,13 +3,24 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Api, RequestFailure, check::{ExpectedItem, Handle, Shows}, preview, reply};
-use crate::{base::{calendar::Deadline, route::encode, text::text_of}, gate::{Permit, Sent}, model::Step, wire::http::Response};
+use super::{
+    Api, RequestFailure,
+    check::{ExpectedItem, Handle, Shows},
+    preview, reply,
+};
+use crate::{
+    base::{calendar::Deadline, route::encode, text::text_of},
+    gate::{Permit, Sent},
+    model::Step,
+    wire::http::Response,
+};
 
 impl Api {
     pub(super) fn send_step(&self, permit: Permit, deadline: Deadline) -> Sent {
         let step = permit.step().clone();
-        let response = match self.authorized(&step.request.path, deadline, |authorize| self.client.send(permit, authorize, deadline)) {
+        let response = match self
+            .authorized(&step.request.path, deadline, |authorize| self.client.send(permit, authorize, deadline))
+        {
             Ok(response) => response,
             Err(RequestFailure::Http(error)) if !error.nothing_was_sent() => {
                 return Sent::InDoubt(format!("The write went to {}, but {error}.", self.name));

@@ -4,8 +4,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Api, ApiOperation, openapi::{Index, full_view}};
-use crate::{base::error::SettingsError, model::{Args, Operation, members, tool::{Access, DRY_RUN, Tool}}};
+use super::{
+    Api, ApiOperation,
+    openapi::{Index, full_view},
+};
+use crate::{
+    base::error::SettingsError,
+    model::{
+        Args, Operation, members,
+        tool::{Access, DRY_RUN, Tool},
+    },
+};
 
 pub const AGAIN: &str = "again";
 pub const FIELDS: &str = "fields";

@@ -39,7 +39,11 @@ pub fn fit(value: &mut Value, room: usize, depth: usize) -> bool {
                 })
                 .count();
             items.truncate(fitting.max(1));
-            items.first_mut().filter(|_| fitting == 0).map(|only| fit(only, left.saturating_sub(line), depth + 1));
+            if fitting == 0
+                && let Some(only) = items.first_mut()
+            {
+                fit(only, left.saturating_sub(line), depth + 1);
+            }
         }
         Value::Object(members) => fit_members(members, room.saturating_sub(line), depth),
         _ => {}

@@ -2,8 +2,21 @@
 
 use std::time::Duration;
 
-use super::{Charger, ChargerStatus, DeviceError, Dial, Fleet, Household, ReadOptions, SetupAdvice, clock::{LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS}, driver::{Trouble, at_once}, setting::Setting, snapshot::{ClockReading, Role}, status::StatusLimits, supply::{Member, SITE_TOTAL, Supply}, zone::{ChargerZone, zone_of}};
-use crate::{base::{calendar::Deadline, error::TargetError}, model::{Diagnosis, Operation}, policy::Policy};
+use super::{
+    Charger, ChargerStatus, DeviceError, Dial, Fleet, Household, ReadOptions, SetupAdvice,
+    clock::{LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS},
+    driver::{Trouble, at_once},
+    setting::Setting,
+    snapshot::{ClockReading, Role},
+    status::StatusLimits,
+    supply::{Member, SITE_TOTAL, Supply},
+    zone::{ChargerZone, zone_of},
+};
+use crate::{
+    base::{calendar::Deadline, error::TargetError},
+    model::{Diagnosis, Operation},
+    policy::Policy,
+};
 
 const MACOS: &str = "On macOS, the program that starts Interlock, be it a terminal or an MCP client, must be allowed under \
     System Settings > Privacy & Security > Local Network, or it gets \"no route to host\".";
@@ -30,13 +43,21 @@ fn read_everything(charger: &Charger, options: ReadOptions) -> Result<ChargerSta
     let connectors = driver.connectors(options)?;
     driver.setting(Setting::Leds(0), options)?;
     let home_limit = if unit.role == Role::Slave { None } else { Some(unit.limit) };
-    let limits = StatusLimits { home_limit, charger_max: unit.max_power, current_limit_a: unit.current, age_seconds: 0, note: None };
+    let limits = StatusLimits {
+        home_limit,
+        charger_max: unit.max_power,
+        current_limit_a: unit.current,
+        age_seconds: 0,
+        note: None,
+    };
     Ok(ChargerStatus { connectors, power, limits })
 }
 
 /// For a charger that is not in the settings yet. It writes nothing, and an error says what to try.
 pub fn try_out(charger: &Charger, advice: SetupAdvice) -> Result<ChargerStatus, TargetError> {
-    read_everything(charger, ReadOptions::fresh(Deadline::after(Duration::from_secs(30)))).map_err(|error| match error.trouble {
+    read_everything(charger, ReadOptions::fresh(Deadline::after(Duration::from_secs(30)))).map_err(|error| match error
+        .trouble
+    {
         Trouble::UnknownFirmware => format!("{error}\nKeep the charger, and then {RECORD}.").into(),
         _ => format!("{error}\n{}", finding_advice(advice)).into(),
     })
@@ -51,7 +72,10 @@ pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> 
     }
     findings.extend(fleet.broker.as_ref().map(|broker| match broker.check() {
         Ok(()) => Diagnosis::Ok("MQTT: the broker takes the login".into()),
-        Err(why) => Diagnosis::problem(format!("MQTT: the broker cannot be used: {why}"), "check [mqtt] in config.toml, and that the broker is running"),
+        Err(why) => Diagnosis::problem(
+            format!("MQTT: the broker cannot be used: {why}"),
+            "check [mqtt] in config.toml, and that the broker is running",
+        ),
     }));
     if cfg!(target_os = "macos") && !chargers.is_empty() {
         findings.push(Diagnosis::Note(MACOS.into()));
@@ -59,7 +83,10 @@ pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> 
     if let Some(fault) = supply.fault() {
         findings.push(Diagnosis::problem("SPL: the set-up is broken, so the household limit cannot be set", fault));
     } else if let Some(sum) = supply.independence(None) {
-        findings.push(Diagnosis::warning(format!("SPL: {sum}"), "if they share one supply, make one the SPL master and the others its slaves"));
+        findings.push(Diagnosis::warning(
+            format!("SPL: {sum}"),
+            "if they share one supply, make one the SPL master and the others its slaves",
+        ));
     } else if chargers.len() > 1 && all_answer {
         findings.push(Diagnosis::Ok("SPL: the chargers share one limit".into()));
     }
@@ -85,16 +112,26 @@ fn unread(name: &str, error: &DeviceError, advice: SetupAdvice) -> Diagnosis {
     Diagnosis::problem(error, fix)
 }
 
-fn examine(household: &Household, charger: &Charger, policy: Option<&Policy>, options: ReadOptions) -> Result<Vec<Diagnosis>, DeviceError> {
+fn examine(
+    household: &Household,
+    charger: &Charger,
+    policy: Option<&Policy>,
+    options: ReadOptions,
+) -> Result<Vec<Diagnosis>, DeviceError> {
     let (name, driver, status) = (&charger.name, &*charger.driver, read_everything(charger, options)?);
     let mut findings = vec![Diagnosis::Ok(format!("{name}: {}", driver.unit(options)?.description))];
     findings.extend(status.connectors.iter().filter_map(|each| {
-        Some(Diagnosis::problem(format!("{name}: {}: {}", each.connector, each.fault()?), "stop using the connector, and call an electrician or the vendor"))
+        Some(Diagnosis::problem(
+            format!("{name}: {}: {}", each.connector, each.fault()?),
+            "stop using the connector, and call an electrician or the vendor",
+        ))
     }));
     findings.push(of_clock(household, name, driver.clock(options)?));
     findings.push(match zone_of(household, name, &driver.schedules(options)?) {
         ChargerZone::Households => Diagnosis::Ok(format!("{name}: its time zone agrees with the household's")),
-        ChargerZone::Unseen => Diagnosis::Note(format!("{name}: its time zone was not checked, since it shows only in a window that opens today")),
+        ChargerZone::Unseen => Diagnosis::Note(format!(
+            "{name}: its time zone was not checked, since it shows only in a window that opens today"
+        )),
         ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.finding()), wrong.fix()),
     });
     // A policy bounds changes, and does nothing about a setting that is too high already.
@@ -111,15 +148,23 @@ fn examine(household: &Household, charger: &Charger, policy: Option<&Policy>, op
 }
 
 fn of_clock(household: &Household, name: &str, ClockReading { time, ahead_seconds, .. }: ClockReading) -> Diagnosis {
-    let (drift, command) = (format!("{name}: clock drift {ahead_seconds} s"), format!("`interlock call set_device_time \"charger={name}\"`"));
+    let (drift, command) = (
+        format!("{name}: clock drift {ahead_seconds} s"),
+        format!("`interlock call set_device_time \"charger={name}\"`"),
+    );
     if ahead_seconds.abs() <= NOTICEABLE_DRIFT_SECONDS {
         Diagnosis::Ok(drift)
     } else if ahead_seconds.abs() <= LARGE_CORRECTION_SECONDS {
-        Diagnosis::warning(format!("{drift}, which moves every window"), format!("ask the agent to correct the clock, or {command}"))
+        Diagnosis::warning(
+            format!("{drift}, which moves every window"),
+            format!("ask the agent to correct the clock, or {command}"),
+        )
     } else {
         let [theirs, ours] = [time, household.now()].map(|at| household.zone.display(at));
         Diagnosis::warning(
-            format!("{drift}, which moves every window. The charger says that it is {theirs}, and this machine that it is {ours}"),
+            format!(
+                "{drift}, which moves every window. The charger says that it is {theirs}, and this machine that it is {ours}"
+            ),
             format!("correct this machine's clock or, if it is right, {command}"),
         )
     }

@@ -22,10 +22,14 @@ pub fn drift_warning(household: &Household, clock: ClockReading) -> Option<Strin
     let seconds = clock.ahead_seconds.abs();
     if seconds > LARGE_CORRECTION_SECONDS {
         let times = both_times(household, clock.ahead_seconds);
-        Some(format!("{times} If the charger's clock is the wrong one, that moves every window; set_device_time corrects it."))
+        Some(format!(
+            "{times} If the charger's clock is the wrong one, that moves every window; set_device_time corrects it."
+        ))
     } else if seconds > NOTICEABLE_DRIFT_SECONDS {
         let minutes = counted((seconds + 30) / 60, "minute");
-        Some(format!("The charger's clock is about {minutes} off, which moves every window; set_device_time corrects it."))
+        Some(format!(
+            "The charger's clock is about {minutes} off, which moves every window; set_device_time corrects it."
+        ))
     } else {
         None
     }

@@ -40,22 +40,23 @@ impl Dial {
     }
 
     /// How far an agent alone could push it in a day, in words.
-pub fn worst_case(&self, policy: &Policy, charger: &str) -> String {
-    let unit = self.unit;
-    let Some(reach) = policy.reach(&Operation::named(self.tool), self.argument, charger, self.bounds) else {
-        return "it cannot move it".into();
-    };
-    let Some(current) = self.current else {
-        let by = |travel: f64| if travel.is_finite() { format!("by {travel} {unit}") } else { "without limit".into() };
-        return format!(
-            "down {} and up {} from where it is, within {} to {} {unit}",
-            by(reach.down),
-            by(reach.up),
-            reach.lowest,
-            reach.highest
-        );
-    };
-    let (low, high) = reach.from(current);
-    format!("{} to {} {unit} (now {current} {unit})", low.ceil(), high.floor())
-}
+    pub fn worst_case(&self, policy: &Policy, charger: &str) -> String {
+        let unit = self.unit;
+        let Some(reach) = policy.reach(&Operation::named(self.tool), self.argument, charger, self.bounds) else {
+            return "it cannot move it".into();
+        };
+        let Some(current) = self.current else {
+            let by =
+                |travel: f64| if travel.is_finite() { format!("by {travel} {unit}") } else { "without limit".into() };
+            return format!(
+                "down {} and up {} from where it is, within {} to {} {unit}",
+                by(reach.down),
+                by(reach.up),
+                reach.lowest,
+                reach.highest
+            );
+        };
+        let (low, high) = reach.from(current);
+        format!("{} to {} {unit} (now {current} {unit})", low.ceil(), high.floor())
+    }
 }

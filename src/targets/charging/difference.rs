@@ -2,19 +2,48 @@
 
 use std::collections::BTreeMap;
 
-use super::{clock::TOLERANCE_SECONDS, schedule::Task, setting::Setting, snapshot::{ClockReading, Schedule, Session, Snapshot, ZoneRule}, word::Word};
+use super::{
+    clock::TOLERANCE_SECONDS,
+    schedule::Task,
+    setting::Setting,
+    snapshot::{ClockReading, Schedule, Session, Snapshot, ZoneRule},
+    word::Word,
+};
 use crate::base::units::{Amps, Watts};
 
 #[derive(Clone, Debug)]
 pub enum Difference {
-    Setting { was: Setting, set: Setting },
-    TaskAdded { connector: Word, task: Task },
-    TaskRemoved { connector: Word, task: Task },
-    Clock { was: ClockReading, set: ClockReading },
-    Zone { was: Option<ZoneRule>, set: ZoneRule },
+    Setting {
+        was: Setting,
+        set: Setting,
+    },
+    TaskAdded {
+        connector: Word,
+        task: Task,
+    },
+    TaskRemoved {
+        connector: Word,
+        task: Task,
+    },
+    Clock {
+        was: ClockReading,
+        set: ClockReading,
+    },
+    Zone {
+        was: Option<ZoneRule>,
+        set: ZoneRule,
+    },
     /// `was` is the session before the command.
-    Running { was: Session, is_running: bool },
-    SessionLimit { was: Session, held_to: Amps, set: Amps, cap: Watts },
+    Running {
+        was: Session,
+        is_running: bool,
+    },
+    SessionLimit {
+        was: Session,
+        held_to: Amps,
+        set: Amps,
+        cap: Watts,
+    },
 }
 
 impl Difference {
@@ -49,9 +78,13 @@ impl Difference {
     }
 
     fn in_schedule(was: &Schedule, set: &Schedule) -> Vec<Self> {
-        let only_in = |one: &Schedule, other: &Schedule| Vec::from_iter(one.tasks.iter().filter(|task| !other.tasks.contains(task)).cloned());
-        let added = only_in(set, was).into_iter().map(|task| Self::TaskAdded { connector: was.connector.clone(), task });
-        let removed = only_in(was, set).into_iter().map(|task| Self::TaskRemoved { connector: was.connector.clone(), task });
+        let only_in = |one: &Schedule, other: &Schedule| {
+            Vec::from_iter(one.tasks.iter().filter(|task| !other.tasks.contains(task)).cloned())
+        };
+        let added =
+            only_in(set, was).into_iter().map(|task| Self::TaskAdded { connector: was.connector.clone(), task });
+        let removed =
+            only_in(was, set).into_iter().map(|task| Self::TaskRemoved { connector: was.connector.clone(), task });
         added.chain(removed).collect()
     }
 }
@@ -68,11 +101,18 @@ impl TaskChanges {
         let mut by_connector = BTreeMap::<&Word, (Vec<Task>, Vec<Task>)>::new();
         for difference in differences {
             match difference {
-                Difference::TaskAdded { connector, task } => by_connector.entry(connector).or_default().0.push(task.clone()),
-                Difference::TaskRemoved { connector, task } => by_connector.entry(connector).or_default().1.push(task.clone()),
+                Difference::TaskAdded { connector, task } => {
+                    by_connector.entry(connector).or_default().0.push(task.clone())
+                }
+                Difference::TaskRemoved { connector, task } => {
+                    by_connector.entry(connector).or_default().1.push(task.clone())
+                }
                 _ => {}
             }
         }
-        by_connector.into_iter().map(|(connector, (added, removed))| Self { connector: connector.clone(), added, removed }).collect()
+        by_connector
+            .into_iter()
+            .map(|(connector, (added, removed))| Self { connector: connector.clone(), added, removed })
+            .collect()
     }
 }

@@ -2,8 +2,25 @@
 
 use serde_json::Value;
 
-use super::{ConnectorStatus, ReadOptions, energy::SessionRow, schedule::Task, setting::Setting, snapshot::{ClockReading, ConnectorSettings, Schedule, Snapshot, SolarMode, Unit, ZoneRule}, status::PowerFlow, tools::Section, word::Word};
-use crate::{base::{calendar::{Deadline, Zone}, error::{InputError, TargetError}, units::{Amps, Watts}}, gate::{Permit, PlanError, Sent}, model::{Args, Request}};
+use super::{
+    ConnectorStatus, ReadOptions,
+    energy::SessionRow,
+    schedule::Task,
+    setting::Setting,
+    snapshot::{ClockReading, ConnectorSettings, Schedule, Snapshot, SolarMode, Unit, ZoneRule},
+    status::PowerFlow,
+    tools::Section,
+    word::Word,
+};
+use crate::{
+    base::{
+        calendar::{Deadline, Zone},
+        error::{InputError, TargetError},
+        units::{Amps, Watts},
+    },
+    gate::{Permit, PlanError, Sent},
+    model::{Args, Request},
+};
 
 pub struct Charger {
     pub name: String,
@@ -54,12 +71,21 @@ pub trait Driver: Send + Sync {
 #[derive(Clone, Debug)]
 pub enum Edit {
     Set(Setting),
-    AddTask { connector: Word, task: Task },
-    RemoveTask { connector: Word, id: u32 },
+    AddTask {
+        connector: Word,
+        task: Task,
+    },
+    RemoveTask {
+        connector: Word,
+        id: u32,
+    },
     /// `None` is this machine's time, at the moment of sending.
     SetClock(Option<u32>),
     SetZone(ZoneRule),
-    Command { connector: Word, command: SessionCommand },
+    Command {
+        connector: Word,
+        command: SessionCommand,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -134,6 +160,9 @@ pub fn at_once<'a, T: Send>(chargers: &[&'a Charger], ask: impl Fn(&'a Charger) 
     }
     std::thread::scope(|scope| {
         let threads: Vec<_> = chargers.iter().map(|charger| scope.spawn(|| ask(charger))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
     })
 }

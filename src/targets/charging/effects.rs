@@ -2,7 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Household, clock::{LARGE_CORRECTION_SECONDS, both_times}, difference::{Difference, TaskChanges}, schedule::{Listed, Task, listed}, snapshot::Snapshot, tools};
+use super::{
+    Household,
+    clock::{LARGE_CORRECTION_SECONDS, both_times},
+    difference::{Difference, TaskChanges},
+    schedule::{Listed, Task, listed},
+    snapshot::Snapshot,
+    tools,
+};
 use crate::model::{Call, Derived, DeviceId, Doubt, Effect, Operation, Reason, Rule, members};
 
 pub fn effects(call: &Call, before: &Snapshot, differences: &[Difference], leftovers: &[Task]) -> Vec<Effect> {
@@ -34,7 +41,12 @@ pub fn effects(call: &Call, before: &Snapshot, differences: &[Difference], lefto
 }
 
 fn effect(tool: &str, values: Value, current: Value) -> Effect {
-    Effect { operation: Operation::named(tool), values: members(values), current: members(current), ..Effect::default() }
+    Effect {
+        operation: Operation::named(tool),
+        values: members(values),
+        current: members(current),
+        ..Effect::default()
+    }
 }
 
 /// The skew is measured from the right time, so a clock that is wrong already excuses no other wrong time.
@@ -78,11 +90,15 @@ fn of_tasks(TaskChanges { connector, added, mut removed }: TaskChanges, leftover
         for slot in slots {
             let window = slot.window();
             let values = json!({"start": window.start, "end": window.end, "maxPowerW": slot.cap, "days": days, "element": connector});
-            effects.push(Effect { derived: [Derived::named(tools::WINDOW, json!(window), None)].into(), ..effect(tools::ADD_SCHEDULE, values, json!({})) });
+            effects.push(Effect {
+                derived: [Derived::named(tools::WINDOW, json!(window), None)].into(),
+                ..effect(tools::ADD_SCHEDULE, values, json!({}))
+            });
         }
     }
     removed.retain(|task| !leftovers.contains(task));
-    let removal = |gone: Listed| effect(tools::REMOVE_SCHEDULE, json!({"id": gone.first.id, "element": connector}), json!({}));
+    let removal =
+        |gone: Listed| effect(tools::REMOVE_SCHEDULE, json!({"id": gone.first.id, "element": connector}), json!({}));
     effects.extend(listed(&removed).into_iter().map(removal));
     effects
 }

@@ -3,8 +3,23 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Charger, DeviceError, Driver, Fleet, Household, ReadOptions, clock::TOLERANCE_SECONDS, difference::Difference, driver::{Trouble, at_once}, schedule::{Task, describe}, setting::{Guarded, Setting}, snapshot::{ClockReading, ZoneRule}, status::Activity, word::Word, zone::{Occurrence, WrongZone, note_zone, zone_of}};
-use crate::{base::units::Watts, gate::{Look, Seen, SentAt}, model::members};
+use super::{
+    Charger, DeviceError, Driver, Fleet, Household, ReadOptions,
+    clock::TOLERANCE_SECONDS,
+    difference::Difference,
+    driver::{Trouble, at_once},
+    schedule::{Task, describe},
+    setting::{Guarded, Setting},
+    snapshot::{ClockReading, ZoneRule},
+    status::Activity,
+    word::Word,
+    zone::{Occurrence, WrongZone, note_zone, zone_of},
+};
+use crate::{
+    base::units::Watts,
+    gate::{Look, Seen, SentAt},
+    model::members,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct Expectation {
@@ -16,12 +31,21 @@ pub struct Expectation {
 #[serde(rename_all = "camelCase")]
 pub enum Expect {
     Setting(Setting),
-    Task { connector: Word, task: Task },
-    NoTask { connector: Word, id: u32 },
+    Task {
+        connector: Word,
+        task: Task,
+    },
+    NoTask {
+        connector: Word,
+        id: u32,
+    },
     /// The time that was set; `None` for this machine's.
     Clock(Option<i64>),
     Zone(ZoneRule),
-    Session { connector: Word, session: SessionGoal },
+    Session {
+        connector: Word,
+        session: SessionGoal,
+    },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -54,10 +78,13 @@ impl Expectation {
             Difference::TaskRemoved { connector, task } => Expect::NoTask { connector, id: task.id },
             Difference::Clock { set, .. } => Expect::Clock(set.fixed_epoch()),
             Difference::Zone { set, .. } => Expect::Zone(set),
-            Difference::Running { was, is_running } => Expect::Session { connector: was.connector, session: SessionGoal::Running(is_running) },
+            Difference::Running { was, is_running } => {
+                Expect::Session { connector: was.connector, session: SessionGoal::Running(is_running) }
+            }
             Difference::SessionLimit { was, cap, .. } => {
                 // The power itself wobbles between the preview and the confirmation, so the step must not hold it.
-                let shows = was.state.activity() != Some(Activity::Charging) || was.car_power.is_some_and(|power| !is_near(power, cap));
+                let shows = was.state.activity() != Some(Activity::Charging)
+                    || was.car_power.is_some_and(|power| !is_near(power, cap));
                 Expect::Session { connector: was.connector, session: SessionGoal::Power { cap, shows } }
             }
         };
@@ -75,14 +102,24 @@ impl Expectation {
         // The device may have another name here, or have moved to another charger's address.
         let others: Vec<&Charger> = fleet.chargers.iter().filter(|charger| charger.name != target).collect();
         let serials = at_once(&others, |charger| charger.driver.serial(options));
-        match others.iter().zip(serials).find(|(_, serial)| serial.as_ref().is_ok_and(|serial| *serial == self.serial)) {
+        match others.iter().zip(serials).find(|(_, serial)| serial.as_ref().is_ok_and(|serial| *serial == self.serial))
+        {
             Some((charger, _)) => self.look(&fleet.household, charger, sent, options),
-            None if named.is_some() => Ok(Look::of(Seen::Replaced(format!("{target} is now another device, so this change can no longer be checked.")), None)),
+            None if named.is_some() => Ok(Look::of(
+                Seen::Replaced(format!("{target} is now another device, so this change can no longer be checked.")),
+                None,
+            )),
             None => Err(DeviceError { message: format!("{target} is not set up here."), trouble: Trouble::Other }),
         }
     }
 
-    fn look(&self, household: &Household, charger: &Charger, sent: &SentAt, options: ReadOptions) -> Result<Look, DeviceError> {
+    fn look(
+        &self,
+        household: &Household,
+        charger: &Charger,
+        sent: &SentAt,
+        options: ReadOptions,
+    ) -> Result<Look, DeviceError> {
         let driver = &*charger.driver;
         let look_at_tasks = |connector: &Word, is_as_planned: &dyn Fn(&[Task]) -> bool| {
             let schedules = driver.schedules(options)?;
@@ -97,21 +134,35 @@ impl Expectation {
         };
         match &self.shows {
             Expect::Task { connector, task } => look_at_tasks(connector, &|tasks| tasks.contains(task)),
-            Expect::NoTask { connector, id } => look_at_tasks(connector, &|tasks| !tasks.iter().any(|task| task.is_window && task.id == *id)),
+            Expect::NoTask { connector, id } => {
+                look_at_tasks(connector, &|tasks| !tasks.iter().any(|task| task.is_window && task.id == *id))
+            }
             Expect::Setting(wanted) => {
                 let (now, beside) = driver.setting(*wanted, options)?;
-                let look = Look::of(seen_if(now.shows(*wanted)), Some(now.values().into_iter().chain(beside).collect()));
-                Ok(Look { sightings: Guarded { settings: vec![now], schedules: Vec::new() }.sightings(&charger.name, Some(&self.serial)), ..look })
+                let look =
+                    Look::of(seen_if(now.shows(*wanted)), Some(now.values().into_iter().chain(beside).collect()));
+                Ok(Look {
+                    sightings: Guarded { settings: vec![now], schedules: Vec::new() }
+                        .sightings(&charger.name, Some(&self.serial)),
+                    ..look
+                })
             }
             Expect::Clock(set_to) => {
                 let ClockReading { time, ahead_seconds, .. } = driver.clock(options)?;
                 let should_be_ahead = set_to.map_or(0, |epoch| epoch.saturating_sub(sent.at.seconds()));
                 let is_right = ahead_seconds.abs_diff(should_be_ahead) <= TOLERANCE_SECONDS.unsigned_abs();
-                Ok(Look::of(seen_if(is_right), Some(json!({"epochSeconds": time.seconds(), "driftSeconds": ahead_seconds}))))
+                Ok(Look::of(
+                    seen_if(is_right),
+                    Some(json!({"epochSeconds": time.seconds(), "driftSeconds": ahead_seconds})),
+                ))
             }
             Expect::Zone(wanted) => {
                 let shown = driver.zone_rule(options)?;
-                note_zone(household, &charger.name, Occurrence::under(&shown.as_ref().unwrap_or(wanted).timezone, sent.at));
+                note_zone(
+                    household,
+                    &charger.name,
+                    Occurrence::under(&shown.as_ref().unwrap_or(wanted).timezone, sent.at),
+                );
                 Ok(match shown {
                     Some(rule) => Look::of(seen_if(rule == *wanted), Some(json!(rule))),
                     None => Look::of(Seen::NoWayToTell, None),
@@ -123,7 +174,12 @@ impl Expectation {
 }
 
 /// That the broker took a command says nothing, so only the connector's own state counts.
-fn look_at_session(driver: &dyn Driver, connector: &Word, goal: SessionGoal, options: ReadOptions) -> Result<Look, DeviceError> {
+fn look_at_session(
+    driver: &dyn Driver,
+    connector: &Word,
+    goal: SessionGoal,
+    options: ReadOptions,
+) -> Result<Look, DeviceError> {
     let all = driver.connectors(options)?;
     let own = all.iter().find(|each| each.connector == *connector);
     let mut observed = members(json!({"state": own.map(|own| own.state), "code": own.map(|own| own.code)}));

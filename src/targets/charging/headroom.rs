@@ -2,8 +2,17 @@
 
 use time::Date;
 
-use super::{DeviceError, ReadOptions, past::Maker, schedule::{Days, Slot, Task}, schedule_edit::ScheduleEdit, sure_charge::Outlet};
-use crate::base::{calendar::{MINUTES_PER_DAY, TimeOfDay}, units::Watts};
+use super::{
+    DeviceError, ReadOptions,
+    past::Maker,
+    schedule::{Days, Slot, Task},
+    schedule_edit::ScheduleEdit,
+    sure_charge::Outlet,
+};
+use crate::base::{
+    calendar::{MINUTES_PER_DAY, TimeOfDay},
+    units::Watts,
+};
 
 pub struct Headroom {
     /// The connector with a window that is always open, so that only caps are left.
@@ -33,12 +42,17 @@ impl Headroom {
                 "set_session_current limited this connector to {cap}, so the plan counts on no more. A restart of the charger lifts that unseen; set the current again to plan with more."
             ));
         }
-        let others: Vec<_> = power.connectors.iter().filter(|other| other.schedule.connector != edit.connector.schedule.connector).collect();
+        let others: Vec<_> = power
+            .connectors
+            .iter()
+            .filter(|other| other.schedule.connector != edit.connector.schedule.connector)
+            .collect();
         let states = if others.is_empty() { Vec::new() } else { edit.charger.driver.connectors(options)? };
         let mut neighbours = Vec::new();
         for other in others {
             // A neighbour's session limit may have been lifted, so it is taken to draw all that it can.
-            let (name, outlet) = (&other.schedule.connector, Outlet { session_limit: None, ..power.outlet(other, allowance).at_best() });
+            let (name, outlet) =
+                (&other.schedule.connector, Outlet { session_limit: None, ..power.outlet(other, allowance).at_best() });
             let has_car = states.iter().all(|each| each.connector != *name || each.state.may_draw());
             let tasks = edit.own.among(&edit.before.serial, &other.schedule, Maker::ChargingPlan);
             neighbours.push(Neighbour {

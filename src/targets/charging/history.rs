@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Charger, DeviceError, ReadOptions, energy::SessionRow, ledger::Ledger};
-use crate::base::{calendar::{Span, Timestamp, Zone}, units::Watts};
+use crate::base::{
+    calendar::{Span, Timestamp, Zone},
+    units::Watts,
+};
 
 pub struct ChargingHistory {
     /// In order of start.

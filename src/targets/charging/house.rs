@@ -4,7 +4,14 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use serde::Deserialize;
 
-use crate::base::{address::Address, calendar::{TimeOfDay, Window}, error::InputError, name::Name, text::same_name, units::Watts};
+use crate::base::{
+    address::Address,
+    calendar::{TimeOfDay, Window},
+    error::InputError,
+    name::Name,
+    text::same_name,
+    units::Watts,
+};
 
 const MAX_CHARGERS: usize = 32;
 

@@ -2,8 +2,19 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::{House, energy::{Prices, SolarSurplus, Tariff, import::{Hints, Imported, self}}, ledger::Ledger};
-use crate::base::{calendar::{Clock, Timestamp, Zone}, error::{InputError, SettingsError}, home::Home};
+use super::{
+    House,
+    energy::{
+        Prices, SolarSurplus, Tariff,
+        import::{self, Hints, Imported},
+    },
+    ledger::Ledger,
+};
+use crate::base::{
+    calendar::{Clock, Timestamp, Zone},
+    error::{InputError, SettingsError},
+    home::Home,
+};
 
 pub struct Household {
     pub house: House,
@@ -24,7 +35,13 @@ impl Household {
     pub fn import_prices(&self, file: &[u8], hints: &Hints) -> Result<Imported, InputError> {
         let imported = import::read(file, hints, self.zone)?;
         let (earlier, _) = self.ledger.prices(Timestamp::MAX..Timestamp::MAX).map_err(|error| error.to_string())?;
-        if let Some(other) = self.tariffs.iter().map(|tariff| &tariff.currency).chain(&earlier).find(|other| **other != imported.currency) {
+        if let Some(other) = self
+            .tariffs
+            .iter()
+            .map(|tariff| &tariff.currency)
+            .chain(&earlier)
+            .find(|other| **other != imported.currency)
+        {
             return Err(format!("its prices are in {}, and the household's in {other}", imported.currency).into());
         }
         self.ledger.import(&imported.currency, &imported.intervals).map_err(|error| error.to_string())?;
@@ -35,9 +52,10 @@ impl Household {
         let (imported_currency, imported) = self.ledger.prices(period).map_err(|error| error.to_string())?;
         let currency = self.tariffs.first().map(|tariff| tariff.currency.clone());
         match currency.as_ref().zip(imported_currency.as_ref()) {
-            Some((own, imported)) if own != imported => {
-                Err(format!("The tariffs are in {own} and the imported prices in {imported}, which cannot be added up.").into())
-            }
+            Some((own, imported)) if own != imported => Err(format!(
+                "The tariffs are in {own} and the imported prices in {imported}, which cannot be added up."
+            )
+            .into()),
             _ => Ok(Prices { currency: currency.or(imported_currency), tariffs: &self.tariffs, imported }),
         }
     }

@@ -42,9 +42,9 @@ impl Ledger {
 
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, LedgerError> {
         let mut kept = self.connection.lock();
-        let connection = match kept.take().filter(|_| self.path.exists()) {
-            Some(connection) => connection,
-            None => self.open()?,
+        let connection = match kept.take() {
+            Some(connection) if self.path.exists() => connection,
+            _ => self.open()?,
         };
         Ok(work(kept.insert(connection))?)
     }

@@ -5,8 +5,16 @@ use std::ops::Range;
 use serde::Serialize;
 use time::Date;
 
-use super::{schedule::{Days, Task, Weekday, listed}, snapshot::Schedule, word::Word, zone::{ChargerZone, WrongZone}};
-use crate::base::{calendar::{MINUTES_PER_DAY, TimeOfDay, Window}, units::Watts};
+use super::{
+    schedule::{Days, Task, Weekday, listed},
+    snapshot::Schedule,
+    word::Word,
+    zone::{ChargerZone, WrongZone},
+};
+use crate::base::{
+    calendar::{MINUTES_PER_DAY, TimeOfDay, Window},
+    units::Watts,
+};
 
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,13 +66,31 @@ impl ScheduleListing {
             for each in listed(&schedule.tasks) {
                 let (&Task { id, active, days, is_window, .. }, connector) = (each.first, &schedule.connector);
                 if !is_window || each.slots.is_empty() {
-                    listing.other_tasks.push(OtherTask { id, connector: connector.clone(), active, what: each.to_string() });
+                    listing.other_tasks.push(OtherTask {
+                        id,
+                        connector: connector.clone(),
+                        active,
+                        what: each.to_string(),
+                    });
                     continue;
                 }
                 listing.windows.extend(each.slots.iter().map(|slot| {
                     let (Window { start, end }, (month_days, months)) = (slot.window(), days.dates());
                     let (connector, date, note) = (connector.clone(), days.date(), each.note());
-                    ListedWindow { id, connector, start, end, active, max_power_w: slot.cap, days: days.weekdays(), date, month_days, months, note, applies: days }
+                    ListedWindow {
+                        id,
+                        connector,
+                        start,
+                        end,
+                        active,
+                        max_power_w: slot.cap,
+                        days: days.weekdays(),
+                        date,
+                        month_days,
+                        months,
+                        note,
+                        applies: days,
+                    }
                 }));
             }
             if !schedule.has_windows() {

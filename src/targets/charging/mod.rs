@@ -51,7 +51,15 @@ pub use read::{ReadError, Reader, SurveyPart};
 pub use status::{ChargerStatus, ConnectorState, ConnectorStatus};
 pub use summary::{Coverage, Summary};
 
-use crate::{base::{error::InputError, text::{list, quote, same_name, suggestion}}, gate::PlanError, policy::Preset, wire::mqtt::Broker};
+use crate::{
+    base::{
+        error::InputError,
+        text::{list, quote, same_name, suggestion},
+    },
+    gate::PlanError,
+    policy::Preset,
+    wire::mqtt::Broker,
+};
 
 /// The policy that `init` fits to a house.
 pub const HOUSEHOLD: Preset = Preset { name: "household", text: include_str!("../../../policy/household.toml") };
@@ -89,7 +97,11 @@ impl Fleet {
     /// The named charger, or all of them.
     pub fn select(&self, name: Option<&str>) -> Result<Vec<&Charger>, InputError> {
         if self.chargers.is_empty() {
-            return Err(format!("No charger is set up. The owner can run `interlock init`, or set {}.", self.advice.variable).into());
+            return Err(format!(
+                "No charger is set up. The owner can run `interlock init`, or set {}.",
+                self.advice.variable
+            )
+            .into());
         }
         let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(self.chargers.iter().collect()) };
         match self.chargers.iter().find(|charger| same_name(name, &charger.name)) {
@@ -105,7 +117,10 @@ impl Fleet {
     fn the_one(&self, name: Option<&str>) -> Result<&Charger, PlanError> {
         match self.select(name).map_err(|error| PlanError::Elsewhere(error.to_string()))?.as_slice() {
             [only] => Ok(only),
-            _ => Err(PlanError::Elsewhere(format!("There are several chargers, so `charger` must name one: {}.", list(self.names())))),
+            _ => Err(PlanError::Elsewhere(format!(
+                "There are several chargers, so `charger` must name one: {}.",
+                list(self.names())
+            ))),
         }
     }
 }

@@ -4,8 +4,20 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{expect::{Expect, Expectation, SessionGoal}, schedule::Task, snapshot::{PowerSettings, Schedule}, tools, undo::{Restore, Undo}, word::Word};
-use crate::{audit::{ChangeRow, LogError, View}, base::units::Amps, gate::UNDO, model::Status};
+use super::{
+    expect::{Expect, Expectation, SessionGoal},
+    schedule::Task,
+    snapshot::{PowerSettings, Schedule},
+    tools,
+    undo::{Restore, Undo},
+    word::Word,
+};
+use crate::{
+    audit::{ChangeRow, LogError, View},
+    base::units::Amps,
+    gate::UNDO,
+    model::Status,
+};
 
 /// Enough changes by one tool to reach back to each connector's latest plan.
 const REMEMBERED: u32 = 32;
@@ -69,7 +81,9 @@ impl OwnTasks {
 
     fn take_in(&mut self, row: &ChangeRow, Restore { serial, undo, .. }: Restore) {
         let Undo::Tasks { connector, added, removed, kept } = undo else { return };
-        let is_among = |own: &OwnTask, tasks: &[Task]| (&own.serial, &own.connector) == (&serial, &connector) && tasks.contains(&own.task);
+        let is_among = |own: &OwnTask, tasks: &[Task]| {
+            (&own.serial, &own.connector) == (&serial, &connector) && tasks.contains(&own.task)
+        };
         if row.status == Status::Applied {
             self.removed.retain(|own| !is_among(own, &removed));
             self.removed.extend(self.standing.extract_if(.., |own| is_among(own, &removed)));
@@ -83,13 +97,22 @@ impl OwnTasks {
         self.standing.retain(|own| !is_among(own, &added));
         self.removed.retain(|own| !is_among(own, &added));
         if let Some(maker) = Maker::ALL.into_iter().find(|maker| maker.tool() == row.tool) {
-            self.standing.extend(added.into_iter().map(|task| OwnTask { serial: serial.clone(), connector: connector.clone(), maker, task }));
+            self.standing.extend(added.into_iter().map(|task| OwnTask {
+                serial: serial.clone(),
+                connector: connector.clone(),
+                maker,
+                task,
+            }));
         }
     }
 
     /// Those of one maker's tasks that are still in a schedule, unchanged.
     pub fn among(&self, serial: &Word, schedule: &Schedule, maker: Maker) -> Vec<Task> {
-        let is_own = |task: &&Task| self.standing.iter().any(|own| (&own.serial, &own.connector, own.maker, &own.task) == (serial, &schedule.connector, maker, *task));
+        let is_own = |task: &&Task| {
+            self.standing.iter().any(|own| {
+                (&own.serial, &own.connector, own.maker, &own.task) == (serial, &schedule.connector, maker, *task)
+            })
+        };
         schedule.tasks.iter().filter(is_own).cloned().collect()
     }
 }
@@ -107,7 +130,10 @@ pub fn session_limits(view: &View, serial: &Word, power: &PowerSettings) -> Resu
         }
         let story = view.known_story(row.change_id)?;
         for step in story.plan().iter().flat_map(|plan| &plan.steps) {
-            if let Expectation { serial: sent_to, shows: Expect::Session { connector, session: SessionGoal::Power { cap, .. } } } = Expectation::deserialize(&step.expect)?
+            if let Expectation {
+                serial: sent_to,
+                shows: Expect::Session { connector, session: SessionGoal::Power { cap, .. } },
+            } = Expectation::deserialize(&step.expect)?
                 && sent_to == *serial
             {
                 limits.entry(connector).or_insert(power.unit.current_at(cap));

@@ -5,8 +5,25 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Charger, Fleet, Household, difference::Difference, driver::{Edit, Stage}, effects, expect::Expectation, schedule::Task, setting::Guarded, snapshot::{PowerSettings, Role, Snapshot}, supply::Supply, sure_charge, undo::Restore, word::Word, words};
-use crate::{gate::{PlanError, Planned}, model::{Call, Plan, Sighting, StateMove, Step}};
+use super::{
+    Charger, Fleet, Household,
+    difference::Difference,
+    driver::{Edit, Stage},
+    effects,
+    expect::Expectation,
+    schedule::Task,
+    setting::Guarded,
+    snapshot::{PowerSettings, Role, Snapshot},
+    supply::Supply,
+    sure_charge,
+    undo::Restore,
+    word::Word,
+    words,
+};
+use crate::{
+    gate::{PlanError, Planned},
+    model::{Call, Plan, Sighting, StateMove, Step},
+};
 
 /// Less than this in a day is worth a warning, whatever the policy says.
 const LITTLE_KWH: f64 = 20.0;
@@ -33,7 +50,13 @@ pub struct Intention<'a> {
 }
 
 impl<'a> Intention<'a> {
-    pub fn new(charger: &'a Charger, before: Snapshot, edits: Vec<Edit>, already: String, shown_by: &'static [&'static str]) -> Self {
+    pub fn new(
+        charger: &'a Charger,
+        before: Snapshot,
+        edits: Vec<Edit>,
+        already: String,
+        shown_by: &'static [&'static str],
+    ) -> Self {
         let (leftovers, kept, purpose, warnings) = Default::default();
         Self { charger, before, edits, already, shown_by, supply: None, leftovers, kept, purpose, warnings }
     }
@@ -51,7 +74,11 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
             let made = Difference::between(states.last().unwrap_or(before), &after);
             // Flash wears, so a request that would change nothing is not sent.
             let Some(first) = made.first() else { continue };
-            steps.push(Step { summary: words::of_step(first, household.zone), request, expect: json!(Expectation::of(&before.serial, first)) });
+            steps.push(Step {
+                summary: words::of_step(first, household.zone),
+                request,
+                expect: json!(Expectation::of(&before.serial, first)),
+            });
             differences.extend(made);
             states.push(after);
         }
@@ -59,7 +86,9 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
     let after = states.last().unwrap_or(before);
     let state = state_moves(household, intention, &states)?;
     let mut warnings = intention.warnings.clone();
-    for warning in words::warnings(household, before, &differences).into_iter().chain(little_charge(&state, steps.len())) {
+    for warning in
+        words::warnings(household, before, &differences).into_iter().chain(little_charge(&state, steps.len()))
+    {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
@@ -95,13 +124,17 @@ fn state_moves(household: &Household, intention: &Intention, states: &[Snapshot]
     for after in states {
         outlets.extend(before.outlets(household).into_iter().zip(after.outlets(household)));
         for follower in intention.followers() {
-            let power = follower.power.clone().zip(limit_of(after)).map(|(power, limit)| PowerSettings { limit, ..power });
-            outlets.extend(follower.outlets(household).into_iter().zip(Snapshot { power, ..follower.clone() }.outlets(household)));
+            let power =
+                follower.power.clone().zip(limit_of(after)).map(|(power, limit)| PowerSettings { limit, ..power });
+            outlets.extend(
+                follower.outlets(household).into_iter().zip(Snapshot { power, ..follower.clone() }.outlets(household)),
+            );
         }
     }
     let mut moves = Vec::new();
     if let Some(highest) = states.iter().map(limit_of).filter(|limit| *limit != limit_of(before)).max().flatten() {
-        let unread = || PlanError::Refused("This would move the household limit, and the other chargers were not read.".into());
+        let unread =
+            || PlanError::Refused("This would move the household limit, and the other chargers were not read.".into());
         moves.push(intention.supply.as_ref().ok_or_else(unread)?.0.site_total(&before.serial, highest));
     }
     moves.extend(sure_charge::moves(&outlets, household.zone.local(household.now()).date(), household.house.night));
@@ -119,7 +152,8 @@ fn little_charge(moves: &[StateMove], steps: usize) -> Option<String> {
 fn needs(fleet: &Fleet, intention: &Intention) -> Vec<String> {
     let before = &intention.before;
     let is_in_group = before.power.as_ref().is_some_and(|power| power.unit.role != Role::Independent);
-    let mut needs = if is_in_group || intention.supply.is_some() { fleet.names() } else { vec![before.charger.clone()] };
+    let mut needs =
+        if is_in_group || intention.supply.is_some() { fleet.names() } else { vec![before.charger.clone()] };
     let others = intention.supply.iter().flat_map(|(supply, _)| &supply.members).map(|member| &member.serial);
     needs.extend(BTreeSet::from_iter(others.chain([&before.serial])).into_iter().map(Word::to_string));
     needs
@@ -128,8 +162,10 @@ fn needs(fleet: &Fleet, intention: &Intention) -> Vec<String> {
 fn sightings(intention: &Intention) -> Vec<Sighting> {
     let snapshots: Vec<&Snapshot> = [&intention.before].into_iter().chain(intention.followers()).collect();
     let members = intention.supply.iter().flat_map(|(supply, _)| &supply.members);
-    let others = members.filter(|member| snapshots.iter().all(|snapshot| snapshot.serial != member.serial)).flat_map(|member| {
-        Guarded { settings: member.unit.settings(), schedules: Vec::new() }.sightings(&member.charger.name, Some(&member.serial))
-    });
+    let others =
+        members.filter(|member| snapshots.iter().all(|snapshot| snapshot.serial != member.serial)).flat_map(|member| {
+            Guarded { settings: member.unit.settings(), schedules: Vec::new() }
+                .sightings(&member.charger.name, Some(&member.serial))
+        });
     snapshots.iter().flat_map(|snapshot| snapshot.sightings()).chain(others).collect()
 }

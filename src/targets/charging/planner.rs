@@ -3,8 +3,36 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Charger, ConnectorState, ConnectorStatus, DeviceError, Fleet, ReadOptions, cheapest, clock::{LARGE_CORRECTION_SECONDS, both_times}, driver::{Edit, SessionCommand}, options::Memory, past::{Maker, session_limits}, plan::{Intention, self}, schedule::Days, schedule_edit::ScheduleEdit, setting::Setting, snapshot::{Role, Schedule, Session, Snapshot}, status::Activity, supply::{Member, Supply}, tools::{AddWindow, ChargeNow, RemoveWindow, SessionCurrent, SetAllowed, SetCurrent, SetHomeLimit, SetLeds, SetSolar, SetTime, self}, undo::{Restore, Undo}, word::the_connector, words};
-use crate::{audit::LogError, base::{calendar::{Span, Timestamp, Window, parse_coming}, units::{Amps, Watts}}, gate::{Context, PlanError, Planned}, model::{Call, tool::parse}};
+use super::{
+    Charger, ConnectorState, ConnectorStatus, DeviceError, Fleet, ReadOptions, cheapest,
+    clock::{LARGE_CORRECTION_SECONDS, both_times},
+    driver::{Edit, SessionCommand},
+    options::Memory,
+    past::{Maker, session_limits},
+    plan::{self, Intention},
+    schedule::Days,
+    schedule_edit::ScheduleEdit,
+    setting::Setting,
+    snapshot::{Role, Schedule, Session, Snapshot},
+    status::Activity,
+    supply::{Member, Supply},
+    tools::{
+        self, AddWindow, ChargeNow, RemoveWindow, SessionCurrent, SetAllowed, SetCurrent, SetHomeLimit, SetLeds,
+        SetSolar, SetTime,
+    },
+    undo::{Restore, Undo},
+    word::the_connector,
+    words,
+};
+use crate::{
+    audit::LogError,
+    base::{
+        calendar::{Span, Timestamp, Window, parse_coming},
+        units::{Amps, Watts},
+    },
+    gate::{Context, PlanError, Planned},
+    model::{Call, tool::parse},
+};
 
 /// What `charge_now` keeps with its call, so that "now" is the same when it is planned again.
 #[derive(Serialize, Deserialize)]
@@ -27,7 +55,10 @@ impl<'a> Planner<'a> {
 
     fn intend(self, call: &Call) -> Result<Intention<'a>, PlanError> {
         if let Some(restore) = &call.restore {
-            return self.undo(Restore::deserialize(restore).map_err(|_| PlanError::Refused("That change cannot be undone.".into()))?);
+            return self.undo(
+                Restore::deserialize(restore)
+                    .map_err(|_| PlanError::Refused("That change cannot be undone.".into()))?,
+            );
         }
         let (args, text) = (&call.args, |name| call.args.get(name).and_then(Value::as_str));
         let (charger, element) = (self.fleet.the_one(text("charger"))?, text("element"));
@@ -43,7 +74,9 @@ impl<'a> Planner<'a> {
             tools::CHARGE_NOW => self.charge_now(charger, call),
             tools::START => self.command(charger, element, SessionCommand::Start),
             tools::STOP => self.command(charger, element, SessionCommand::Stop),
-            tools::SET_SESSION_CURRENT => self.command(charger, element, SessionCommand::Limit(parse::<SessionCurrent>(args)?.amps)),
+            tools::SET_SESSION_CURRENT => {
+                self.command(charger, element, SessionCommand::Limit(parse::<SessionCurrent>(args)?.amps))
+            }
             tools::SET_TIME => self.set_time(charger, &parse(args)?),
             tools::SET_HOME_LIMIT => self.set(charger, Setting::HomeLimit(parse::<SetHomeLimit>(args)?.limit_w)),
             tools::SET_CURRENT => self.set(charger, Setting::Current(parse::<SetCurrent>(args)?.amps)),
@@ -69,7 +102,11 @@ impl<'a> Planner<'a> {
     /// All that the charger itself says of what its car gets. Only a slave needs the other chargers to be asked.
     pub fn read_charger(self, charger: &'a Charger) -> Result<Snapshot, PlanError> {
         let member = Member::read(charger, self.options)?;
-        let limit = if member.unit.role == Role::Slave { self.supply()?.governor_of(&member)?.unit.limit } else { member.unit.limit };
+        let limit = if member.unit.role == Role::Slave {
+            self.supply()?.governor_of(&member)?.unit.limit
+        } else {
+            member.unit.limit
+        };
         Ok(Snapshot::read(&self.fleet.household, &member, limit, self.options)?)
     }
 
@@ -96,17 +133,23 @@ impl<'a> Planner<'a> {
         let before = match wanted {
             Setting::HomeLimit(limit) | Setting::GroupLimit(limit) => return self.set_limit(charger, limit),
             Setting::Leds(_) => {
-                let leds = if let (Setting::Leds(now), _) = driver.setting(wanted, options)? { Some(now) } else { None };
+                let leds =
+                    if let (Setting::Leds(now), _) = driver.setting(wanted, options)? { Some(now) } else { None };
                 Snapshot { leds, ..self.bare(charger)? }
             }
             Setting::Current(amps) => {
                 let most = driver.unit(options)?.most_current;
                 if !(Amps::LEAST..=most).contains(&amps) {
-                    return Err(PlanError::Invalid(format!("`amps` must be from 6 to {}, the most that {} can give; not {}", most.0, charger.name, amps.0)));
+                    return Err(PlanError::Invalid(format!(
+                        "`amps` must be from 6 to {}, the most that {} can give; not {}",
+                        most.0, charger.name, amps.0
+                    )));
                 }
                 self.snapshot(charger)?
             }
-            Setting::Solar { .. } if driver.solar(options)?.is_none() => return Err(PlanError::Refused(format!("{} has no solar module.", charger.name))),
+            Setting::Solar { .. } if driver.solar(options)?.is_none() => {
+                return Err(PlanError::Refused(format!("{} has no solar module.", charger.name)));
+            }
             Setting::Solar { .. } | Setting::Allowed(_) => self.snapshot(charger)?,
         };
         Ok(setting(charger, before, wanted))
@@ -116,11 +159,19 @@ impl<'a> Planner<'a> {
         let (supply, named) = (self.supply()?, Member::read(charger, self.options)?);
         let governor = supply.governor_of(&named)?;
         let snapshot = |member: &Member| -> Result<Snapshot, PlanError> {
-            Ok(self.with_session_limits(Snapshot::read(&self.fleet.household, member, governor.unit.limit, self.options)?)?)
+            Ok(self.with_session_limits(Snapshot::read(
+                &self.fleet.household,
+                member,
+                governor.unit.limit,
+                self.options,
+            )?)?)
         };
         let mut intention = setting(governor.charger, snapshot(&governor)?, governor.unit.limit_setting(limit));
         if named.unit.role == Role::Slave {
-            intention.warnings.push(format!("{} is an SPL slave, so the limit is set on its master, {}.", charger.name, governor.charger.name));
+            intention.warnings.push(format!(
+                "{} is an SPL slave, so the limit is set on its master, {}.",
+                charger.name, governor.charger.name
+            ));
         }
         intention.warnings.extend(supply.warnings(&governor.serial, limit));
         let followers = supply.followers_of(&governor).into_iter().map(snapshot).collect::<Result<_, _>>()?;
@@ -131,7 +182,8 @@ impl<'a> Planner<'a> {
         let (driver, options, wanted_zone) = (&*charger.driver, self.options, args.zone_rule()?);
         let bare = self.bare(charger)?;
         // The clock moves every window. With no window it changes nothing for the car, and the rest need not be read.
-        let mut before = if driver.schedules(options)?.iter().any(Schedule::has_windows) { self.snapshot(charger)? } else { bare };
+        let mut before =
+            if driver.schedules(options)?.iter().any(Schedule::has_windows) { self.snapshot(charger)? } else { bare };
         before.clock = Some(driver.clock(options)?);
         if wanted_zone.is_some() {
             before.zone_rule = driver.zone_rule(options)?;
@@ -140,42 +192,75 @@ impl<'a> Planner<'a> {
         Ok(Intention::new(charger, before, edits, "the clock is already as asked".into(), &[tools::GET_CONFIGURATION]))
     }
 
-    fn command(self, charger: &'a Charger, element: Option<&str>, command: SessionCommand) -> Result<Intention<'a>, PlanError> {
+    fn command(
+        self,
+        charger: &'a Charger,
+        element: Option<&str>,
+        command: SessionCommand,
+    ) -> Result<Intention<'a>, PlanError> {
         if self.fleet.broker.is_none() {
             return Err(PlanError::Elsewhere("No MQTT broker is set up here.".into()));
         }
         // A start takes nothing away from the car, so there is nothing to weigh.
-        let mut before = if matches!(command, SessionCommand::Start) { self.bare(charger)? } else { self.snapshot(charger)? };
+        let mut before =
+            if matches!(command, SessionCommand::Start) { self.bare(charger)? } else { self.snapshot(charger)? };
         let all = charger.driver.connectors(self.options)?;
-        let ConnectorStatus { connector, state, code, session_id, .. } = the_connector(&all, |each| &each.connector, element)?.clone();
-        let activity = state.activity().ok_or_else(|| PlanError::Refused(format!("{connector} is in the state {state} (code {code}), so no command is sent.")))?;
+        let ConnectorStatus { connector, state, code, session_id, .. } =
+            the_connector(&all, |each| &each.connector, element)?.clone();
+        let activity = state.activity().ok_or_else(|| {
+            PlanError::Refused(format!("{connector} is in the state {state} (code {code}), so no command is sent."))
+        })?;
         let mut car_power = None;
         match (command, &before.power) {
             (SessionCommand::Limit(amps), Some(power)) if amps > power.unit.current => {
-                return Err(PlanError::Invalid(format!("`amps` must be from 6 to {}, the charger's own current limit", power.unit.current.0)));
+                return Err(PlanError::Invalid(format!(
+                    "`amps` must be from 6 to {}, the charger's own current limit",
+                    power.unit.current.0
+                )));
             }
-            (SessionCommand::Limit(_), _) if activity == Activity::Charging => car_power = charger.driver.power(self.options)?.car,
+            (SessionCommand::Limit(_), _) if activity == Activity::Charging => {
+                car_power = charger.driver.power(self.options)?.car
+            }
             (SessionCommand::Start, _) if state == ConnectorState::Free => {
-                return Err(PlanError::Refused(format!("No car is plugged into {connector}, so there is nothing to start.")));
+                return Err(PlanError::Refused(format!(
+                    "No car is plugged into {connector}, so there is nothing to start."
+                )));
             }
             _ => {}
         }
-        before.session = Some(Session { connector: connector.clone(), id: session_id, state, car_power, limit: None, is_stopped: false });
-        Ok(Intention::new(charger, before, vec![Edit::Command { connector, command }], words::of_command(command), &[tools::GET_STATUS]))
+        before.session = Some(Session {
+            connector: connector.clone(),
+            id: session_id,
+            state,
+            car_power,
+            limit: None,
+            is_stopped: false,
+        });
+        Ok(Intention::new(
+            charger,
+            before,
+            vec![Edit::Command { connector, command }],
+            words::of_command(command),
+            &[tools::GET_STATUS],
+        ))
     }
 
     fn charge_now(self, charger: &'a Charger, call: &Call) -> Result<Intention<'a>, PlanError> {
         let (household, ChargeNow { until, element, .. }) = (&self.fleet.household, parse(&call.args)?);
         let asked = call.context.as_ref().and_then(|asked| Asked::deserialize(asked).ok());
-        let Asked { asked_at } = asked.ok_or_else(|| PlanError::Refused("It is not known when this was asked for.".into()))?;
-        let until = parse_coming(&until, household.zone, asked_at).map_err(|why| PlanError::Invalid(format!("`until`: {why}")))?;
+        let Asked { asked_at } =
+            asked.ok_or_else(|| PlanError::Refused("It is not known when this was asked for.".into()))?;
+        let until = parse_coming(&until, household.zone, asked_at)
+            .map_err(|why| PlanError::Invalid(format!("`until`: {why}")))?;
         if until <= household.now() || until >= asked_at + Span::DAY {
             return Err(PlanError::Invalid("`until` must be in the next 24 hours".into()));
         }
         let edit = ScheduleEdit::read(self, charger, element.as_deref(), &[Maker::ChargeNow])?;
         if let Some(clock) = edit.before.clock.filter(|clock| clock.ahead_seconds.abs() > LARGE_CORRECTION_SECONDS) {
             let times = both_times(household, clock.ahead_seconds);
-            return Err(PlanError::Refused(format!("{times} A window from now would open at another time, so correct the wrong clock first.")));
+            return Err(PlanError::Refused(format!(
+                "{times} A window from now would open at another time, so correct the wrong clock first."
+            )));
         }
         let window = Window::new(household.zone.time_of_day(asked_at), household.zone.time_of_day(until))?;
         edit.open_once(window, household.zone.local(asked_at).date())
@@ -184,20 +269,27 @@ impl<'a> Planner<'a> {
     fn undo(self, Restore { charger, serial, undo }: Restore) -> Result<Intention<'a>, PlanError> {
         let charger = self.fleet.the_one(Some(&charger))?;
         if charger.driver.serial(self.options)? != serial {
-            return Err(PlanError::Refused(format!("{} is now another device, so the change cannot be undone on it.", charger.name)));
+            return Err(PlanError::Refused(format!(
+                "{} is now another device, so the change cannot be undone on it.",
+                charger.name
+            )));
         }
         let (was, set) = match undo {
             Undo::Setting { was, set } => (was, set),
             Undo::Tasks { connector, added, removed, .. } => {
-                return ScheduleEdit::read(self, charger, Some(connector.as_str()), &[Maker::ChargeNow])?.take_back(&added, removed);
+                return ScheduleEdit::read(self, charger, Some(connector.as_str()), &[Maker::ChargeNow])?
+                    .take_back(&added, removed);
             }
         };
         let intention = self.set(charger, was)?;
         match intention.before.like(set) {
             Some(now) if now == set && intention.before.serial == serial => Ok(intention),
             now => {
-                let (label, set, now) = (set.label(), set.display(), now.map_or_else(|| "not known".into(), Setting::display));
-                Err(PlanError::Refused(format!("The {label} has moved since: it was set to {set} and is now {now}. Set it directly instead.")))
+                let (label, set, now) =
+                    (set.label(), set.display(), now.map_or_else(|| "not known".into(), Setting::display));
+                Err(PlanError::Refused(format!(
+                    "The {label} has moved since: it was set to {set} and is now {now}. Set it directly instead."
+                )))
             }
         }
     }

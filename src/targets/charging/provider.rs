@@ -5,8 +5,20 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{DeviceError, Dial, Fleet, Rank, ReadOptions, Reader, SurveyPart, checkup, driver::at_once, expect::Expectation, planner::{Asked, Planner}, tools};
-use crate::{base::{calendar::Deadline, error::TargetError}, gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target}, model::{Call, DeviceId, Diagnosis, Operation, Reason, Step, tool::Tool}, policy::Policy, targets::{Declarations, Prepared, Provider, Reading, Survey}};
+use super::{
+    DeviceError, Dial, Fleet, Rank, ReadOptions, Reader, SurveyPart, checkup,
+    driver::at_once,
+    expect::Expectation,
+    planner::{Asked, Planner},
+    tools,
+};
+use crate::{
+    base::{calendar::Deadline, error::TargetError},
+    gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target},
+    model::{Call, DeviceId, Diagnosis, Operation, Reason, Step, tool::Tool},
+    policy::Policy,
+    targets::{Declarations, Prepared, Provider, Reading, Survey},
+};
 
 impl Target for Fleet {
     fn lock_name(&self) -> &str {
@@ -29,12 +41,14 @@ impl Target for Fleet {
     }
 
     fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, TargetError> {
-        let expectation = Expectation::deserialize(&step.expect).map_err(|error| format!("The step is not a charger's: {error}."))?;
+        let expectation =
+            Expectation::deserialize(&step.expect).map_err(|error| format!("The step is not a charger's: {error}."))?;
         Ok(expectation.check(self, target, sent, ReadOptions::writing(deadline))?)
     }
 
     fn identify(&self, target: &str, context: &Context) -> Option<DeviceId> {
-        let serial = self.the_one(Some(target)).ok()?.driver.serial(ReadOptions::of_call(context, Rank::Reader).recalling());
+        let serial =
+            self.the_one(Some(target)).ok()?.driver.serial(ReadOptions::of_call(context, Rank::Reader).recalling());
         serial.ok().as_ref().map(DeviceId::from)
     }
 }
@@ -89,7 +103,10 @@ impl Provider for Fleet {
         let deadline = context.deadline().at_most(Duration::from_secs(8));
         let options = ReadOptions { deadline, ..ReadOptions::of_call(context, Rank::Reader) }.recalling();
         at_once(&Vec::from_iter(&self.chargers), |charger| {
-            (charger.name.clone(), charger.driver.serial(options).map(|serial| DeviceId::from(&serial)).map_err(TargetError::from))
+            (
+                charger.name.clone(),
+                charger.driver.serial(options).map(|serial| DeviceId::from(&serial)).map_err(TargetError::from),
+            )
         })
     }
 
@@ -115,7 +132,9 @@ impl Provider for Fleet {
     /// Of a charger that does not answer, or is not set up yet, it says how far a setting can move from wherever it is.
     fn worst_cases(&self, policy: &Policy, targets: &[String]) -> Vec<String> {
         let options = ReadOptions::fresh(Deadline::after(Duration::from_secs(15)));
-        let mut read = at_once(&Vec::from_iter(&self.chargers), |charger| (charger.name.clone(), Dial::read(charger, options).ok()));
+        let mut read = at_once(&Vec::from_iter(&self.chargers), |charger| {
+            (charger.name.clone(), Dial::read(charger, options).ok())
+        });
         let mut lines = Vec::new();
         for name in targets {
             let dials = read.iter_mut().find(|(known, _)| known == name).and_then(|(_, dials)| dials.take());

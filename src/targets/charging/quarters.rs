@@ -2,8 +2,14 @@
 
 use time::Date;
 
-use super::energy::{planner::{Need, self}, rounded};
-use crate::base::{calendar::{Span, TimeOfDay, Timestamp, Window}, units::Watts};
+use super::energy::{
+    planner::{self, Need},
+    rounded,
+};
+use crate::base::{
+    calendar::{Span, TimeOfDay, Timestamp, Window},
+    units::Watts,
+};
 
 pub const QUARTER: Span = Span::MINUTE.times(15);
 /// For a kWh: dearer than any real price, so that unpriced time is the last resort.

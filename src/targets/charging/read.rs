@@ -3,8 +3,24 @@
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Charger, ChargerStatus, Coverage, DeviceError, Fleet, Rank, ReadOptions, ScheduleListing, Summary, cheapest, driver::{SectionReading, at_once}, history::ChargingHistory, planner::Planner, setting::{Guarded, Setting}, snapshot::{Role, Schedule, Unit}, status::StatusLimits, tools::{Newest, Section, Sections, Summarize, self}, word::connectors, zone::zone_of};
-use crate::{base::error::InputError, gate::{Context, PlanError}, model::{Args, Call, Sighting, tool::parse}, targets::{Reading, Sightings}};
+use super::{
+    Charger, ChargerStatus, Coverage, DeviceError, Fleet, Rank, ReadOptions, ScheduleListing, Summary, cheapest,
+    driver::{SectionReading, at_once},
+    history::ChargingHistory,
+    planner::Planner,
+    setting::{Guarded, Setting},
+    snapshot::{Role, Schedule, Unit},
+    status::StatusLimits,
+    tools::{self, Newest, Section, Sections, Summarize},
+    word::connectors,
+    zone::zone_of,
+};
+use crate::{
+    base::error::InputError,
+    gate::{Context, PlanError},
+    model::{Args, Call, Sighting, tool::parse},
+    targets::{Reading, Sightings},
+};
 
 pub struct Reader<'a> {
     fleet: &'a Fleet,
@@ -54,7 +70,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Asks the named charger, or all of them at once.
-    pub fn each<T: Send>(&self, name: Option<&str>, ask: impl Fn(&'a Charger) -> T + Sync) -> Result<Vec<(String, T)>, InputError> {
+    pub fn each<T: Send>(
+        &self,
+        name: Option<&str>,
+        ask: impl Fn(&'a Charger) -> T + Sync,
+    ) -> Result<Vec<(String, T)>, InputError> {
         let chargers = self.fleet.select(name)?;
         Ok(chargers.iter().map(|charger| charger.name.clone()).zip(at_once(&chargers, ask)).collect())
     }
@@ -63,13 +83,19 @@ impl<'a> Reader<'a> {
     pub fn tool(self, Call { tool, args, .. }: &Call) -> Result<Reading, InputError> {
         if tool == tools::GET_SUMMARY {
             let summary = self.summary(&parse(args)?)?;
-            return Ok(Reading { is_error: summary.coverage.values().all(Coverage::is_unread), ..json!(summary).into() });
+            return Ok(Reading {
+                is_error: summary.coverage.values().all(Coverage::is_unread),
+                ..json!(summary).into()
+            });
         } else if tool == tools::PLAN_CHARGING {
             cheapest::ready_by(&self.fleet.household, &parse(args)?)?;
         }
-        let answers = self.each(args.get("charger").and_then(Value::as_str), |charger| self.answer(charger, tool, args))?;
+        let answers =
+            self.each(args.get("charger").and_then(Value::as_str), |charger| self.answer(charger, tool, args))?;
         let is_error = answers.iter().all(|(_, answer)| answer.is_err());
-        let entries = answers.into_iter().map(|(name, answer)| (name, answer.unwrap_or_else(|error| json!({"error": error.to_string()}))));
+        let entries = answers
+            .into_iter()
+            .map(|(name, answer)| (name, answer.unwrap_or_else(|error| json!({"error": error.to_string()}))));
         Ok(Reading { value: entries.collect(), text: None, is_error, sightings: self.finish() })
     }
 
@@ -78,9 +104,17 @@ impl<'a> Reader<'a> {
         Ok(match tool {
             tools::GET_STATUS => json!(self.status(charger, element)?),
             tools::GET_SCHEDULE => json!(self.schedule(charger, element)?),
-            tools::GET_CONFIGURATION => self.configuration(charger, parse::<Sections>(args)?.sections.as_deref().unwrap_or(&[]))?,
-            tools::GET_HISTORY => self.history(charger)?.describe(parse::<Newest>(args)?.limit.unwrap_or(100), self.fleet.household.zone),
-            tools::PLAN_CHARGING => cheapest::describe_plan(Planner { fleet: self.fleet, context: self.context, options: self.options }, charger, &parse(args)?)?,
+            tools::GET_CONFIGURATION => {
+                self.configuration(charger, parse::<Sections>(args)?.sections.as_deref().unwrap_or(&[]))?
+            }
+            tools::GET_HISTORY => {
+                self.history(charger)?.describe(parse::<Newest>(args)?.limit.unwrap_or(100), self.fleet.household.zone)
+            }
+            tools::PLAN_CHARGING => cheapest::describe_plan(
+                Planner { fleet: self.fleet, context: self.context, options: self.options },
+                charger,
+                &parse(args)?,
+            )?,
             other => return Err(InputError::from(format!("{other} is not a charger's read")).into()),
         })
     }
@@ -152,7 +186,9 @@ impl<'a> Reader<'a> {
         let (driver, options) = (&*charger.driver, self.options);
         match part {
             SurveyPart::Unit => self.saw(charger, driver.unit(options)?.settings(), Vec::new()),
-            SurveyPart::Solar => self.saw(charger, Vec::from_iter(driver.solar(options)?.map(Setting::from)), Vec::new()),
+            SurveyPart::Solar => {
+                self.saw(charger, Vec::from_iter(driver.solar(options)?.map(Setting::from)), Vec::new())
+            }
             SurveyPart::Leds => self.saw(charger, vec![driver.setting(Setting::Leds(0), options)?.0], Vec::new()),
             SurveyPart::Schedules => self.saw(charger, Vec::new(), driver.schedules(options)?),
         }

@@ -8,7 +8,11 @@ use serde_json::Value;
 use time::Date;
 
 use super::zone::Occurrence;
-use crate::base::{calendar::{MINUTES_PER_DAY, TimeOfDay, Window}, text::list, units::Watts};
+use crate::base::{
+    calendar::{MINUTES_PER_DAY, TimeOfDay, Window},
+    text::list,
+    units::Watts,
+};
 
 /// As many as the charger's own web interface allows on one connector.
 pub const MAX_TASKS: usize = 10;
@@ -166,7 +170,16 @@ impl Slot {
 
 impl Task {
     pub fn new(id: u32, days: Days, slot: Slot) -> Self {
-        Self { id, active: true, is_window: true, days, slots: vec![slot], is_conditional: false, occurrences: Vec::new(), as_read: None }
+        Self {
+            id,
+            active: true,
+            is_window: true,
+            days,
+            slots: vec![slot],
+            is_conditional: false,
+            occurrences: Vec::new(),
+            as_read: None,
+        }
     }
 
     pub fn unconditional(mut self) -> Self {

@@ -2,8 +2,23 @@
 
 use time::Date;
 
-use super::{Charger, ReadOptions, driver::Edit, past::{Maker, OwnTasks}, plan::Intention, planner::Planner, schedule::{Days, LAST_MINUTE, Listed, MAX_TASKS, Slot, Task, free_ids, listed}, snapshot::{ConnectorSettings, PowerSettings, Snapshot}, sure_charge::Outlet, tools, word::the_connector, zone::WrongZone};
-use crate::{base::{calendar::Window, text::list, units::Watts}, gate::PlanError};
+use super::{
+    Charger, ReadOptions,
+    driver::Edit,
+    past::{Maker, OwnTasks},
+    plan::Intention,
+    planner::Planner,
+    schedule::{Days, LAST_MINUTE, Listed, MAX_TASKS, Slot, Task, free_ids, listed},
+    snapshot::{ConnectorSettings, PowerSettings, Snapshot},
+    sure_charge::Outlet,
+    tools,
+    word::the_connector,
+    zone::WrongZone,
+};
+use crate::{
+    base::{calendar::Window, text::list, units::Watts},
+    gate::PlanError,
+};
 
 pub struct ScheduleEdit<'a> {
     pub charger: &'a Charger,
@@ -17,13 +32,23 @@ pub struct ScheduleEdit<'a> {
 
 impl<'a> ScheduleEdit<'a> {
     /// Of Interlock's own tasks, it knows those of `makers`.
-    pub fn read(planner: Planner<'a>, charger: &'a Charger, element: Option<&str>, makers: &[Maker]) -> Result<Self, PlanError> {
+    pub fn read(
+        planner: Planner<'a>,
+        charger: &'a Charger,
+        element: Option<&str>,
+        makers: &[Maker],
+    ) -> Result<Self, PlanError> {
         let mut edit = Self::of(charger, planner.snapshot(charger)?, element, planner.options)?;
         edit.own = planner.context.read_log(|view| OwnTasks::recall(view, makers))?.unwrap_or_default();
         Ok(edit)
     }
 
-    pub fn of(charger: &'a Charger, mut before: Snapshot, element: Option<&str>, options: ReadOptions) -> Result<Self, PlanError> {
+    pub fn of(
+        charger: &'a Charger,
+        mut before: Snapshot,
+        element: Option<&str>,
+        options: ReadOptions,
+    ) -> Result<Self, PlanError> {
         before.clock = Some(charger.driver.clock(options)?);
         let power = before.power.clone().ok_or_else(|| PlanError::Unreadable("The schedule was not read.".into()))?;
         let connector = the_connector(&power.connectors, |each| &each.schedule.connector, element)?.clone();
@@ -68,12 +93,18 @@ impl<'a> ScheduleEdit<'a> {
         self.add.extend(ids.into_iter().zip(halves).map(|(id, (days, slot))| Task::new(id, days, slot)));
     }
 
-    pub fn add_owners_window(mut self, window: Window, cap: Option<Watts>, days: Days) -> Result<Intention<'a>, PlanError> {
+    pub fn add_owners_window(
+        mut self,
+        window: Window,
+        cap: Option<Watts>,
+        days: Days,
+    ) -> Result<Intention<'a>, PlanError> {
         // The next charging plan would remove its own tasks, so they do not count as the window being there.
         self.remove = self.tasks_by(Maker::ChargingPlan);
         self.add_window(window, cap, days, days.next_weekdays());
         let mut adopted = std::mem::take(&mut self.remove);
-        adopted.retain(|planned| self.add.iter().any(|task| (task.days, &task.slots) == (planned.days, &planned.slots)));
+        adopted
+            .retain(|planned| self.add.iter().any(|task| (task.days, &task.slots) == (planned.days, &planned.slots)));
         let (least, adopts) = (self.outlet(Watts(0)).least, !adopted.is_empty());
         let mut intention = self.finish_replacing(adopted)?;
         if adopts {
@@ -91,10 +122,16 @@ impl<'a> ScheduleEdit<'a> {
         let with_id = windows.iter().filter(|window| window.tasks.iter().any(|task| task.id == id));
         self.remove = match with_id.max_by_key(|window| window.first.is_window) {
             Some(window) if window.first.is_window => window.tasks.iter().copied().cloned().collect(),
-            Some(_) => return Err(PlanError::Invalid(format!("Task {id} is a band of grid power, not a charging window. Change it in the vendor's app."))),
+            Some(_) => {
+                return Err(PlanError::Invalid(format!(
+                    "Task {id} is a band of grid power, not a charging window. Change it in the vendor's app."
+                )));
+            }
             None => {
                 let ids = list(windows.iter().filter(|window| window.first.is_window).map(|window| window.first.id));
-                return Err(PlanError::Invalid(format!("There is no window with id {id}; the ids are [{ids}]. get_charging_schedule lists them.")));
+                return Err(PlanError::Invalid(format!(
+                    "There is no window with id {id}; the ids are [{ids}]. get_charging_schedule lists them."
+                )));
             }
         };
         self.finish()
@@ -103,14 +140,18 @@ impl<'a> ScheduleEdit<'a> {
     /// A window for one date, unless the schedule lets the car charge all through it already.
     pub fn open_once(mut self, window: Window, today: Date) -> Result<Intention<'a>, PlanError> {
         let (outlet, tomorrow) = (self.outlet(Watts(0)), today.next_day().unwrap_or(today));
-        let unhindered = Outlet { solar: false, allowed_outside: true, power: outlet.least, session_limit: None, ..outlet };
+        let unhindered =
+            Outlet { solar: false, allowed_outside: true, power: outlet.least, session_limit: None, ..outlet };
         let powers = [today, tomorrow].map(|date| unhindered.profile(date)).concat();
         let mut wanted = powers.iter().zip(0..).skip(window.start.minutes().into()).take(window.length().into());
         // The minute that the vendor's app leaves out of a night is not worth two more tasks.
         if wanted.any(|(power, minute)| power.0 == 0 && minute != LAST_MINUTE) {
             self.add_window(window, None, Days::only(today), Days::only(tomorrow));
         }
-        let mut intention = Intention { already: format!("the schedule already lets the car charge until {}", window.end), ..self.finish()? };
+        let mut intention = Intention {
+            already: format!("the schedule already lets the car charge until {}", window.end),
+            ..self.finish()?
+        };
         if !intention.edits.is_empty() {
             intention.warnings.push("This window is for one day. The next change to the schedule clears it.".into());
         }
@@ -124,7 +165,9 @@ impl<'a> ScheduleEdit<'a> {
         self.remove = self.tasks().iter().filter(|task| added.contains(task)).cloned().collect();
         self.add = removed.into_iter().filter(|task| !self.tasks().contains(task)).collect();
         if has_moved || (self.add.is_empty() && self.remove.is_empty()) {
-            return Err(PlanError::Refused("The schedule has moved since that change. Add or remove the window directly instead.".into()));
+            return Err(PlanError::Refused(
+                "The schedule has moved since that change. Add or remove the window directly instead.".into(),
+            ));
         }
         self.finish()
     }
@@ -141,7 +184,11 @@ impl<'a> ScheduleEdit<'a> {
                 "This needs {needed} of the connector's {MAX_TASKS} task slots, and {used} are in use (a window across midnight takes two). Remove a window first."
             )));
         }
-        let mut leftovers = if self.add.is_empty() && self.remove.is_empty() { Vec::new() } else { [self.tasks_by(Maker::ChargeNow), replaced].concat() };
+        let mut leftovers = if self.add.is_empty() && self.remove.is_empty() {
+            Vec::new()
+        } else {
+            [self.tasks_by(Maker::ChargeNow), replaced].concat()
+        };
         leftovers.retain(|task| !self.remove.contains(task));
         let (mut add, mut remove) = (self.add, [self.remove, leftovers.clone()].concat());
         // Adding comes before removing, and the longest task is added first and removed last. A change
@@ -150,8 +197,20 @@ impl<'a> ScheduleEdit<'a> {
         remove.sort_by_key(Task::minutes);
         let connector = &self.connector.schedule.connector;
         let adds = add.into_iter().map(|task| Edit::AddTask { connector: connector.clone(), task });
-        let edits = adds.chain(remove.iter().map(|task| Edit::RemoveTask { connector: connector.clone(), id: task.id })).collect();
-        let intention = Intention::new(self.charger, self.before, edits, "the schedule is already as asked".into(), &[tools::GET_SCHEDULE]);
-        Ok(Intention { leftovers, warnings: Vec::from_iter(self.power.zone.wrong().map(WrongZone::warning)), ..intention })
+        let edits = adds
+            .chain(remove.iter().map(|task| Edit::RemoveTask { connector: connector.clone(), id: task.id }))
+            .collect();
+        let intention = Intention::new(
+            self.charger,
+            self.before,
+            edits,
+            "the schedule is already as asked".into(),
+            &[tools::GET_SCHEDULE],
+        );
+        Ok(Intention {
+            leftovers,
+            warnings: Vec::from_iter(self.power.zone.wrong().map(WrongZone::warning)),
+            ..intention
+        })
     }
 }

@@ -3,8 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{schedule::describe_stored, snapshot::{Schedule, SolarMode}, tools, word::Word};
-use crate::{base::units::{Amps, Watts}, model::{Args, DeviceId, Sighting, members}};
+use super::{
+    schedule::describe_stored,
+    snapshot::{Schedule, SolarMode},
+    tools,
+    word::Word,
+};
+use crate::{
+    base::units::{Amps, Watts},
+    model::{Args, DeviceId, Sighting, members},
+};
 
 /// A setting with a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +47,9 @@ impl Setting {
     /// The reads that show it.
     pub fn shown_by(self) -> &'static [&'static str] {
         match self {
-            Self::HomeLimit(_) | Self::GroupLimit(_) | Self::Current(_) => &[tools::GET_CONFIGURATION, tools::GET_STATUS],
+            Self::HomeLimit(_) | Self::GroupLimit(_) | Self::Current(_) => {
+                &[tools::GET_CONFIGURATION, tools::GET_STATUS]
+            }
             Self::Solar { .. } | Self::Leds(_) | Self::Allowed(_) => &[tools::GET_CONFIGURATION],
         }
     }
@@ -116,8 +126,10 @@ impl Guarded {
         if !self.schedules.is_empty() && self.schedules.iter().all(|schedule| schedule.allowed_outside.is_some()) {
             self.settings.push(Setting::allowed_in(self.schedules.iter()));
         }
-        let schedules = self.schedules.iter().map(|each| (schedule_setting(&each.connector), json!(describe_stored(&each.tasks))));
-        let sighting = |(setting, value)| Sighting { target: charger.into(), device: serial.map(DeviceId::from), setting, value };
+        let schedules =
+            self.schedules.iter().map(|each| (schedule_setting(&each.connector), json!(describe_stored(&each.tasks))));
+        let sighting =
+            |(setting, value)| Sighting { target: charger.into(), device: serial.map(DeviceId::from), setting, value };
         self.settings.iter().flat_map(|setting| setting.values()).chain(schedules).map(sighting).collect()
     }
 }

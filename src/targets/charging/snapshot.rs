@@ -5,8 +5,23 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Charger, ConnectorState, DeviceError, Household, ReadOptions, schedule::{Task, describe_stored}, setting::{Guarded, Setting}, status::Activity, supply::Member, sure_charge::Outlet, word::Word, zone::{ChargerZone, WrongZone, zone_of}};
-use crate::{base::{calendar::Timestamp, units::{Amps, Watts}}, model::{Args, Sighting}};
+use super::{
+    Charger, ConnectorState, DeviceError, Household, ReadOptions,
+    schedule::{Task, describe_stored},
+    setting::{Guarded, Setting},
+    status::Activity,
+    supply::Member,
+    sure_charge::Outlet,
+    word::Word,
+    zone::{ChargerZone, WrongZone, zone_of},
+};
+use crate::{
+    base::{
+        calendar::Timestamp,
+        units::{Amps, Watts},
+    },
+    model::{Args, Sighting},
+};
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -186,16 +201,30 @@ impl PowerSettings {
 
 impl Snapshot {
     pub fn bare(charger: &Charger, serial: Word) -> Self {
-        Self { charger: charger.name.clone(), serial, leds: None, clock: None, zone_rule: None, power: None, session: None }
+        Self {
+            charger: charger.name.clone(),
+            serial,
+            leds: None,
+            clock: None,
+            zone_rule: None,
+            power: None,
+            session: None,
+        }
     }
 
     /// Reads the power settings of a charger that is under `limit`. Its clock is read only if a window depends on it.
-    pub fn read(household: &Household, member: &Member, limit: Watts, options: ReadOptions) -> Result<Self, DeviceError> {
+    pub fn read(
+        household: &Household,
+        member: &Member,
+        limit: Watts,
+        options: ReadOptions,
+    ) -> Result<Self, DeviceError> {
         let Member { charger, serial, unit } = member.clone();
         let (solar, connectors) = (charger.driver.solar(options)?, charger.driver.connector_settings(options)?);
         let zone = zone_of(household, &charger.name, connectors.iter().map(|connector| &connector.schedule));
         let power = PowerSettings { unit, limit, solar, connectors, session_limits: BTreeMap::new(), zone };
-        let clock = if power.schedules().any(Schedule::has_windows) { Some(charger.driver.clock(options)?) } else { None };
+        let clock =
+            if power.schedules().any(Schedule::has_windows) { Some(charger.driver.clock(options)?) } else { None };
         Ok(Self { power: Some(power), clock, ..Self::bare(charger, serial) })
     }
 
@@ -208,7 +237,11 @@ impl Snapshot {
     pub fn settings(&self) -> Vec<Setting> {
         let mut settings = Vec::from_iter(self.leds.map(Setting::Leds));
         if let Some(power) = &self.power {
-            settings.extend([power.unit.limit_setting(power.limit), Setting::Current(power.unit.current), Setting::allowed_in(power.schedules())]);
+            settings.extend([
+                power.unit.limit_setting(power.limit),
+                Setting::Current(power.unit.current),
+                Setting::allowed_in(power.schedules()),
+            ]);
             settings.extend(power.solar.map(Setting::from));
         }
         settings
@@ -245,7 +278,8 @@ impl Snapshot {
             json!({"spl": power.unit.role, "schedules": Args::from_iter(schedules), "sessionAmps": power.session_limits})
         });
         // A command that was meant for one session must not reach the next.
-        let session = self.session.as_ref().map(|session| (session.state.activity() != Some(Activity::Idle), session.id));
+        let session =
+            self.session.as_ref().map(|session| (session.state.activity() != Some(Activity::Idle), session.id));
         json!({"serial": self.serial, "settings": self.settings(), "zone": self.zone_rule, "power": power, "session": session})
     }
 

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::word::Word;
-use crate::{base::units::{Amps, Watts}, model::display_as_serialized};
+use crate::{
+    base::units::{Amps, Watts},
+    model::display_as_serialized,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChargerStatus {
@@ -62,7 +65,13 @@ impl ConnectorState {
         match self {
             Self::Charging | Self::On => Some(Activity::Charging),
             Self::Paused => Some(Activity::Paused),
-            Self::Standby | Self::Free | Self::Connected | Self::Finished | Self::Off | Self::Selected | Self::Reserved => Some(Activity::Idle),
+            Self::Standby
+            | Self::Free
+            | Self::Connected
+            | Self::Finished
+            | Self::Off
+            | Self::Selected
+            | Self::Reserved => Some(Activity::Idle),
             Self::Fault | Self::Inoperative | Self::Unknown => None,
         }
     }

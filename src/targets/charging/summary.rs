@@ -4,8 +4,21 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Charger, Fleet, ReadOptions, driver::at_once, energy::{Prices, SessionRow, summary::{GroupBy, SummaryLine, summarize}}, history::ChargingHistory, tools::Summarize};
-use crate::base::{calendar::{Edge, Span, Timestamp, Zone, parse_when}, error::InputError, text::counted};
+use super::{
+    Charger, Fleet, ReadOptions,
+    driver::at_once,
+    energy::{
+        Prices, SessionRow,
+        summary::{GroupBy, SummaryLine, summarize},
+    },
+    history::ChargingHistory,
+    tools::Summarize,
+};
+use crate::base::{
+    calendar::{Edge, Span, Timestamp, Zone, parse_when},
+    error::InputError,
+    text::counted,
+};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,8 +37,14 @@ pub struct Summary {
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Coverage {
     /// The first and the last day that have a row.
-    Rows { from: Option<String>, to: Option<String>, unreadable_rows: usize },
-    Unread { error: String },
+    Rows {
+        from: Option<String>,
+        to: Option<String>,
+        unreadable_rows: usize,
+    },
+    Unread {
+        error: String,
+    },
 }
 
 impl Coverage {
@@ -38,18 +57,25 @@ impl Summary {
     pub fn read(fleet: &Fleet, args: &Summarize, options: ReadOptions) -> Result<Self, InputError> {
         let (household, zone) = (&fleet.household, fleet.household.zone);
         let when = |name: &str, text: &Option<String>, edge| {
-            text.as_ref().map(|text| parse_when(text, edge, zone, household.now()).map_err(|why| format!("`{name}`: {why}"))).transpose()
+            text.as_ref()
+                .map(|text| parse_when(text, edge, zone, household.now()).map_err(|why| format!("`{name}`: {why}")))
+                .transpose()
         };
-        let period = when("from", &args.from, Edge::Start)?.unwrap_or_default()..when("to", &args.to, Edge::End)?.unwrap_or(Timestamp::MAX);
+        let period = when("from", &args.from, Edge::Start)?.unwrap_or_default()
+            ..when("to", &args.to, Edge::End)?.unwrap_or(Timestamp::MAX);
         if period.is_empty() {
             return Err("`from` is after `to`".into());
         }
         let chargers = fleet.select(args.charger.as_deref())?;
         let (mut histories, mut coverage, mut notes) = (Vec::new(), BTreeMap::new(), Vec::new());
-        for (Charger { name, .. }, history) in chargers.iter().zip(at_once(&chargers, |charger| ChargingHistory::read(&household.ledger, charger, options))) {
+        for (Charger { name, .. }, history) in chargers
+            .iter()
+            .zip(at_once(&chargers, |charger| ChargingHistory::read(&household.ledger, charger, options)))
+        {
             match history {
                 Ok(ChargingHistory { rows, unreadable, gap }) => {
-                    let [from, to] = [rows.first(), rows.last()].map(|row| Some(zone.local(row?.start).date().to_string()));
+                    let [from, to] =
+                        [rows.first(), rows.last()].map(|row| Some(zone.local(row?.start).date().to_string()));
                     coverage.insert(name.clone(), Coverage::Rows { from, to, unreadable_rows: unreadable });
                     if unreadable > 0 {
                         notes.push(format!("Not counted: {} of {name}.", counted(unreadable, "unreadable row")));

@@ -1,7 +1,16 @@
 //! Which household limit governs which charger. In an SPL group it is the master's.
 
-use super::{Charger, DeviceError, ReadOptions, driver::at_once, snapshot::{Role, Unit}, word::Word};
-use crate::{base::{text::list, units::Watts}, gate::PlanError, model::StateMove};
+use super::{
+    Charger, DeviceError, ReadOptions,
+    driver::at_once,
+    snapshot::{Role, Unit},
+    word::Word,
+};
+use crate::{
+    base::{text::list, units::Watts},
+    gate::PlanError,
+    model::StateMove,
+};
 
 pub const SITE_TOTAL: &str = "siteTotalW";
 
@@ -28,7 +37,9 @@ pub struct Supply<'a> {
 impl<'a> Supply<'a> {
     pub fn read(chargers: &'a [Charger], options: ReadOptions) -> Self {
         let mut supply = Self { members: Vec::new(), silent: Vec::new() };
-        for (charger, member) in chargers.iter().zip(at_once(&Vec::from_iter(chargers), |charger| Member::read(charger, options))) {
+        for (charger, member) in
+            chargers.iter().zip(at_once(&Vec::from_iter(chargers), |charger| Member::read(charger, options)))
+        {
             match member {
                 Ok(member) if supply.members.iter().any(|known| known.serial == member.serial) => {}
                 Ok(member) => supply.members.push(member),
@@ -67,7 +78,9 @@ impl<'a> Supply<'a> {
     /// The member whose limit governs this one.
     pub fn governor_of(&self, member: &Member<'a>) -> Result<Member<'a>, PlanError> {
         if let Some(fault) = self.fault() {
-            return Err(PlanError::Refused(format!("The SPL set-up is broken, so a write would not do what it says: {fault}")));
+            return Err(PlanError::Refused(format!(
+                "The SPL set-up is broken, so a write would not do what it says: {fault}"
+            )));
         }
         match self.with_role(Role::Master).first() {
             Some(master) if member.unit.role == Role::Slave => Ok((*master).clone()),
@@ -97,7 +110,12 @@ impl<'a> Supply<'a> {
 
     pub fn site_total(&self, serial: &Word, limit: Watts) -> StateMove {
         let incomplete = if self.silent.is_empty() { None } else { Some(self.silence()) };
-        StateMove { name: SITE_TOTAL.into(), before: self.total(None), after: self.total(Some((serial, limit))), incomplete }
+        StateMove {
+            name: SITE_TOTAL.into(),
+            before: self.total(None),
+            after: self.total(Some((serial, limit))),
+            incomplete,
+        }
     }
 
     /// `None` unless there are several chargers that do not share one limit.
@@ -107,11 +125,16 @@ impl<'a> Supply<'a> {
             return None;
         }
         let (each, total) = (list(limits.iter().map(|(name, limit)| format!("{name} {limit}"))), self.total(changed));
-        Some(format!("These chargers are independent and do not know of each other ({each}): together they can draw {total} W."))
+        Some(format!(
+            "These chargers are independent and do not know of each other ({each}): together they can draw {total} W."
+        ))
     }
 
     pub fn warnings(&self, serial: &Word, limit: Watts) -> Vec<String> {
-        let silent = self.silent.iter().map(|(charger, _)| format!("{} does not answer, so what it can draw as well is not known.", charger.name));
+        let silent = self
+            .silent
+            .iter()
+            .map(|(charger, _)| format!("{} does not answer, so what it can draw as well is not known.", charger.name));
         self.independence(Some((serial, limit))).into_iter().chain(silent).collect()
     }
 }

@@ -1,11 +1,21 @@
 //! What the car can surely get in a day, and in a night. Pure.
 
-use std::{collections::{BTreeMap, BTreeSet}, iter::repeat_n, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter::repeat_n,
+    ops::Range,
+};
 
 use time::Date;
 
 use super::schedule::Task;
-use crate::{base::{calendar::{MINUTES_PER_DAY, TimeOfDay, Window}, units::Watts}, model::StateMove};
+use crate::{
+    base::{
+        calendar::{MINUTES_PER_DAY, TimeOfDay, Window},
+        units::Watts,
+    },
+    model::StateMove,
+};
 
 pub const DAILY: &str = "dailyChargeKWh";
 pub const NIGHT: &str = "nightChargeKWh";
@@ -68,7 +78,8 @@ impl Outlet {
             let applying = || windows.iter().filter(|(minutes, ..)| minutes.contains(minute));
             let is_open = is_free || applying().any(|(.., task)| !task.is_conditional);
             // Which of two overlapping windows wins is not known, so the lower cap does.
-            let power = applying().filter_map(|(_, cap, _)| *cap).chain(self.session_limit).fold(self.power, Watts::min);
+            let power =
+                applying().filter_map(|(_, cap, _)| *cap).chain(self.session_limit).fold(self.power, Watts::min);
             if is_open && power >= self.least && !self.solar { power } else { Watts(0) }
         };
         edges.iter().zip(edges.iter().skip(1)).map(|(start, end)| (*start..*end, power_at(start))).collect()
@@ -92,7 +103,8 @@ impl Outlet {
         let on_its_clock = |time: TimeOfDay| i64::from(time.minutes()) + self.minutes_ahead;
         let whole_day = i64::from(MINUTES_PER_DAY);
         let days_ahead = time::Duration::days(on_its_clock(night.start).div_euclid(whole_day));
-        let [start, end] = [night.start, night.end].map(|time| TimeOfDay::wrapping(on_its_clock(time).rem_euclid(whole_day) as u16));
+        let [start, end] =
+            [night.start, night.end].map(|time| TimeOfDay::wrapping(on_its_clock(time).rem_euclid(whole_day) as u16));
         let (dates, night) = (dates.iter().map(|date| date.saturating_add(days_ahead)), Window { start, end });
         // Dates on which the same tasks apply are alike, and there are few such sets.
         let mut alike = BTreeMap::new();

@@ -5,7 +5,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{schedule::Weekday, snapshot::ZoneRule, supply, sure_charge, zone::Occurrence};
-use crate::{base::{calendar::{Clock, SystemClock, TimeOfDay, Timestamp, Window, Zone}, error::InputError, text::quote, units::{Amps, Watts}}, model::{Args, Derived, Effect, schema::conform_some_arguments, tool::{Access, Tool, ValueKind, parse}}, targets::Declarations};
+use crate::{
+    base::{
+        calendar::{Clock, SystemClock, TimeOfDay, Timestamp, Window, Zone},
+        error::InputError,
+        text::quote,
+        units::{Amps, Watts},
+    },
+    model::{
+        Args, Derived, Effect,
+        schema::conform_some_arguments,
+        tool::{Access, Tool, ValueKind, parse},
+    },
+    targets::Declarations,
+};
 
 pub const GET_STATUS: &str = "get_status";
 pub const GET_CONFIGURATION: &str = "get_configuration";
@@ -66,7 +79,8 @@ pub enum Section {
 }
 
 impl Section {
-    pub const ALL: [Self; 7] = [Self::Device, Self::Power, Self::Solar, Self::Leds, Self::Clock, Self::Charging, Self::ReadOnly];
+    pub const ALL: [Self; 7] =
+        [Self::Device, Self::Power, Self::Solar, Self::Leds, Self::Clock, Self::Charging, Self::ReadOnly];
 }
 
 crate::model::display_as_serialized!(Section);
@@ -385,7 +399,9 @@ fn example_effect(tool: &Tool, mut args: Args) -> Result<Effect, InputError> {
             Some(Derived::named(WINDOW, json!(Window::new(start, end)?), None))
         }
         SET_TIME => {
-            let skew = parse::<SetTime>(&values)?.epoch_seconds.map_or(0, |epoch| SystemClock.now().seconds().abs_diff(epoch.into()));
+            let skew = parse::<SetTime>(&values)?
+                .epoch_seconds
+                .map_or(0, |epoch| SystemClock.now().seconds().abs_diff(epoch.into()));
             Some(Derived::named(SKEW, skew, None))
         }
         _ => None,

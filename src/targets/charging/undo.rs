@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{difference::{Difference, TaskChanges}, schedule::Task, setting::Setting, snapshot::Snapshot, word::Word};
+use super::{
+    difference::{Difference, TaskChanges},
+    schedule::Task,
+    setting::Setting,
+    snapshot::Snapshot,
+    word::Word,
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

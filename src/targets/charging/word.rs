@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{base::{error::InputError, text::{list, quote, same_name}}, model::DeviceId};
+use crate::{
+    base::{
+        error::InputError,
+        text::{list, quote, same_name},
+    },
+    model::DeviceId,
+};
 
 /// A serial number or a connector's name. These go into paths, topics and approval prompts,
 /// so they may hold nothing that could mean something there.
@@ -44,12 +50,18 @@ impl From<&Word> for DeviceId {
 }
 
 /// The connectors that `element` means: the named one, or all.
-pub fn connectors<'a, T>(all: &'a [T], name_of: impl Fn(&T) -> &Word, element: Option<&str>) -> Result<Vec<&'a T>, InputError> {
+pub fn connectors<'a, T>(
+    all: &'a [T],
+    name_of: impl Fn(&T) -> &Word,
+    element: Option<&str>,
+) -> Result<Vec<&'a T>, InputError> {
     let element = element.filter(|element| !element.trim().is_empty());
-    let chosen: Vec<&T> = all.iter().filter(|each| element.is_none_or(|element| same_name(element, name_of(each).as_str()))).collect();
+    let chosen: Vec<&T> =
+        all.iter().filter(|each| element.is_none_or(|element| same_name(element, name_of(each).as_str()))).collect();
     match element {
         Some(element) if chosen.is_empty() => {
-            Err(format!("There is no connector called {}, only {}.", quote(element), list(all.iter().map(name_of))).into())
+            Err(format!("There is no connector called {}, only {}.", quote(element), list(all.iter().map(name_of)))
+                .into())
         }
         None if chosen.is_empty() => Err("The charger lists no connector.".into()),
         _ => Ok(chosen),
@@ -57,9 +69,17 @@ pub fn connectors<'a, T>(all: &'a [T], name_of: impl Fn(&T) -> &Word, element: O
 }
 
 /// A write never guesses which connector is meant.
-pub fn the_connector<'a, T>(all: &'a [T], name_of: impl Fn(&T) -> &Word, element: Option<&str>) -> Result<&'a T, InputError> {
+pub fn the_connector<'a, T>(
+    all: &'a [T],
+    name_of: impl Fn(&T) -> &Word,
+    element: Option<&str>,
+) -> Result<&'a T, InputError> {
     match connectors(all, &name_of, element)?.as_slice() {
         [only] => Ok(only),
-        _ => Err(format!("The charger has several connectors, so `element` must name one: {}.", list(all.iter().map(name_of))).into()),
+        _ => Err(format!(
+            "The charger has several connectors, so `element` must name one: {}.",
+            list(all.iter().map(name_of))
+        )
+        .into()),
     }
 }

@@ -2,8 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::{Household, clock::drift_warning, difference::{Difference, TaskChanges}, driver::SessionCommand, schedule::{describe, listed}, setting::{Setting, schedule_setting}, snapshot::{PowerSettings, Schedule, Snapshot}, word::Word};
-use crate::{base::{calendar::Zone, text::quote}, model::SettingChange};
+use super::{
+    Household,
+    clock::drift_warning,
+    difference::{Difference, TaskChanges},
+    driver::SessionCommand,
+    schedule::{describe, listed},
+    setting::{Setting, schedule_setting},
+    snapshot::{PowerSettings, Schedule, Snapshot},
+    word::Word,
+};
+use crate::{
+    base::{calendar::Zone, text::quote},
+    model::SettingChange,
+};
 
 /// A step must be the same when it is planned again, so this holds no reading of a clock.
 pub fn of_step(difference: &Difference, zone: Zone) -> String {
@@ -14,7 +26,9 @@ pub fn of_step(difference: &Difference, zone: Zone) -> String {
         Difference::Clock { set, .. } if set.is_synchronised => "set the clock to this machine's time".into(),
         Difference::Clock { set, .. } => format!("set the clock to {}", zone.rfc3339(set.time)),
         Difference::Zone { set, .. } => format!("time zone -> {} (code {})", quote(&set.timezone), set.timezone_code),
-        Difference::Running { is_running, .. } => of_command(if *is_running { SessionCommand::Start } else { SessionCommand::Stop }),
+        Difference::Running { is_running, .. } => {
+            of_command(if *is_running { SessionCommand::Start } else { SessionCommand::Stop })
+        }
         Difference::SessionLimit { set, .. } => of_command(SessionCommand::Limit(*set)),
     }
 }
@@ -35,7 +49,11 @@ pub fn summary(before: &Snapshot, after: &Snapshot, differences: &[Difference], 
             Difference::TaskAdded { .. } | Difference::TaskRemoved { .. } => {}
             Difference::Clock { was, set } => {
                 let whose = if set.is_synchronised { " (this machine's time)" } else { "" };
-                parts.push(format!("clock {} -> {}{whose}", zone.display_seconds(was.time), zone.display_seconds(set.time)));
+                parts.push(format!(
+                    "clock {} -> {}{whose}",
+                    zone.display_seconds(was.time),
+                    zone.display_seconds(set.time)
+                ));
             }
             _ => parts.push(of_step(difference, zone)),
         }
@@ -65,8 +83,12 @@ fn schedules<'a>(before: &'a Snapshot, after: &'a Snapshot, connector: &Word) ->
 fn consequence((was, set): (&Schedule, &Schedule)) -> Option<&'static str> {
     match (was.has_windows(), set.has_windows()) {
         (false, true) => Some("the car will then charge only inside windows"),
-        (true, false) if set.allowed_outside == Some(true) => Some("no active window is left, so the car will then charge freely at any hour"),
-        (true, false) => Some("no active window is left, so the car may then charge freely, or not at all since charging outside windows is off"),
+        (true, false) if set.allowed_outside == Some(true) => {
+            Some("no active window is left, so the car will then charge freely at any hour")
+        }
+        (true, false) => Some(
+            "no active window is left, so the car may then charge freely, or not at all since charging outside windows is off",
+        ),
         _ => None,
     }
 }
@@ -74,7 +96,9 @@ fn consequence((was, set): (&Schedule, &Schedule)) -> Option<&'static str> {
 /// The table of what each setting was, and what it will be.
 pub fn changes(before: &Snapshot, after: &Snapshot, differences: &[Difference]) -> Vec<SettingChange> {
     let mut changes = Vec::new();
-    let mut add = |setting: &str, from: Value, to: Value| changes.push(SettingChange { target: before.charger.clone(), setting: setting.into(), from, to });
+    let mut add = |setting: &str, from: Value, to: Value| {
+        changes.push(SettingChange { target: before.charger.clone(), setting: setting.into(), from, to })
+    };
     for difference in differences {
         match difference {
             Difference::Setting { was, set } => {
@@ -83,9 +107,13 @@ pub fn changes(before: &Snapshot, after: &Snapshot, differences: &[Difference]) 
                     add(&name, json!(was.get(&name)), to);
                 }
             }
-            Difference::Clock { was, set } => add("epochSeconds", json!(was.time.seconds()), set.fixed_epoch().map_or(json!("now"), Value::from)),
+            Difference::Clock { was, set } => {
+                add("epochSeconds", json!(was.time.seconds()), set.fixed_epoch().map_or(json!("now"), Value::from))
+            }
             Difference::Zone { was, set } => add("timezone", json!(was), json!(set)),
-            Difference::Running { was, is_running } => add("state", json!(was.state), json!(if *is_running { "charging" } else { "stopped" })),
+            Difference::Running { was, is_running } => {
+                add("state", json!(was.state), json!(if *is_running { "charging" } else { "stopped" }))
+            }
             Difference::SessionLimit { was, set, .. } => {
                 let logged = before.power.as_ref().and_then(|power| power.session_limits.get(&was.connector));
                 add("sessionAmps", json!(logged), json!(set));
@@ -93,7 +121,9 @@ pub fn changes(before: &Snapshot, after: &Snapshot, differences: &[Difference]) 
             Difference::TaskAdded { .. } | Difference::TaskRemoved { .. } => {}
         }
     }
-    for (was, set) in TaskChanges::in_all(differences).iter().filter_map(|changes| schedules(before, after, &changes.connector)) {
+    for (was, set) in
+        TaskChanges::in_all(differences).iter().filter_map(|changes| schedules(before, after, &changes.connector))
+    {
         add(&schedule_setting(&was.connector), json!(describe(&was.tasks)), json!(describe(&set.tasks)));
     }
     changes

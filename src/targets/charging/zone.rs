@@ -5,8 +5,14 @@ use std::fs;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Household, snapshot::{Schedule, ZoneRule}};
-use crate::base::{calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone}, home};
+use super::{
+    Household,
+    snapshot::{Schedule, ZoneRule},
+};
+use crate::base::{
+    calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone},
+    home,
+};
 
 /// A window's start on the charger's clock, and one instant at which the charger reckons that it opens.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -126,14 +132,22 @@ impl WrongZone {
 }
 
 /// What the tasks give away now, or else what they gave away before.
-pub fn zone_of<'a>(household: &Household, charger: &str, schedules: impl IntoIterator<Item = &'a Schedule>) -> ChargerZone {
+pub fn zone_of<'a>(
+    household: &Household,
+    charger: &str,
+    schedules: impl IntoIterator<Item = &'a Schedule>,
+) -> ChargerZone {
     let tasks = schedules.into_iter().flat_map(|schedule| &schedule.tasks);
     note_zone(household, charger, tasks.flat_map(|task| task.occurrences.iter().copied()))
 }
 
 /// A weekly window gives the zone away only on its own day, and an agent can choose its day. So
 /// a wrong zone is noted in the home folder, and stands until the charger shows the right one.
-pub fn note_zone(household: &Household, charger: &str, occurrences: impl IntoIterator<Item = Occurrence>) -> ChargerZone {
+pub fn note_zone(
+    household: &Household,
+    charger: &str,
+    occurrences: impl IntoIterator<Item = Occurrence>,
+) -> ChargerZone {
     let path = household.home.zone_note(charger);
     let noted: Option<Occurrence> = fs::read(&path).ok().and_then(|note| serde_json::from_slice(&note).ok());
     // The note is judged as of its own day, since an offset that was wrong in summer may be the right one for winter.

@@ -21,7 +21,7 @@ pub fn encode_body(media: &str, body: &Value) -> Result<(String, Vec<u8>), Input
             (media.into(), encode_form(pairs).into())
         }
         _ if !is_text && let Some(file) = Upload::of(body)? => {
-            (file.media.filter(|_| media.contains('*')).unwrap_or(media).into(), file.bytes)
+            (if media.contains('*') { file.media.unwrap_or(media) } else { media }.into(), file.bytes)
         }
         _ => (media.into(), text_of(body).into()),
     })

@@ -48,7 +48,16 @@ impl HttpError {
 
     /// Whether it is certain that no byte of the request left this machine.
     pub fn nothing_was_sent(&self) -> bool {
-        matches!(self, Self::Refused | Self::UnknownHost | Self::NoConnection | Self::OutOfTime | Self::Malformed | Self::NoPermit | Self::SecretLost)
+        matches!(
+            self,
+            Self::Refused
+                | Self::UnknownHost
+                | Self::NoConnection
+                | Self::OutOfTime
+                | Self::Malformed
+                | Self::NoPermit
+                | Self::SecretLost
+        )
     }
 
     /// Whether a read is worth a second try.

@@ -8,17 +8,28 @@ mod trust;
 mod vault;
 
 pub use body::{UPLOAD_CONTENT, encode_body, encode_form, push_pairs};
-pub use send::{AuthHeaders, Authorize, Encoded, anonymous};
-pub use vault::Vault;
 pub use error::HttpError;
 pub use origin::Origin;
+pub use send::{AuthHeaders, Authorize, Encoded, anonymous};
 pub use trust::Trust;
+pub use vault::Vault;
 
-use std::{io::{BufRead, BufReader, Read, self}, time::Duration};
+use std::{
+    io::{self, BufRead, BufReader, Read},
+    time::Duration,
+};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use ureq::{Agent, http::{HeaderMap, Uri, self}, tls::TlsConfig, unversioned::{resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver}, transport::{Connector, DefaultConnector, NextTimeout, TcpConnector}}};
+use ureq::{
+    Agent,
+    http::{self, HeaderMap, Uri},
+    tls::TlsConfig,
+    unversioned::{
+        resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
+        transport::{Connector, DefaultConnector, NextTimeout, TcpConnector},
+    },
+};
 
 use crate::base::calendar::Deadline;
 
@@ -174,7 +185,12 @@ fn run(
 struct NamingResolver;
 
 impl Resolver for NamingResolver {
-    fn resolve(&self, uri: &Uri, config: &ureq::config::Config, timeout: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &ureq::config::Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         DefaultResolver::default().resolve(uri, config, timeout).map_err(|_| ureq::Error::HostNotFound)
     }
 }

@@ -3,7 +3,16 @@
 use serde_json::Value;
 
 use super::{HttpClient, HttpError, Response, Vault, encode_body};
-use crate::{base::{calendar::Deadline, redact::{MARK_START, scrub}, route::{decode, encode, fits}, text::text_of}, gate::Permit, model::Request};
+use crate::{
+    base::{
+        calendar::Deadline,
+        redact::{MARK_START, scrub},
+        route::{decode, encode, fits},
+        text::text_of,
+    },
+    gate::Permit,
+    model::Request,
+};
 
 /// What a client says of itself with each try.
 #[derive(Default)]
@@ -95,7 +104,12 @@ impl HttpClient {
     }
 
     /// A 401 says that the request was not acted on, so only then is it sent a second time.
-    fn exchange_authorized(&self, request: &Encoded, authorize: &mut Authorize, deadline: Deadline) -> Result<Response, HttpError> {
+    fn exchange_authorized(
+        &self,
+        request: &Encoded,
+        authorize: &mut Authorize,
+        deadline: Deadline,
+    ) -> Result<Response, HttpError> {
         let once = |AuthHeaders { accept, credential }| {
             let accept = accept.map(|accept| ("Accept".to_owned(), accept));
             self.exchange(request, accept.into_iter().chain(credential), deadline)

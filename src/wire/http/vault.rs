@@ -7,7 +7,11 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use sha2::Sha256;
 
-use crate::base::{error::InputError, redact::{MARK_START, self}, text::text_of};
+use crate::base::{
+    error::InputError,
+    redact::{self, MARK_START},
+    text::text_of,
+};
 
 /// Past this the oldest is forgotten, and a change that needs it must be asked for again.
 const MAX_BYTES: usize = 64 * 1024 * 1024;
@@ -82,9 +86,9 @@ impl Vault {
                     }
                 }
                 if text.contains(MARK_START) {
- return None;
- }
- *value = text.into();
+                    return None;
+                }
+                *value = text.into();
             }
             _ => {}
         }

@@ -4,7 +4,13 @@ use std::{collections::BTreeMap, fs};
 
 use serde::Deserialize;
 
-use crate::{base::{terminal::Failure, text::{clean, quote, receipt_shapes}}, model::Receipt};
+use crate::{
+    base::{
+        terminal::Failure,
+        text::{clean, quote, receipt_shapes},
+    },
+    model::Receipt,
+};
 
 /// Each receipt, with the file and line where it first stands, unless it was typed.
 pub type Checkpoints = BTreeMap<Receipt, Option<String>>;

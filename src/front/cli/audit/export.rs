@@ -1,9 +1,24 @@
 //! `audit export` and `audit backup`.
 
-use std::{io::{BufWriter, Write, self}, path::{Path, PathBuf}};
+use std::{
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
 
-use super::{checkpoints, verify::{describe, examine, vouch}};
-use crate::{app::log::{Archive, CSV_COLUMNS, Depth, csv_record, write_jsonl}, base::{calendar::Zone, home, terminal::{CommandResult, Failure, progress_bar, tell}, text::csv_writer}, front::page::report::AuditReport};
+use super::{
+    checkpoints,
+    verify::{describe, examine, vouch},
+};
+use crate::{
+    app::log::{Archive, CSV_COLUMNS, Depth, csv_record, write_jsonl},
+    base::{
+        calendar::Zone,
+        home,
+        terminal::{CommandResult, Failure, progress_bar, tell},
+        text::csv_writer,
+    },
+    front::page::report::AuditReport,
+};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {

@@ -1,10 +1,21 @@
 //! `audit list`.
 
-use std::{io::{BufWriter, Write, self}, time::Duration};
+use std::{
+    io::{self, BufWriter, Write},
+    time::Duration,
+};
 
 use serde_json::json;
 
-use crate::{app::log::{Archive, ChangeRow, Entry, Filter, View}, base::{calendar::{Clock, Edge, SystemClock, Zone, parse_when}, terminal::{CommandResult, Failure, complain}, text::{clean, for_terminal}}, model::{Args, Receipt, Status, members}};
+use crate::{
+    app::log::{Archive, ChangeRow, Entry, Filter, View},
+    base::{
+        calendar::{Clock, Edge, SystemClock, Zone, parse_when},
+        terminal::{CommandResult, Failure, complain},
+        text::{clean, for_terminal},
+    },
+    model::{Args, Receipt, Status, members},
+};
 
 #[derive(clap::Args, Default)]
 pub struct FilterArgs {
@@ -85,15 +96,19 @@ impl List {
         let mut printer =
             Printer { out: BufWriter::new(io::stdout().lock()), zone, json: self.json, count: 0, receipt: None };
         let listed = archive.read(|view| {
-            printer.receipt = view.head()?.filter(|_| self.follow);
+            if self.follow {
+                printer.receipt = view.head()?;
+            }
             let mut outside = view.outside_changes(&filter)?.into_iter().peekable();
             if !self.outside {
                 view.each_change(&filter, |row| {
                     // `--last` begins at its first change.
                     let is_shown = filter.last.is_none() || printer.count > 0;
-                    std::iter::from_fn(|| outside.next_if(|entry| entry.at <= row.at))
-                        .filter(|_| is_shown)
-                        .try_for_each(|entry| printer.print_outside(&entry))?;
+                    while let Some(entry) = outside.next_if(|entry| entry.at <= row.at) {
+                        if is_shown {
+                            printer.print_outside(&entry)?;
+                        }
+                    }
                     printer.print(&row)
                 })?;
             }
@@ -170,7 +185,9 @@ impl<W: Write> Printer<W> {
         let has_expired = row.has_expired(SystemClock.now());
         let line = if self.json {
             let mut fields = members(json!(row));
-            fields.extend(has_expired.then(|| ("expired".into(), true.into())));
+            if has_expired {
+                fields.insert("expired".into(), true.into());
+            }
             self.json_line(fields)
         } else {
             let client = row.client.shown();

@@ -9,7 +9,13 @@ mod verify;
 use std::path::{Path, PathBuf};
 
 use super::{Invocation, invocation::require_a_target};
-use crate::{app::log::Archive, base::{terminal::{CommandResult, Failure, say}, text::counted}};
+use crate::{
+    app::log::Archive,
+    base::{
+        terminal::{CommandResult, Failure, say},
+        text::counted,
+    },
+};
 
 #[derive(clap::Args)]
 pub struct Audit {

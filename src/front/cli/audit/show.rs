@@ -5,7 +5,15 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::list::FilterArgs;
-use crate::{app::log::{Archive, LogError}, base::{calendar::Zone, terminal::{CommandResult, Failure, tell}, text::{clean, counted}}, model::ChangeId};
+use crate::{
+    app::log::{Archive, LogError},
+    base::{
+        calendar::Zone,
+        terminal::{CommandResult, Failure, tell},
+        text::{clean, counted},
+    },
+    model::ChangeId,
+};
 
 #[derive(clap::Args)]
 pub struct Show {

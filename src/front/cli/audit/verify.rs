@@ -1,7 +1,14 @@
 //! `audit verify` and `audit checkpoint`.
 
-use super::checkpoints::{Checkpoints, self};
-use crate::{app::log::{Archive, Depth, Sound, Unsound, verify}, base::{terminal::{CommandResult, Failure, progress_bar, say, tell}, text::{counted, list}}, model::Receipt};
+use super::checkpoints::{self, Checkpoints};
+use crate::{
+    app::log::{Archive, Depth, Sound, Unsound, verify},
+    base::{
+        terminal::{CommandResult, Failure, progress_bar, say, tell},
+        text::{counted, list},
+    },
+    model::Receipt,
+};
 
 #[derive(clap::Args, Default)]
 pub struct Verify {
@@ -35,7 +42,9 @@ pub fn examine(archive: &Archive, checkpoints: &Checkpoints, depth: Depth) -> Re
         )));
     }
     let progress = progress_bar(archive.rows());
-    match verify(archive, checkpoints.keys().cloned().collect(), depth, &mut |seq| progress.set_position(seq.unsigned_abs())) {
+    match verify(archive, checkpoints.keys().cloned().collect(), depth, &mut |seq| {
+        progress.set_position(seq.unsigned_abs())
+    }) {
         Err(Unsound::Log(error)) => Err(Failure::Settings(format!("{} was not checked: {error}", path.display()))),
         verified => Ok(verified),
     }

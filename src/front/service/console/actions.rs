@@ -3,7 +3,11 @@
 use axum::http::StatusCode;
 
 use super::{PageRequest, Problem, Shown};
-use crate::{app::{Approver, PassphraseChannel, Reply, log::Story}, base::calendar::Deadline, model::{Notice, Status}};
+use crate::{
+    app::{Approver, PassphraseChannel, Reply, log::Story},
+    base::calendar::Deadline,
+    model::{Notice, Status},
+};
 
 fn approver(request: &PageRequest) -> Result<Approver, Problem> {
     let typed = request.fields.get("passphrase").filter(|typed| !typed.is_empty());

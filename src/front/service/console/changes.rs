@@ -6,7 +6,19 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::{PageRequest, Problem, Shown, frame::passphrase_field};
-use crate::{app::{Reply, log::{ChangeRow, Filter, LogError, Story}}, base::{calendar::{Edge, Timestamp, parse_when}, error::InputError, text::{clean, list}}, front::page::badge, model::Status};
+use crate::{
+    app::{
+        Reply,
+        log::{ChangeRow, Filter, LogError, Story},
+    },
+    base::{
+        calendar::{Edge, Timestamp, parse_when},
+        error::InputError,
+        text::{clean, list},
+    },
+    front::page::badge,
+    model::Status,
+};
 
 const ROWS: u32 = 200;
 
@@ -101,7 +113,11 @@ fn filter(request: &PageRequest) -> Result<Filter, Problem> {
     Ok(Filter {
         since: when("since", Edge::Start).map_err(wrong)?,
         until: when("until", Edge::End).map_err(wrong)?,
-        status: request.field("status").map(|status| Status::from_str(status, true).map_err(InputError::from)).transpose().map_err(wrong)?,
+        status: request
+            .field("status")
+            .map(|status| Status::from_str(status, true).map_err(InputError::from))
+            .transpose()
+            .map_err(wrong)?,
         target: text("target"),
         tool: text("tool").map(|tool| tool.to_lowercase()),
         client: if request.is_owner { text("client") } else { Some(request.client.caller.name.clone()) },
@@ -114,7 +130,8 @@ fn filter(request: &PageRequest) -> Result<Filter, Problem> {
 pub fn log(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
     let (app, filter) = (request.app(), filter(request)?);
-    let read = app.controls.read_log(|view| Ok::<_, LogError>((view.changes(&filter)?, view.outside_changes(&filter)?)))?;
+    let read =
+        app.controls.read_log(|view| Ok::<_, LogError>((view.changes(&filter)?, view.outside_changes(&filter)?)))?;
     let (changes, outside) = read.unwrap_or_default();
     let outside = outside.iter().rev().take(ROWS as usize).map(|entry| {
         (entry.at, html! { td.tight { (badge("outside_change")) } td { (entry.event.narrate(app.zone)) } })

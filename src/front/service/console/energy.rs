@@ -12,7 +12,8 @@ pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
     }
     let (app, all) = (request.app(), Summarize { charger: None, from: None, to: None, group_by: None });
     let summary = app.summary(&request.client, &all);
-    let Summary { groups, total, currency, notes, .. } = summary.map_err(|why| Problem(StatusCode::NOT_FOUND, why.to_string()))?;
+    let Summary { groups, total, currency, notes, .. } =
+        summary.map_err(|why| Problem(StatusCode::NOT_FOUND, why.to_string()))?;
     let most = groups.iter().map(|line| line.energy_kwh).fold(1.0, f64::max);
     let body = html! {
         h1 { "Energy" }

@@ -1,10 +1,17 @@
 //! What surrounds every page.
 
-use axum::{http::StatusCode, response::{Html, IntoResponse, Response}};
+use axum::{
+    http::StatusCode,
+    response::{Html, IntoResponse, Response},
+};
 use maud::{Markup, html};
 
 use super::{PageRequest, Problem, Shown, see_other};
-use crate::{app::log::{LogError, Standing}, base::text::for_terminal, front::page::document};
+use crate::{
+    app::log::{LogError, Standing},
+    base::text::for_terminal,
+    front::page::document,
+};
 
 const TABS: [(&str, &str); 5] =
     [("Now", "/"), ("Waiting", "/waiting"), ("Log", "/log"), ("Energy", "/energy"), ("Policy", "/policy")];
@@ -17,7 +24,9 @@ pub fn respond(request: &PageRequest, shown: Result<Shown, Problem>) -> Response
         Err(Problem(status, why)) => (status, "Not done", html! { h1 { "Not done" } (alert(&why)) }),
     };
     let standing = request
-        .app().controls.read_log(|view| Ok::<_, LogError>((request.waiting(view)?.len(), view.standing(request.app().now())?)));
+        .app()
+        .controls
+        .read_log(|view| Ok::<_, LogError>((request.waiting(view)?.len(), view.standing(request.app().now())?)));
     let (waiting, Standing { is_frozen, locked_out, .. }) =
         standing.as_ref().ok().cloned().flatten().unwrap_or_default();
     let is_stopped = is_frozen || !locked_out.is_empty();

@@ -13,11 +13,27 @@ pub use sessions::Sessions;
 
 use std::{collections::HashMap, sync::Arc};
 
-use axum::{Extension, Form, Router, extract::State, http::{HeaderMap, Method, StatusCode, header}, response::{IntoResponse, Redirect, Response}, routing::{MethodFilter, MethodRouter, get, on}};
+use axum::{
+    Extension, Form, Router,
+    extract::State,
+    http::{HeaderMap, Method, StatusCode, header},
+    response::{IntoResponse, Redirect, Response},
+    routing::{MethodFilter, MethodRouter, get, on},
+};
 use maud::Markup;
 
-use super::{Service, guard::{Refused, self}, listen::Connection};
-use crate::{app::{App, Client, Mode, PassphraseError, log::{ChangeRow, LogError, Story, View}}, model::{Caller, ChangeId}};
+use super::{
+    Service,
+    guard::{self, Refused},
+    listen::Connection,
+};
+use crate::{
+    app::{
+        App, Client, Mode, PassphraseError,
+        log::{ChangeRow, LogError, Story, View},
+    },
+    model::{Caller, ChangeId},
+};
 use sessions::Viewer;
 
 type Fields = HashMap<String, String>;
@@ -85,10 +101,7 @@ fn signed_in(method: MethodFilter, show: fn(&PageRequest) -> Result<Shown, Probl
         };
         let (share, client) = match &viewer {
             Viewer::Guest(guest) => (&guest.share, guest.admit(&service.watch).ok_or(Refused::NO_POLICY)?.0.clone()),
-            Viewer::Owner(name) => (
-                &service.owners,
-                Client::proven(format!("{name} (page)")),
-            ),
+            Viewer::Owner(name) => (&service.owners, Client::proven(format!("{name} (page)"))),
         };
         guard::take_from_share(share, &connection)?;
         let request =

@@ -5,7 +5,20 @@ use std::ops::Range;
 use maud::{Markup, html};
 
 use super::{PageRequest, Problem, Shown, hidden};
-use crate::{app::{watch::{Observed, Sample, Watched}, wiring::{GET_SCHEDULE, GET_STATUS, ScheduleListing}}, base::{calendar::{MINUTES_PER_DAY, Span, Timestamp, Zone}, units::Watts}, front::page::{badge, chart::{Chart, Curve, Stroke}}};
+use crate::{
+    app::{
+        watch::{Observed, Sample, Watched},
+        wiring::{GET_SCHEDULE, GET_STATUS, ScheduleListing},
+    },
+    base::{
+        calendar::{MINUTES_PER_DAY, Span, Timestamp, Zone},
+        units::Watts,
+    },
+    front::page::{
+        badge,
+        chart::{Chart, Curve, Stroke},
+    },
+};
 
 pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
     let chargers = &request.service.watch.chargers;
@@ -53,7 +66,11 @@ fn chart(seen: &Observed, now: Timestamp, zone: Zone) -> Markup {
     let line = |label: &str, stroke, watts: fn(&Sample) -> Option<Watts>| Curve {
         label: label.into(),
         stroke,
-        points: seen.samples.iter().map(|sample| (sample.at, watts(sample).map(|watts| f64::from(watts.0) / 1000.0))).collect(),
+        points: seen
+            .samples
+            .iter()
+            .map(|sample| (sample.at, watts(sample).map(|watts| f64::from(watts.0) / 1000.0)))
+            .collect(),
     };
     let lines = vec![
         line("Household limit", Stroke::Limit, |sample| sample.limit),
@@ -66,7 +83,8 @@ fn chart(seen: &Observed, now: Timestamp, zone: Zone) -> Markup {
 
 fn strip(schedule: &ScheduleListing, now: Timestamp, zone: Zone) -> Markup {
     let today = zone.local(now).date();
-    let (shown, other_days): (Vec<_>, Vec<_>) = schedule.windows.iter().partition(|window| !window.parts_on(today).is_empty());
+    let (shown, other_days): (Vec<_>, Vec<_>) =
+        schedule.windows.iter().partition(|window| !window.parts_on(today).is_empty());
     let percent = |minutes: u16| format!("{:.2}%", 100.0 * f64::from(minutes) / f64::from(MINUTES_PER_DAY));
     html! {
         h3 { "Today's charging windows" }

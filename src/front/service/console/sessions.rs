@@ -1,12 +1,27 @@
 //! Signing in, with the passphrase or a client's token.
 
-use std::{collections::VecDeque, sync::Arc, time::{Duration, Instant}};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use axum::{Form, extract::State, http::{HeaderMap, StatusCode, header}, response::{IntoResponse, Response}};
+use axum::{
+    Form,
+    extract::State,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
 use parking_lot::Mutex;
 
 use super::{Fields, frame, see_other};
-use crate::{base::{error::InputError, secret::{TOKEN_PREFIX, self, sha256_hex}}, front::service::{Privacy, Service, guard, guests::Guest}};
+use crate::{
+    base::{
+        error::InputError,
+        secret::{self, TOKEN_PREFIX, sha256_hex},
+    },
+    front::service::{Privacy, Service, guard, guests::Guest},
+};
 
 const COOKIE: &str = "interlock";
 const LIFE: Duration = Duration::from_secs(12 * 60 * 60);

@@ -1,6 +1,9 @@
 //! Compiled operations on disk, so that start-up reads a list of names and parses nothing.
 
-use std::{collections::{BTreeMap, HashMap, HashSet}, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::Path,
+};
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, params};

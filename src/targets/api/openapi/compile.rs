@@ -3,8 +3,20 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Document, Endpoint, ITEM_KEYS, Parameter, Place, document::Part, endpoint::Body, schemas::{Schemas, upload}, template::{parameter_names, without_expressions}};
-use crate::{base::{error::InputError, text::{clean, quote, text_of}}, model::{Args, members}};
+use super::{
+    Document, Endpoint, ITEM_KEYS, Parameter, Place,
+    document::Part,
+    endpoint::Body,
+    schemas::{Schemas, upload},
+    template::{parameter_names, without_expressions},
+};
+use crate::{
+    base::{
+        error::InputError,
+        text::{clean, quote, text_of},
+    },
+    model::{Args, members},
+};
 
 const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
 const JSON: &str = "application/json";
@@ -169,7 +181,7 @@ impl Compiler<'_> {
                     .and_then(Value::as_object)
                     .and_then(|content| content.values().next()?.get("schema"));
                 let mut schema = self.schemas.add(node.get("schema").or(in_content).unwrap_or(node), from)?;
-                let description = node.get("description").and_then(Value::as_str).filter(|_| place != "body");
+                let description = if place == "body" { None } else { node.get("description").and_then(Value::as_str) };
                 schema.extend(description.map(|text| ("description".into(), clean(text, 300).into())));
                 let name = if place == "path" { name.split(':').next().unwrap_or_default().into() } else { name };
                 Ok(Declared { name, place, node: node.clone(), schema })
@@ -221,11 +233,11 @@ fn swagger_body(consumes: Option<&Value>, declared: &[Declared]) -> Option<Body>
     let consumes: Vec<&str> =
         consumes.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect();
     if let Some(body) = declared.iter().find(|parameter| parameter.place == "body") {
-        let other = consumes
-            .iter()
-            .find(|media| media.contains("json"))
-            .or(consumes.first())
-            .filter(|_| !consumes.contains(&JSON));
+        let other = if consumes.contains(&JSON) {
+            None
+        } else {
+            consumes.iter().find(|media| media.contains("json")).or(consumes.first())
+        };
         return Some(Body {
             media: other.map_or(JSON, |media| media).into(),
             required: body.is_required(),
@@ -297,10 +309,11 @@ fn parameters(method: &str, declared: &[Declared]) -> Vec<Parameter> {
                 ("csv", ..) | (.., "false") => Some(','),
                 _ => None,
             };
-        let default = ["/default", "/schema/default"]
-            .iter()
-            .find_map(|pointer| each.node.pointer(pointer))
-            .filter(|_| each.is_required() && place != Place::Path);
+        let default = if each.is_required() && place != Place::Path {
+            ["/default", "/schema/default"].iter().find_map(|pointer| each.node.pointer(pointer))
+        } else {
+            None
+        };
         let (name, schema, is_deep) = (each.name.clone(), each.schema.clone(), keyword("style") == "deepObject");
         parameters.push(Parameter {
             argument,

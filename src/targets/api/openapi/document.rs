@@ -1,10 +1,20 @@
 //! Reading a document, and following its references without leaving its folder.
 
-use std::{cell::RefCell, collections::HashMap, fs::File, io::Read, path::{Path, PathBuf}, rc::Rc};
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use serde_json::Value;
 
-use crate::base::{error::InputError, text::{clean, quote, text_of}};
+use crate::base::{
+    error::InputError,
+    text::{clean, quote, text_of},
+};
 
 /// The largest real document is under 2 MB.
 pub const MAX_DOCUMENT_BYTES: u64 = 64 * 1024 * 1024;
@@ -115,7 +125,8 @@ impl Document {
             .into_iter()
             .take(if name.is_empty() { 2 } else { 1 })
             .find(|file| file.value.pointer(&pointer).is_some());
-        Ok(file.map(|file| Some(Referent { file, pointer }))
+        Ok(file
+            .map(|file| Some(Referent { file, pointer }))
             .ok_or_else(|| format!("the reference {} leads nowhere", quote(reference)))?)
     }
 
@@ -137,11 +148,10 @@ impl Document {
     }
 
     fn sibling(&self, name: &str, from: &Part) -> Result<Part, InputError> {
-        let folder = self
-            .folder
-            .as_ref()
-            .filter(|_| !name.contains(':') && !name.starts_with("//"))
-            .ok_or("is remote, and is never fetched")?;
+        let folder = match &self.folder {
+            Some(folder) if !name.contains(':') && !name.starts_with("//") => folder,
+            _ => return Err("is remote, and is never fetched".into()),
+        };
         let beside = from.path.parent().unwrap_or(Path::new(""));
         let found =
             [beside, Path::new("")].into_iter().find_map(|base| folder.join(base).join(name).canonicalize().ok());

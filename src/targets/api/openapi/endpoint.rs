@@ -5,7 +5,15 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{base::{error::InputError, route::encode, text::{quote, text_of}}, model::{Args, members}, wire::http::push_pairs};
+use crate::{
+    base::{
+        error::InputError,
+        route::encode,
+        text::{quote, text_of},
+    },
+    model::{Args, members},
+    wire::http::push_pairs,
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -167,7 +175,8 @@ impl Endpoint {
                     "`{}` cannot be {}, which could leave its place in the path",
                     parameter.argument,
                     quote(&text)
-                ).into());
+                )
+                .into());
             }
             url.path = url.path.replace(&format!("{{{}}}", parameter.name), &encode(&text));
         }
@@ -206,7 +215,9 @@ impl Endpoint {
         given
             .map(|(parameter, text)| match text.bytes().all(|b| (b' '..=b'~').contains(&b)) {
                 true => Ok((parameter.name.clone(), text)),
-                false => Err(format!("`{}` goes into a header, so it must be one line of ASCII", parameter.argument).into()),
+                false => {
+                    Err(format!("`{}` goes into a header, so it must be one line of ASCII", parameter.argument).into())
+                }
             })
             .collect()
     }

@@ -5,9 +5,9 @@ mod compile;
 mod document;
 mod endpoint;
 mod naming;
-mod template;
 mod schemas;
 mod search;
+mod template;
 mod view;
 
 pub use catalogue::{Catalogue, CatalogueEntry, Import, Loaded};

@@ -5,7 +5,11 @@
 use serde_json::{Value, json};
 
 use super::document::{Document, Part, Referent};
-use crate::{base::{error::InputError, text::clean}, model::{Args, members}, wire::http::UPLOAD_CONTENT};
+use crate::{
+    base::{error::InputError, text::clean},
+    model::{Args, members},
+    wire::http::UPLOAD_CONTENT,
+};
 
 const MAX_DEPTH: usize = 48;
 /// `allOf` copies its parts, so a few lines can ask for any amount of work.
@@ -89,7 +93,9 @@ impl<'a> Schemas<'a> {
             let real: Vec<Value> = real
                 .map(|alternative| self.normal(alternative, from, depth + 1).map(Value::from))
                 .collect::<Result<_, _>>()?;
-            normal.extend((!real.is_empty()).then(|| ("anyOf".into(), real.into())));
+            if !real.is_empty() {
+                normal.insert("anyOf".into(), real.into());
+            }
         }
         for part in schema.get("allOf").and_then(Value::as_array).into_iter().flatten() {
             merge(&mut normal, self.inlined(part, from, depth + 1)?);
@@ -112,7 +118,9 @@ impl<'a> Schemas<'a> {
         }
         let required = schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
         let required: Vec<&str> = required.filter(|name| !is_read_only(name)).collect();
-        normal.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
+        if !required.is_empty() {
+            normal.insert("required".into(), json!(required));
+        }
         Ok(())
     }
 

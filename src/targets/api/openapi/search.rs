@@ -69,10 +69,11 @@ pub fn words(name: &str, endpoint: &Endpoint) -> String {
         "DELETE" => "delete",
         _ => "update",
     };
-    let parameters = endpoint
-        .parameters_in(Place::Query)
-        .filter(|_| endpoint.method != "GET")
-        .map(|parameter| parameter.name.as_str());
+    let parameters = if endpoint.method == "GET" {
+        Vec::new()
+    } else {
+        endpoint.parameters_in(Place::Query).map(|parameter| parameter.name.as_str()).collect()
+    };
     let rest = endpoint
         .tags
         .iter()

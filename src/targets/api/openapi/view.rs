@@ -80,7 +80,7 @@ impl<'a> SchemaView<'a> {
             self.add_properties(&mut view, schema, properties, depth, is_cut);
         }
         if schema.get("type").is_some_and(|kind| kind == "array") {
-            let items = schema.get("items").filter(|_| depth <= self.max_depth);
+            let items = if depth <= self.max_depth { schema.get("items") } else { None };
             view.insert("items".into(), self.of_value(items, depth + usize::from(is_cut)).into());
         }
         match schema.get("anyOf").and_then(Value::as_array) {
@@ -115,7 +115,9 @@ impl<'a> SchemaView<'a> {
             "properties".into(),
             shown.iter().map(|(name, property)| ((*name).clone(), self.of_value(Some(property), depth + 1))).collect(),
         );
-        view.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
+        if !required.is_empty() {
+            view.insert("required".into(), json!(required));
+        }
     }
 
     /// Gemini refuses a whole request over one choice that is repeated or is not text. So in the

@@ -3,7 +3,10 @@
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
-use crate::{base::{error::TargetError, text::text_of}, wire::http::{Encoded, Response}};
+use crate::{
+    base::{error::TargetError, text::text_of},
+    wire::http::{Encoded, Response},
+};
 
 /// What a server sends without a permit in order to log in.
 pub const LOGIN_ROUTES: &[&str] = &[

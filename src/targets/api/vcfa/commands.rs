@@ -1,9 +1,23 @@
 //! `vcfa sync`, `import` and `take-over`, and the lists of tools and services.
 
-use std::{collections::BTreeMap, path::{Path, PathBuf}};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use super::{OrgType, Services, Settings, VcfaConfig, services::SERVICES, token_file::TokenFile};
-use crate::{base::{error::SettingsError, home::Home, terminal::{CommandResult, Failure, say}, text::{clean, counted, list}}, targets::api::{Api, openapi::{Compiled, Document, NotADocument}}};
+use crate::{
+    base::{
+        error::SettingsError,
+        home::Home,
+        terminal::{CommandResult, Failure, say},
+        text::{clean, counted, list},
+    },
+    targets::api::{
+        Api,
+        openapi::{Compiled, Document, NotADocument},
+    },
+};
 
 const MAX_FOLDER_DEPTH: usize = 4;
 
@@ -160,10 +174,7 @@ pub fn list_tools(apis: &[Api], org_type: Option<OrgType>) -> CommandResult {
     let lacks = |service: &str| {
         org_type == Some(OrgType::AllApps) && SERVICES.iter().any(|known| known.key == service && !known.in_all_apps)
     };
-    let kept = apis
-        .iter()
-        .flat_map(|api| api.all())
-        .filter(|found| found.is_kept && !lacks(&found.entry.service));
+    let kept = apis.iter().flat_map(|api| api.all()).filter(|found| found.is_kept && !lacks(&found.entry.service));
     let lines: Vec<String> =
         kept.map(|found| format!("{}\t{}\t{}", found.entry.name, found.entry.method, found.entry.path)).collect();
     if lines.is_empty() {
@@ -174,15 +185,11 @@ pub fn list_tools(apis: &[Api], org_type: Option<OrgType>) -> CommandResult {
 }
 
 pub fn list_services(site: &Site, apis: &[Api], org_type: Option<OrgType>) -> CommandResult {
-    let configured = site.settings(&[])?
-        .map(|settings| settings.org_type().0);
+    let configured = site.settings(&[])?.map(|settings| settings.org_type().0);
     let is_all_apps = org_type.or(configured) == Some(OrgType::AllApps);
     let mut counts: BTreeMap<&str, usize> =
         SERVICES.iter().filter(|service| service.in_all_apps || !is_all_apps).map(|service| (service.key, 0)).collect();
-    apis
-        .iter()
-        .flat_map(|api| api.all())
-        .for_each(|found| *counts.entry(&found.entry.service).or_default() += 1);
+    apis.iter().flat_map(|api| api.all()).for_each(|found| *counts.entry(&found.entry.service).or_default() += 1);
     counts.iter().for_each(|(service, count)| say(format!("{service}\t{count}")));
     Ok(())
 }

@@ -3,7 +3,18 @@
 use serde_json::Value;
 
 use super::{settings::CA_FILE, trackers};
-use crate::{base::{error::InputError, route::{encode, segments}}, model::{Args, Multiplier}, targets::api::{Advice, Dialect, Hazards, Leaves, Plain, Progress, Review, Tracker, openapi::{CatalogueEntry, Loaded, full_view}}, wire::http::Response};
+use crate::{
+    base::{
+        error::InputError,
+        route::{encode, segments},
+    },
+    model::{Args, Multiplier},
+    targets::api::{
+        Advice, Dialect, Hazards, Leaves, Plain, Progress, Review, Tracker,
+        openapi::{CatalogueEntry, Loaded, full_view},
+    },
+    wire::http::Response,
+};
 
 /// POSTs that change nothing. Others look like reads and are not: they create, run actions, connect
 /// out, leave a record, or return an archive that redaction cannot see into.
@@ -115,12 +126,10 @@ impl Dialect for Vcfa {
     fn hazards(&self, loaded: &Loaded, values: &mut Args) -> Result<Hazards, InputError> {
         let path = loaded.endpoint.path.as_str();
         let mut hazards = Hazards { creates: path.starts_with("/catalog/api/items/"), ..Hazards::default() };
-        let schema = loaded
-            .endpoint
-            .body
-            .as_ref()
-            .filter(|_| loaded.endpoint.method == "POST")
-            .map(|body| full_view(&body.schema, &loaded.definitions));
+        let schema = match &loaded.endpoint.body {
+            Some(body) if loaded.endpoint.method == "POST" => Some(full_view(&body.schema, &loaded.definitions)),
+            _ => None,
+        };
         let is_declared = |name: &str| {
             schema
                 .as_ref()
@@ -128,8 +137,7 @@ impl Dialect for Vcfa {
         };
         // The approver is told that a dry run makes nothing, so here doubt counts as off.
         let is_on = |switch: Option<&Value>| switch.is_some_and(|switch| *switch == true || *switch == "true");
-        let in_body =
-            |name| values.get("body").filter(|_| path.ends_with("/blueprint-requests")).and_then(|body| body.get(name));
+        let in_body = |name| if path.ends_with("/blueprint-requests") { values.get("body")?.get(name) } else { None };
         hazards.is_rehearsal =
             ["validateOnly", "validationOnly", "query_dryRun"].iter().any(|name| is_on(values.get(*name)))
                 || ["plan", "simulate"].into_iter().any(|name| is_declared(name) && is_on(in_body(name)));

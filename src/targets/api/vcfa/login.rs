@@ -1,11 +1,26 @@
 //! The two logins by password.
 
-use base64::{Engine, engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD}};
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
+};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::{Settings, auth_call::{AuthCall, field}, settings::CA_FILE};
-use crate::{base::{calendar::{Deadline, Timestamp}, error::TargetError, redact::scrub}, targets::api::error_text, wire::http::{HttpClient, Response, anonymous}};
+use super::{
+    Settings,
+    auth_call::{AuthCall, field},
+    settings::CA_FILE,
+};
+use crate::{
+    base::{
+        calendar::{Deadline, Timestamp},
+        error::TargetError,
+        redact::scrub,
+    },
+    targets::api::error_text,
+    wire::http::{HttpClient, Response, anonymous},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoginError {
@@ -59,8 +74,8 @@ impl Appliance<'_> {
                 let call = AuthCall::new("POST", &path, &format!("application/json;version={version}"))
                     .header("Authorization", format!("Basic {basic}"));
                 let mut response = self.call(call).map_err(LoginError::Failed)?;
-                if let Some(token) =
-                    response.header("x-vmware-vcloud-access-token").filter(|_| response.status.is_success())
+                if response.status.is_success()
+                    && let Some(token) = response.header("x-vmware-vcloud-access-token")
                 {
                     return Ok((token.into(), response));
                 }
@@ -98,7 +113,7 @@ impl Appliance<'_> {
             _ => return Err(LoginError::Failed(format!("the version 8 login answered {}", error_text(&first)).into())),
         };
         let mut second = post("/iaas/api/login", json!({"refreshToken": refresh_token}))?;
-        let token = field(&second, "token").filter(|_| second.status.is_success()).map(SecretString::from);
+        let token = if second.status.is_success() { field(&second, "token").map(SecretString::from) } else { None };
         scrub(&mut second.body, [refresh_token.as_str()]);
         token.ok_or_else(|| LoginError::Failed(format!("the IaaS login answered {}", error_text(&second)).into()))
     }

@@ -19,12 +19,19 @@ pub use services::Services;
 pub use settings::{OrgType, Settings, VcfaConfig};
 pub use setup_command::SetupArgs;
 
-use super::{Api, ApiParts, openapi::{Catalogue, Compiled, Import}};
-use crate::{base::{error::SettingsError, home::Home, secret::fingerprint}, policy::Preset};
+use super::{
+    Api, ApiParts,
+    openapi::{Catalogue, Compiled, Import},
+};
+use crate::{
+    base::{error::SettingsError, home::Home, secret::fingerprint},
+    policy::Preset,
+};
 use hazards::READ_ONLY_POSTS;
 
 pub const NAME: &str = "vcfa";
-pub const OPERATOR: Preset = Preset { name: "vcfa-operator", text: include_str!("../../../../policy/vcfa-operator.toml") };
+pub const OPERATOR: Preset =
+    Preset { name: "vcfa-operator", text: include_str!("../../../../policy/vcfa-operator.toml") };
 
 impl Settings {
     fn catalogue_path(&self, home: &Home) -> std::path::PathBuf {

@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use crate::{base::route::segments, targets::api::openapi::{Compiled, Conventions, Document, Endpoint, Parameter, compile, snake_case}};
+use crate::{
+    base::route::segments,
+    targets::api::openapi::{Compiled, Conventions, Document, Endpoint, Parameter, compile, snake_case},
+};
 
 pub struct KnownService {
     pub key: &'static str,
@@ -88,9 +91,8 @@ impl Conventions for Services {
             {
                 version.default = Some(document.version.as_str().into());
             }
-            for parameter in
-                paging(&self.service(endpoint)).into_iter().filter(|_| endpoint.is_list).collect::<Vec<_>>()
-            {
+            let implied = if endpoint.is_list { Vec::from_iter(paging(&self.service(endpoint))) } else { Vec::new() };
+            for parameter in implied {
                 let is_spread = endpoint
                     .parameters
                     .iter()

@@ -6,8 +6,25 @@ use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
-use super::{OrgType, Settings, auth_call::{AuthCall, LOGIN_ROUTES, field, first_that_exists}, login::{Appliance, LoginError, expiry}, settings::AuthMode, token_file::{Stored, TokenFile, seed_of}};
-use crate::{base::{calendar::{Clock, Deadline, Span, SystemClock, Timestamp}, error::TargetError, home::{Home, self}, redact::scrub, secret::{fingerprint, sha256_hex}}, model::{Args, members}, targets::api::{Credentials, error_text}, wire::http::{HttpClient, Trust}};
+use super::{
+    OrgType, Settings,
+    auth_call::{AuthCall, LOGIN_ROUTES, field, first_that_exists},
+    login::{Appliance, LoginError, expiry},
+    settings::AuthMode,
+    token_file::{Stored, TokenFile, seed_of},
+};
+use crate::{
+    base::{
+        calendar::{Clock, Deadline, Span, SystemClock, Timestamp},
+        error::TargetError,
+        home::{self, Home},
+        redact::scrub,
+        secret::{fingerprint, sha256_hex},
+    },
+    model::{Args, members},
+    targets::api::{Credentials, error_text},
+    wire::http::{HttpClient, Trust},
+};
 
 const ASSUMED_LIFE: Span = Span::MINUTE.times(25);
 /// For so long, other processes do not try a password that was rejected.
@@ -109,7 +126,8 @@ impl Login {
         match expiry(&token).unwrap_or(Timestamp::MAX) {
             expires if expires <= SystemClock.now() => Err(format!(
                 "VCFA_TOKEN expired at {expires}. Set a new one, or run `interlock setup` for one that renews itself."
-            ).into()),
+            )
+            .into()),
             expires => Ok(AccessToken { token, expires, renew_at: expires }),
         }
     }
@@ -165,7 +183,7 @@ impl Login {
         let patient = Settings { timeout: appliance.deadline.left(), ..settings.clone() }.client(LOGIN_ROUTES);
         let appliance = Appliance { client: &patient, ..appliance };
         let (path, mut response) = first_that_exists(&paths, |path| appliance.call(AuthCall::form(path, &form)))?;
-        let Some(token) = field(&response, "access_token").filter(|_| response.status.is_success()) else {
+        let (true, Some(token)) = (response.status.is_success(), field(&response, "access_token")) else {
             scrub(&mut response.body, [chain.refresh_token.as_str()]);
             if response.status != 400 && response.status != 401 {
                 return Err(format!("the token exchange answered {}", error_text(&response)).into());
@@ -267,7 +285,7 @@ impl Credentials for Login {
 
     fn renew(&self, rejected: &SecretString, deadline: Deadline) -> Result<Option<SecretString>, TargetError> {
         let is_fixed = self.state.lock().mode == Some(AuthMode::Token);
-        (!is_fixed).then(|| self.token(Some(rejected), deadline)).transpose()
+        if is_fixed { Ok(None) } else { self.token(Some(rejected), deadline).map(Some) }
     }
 
     fn status(&self) -> Args {
@@ -284,7 +302,10 @@ impl Credentials for Login {
 
     fn weakness(&self) -> Option<(&'static str, &'static str)> {
         match self.settings.trust {
-            Trust::Anyone => Some(("no certificate is checked, so anyone on the way can take the token", "set VCFA_CA_FILE in place of VCFA_INSECURE")),
+            Trust::Anyone => Some((
+                "no certificate is checked, so anyone on the way can take the token",
+                "set VCFA_CA_FILE in place of VCFA_INSECURE",
+            )),
             _ => None,
         }
     }

@@ -7,7 +7,18 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
 use super::{services::SERVICES, token_file::TokenFile};
-use crate::{base::{environment::{parse_switch, variable}, error::{InputError, SettingsError}, home::Home, route::encode, text::{list, quote, suggestion, text_of}}, model::display_as_serialized, targets::api::{Layout, MAX_REPLY_BYTES, openapi::CatalogueEntry}, wire::http::{HttpClient, Limits, Origin, Trust}};
+use crate::{
+    base::{
+        environment::{parse_switch, variable},
+        error::{InputError, SettingsError},
+        home::Home,
+        route::encode,
+        text::{list, quote, suggestion, text_of},
+    },
+    model::display_as_serialized,
+    targets::api::{Layout, MAX_REPLY_BYTES, openapi::CatalogueEntry},
+    wire::http::{HttpClient, Limits, Origin, Trust},
+};
 
 pub const CA_FILE: &str = "VCFA_CA_FILE";
 
@@ -119,7 +130,8 @@ impl OperationFilters {
                     "{variable} has {}, which is none of {all}{}",
                     quote(name),
                     suggestion(name, known())
-                ).into());
+                )
+                .into());
             }
         }
         Ok(())
@@ -136,7 +148,9 @@ struct Lookup<'a> {
 impl Lookup<'_> {
     fn text(&self, keys: &[&str]) -> Result<Option<String>, SettingsError> {
         let given = self.given.iter().find(|(key, _)| keys.contains(key)).and_then(|(_, value)| value.clone());
-        let variables = if self.uses_variables { keys } else { &[] }.iter().map(|key| variable(&format!("VCFA_{}", key.to_uppercase())));
+        let variables = if self.uses_variables { keys } else { &[] }
+            .iter()
+            .map(|key| variable(&format!("VCFA_{}", key.to_uppercase())));
         let variable = variables.filter_map(Result::transpose).next().transpose()?;
         let in_file = self.file.and_then(|file| keys.iter().find_map(|key| file.0.get(*key))).map(|value| match value
             .as_array()
@@ -147,7 +161,11 @@ impl Lookup<'_> {
         Ok(given.or(variable).or(in_file))
     }
 
-    fn parsed<T>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T, InputError>) -> Result<Option<T>, SettingsError> {
+    fn parsed<T>(
+        &self,
+        key: &str,
+        parse: impl FnOnce(&str) -> Result<T, InputError>,
+    ) -> Result<Option<T>, SettingsError> {
         self.text(&[key])?
             .map(|text| parse(text.trim()).map_err(|why| format!("VCFA_{} {why}", key.to_uppercase()).into()))
             .transpose()
@@ -185,7 +203,8 @@ impl Settings {
                 "config.toml: [vcfa] cannot hold {}; secrets come only from variables{}",
                 quote(key),
                 suggestion(key, IN_FILE)
-            ).into());
+            )
+            .into());
         }
         let outside = Lookup { given, file: None, uses_variables };
         let lookup = if outside.text(&["host", "url"])?.is_some() { outside } else { Lookup { file, ..outside } };
@@ -242,9 +261,7 @@ impl Settings {
             cloudapi_version: lookup.parsed("cloudapi_version", version)?.unwrap_or_else(|| "9.1.0".into()),
             max_response_chars: lookup.number("max_response_chars", 1000)?.unwrap_or(100_000) as usize,
             timeout: Duration::from_millis(lookup.number("timeout_ms", 1)?.unwrap_or(120_000).into()),
-            layout: lookup
-                .parsed("tools", |text| Ok(Layout::named(Some(text)).map_err(InputError::from)?))?
-                .unwrap_or(Layout::Automatic),
+            layout: lookup.parsed("tools", |text| Ok(Layout::named(Some(text))?))?.unwrap_or(Layout::Automatic),
             filters: OperationFilters {
                 only_gets: lookup.switch("read_only")?,
                 services: lookup.names("services")?,
@@ -287,6 +304,7 @@ impl Settings {
             self.origin.to_string(),
             Limits { reply_bytes: MAX_REPLY_BYTES, per_request: self.timeout, ends_with_its_json: false },
             self.trust.clone(),
-        ).exempting(exempt)
+        )
+        .exempting(exempt)
     }
 }

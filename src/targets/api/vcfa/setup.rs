@@ -5,8 +5,22 @@ use std::time::{Duration, Instant};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::{OrgType, Settings, auth_call::{AuthCall, SETUP_ROUTES, field, first_that_exists}, login::Appliance, token_file::{Stored, TokenFile}};
-use crate::{base::{calendar::Deadline, error::TargetError, route::encode, text::{clean, list}}, targets::api::error_text, wire::http::{HttpClient, Response}};
+use super::{
+    OrgType, Settings,
+    auth_call::{AuthCall, SETUP_ROUTES, field, first_that_exists},
+    login::Appliance,
+    token_file::{Stored, TokenFile},
+};
+use crate::{
+    base::{
+        calendar::Deadline,
+        error::TargetError,
+        route::encode,
+        text::{clean, list},
+    },
+    targets::api::error_text,
+    wire::http::{HttpClient, Response},
+};
 
 const ACCEPT: &str = "application/json;version=40.0";
 const AFTER_AUTOMATIC_GRANT: Duration = Duration::from_secs(30);
@@ -54,12 +68,15 @@ impl<'a> AccountSetup<'a> {
     }
 
     pub fn log_in(&'a self, user: &str, password: &SecretString) -> Result<Administrator<'a>, TargetError> {
-        let (token, response) =
-            self.appliance().cloudapi(user, password, &["40.0", "9.1.0", "9.0.0"]).map_err(|error| error.to_string())?;
+        let (token, response) = self
+            .appliance()
+            .cloudapi(user, password, &["40.0", "9.1.0", "9.0.0"])
+            .map_err(|error| error.to_string())?;
         let mut cookies = response.headers.get_all("set-cookie").into_iter().filter_map(|cookie| cookie.to_str().ok());
         let cookie =
             cookies.find_map(|cookie| cookie.strip_prefix("vcloud_jwt=")?.split(';').next()).map(SecretString::from);
-        let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        // The login has worked. Its body only gives hints for the questions that follow.
+        let body: Value = serde_json::from_slice(&response.body).unwrap_or(Value::Null);
         let own_roles = names(body.get("roles").or(body.get("roleRefs")));
         Ok(Administrator {
             setup: self,
@@ -181,14 +198,16 @@ impl<'a> AccountSetup<'a> {
                 &super::Vcfa { cloudapi_version: self.settings.cloudapi_version.clone() },
                 path,
             );
-            let meaning = self.appliance().call(AuthCall::new("GET", path, &accept).bearer(token)).map(|response| {
-                match response.status.as_u16() {
+            let meaning =
+                self.appliance().call(AuthCall::new("GET", path, &accept).bearer(token)).map(|response| match response
+                    .status
+                    .as_u16()
+                {
                     status @ 200..300 => format!("{status} reachable"),
                     403 => "403 the role is too narrow".into(),
                     404 => "404 this host lacks the service".into(),
                     status => format!("{status} unexpected"),
-                }
-            });
+                });
             (path, meaning.unwrap_or_else(|why| why.to_string()))
         };
         common.iter().chain(own).copied().map(check).collect()

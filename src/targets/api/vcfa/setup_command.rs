@@ -5,8 +5,24 @@ use std::{io::BufRead, sync::mpsc, time::Duration};
 use secrecy::SecretString;
 use serde_json::json;
 
-use super::{OrgType, Settings, Site, commands::their_token_file, setup::{AccountSetup, Administrator, Operator}, token_file::TokenFile};
-use crate::{base::{signals::block_until_told_to_stop, terminal::{CommandResult, Failure, agree, ask, ask_secret, is_interactive, say}, text::list}, model::{members, snippet::{McpClient, assignments}}, wire::http::Origin};
+use super::{
+    OrgType, Settings, Site,
+    commands::their_token_file,
+    setup::{AccountSetup, Administrator, Operator},
+    token_file::TokenFile,
+};
+use crate::{
+    base::{
+        signals::block_until_told_to_stop,
+        terminal::{CommandResult, Failure, agree, ask, ask_secret, is_interactive, say},
+        text::list,
+    },
+    model::{
+        members,
+        snippet::{McpClient, assignments},
+    },
+    wire::http::Origin,
+};
 
 #[derive(clap::Args)]
 pub struct SetupArgs {
@@ -142,8 +158,7 @@ impl SetupArgs {
             ("ca_file", ca_file),
             ("insecure", self.insecure.then(|| "true".into())),
         ];
-        site.settings(&given)?
-            .ok_or_else(|| Failure::Settings("--url is empty".into()))
+        site.settings(&given)?.ok_or_else(|| Failure::Settings("--url is empty".into()))
     }
 
     fn password(&self, settings: &Settings) -> Result<SecretString, Failure> {
@@ -191,8 +206,8 @@ impl SetupArgs {
             json!({"VCFA_HOST": settings.origin.to_string(), "VCFA_ORG": settings.org_name(), "VCFA_ORG_TYPE": org_type}),
         );
         let ca_file = settings.ca_file.as_ref().map(|path| path.display().to_string());
-        let token_file = (settings.token_file != site.home.join("tokens.json"))
-            .then(|| settings.token_file.display().to_string());
+        let token_file =
+            (settings.token_file != site.home.join("tokens.json")).then(|| settings.token_file.display().to_string());
         let is_insecure = matches!(settings.trust, crate::wire::http::Trust::Anyone).then(|| "true".into());
         let optional = [("VCFA_CA_FILE", ca_file), ("VCFA_INSECURE", is_insecure), ("VCFA_TOKEN_FILE", token_file)];
         env.extend(

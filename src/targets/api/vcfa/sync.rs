@@ -3,7 +3,14 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::{OrgType, Services, Settings, services::SERVICES, settings::CA_FILE};
-use crate::{base::{calendar::Deadline, error::TargetError, route::encode}, targets::api::{Api, openapi::{Compiled, Conventions, Document}}, wire::http::{HttpClient, Response}};
+use crate::{
+    base::{calendar::Deadline, error::TargetError, route::encode},
+    targets::api::{
+        Api,
+        openapi::{Compiled, Conventions, Document},
+    },
+    wire::http::{HttpClient, Response},
+};
 
 /// Each document's addresses: in an All Apps organisation, and then in a VM Apps one. Some of the latter are guesses.
 const ADDRESSES: [(&str, &[&str], &[&str]); 12] = [
@@ -71,7 +78,9 @@ struct Downloader<'a> {
 impl Downloader<'_> {
     fn get(&self, path: &str) -> Result<Response, TargetError> {
         match &self.anonymous {
-            Some(client) => Ok(client.get(path, &[], Deadline::for_call()).map_err(|error| error.with_advice(CA_FILE))?),
+            Some(client) => {
+                Ok(client.get(path, &[], Deadline::for_call()).map_err(|error| error.with_advice(CA_FILE))?)
+            }
             None => self.api.probe(path, Deadline::for_call()),
         }
     }
@@ -104,7 +113,9 @@ pub fn sync(settings: &Settings, api: &Api) -> Result<Synced, TargetError> {
             .map(|path| path.replace("{org}", &encode(settings.org_name())))
         {
             let response = downloader.get(&path);
-            if let Some(error) = response.as_ref().err().filter(|_| tried.is_empty()) {
+            if tried.is_empty()
+                && let Err(error) = &response
+            {
                 return Err(error.clone());
             }
             tried.insert(path.clone());
@@ -164,13 +175,10 @@ fn follow_links(
             link.bytes().all(|b| b.is_ascii_graphic() && !b"<>{}".contains(&b))
                 && ![".css", ".png", ".svg"].iter().any(|kind| link.ends_with(kind))
         };
-        for link in text
-            .split(['"', '\''])
-            .chain(response.header("location"))
-            .filter(is_document)
-            .filter(is_link)
-            .filter(|_| depth < 3)
-        {
+        if depth >= 3 {
+            continue;
+        }
+        for link in text.split(['"', '\'']).chain(response.header("location")).filter(is_document).filter(is_link) {
             let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
             let link = if link.starts_with('/') || link.contains("://") {
                 link.into()

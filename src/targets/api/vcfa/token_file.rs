@@ -1,12 +1,24 @@
 //! `tokens.json`. A service account's refresh token works once, so losing its successor loses the account.
 
-use std::{fs::{File, self}, io::{Seek, Write, self}, path::{Path, PathBuf}};
+use std::{
+    fs::{self, File},
+    io::{self, Seek, Write},
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::OrgType;
-use crate::{base::{calendar::{Clock, Deadline, SystemClock}, error::SettingsError, home::{FileLock, self}, secret::sha256_hex}, model::Args};
+use crate::{
+    base::{
+        calendar::{Clock, Deadline, SystemClock},
+        error::SettingsError,
+        home::{self, FileLock},
+        secret::sha256_hex,
+    },
+    model::Args,
+};
 
 /// Room that is taken on the disk before a token is spent, beyond the file's present size.
 const RESERVED_BYTES: usize = 16 * 1024;
@@ -116,13 +128,15 @@ impl TokenFile {
             return Err(format!(
                 "Interlock has a token for {key} already, which this would destroy; remove that entry from {} first",
                 self.0.display()
-            ).into());
+            )
+            .into());
         }
         let mut entry = from.entry(key)?.ok_or("the entry has just been removed")?;
         if entry.seed != "setup" && !entry.seed.starts_with("sha256:") {
             entry.seed = seed_of(&entry.seed);
         }
-        Ok(to.save(key, Some(&entry))
+        Ok(to
+            .save(key, Some(&entry))
             .and_then(|()| from.save(key, None))
             .map_err(|error| format!("a token file cannot be written: {error}"))?)
     }

@@ -2,7 +2,14 @@
 
 use serde_json::Value;
 
-use crate::{base::{route::encode, text::{clean, quote}}, targets::api::{Progress, Tracker}, wire::http::Response};
+use crate::{
+    base::{
+        route::encode,
+        text::{clean, quote},
+    },
+    targets::api::{Progress, Tracker},
+    wire::http::Response,
+};
 
 struct TrackerKind {
     name: &'static str,

@@ -12,7 +12,10 @@ pub use tariff::{Tariff, TariffConfig};
 
 use serde::Deserialize;
 
-use crate::base::{calendar::{Timestamp, Window}, units::Watts};
+use crate::base::{
+    calendar::{Timestamp, Window},
+    units::Watts,
+};
 
 /// A row of a charger's history. Rows are split at a window's edge, so one is not always a plug-in.
 #[derive(Clone, Debug, PartialEq)]

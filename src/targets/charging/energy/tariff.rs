@@ -6,7 +6,11 @@ use serde::Deserialize;
 use time::Date;
 
 use super::{Price, calendars::Calendar};
-use crate::base::{calendar::{Span, TimeOfDay, Timestamp, Window, Zone, parse_date}, error::InputError, text::{list, quote}};
+use crate::base::{
+    calendar::{Span, TimeOfDay, Timestamp, Window, Zone, parse_date},
+    error::InputError,
+    text::{list, quote},
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -90,10 +94,10 @@ impl Tariff {
 
     fn new(mut config: TariffConfig, household: Zone) -> Result<Self, InputError> {
         // The Canaries keep Spain's hours by their own clock.
-        let of_calendar = config
-            .calendar
-            .filter(|_| household.to_string() != "Atlantic/Canary")
-            .and_then(|calendar| calendar.zone().parse().ok());
+        let of_calendar = match config.calendar {
+            Some(calendar) if household.to_string() != "Atlantic/Canary" => calendar.zone().parse().ok(),
+            _ => None,
+        };
         let zone = config.timezone.or(of_calendar).unwrap_or(household);
         let date = |value: &Option<toml::Value>| value.as_ref().map(|value| parse_date(&text_of(value))).transpose();
         let start = date(&config.from)?.map_or(Timestamp::default(), |date| zone.start_of(date));

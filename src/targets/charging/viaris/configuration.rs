@@ -4,8 +4,21 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
-use super::{link::{Link, ReplyError}, reads, replies::{Cfg, Device, Element, ElementLimits, Leds, Modbus, Modulator, Mqtt, Ocpp, SolarModule, Spl}};
-use crate::{base::calendar::Zone, targets::charging::{DeviceError, ReadOptions, driver::SectionReading, setting::Setting, snapshot::{ClockReading, Role}, tools::Section}};
+use super::{
+    link::{Link, ReplyError},
+    reads,
+    replies::{Cfg, Device, Element, ElementLimits, Leds, Modbus, Modulator, Mqtt, Ocpp, SolarModule, Spl},
+};
+use crate::{
+    base::calendar::Zone,
+    targets::charging::{
+        DeviceError, ReadOptions,
+        driver::SectionReading,
+        setting::Setting,
+        snapshot::{ClockReading, Role},
+        tools::Section,
+    },
+};
 
 pub fn section(link: &Link, section: Section, zone: Zone, options: ReadOptions) -> Result<SectionReading, DeviceError> {
     let (mut settings, mut schedules) = (Vec::new(), Vec::new());
@@ -28,7 +41,9 @@ pub fn section(link: &Link, section: Section, zone: Zone, options: ReadOptions) 
         }
         Section::Charging => {
             schedules = reads::schedules(link, options)?;
-            let connectors = schedules.iter().map(|each| json!({"connector": each.connector, "allowed": each.allowed_outside, "tasks": each.tasks.len()}));
+            let connectors = schedules.iter().map(
+                |each| json!({"connector": each.connector, "allowed": each.allowed_outside, "tasks": each.tasks.len()}),
+            );
             let mut charging = Setting::allowed_in(schedules.iter()).values();
             charging.insert("connectors".into(), connectors.collect());
             charging.into()
@@ -76,8 +91,12 @@ fn power(link: &Link, settings: &mut Vec<Setting>, options: ReadOptions) -> Resu
     if spl.is_ok() {
         settings.extend(in_force.map(Setting::HomeLimit));
     }
-    let spl = or_error(spl.map(|spl| json!({"mode": spl.spl_mode, "limitW": spl.spl_limit_power, "chargers": spl.spl_count})));
-    Ok(json!({"homeLimitW": in_force, "ownLimitW": own.limit_power, "limitByPhaseW": own.limit_power_by_phase, "spl": spl}))
+    let spl = or_error(
+        spl.map(|spl| json!({"mode": spl.spl_mode, "limitW": spl.spl_limit_power, "chargers": spl.spl_count})),
+    );
+    Ok(
+        json!({"homeLimitW": in_force, "ownLimitW": own.limit_power, "limitByPhaseW": own.limit_power_by_phase, "spl": spl}),
+    )
 }
 
 fn other_modules(link: &Link, options: ReadOptions) -> Result<Value, DeviceError> {

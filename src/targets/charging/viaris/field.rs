@@ -6,7 +6,10 @@
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Value, value::RawValue};
 
-use crate::{base::units::{Amps, Watts}, model::schema::describe};
+use crate::{
+    base::units::{Amps, Watts},
+    model::schema::describe,
+};
 
 /// Far above any supply that a wall charger is put on.
 const MOST_WATTS: f64 = 10_000_000.0;

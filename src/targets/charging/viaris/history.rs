@@ -1,7 +1,14 @@
 //! The ring of past sessions, which a Viaris gives as lines of comma-separated values.
 
-use super::{field::measure, link::{Link, ReplyError}, replies::{Device, Historic, Identity}};
-use crate::{base::calendar::Timestamp, targets::charging::{ReadOptions, driver::Ring, energy::SessionRow}};
+use super::{
+    field::measure,
+    link::{Link, ReplyError},
+    replies::{Device, Historic, Identity},
+};
+use crate::{
+    base::calendar::Timestamp,
+    targets::charging::{ReadOptions, driver::Ring, energy::SessionRow},
+};
 
 const COLUMNS: usize = 18;
 
@@ -29,9 +36,7 @@ fn parse(link: &Link, line: &str) -> Option<SessionRow> {
     if columns.len() != COLUMNS && metered.abs_diff(energy_wh) > 1 {
         return None;
     }
-    let [connector, card, started_by, ended_by] =
-        [connector, card, started_by, ended_by].map(|text| link.text(text));
+    let [connector, card, started_by, ended_by] = [connector, card, started_by, ended_by].map(|text| link.text(text));
     let [start, end] = [start?, end?].map(|epoch| Timestamp::from_seconds(epoch.into()));
     Some(SessionRow { connector, start, end, card, started_by, ended_by, meter_start_wh, energy_wh })
 }
-

@@ -1,12 +1,28 @@
 //! Requests to one charger. It answers one at a time, in about 0.65 s, so each one counts.
 
-use std::{collections::HashMap, sync::Arc, time::{Duration, Instant}};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
-use super::{queue::{Claim, Queue}, replies::{Cfg, Device}};
-use crate::{base::{calendar::{Clock, Deadline, Timestamp}, name::Name, redact, text}, gate::Permit, targets::charging::{ChargerAddress, DeviceError, Rank, ReadOptions, driver::Trouble, options::Memory}, wire::http::{HttpClient, HttpError, Limits, Response, anonymous}};
+use super::{
+    queue::{Claim, Queue},
+    replies::{Cfg, Device},
+};
+use crate::{
+    base::{
+        calendar::{Clock, Deadline, Timestamp},
+        name::Name,
+        redact, text,
+    },
+    gate::Permit,
+    targets::charging::{ChargerAddress, DeviceError, Rank, ReadOptions, driver::Trouble, options::Memory},
+    wire::http::{HttpClient, HttpError, Limits, Response, anonymous},
+};
 
 /// The largest real reply, a full history, is about 12 kB.
 const LIMITS: Limits =
@@ -86,7 +102,9 @@ impl From<ReplyError> for DeviceError {
             Cause::Shape(_) | Cause::Status(_) | Cause::CutShort => Trouble::UnknownFirmware,
             Cause::WebPage | Cause::Redirect | Cause::TooLarge if has_answered_before => Trouble::UnknownFirmware,
             Cause::Transport(HttpError::NoRoute) => Trouble::NoRoute,
-            Cause::Transport(error) if error.nothing_was_sent() || matches!(error, HttpError::NoAnswer) => Trouble::NoAnswer,
+            Cause::Transport(error) if error.nothing_was_sent() || matches!(error, HttpError::NoAnswer) => {
+                Trouble::NoAnswer
+            }
             _ => Trouble::Other,
         };
         Self { message: error.to_string(), trouble }
@@ -152,19 +170,19 @@ impl Link {
         ReplyError { charger: self.name.clone(), path, cause }
     }
 
-    fn fetch<T: DeserializeOwned>(
-        &self,
-        path: &'static str,
-        options: ReadOptions,
-    ) -> Result<Dated<T>, ReplyError> {
+    fn fetch<T: DeserializeOwned>(&self, path: &'static str, options: ReadOptions) -> Result<Dated<T>, ReplyError> {
         let known = || self.known(path, options);
         let (reply, age) = match known() {
             Some(known) => known,
             None if options.memory == Memory::Only => return Err(self.error(path, Cause::Forgotten)),
-            None => match self.queue.wait(Claim { rank: options.rank, since: options.began }, options.deadline.ends, || known().is_some()) {
-                Some(_turn) => (self.ask_and_remember(path, options), None),
-                None => known().ok_or_else(|| self.error(path, Cause::Transport(HttpError::OutOfTime)))?,
-            },
+            None => {
+                match self.queue.wait(Claim { rank: options.rank, since: options.began }, options.deadline.ends, || {
+                    known().is_some()
+                }) {
+                    Some(_turn) => (self.ask_and_remember(path, options), None),
+                    None => known().ok_or_else(|| self.error(path, Cause::Transport(HttpError::OutOfTime)))?,
+                }
+            }
         };
         Ok(Dated { reply: self.parse(path, &reply.body?)?, received: reply.received, age })
     }

@@ -15,8 +15,25 @@ mod task;
 
 use std::sync::Arc;
 
-use super::{Charger, ChargerAddress, ConnectorStatus, DeviceError, Driver, ReadOptions, driver::{Edit, Ring, SectionReading, Stage}, setting::Setting, snapshot::{ClockReading, ConnectorSettings, Schedule, Snapshot, SolarMode, Unit, ZoneRule}, status::PowerFlow, tools::Section, word::Word};
-use crate::{base::{calendar::{Clock, Deadline, Zone}, error::InputError, name::Name}, gate::{Permit, Sent}, model::Args, wire::mqtt::Broker};
+use super::{
+    Charger, ChargerAddress, ConnectorStatus, DeviceError, Driver, ReadOptions,
+    driver::{Edit, Ring, SectionReading, Stage},
+    setting::Setting,
+    snapshot::{ClockReading, ConnectorSettings, Schedule, Snapshot, SolarMode, Unit, ZoneRule},
+    status::PowerFlow,
+    tools::Section,
+    word::Word,
+};
+use crate::{
+    base::{
+        calendar::{Clock, Deadline, Zone},
+        error::InputError,
+        name::Name,
+    },
+    gate::{Permit, Sent},
+    model::Args,
+    wire::mqtt::Broker,
+};
 use link::Link;
 use replies::Identity;
 
@@ -91,13 +108,16 @@ impl Driver for Viaris {
 
     fn stages(&self, before: &Snapshot, edit: &Edit) -> Result<Vec<Stage>, InputError> {
         let request = requests::request_for(edit, before)?;
-        let after = prediction::after(before, &request).ok_or("What this would do to the charger cannot be worked out, so it is not sent.")?;
+        let after = prediction::after(before, &request)
+            .ok_or("What this would do to the charger cannot be worked out, so it is not sent.")?;
         Ok(vec![Stage { request, after }])
     }
 
     fn send(&self, permit: Permit, deadline: Deadline) -> Sent {
         match &self.broker {
-            _ if permit.request().method != requests::PUBLISH => refusal::delivery(&self.link, self.link.send(permit, deadline)),
+            _ if permit.request().method != requests::PUBLISH => {
+                refusal::delivery(&self.link, self.link.send(permit, deadline))
+            }
             Some(broker) => broker.publish(permit, deadline),
             None => Sent::NotSent("No MQTT broker is set up here.".into()),
         }

@@ -5,7 +5,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{field::Decode, replies::ZONE_PATH, requests};
-use crate::{base::{calendar::Timestamp, units::Amps}, model::Request, targets::charging::{ConnectorState, schedule::Task, snapshot::{ClockReading, PowerSettings, Role, Session, Snapshot, SolarMode, ZoneRule}}};
+use crate::{
+    base::{calendar::Timestamp, units::Amps},
+    model::Request,
+    targets::charging::{
+        ConnectorState,
+        schedule::Task,
+        snapshot::{ClockReading, PowerSettings, Role, Session, Snapshot, SolarMode, ZoneRule},
+    },
+};
 
 /// `None` if the request is not understood, or if it touches a part of the charger that was not read.
 pub fn after(before: &Snapshot, request: &Request) -> Option<Snapshot> {
@@ -18,7 +26,8 @@ pub fn after(before: &Snapshot, request: &Request) -> Option<Snapshot> {
         (requests::PUBLISH, topic) => command(after.session.as_mut()?, topic, body)?,
         (method, path) => {
             let name = path.strip_prefix(requests::SCHEDULER)?;
-            let connector = after.power.as_mut()?.connectors.iter_mut().find(|each| each.schedule.connector.as_str() == name)?;
+            let connector =
+                after.power.as_mut()?.connectors.iter_mut().find(|each| each.schedule.connector.as_str() == name)?;
             edit_tasks(&mut connector.schedule.tasks, method, body)?;
         }
     }
@@ -36,7 +45,8 @@ fn set(power: &mut PowerSettings, path: &str, body: &Value) -> Option<()> {
         (requests::CURRENT, _) => power.unit.current = field(body, "/ampacity")?,
         (requests::SOLAR, _) => {
             let solar = power.solar.as_mut()?;
-            *solar = SolarMode { enabled: field(body, "/enabled")?, priority: field(body, "/priority").or(solar.priority) };
+            *solar =
+                SolarMode { enabled: field(body, "/enabled")?, priority: field(body, "/priority").or(solar.priority) };
         }
         (requests::ALL_SCHEDULERS, _) => {
             for connector in &mut power.connectors {

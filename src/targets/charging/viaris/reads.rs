@@ -3,8 +3,24 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{link::{Cause, Dated, Link, ReplyError, Resource}, replies::{Cfg, Device, Element, ElementLimits, Evsm, GroupLimit, Leds, LocalTime, Modulator, ModulatorState, Scheduler, SolarModule, Spl, Stat, ZONE_PATH}};
-use crate::{base::{calendar::Span, units::Watts}, model::Args, targets::charging::{ConnectorStatus, ReadOptions, options::Memory, setting::Setting, snapshot::{ClockReading, ConnectorSettings, Role, Schedule, SolarMode, Unit, ZoneRule}, status::{PowerFlow, PowerUnit}}};
+use super::{
+    link::{Cause, Dated, Link, ReplyError, Resource},
+    replies::{
+        Cfg, Device, Element, ElementLimits, Evsm, GroupLimit, Leds, LocalTime, Modulator, ModulatorState, Scheduler,
+        SolarModule, Spl, Stat, ZONE_PATH,
+    },
+};
+use crate::{
+    base::{calendar::Span, units::Watts},
+    model::Args,
+    targets::charging::{
+        ConnectorStatus, ReadOptions,
+        options::Memory,
+        setting::Setting,
+        snapshot::{ClockReading, ConnectorSettings, Role, Schedule, SolarMode, Unit, ZoneRule},
+        status::{PowerFlow, PowerUnit},
+    },
+};
 
 type Schedulers = Vec<Element<Scheduler>>;
 
@@ -19,7 +35,9 @@ pub fn unit(link: &Link, options: ReadOptions) -> Result<Unit, ReplyError> {
             group.reply.cfg.spl_limit_power
         }
         // After a change of the limit it is the modulator that is read again, so its reply is the newer one.
-        _ if options.memory == Memory::Only && link.has_newer::<Cfg<Modulator>, Device>() => link.get::<Cfg<Modulator>>(options)?.cfg.limit_power,
+        _ if options.memory == Memory::Only && link.has_newer::<Cfg<Modulator>, Device>() => {
+            link.get::<Cfg<Modulator>>(options)?.cfg.limit_power
+        }
         _ => device.limit_power,
     };
     let [model, firmware] = [&device.model, &device.fwv].map(|text| link.text(text.as_deref().unwrap_or("unknown")));
@@ -46,7 +64,11 @@ pub fn schedules(link: &Link, options: ReadOptions) -> Result<Vec<Schedule>, Rep
     if !(1..=8).contains(&schedulers.len()) || schedulers.iter().any(|scheduler| scheduler.data.cfg.tasks.len() > 64) {
         return Err(link.error(Schedulers::PATH, Cause::Shape("it lists no connector, or far too many tasks".into())));
     }
-    let schedule = |Element { name, data: Cfg { cfg } }: Element<Scheduler>| Schedule { connector: name, allowed_outside: cfg.default_state, tasks: cfg.tasks };
+    let schedule = |Element { name, data: Cfg { cfg } }: Element<Scheduler>| Schedule {
+        connector: name,
+        allowed_outside: cfg.default_state,
+        tasks: cfg.tasks,
+    };
     Ok(schedulers.into_iter().map(schedule).collect())
 }
 
@@ -58,7 +80,11 @@ pub fn connector_settings(link: &Link, options: ReadOptions) -> Result<Vec<Conne
     }
     let with_limits = |schedule: Schedule| {
         let own = limits.iter().find(|each| each.name == schedule.connector).map(|each| &each.data.cfg);
-        ConnectorSettings { schedule, least: own.and_then(|own| own.min_power.0), most: own.and_then(|own| own.limit_power.0) }
+        ConnectorSettings {
+            schedule,
+            least: own.and_then(|own| own.min_power.0),
+            most: own.and_then(|own| own.limit_power.0),
+        }
     };
     Ok(schedules.into_iter().map(with_limits).collect())
 }
@@ -88,7 +114,14 @@ pub fn connectors(link: &Link, options: ReadOptions) -> Result<Vec<ConnectorStat
     let status = |Evsm { name, stat }| {
         let (state, meaning) = stat.describe();
         let user = stat.user.map(|user| link.text(&user)).filter(|user| !user.is_empty());
-        ConnectorStatus { connector: name, state, code: stat.state, session_id: stat.id_charge, user, meaning: meaning.map(String::from) }
+        ConnectorStatus {
+            connector: name,
+            state,
+            code: stat.state,
+            session_id: stat.id_charge,
+            user,
+            meaning: meaning.map(String::from),
+        }
     };
     Ok(link.get::<Vec<Evsm>>(options.live())?.into_iter().map(status).collect())
 }
@@ -116,7 +149,11 @@ pub fn power(link: &Link, options: ReadOptions) -> Result<PowerFlow, ReplyError>
 pub fn clock(link: &Link, options: ReadOptions) -> Result<ClockReading, ReplyError> {
     let Dated { reply: LocalTime { localtime }, received, age } = link.get_dated(options)?;
     let since = Span::seconds(age.map_or(0, |age| age.as_secs() as i64));
-    Ok(ClockReading { time: localtime + since, ahead_seconds: localtime.seconds() - received.seconds(), is_synchronised: false })
+    Ok(ClockReading {
+        time: localtime + since,
+        ahead_seconds: localtime.seconds() - received.seconds(),
+        is_synchronised: false,
+    })
 }
 
 /// No report has yet confirmed that any firmware shows its zone, so any reply without one means that this one does not.

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{link::Link, replies::{PATHS, ZONE_PATH}};
+use super::{
+    link::Link,
+    replies::{PATHS, ZONE_PATH},
+};
 use crate::{base::redact::MARK, model::Args, targets::charging::ReadOptions};
 
 /// Only text under these names is kept. Any other could be a serial, an address, a card or a password.

@@ -3,13 +3,19 @@
 use serde_json::Value;
 
 use super::{field::Decode, link::Link};
-use crate::{base::text::quote, gate::Sent, wire::http::{HttpError, Response}};
+use crate::{
+    base::text::quote,
+    gate::Sent,
+    wire::http::{HttpError, Response},
+};
 
 pub fn delivery(link: &Link, reply: Result<Response, HttpError>) -> Sent {
     let name = &link.name;
     let response = match reply {
         Ok(response) => response,
-        Err(error) if error.nothing_was_sent() => return Sent::NotSent(format!("{name} could not be reached: {error}.")),
+        Err(error) if error.nothing_was_sent() => {
+            return Sent::NotSent(format!("{name} could not be reached: {error}."));
+        }
         Err(error) => return Sent::InDoubt(format!("The write went to {name}, but {error}.")),
     };
     let status = response.status;

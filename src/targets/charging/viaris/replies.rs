@@ -4,8 +4,22 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{field::{Bound, Decode, measure, needed, optional}, link::Resource};
-use crate::{base::{calendar::Timestamp, units::{Amps, Watts}}, targets::charging::{ConnectorState, schedule::Task, snapshot::{Role, power_at}, word::Word}};
+use super::{
+    field::{Bound, Decode, measure, needed, optional},
+    link::Resource,
+};
+use crate::{
+    base::{
+        calendar::Timestamp,
+        units::{Amps, Watts},
+    },
+    targets::charging::{
+        ConnectorState,
+        schedule::Task,
+        snapshot::{Role, power_at},
+        word::Word,
+    },
+};
 
 macro_rules! resources {
     ($($type:ty => $path:literal),* $(,)?) => {

@@ -2,8 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::{link::Resource, replies::{Element, Scheduler, ZONE_PATH}};
-use crate::{base::error::InputError, model::Request, targets::charging::{driver::{Edit, SessionCommand}, setting::Setting, snapshot::Snapshot, word::Word}};
+use super::{
+    link::Resource,
+    replies::{Element, Scheduler, ZONE_PATH},
+};
+use crate::{
+    base::error::InputError,
+    model::Request,
+    targets::charging::{
+        driver::{Edit, SessionCommand},
+        setting::Setting,
+        snapshot::Snapshot,
+        word::Word,
+    },
+};
 
 pub const PUBLISH: &str = "PUBLISH";
 pub const HOME_LIMIT: &str = "/modules/modulator";
@@ -20,7 +32,9 @@ pub fn request_for(edit: &Edit, before: &Snapshot) -> Result<Request, InputError
     Ok(match edit {
         Edit::Set(setting) => set(*setting, before),
         Edit::AddTask { connector, task } => http("POST", &format!("{SCHEDULER}{connector}"), json!({"tasks": [task]})),
-        Edit::RemoveTask { connector, id } => http("DELETE", &format!("{SCHEDULER}{connector}"), json!({"tasks": [{"id": id}]})),
+        Edit::RemoveTask { connector, id } => {
+            http("DELETE", &format!("{SCHEDULER}{connector}"), json!({"tasks": [{"id": id}]}))
+        }
         Edit::SetClock(epoch) => {
             let now_at = if epoch.is_none() { Some("/localtime".into()) } else { None };
             Request { now_at, ..http("PUT", CLOCK, json!({"localtime": epoch})) }
@@ -57,7 +71,9 @@ fn http(method: &str, path: &str, body: Value) -> Request {
 /// HTTP cannot command a session, so this goes through the owner's MQTT broker.
 fn publish(serial: &Word, connector: &Word, command: SessionCommand) -> Request {
     let (resource, body, now_ms_at) = match command {
-        SessionCommand::Limit(amps) => ("value", json!({"idTrans": 1, "data": {"stat": {"ampacitySmCh": amps.0.saturating_mul(1000)}}}), None),
+        SessionCommand::Limit(amps) => {
+            ("value", json!({"idTrans": 1, "data": {"stat": {"ampacitySmCh": amps.0.saturating_mul(1000)}}}), None)
+        }
         SessionCommand::Start | SessionCommand::Stop => {
             let action = u8::from(matches!(command, SessionCommand::Start));
             let data = json!({"uid": 1, "source": "app", "priority": 0, "group": 0, "user": "", "action": action});

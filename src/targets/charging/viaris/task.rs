@@ -4,7 +4,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::field::{Bound, Decode, measure, needed, optional};
-use crate::{base::{calendar::{MINUTES_PER_DAY, TimeOfDay, Timestamp}, error::InputError}, model::members, targets::charging::{schedule::{Days, LAST_MINUTE, Slot, Task}, zone::Occurrence}};
+use crate::{
+    base::{
+        calendar::{MINUTES_PER_DAY, TimeOfDay, Timestamp},
+        error::InputError,
+    },
+    model::members,
+    targets::charging::{
+        schedule::{Days, LAST_MINUTE, Slot, Task},
+        zone::Occurrence,
+    },
+};
 
 #[derive(Deserialize)]
 struct WireTask {
@@ -155,4 +165,3 @@ fn forget_computed_fields(value: &mut Value) {
         _ => {}
     }
 }
-

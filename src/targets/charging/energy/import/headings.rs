@@ -1,6 +1,9 @@
 //! What the lines above a table say of its columns.
 
-use super::{Hints, cells::{PriceUnit, self}};
+use super::{
+    Hints,
+    cells::{self, PriceUnit},
+};
 use crate::base::{calendar::Zone, error::InputError, text::quote};
 
 const PRICE_WORDS: [&str; 7] = ["price", "precio", "prezzo", "preço", "preco", "value", "/kwh"];
@@ -97,12 +100,13 @@ impl Headings {
             is_vague_zone(title) || named_zone(title).is_some_and(|zone| zone.to_string() != otherwise.to_string())
         });
         let doubt = is_vague_zone(heading).then_some(heading).or(in_title.map(String::as_str));
-        match (named_zone(heading), doubt.filter(|_| hints.timezone.is_none())) {
+        match (named_zone(heading), if hints.timezone.is_none() { doubt } else { None }) {
             (Some(zone), _) => Ok(zone),
             (None, Some(text)) => Err(format!(
                 "{} leaves the zone of its times in doubt; give --timezone, such as UTC or Europe/Madrid",
                 quote(text.trim())
-            ).into()),
+            )
+            .into()),
             (None, None) => Ok(otherwise),
         }
     }

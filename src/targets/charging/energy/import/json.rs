@@ -3,7 +3,11 @@
 use serde::Deserialize;
 
 use super::{Hints, Imported, Quote, Region};
-use crate::base::{calendar::{Span, Timestamp, Zone}, error::InputError, text::{clean, list, quote}};
+use crate::base::{
+    calendar::{Span, Timestamp, Zone},
+    error::InputError,
+    text::{clean, list, quote},
+};
 
 #[derive(Deserialize)]
 struct PriceFile {
@@ -52,7 +56,12 @@ pub fn esios_note(region: Region) -> String {
     format!("ESIOS PVPC for {region:?}, with tolls and without taxes.")
 }
 
-pub(super) fn read(text: &str, hints: &Hints, region: Region, imported: &mut Imported) -> Result<Vec<Quote>, InputError> {
+pub(super) fn read(
+    text: &str,
+    hints: &Hints,
+    region: Region,
+    imported: &mut Imported,
+) -> Result<Vec<Quote>, InputError> {
     let file: PriceFile = serde_json::from_str(text)
         .map_err(|error| format!("it is not JSON as ESIOS or Octopus write it: {}", clean(&error.to_string(), 200)))?;
     (imported.currency, imported.notes) = ("EUR".into(), vec![esios_note(region)]);
@@ -99,7 +108,8 @@ fn daily(hours: &[Hour], region: Region) -> Result<Vec<Quote>, InputError> {
         return Err(format!(
             "{date} has {length} hours, and the file has {} rows for it, so they cannot be placed",
             hours.len()
-        ).into());
+        )
+        .into());
     }
     let quote_of = |(number, hour): (i64, &Hour)| {
         let written =

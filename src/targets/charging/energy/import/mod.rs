@@ -8,7 +8,10 @@ mod table;
 use std::collections::HashMap;
 
 use super::{Interval, Price};
-use crate::base::{calendar::{Span, Timestamp, Zone}, error::InputError};
+use crate::base::{
+    calendar::{Span, Timestamp, Zone},
+    error::InputError,
+};
 
 pub const MAX_BYTES: u64 = 64 * 1024 * 1024;
 

@@ -1,7 +1,16 @@
 //! A table of starts and prices: ESIOS's web export, or anything that a spreadsheet saves.
 
-use super::{DateOrder, Hints, Imported, Quote, Region, cells::{PriceUnit, Written, self}, headings::{Headings, self}, json::{NOT_PVPC, esios_note}};
-use crate::base::{calendar::{Span, Timestamp, Zone}, error::InputError, text::{list, quote}};
+use super::{
+    DateOrder, Hints, Imported, Quote, Region,
+    cells::{self, PriceUnit, Written},
+    headings::{self, Headings},
+    json::{NOT_PVPC, esios_note},
+};
+use crate::base::{
+    calendar::{Span, Timestamp, Zone},
+    error::InputError,
+    text::{list, quote},
+};
 
 /// The first price must come within so many rows.
 const MAX_TITLE_ROWS: usize = 30;
@@ -19,8 +28,11 @@ impl Record {
     /// Whether a time begins at this column, and then whether it takes a second one.
     fn time_at(&self, column: usize) -> Option<(Written, bool)> {
         let in_two = || {
-            Written::parse(&format!("{} {}", self.cell(column), self.cell(column + 1)))
-                .filter(|_| !self.cell(column).is_empty())
+            if self.cell(column).is_empty() {
+                None
+            } else {
+                Written::parse(&format!("{} {}", self.cell(column), self.cell(column + 1)))
+            }
         };
         Written::parse(self.cell(column)).map(|time| (time, false)).or_else(|| Some((in_two()?, true)))
     }
@@ -111,7 +123,12 @@ pub(super) fn read(
 }
 
 /// The heading decides, not the cells: a price that cannot be read must not give way to another column.
-fn price_column(headings: &Headings, rows: &[Record], times: &[(usize, bool)], hints: &Hints) -> Result<usize, InputError> {
+fn price_column(
+    headings: &Headings,
+    rows: &[Record],
+    times: &[(usize, bool)],
+    hints: &Hints,
+) -> Result<usize, InputError> {
     let is_time =
         |column: &usize| times.iter().any(|(time, takes_two)| time == column || (*takes_two && time + 1 == *column));
     let filled = |column: usize| rows.iter().take(100).map(move |row| row.cell(column)).filter(|cell| !cell.is_empty());
@@ -168,7 +185,8 @@ fn starts_and_ends(
         return Err(format!(
             "{} is when each price ends; add a column with its start",
             list(ends.iter().map(|(_, heading)| quote(heading)))
-        ).into());
+        )
+        .into());
     };
     let read = |(column, heading): &(usize, String), otherwise: Zone| {
         let has_offset = |row: &Record| row.time_at(*column).is_some_and(|(time, _)| time.offset.is_some());
