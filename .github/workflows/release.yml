@@ -51,17 +51,17 @@ jobs:
         if: startsWith(matrix.target, 'armv7')
         run: apt-get update && apt-get install -y --no-install-recommends gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET" --no-self-update
-      - run: cargo build --release --locked --target "$TARGET"
+      - run: cargo build --profile dist --locked --target "$TARGET"
       - name: Run the demo
         if: ${{ !matrix.cross }}
-        run: '"target/$TARGET/release/interlock" demo'
+        run: '"target/$TARGET/dist/interlock" demo'
       - name: Make the archive
         run: |
           mkdir dist
           if [ "$RUNNER_OS" = Windows ]; then
-            7z a "dist/interlock-$TARGET.zip" LICENSE README.md "./target/$TARGET/release/interlock.exe"
+            7z a "dist/interlock-$TARGET.zip" LICENSE README.md "./target/$TARGET/dist/interlock.exe"
           else
-            tar -czf "dist/interlock-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/release" interlock
+            tar -czf "dist/interlock-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/dist" interlock
           fi
       - uses: actions/upload-artifact@v6
         with:

@@ -1,5 +1,6 @@
 //! Changing a few values in the owner's TOML files, and nothing else in them.
 
+use imara_diff::{Algorithm, Diff, InternedInput};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use crate::base::error::InputError;
@@ -84,15 +85,22 @@ fn put(table: &mut dyn TableLike, key: &str, mut value: Value) {
 
 /// The lines that differ, under their tables' headings. A notification address is a secret, so it is not shown.
 pub fn difference(old: &str, new: &str) -> String {
-    let (mut shown, mut heading) = (Vec::new(), Some(""));
-    for change in similar::TextDiff::from_lines(old, new).iter_all_changes() {
-        let line = change.value().trim();
-        if line.starts_with('[') {
-            heading = Some(line);
-        } else if change.tag() != similar::ChangeTag::Equal && !line.is_empty() {
-            let has_url = line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == "url");
-            shown.extend(heading.take().map(|heading| format!("  {heading}")));
-            shown.push(format!("{} {}", change.tag(), if has_url { "url = (not shown)" } else { line }));
+    let input = InternedInput::new(old, new);
+    let (mut shown, mut last_heading) = (Vec::new(), None);
+    for hunk in Diff::compute(Algorithm::Histogram, &input).hunks() {
+        for (sign, text, numbers) in [('-', old, hunk.before), ('+', new, hunk.after)] {
+            let mut heading = "";
+            for (line, number) in text.lines().map(str::trim).zip(0..numbers.end) {
+                if line.starts_with('[') {
+                    heading = line;
+                } else if numbers.contains(&number) && !line.is_empty() {
+                    if last_heading.replace(heading) != Some(heading) {
+                        shown.push(format!("  {heading}"));
+                    }
+                    let has_url = line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == "url");
+                    shown.push(format!("{sign} {}", if has_url { "url = (not shown)" } else { line }));
+                }
+            }
         }
     }
     shown.join("\n")
