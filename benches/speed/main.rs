@@ -1,4 +1,4 @@
-//! `cargo bench --bench speed [-- SECTION…]`: the release binary beside its peers, as Markdown tables.
+//! `cargo bench --profile dist --bench speed [-- SECTION…]`: the binary beside its peers, as Markdown tables.
 //!
 //! A missed target is printed, and fails nothing. A wrong answer stops the run.
 

@@ -1,7 +1,11 @@
 //! The judge must allow exactly what a naive model does.
 #![no_main]
 
-use interlock::{base::calendar::Timestamp, model::{ChangeId, Decision, Effect, Operation, members}, policy::{Case, Debit, Meter, Policy, Spend}};
+use interlock::{
+    base::calendar::Timestamp,
+    model::{ChangeId, Decision, Effect, Operation, members},
+    policy::{Case, Debit, Meter, Policy, Spend},
+};
 use serde_json::json;
 
 libfuzzer_sys::fuzz_target!(|input: ([u8; 7], Vec<(u8, u8)>)| {

@@ -1,7 +1,10 @@
 //! The input is tried as an export, and then as events that are chained afresh, which gets it past the hashes.
 #![no_main]
 
-use interlock::audit::{Archive, chain_hash, verify::{Depth, verify}};
+use interlock::audit::{
+    Archive, chain_hash,
+    verify::{Depth, verify},
+};
 use interlock_fuzz::HOUSE;
 use serde_json::json;
 

@@ -2,7 +2,15 @@
 
 use std::sync::{Arc, LazyLock};
 
-use interlock::{app::{App, CONFIRM, Client, Explained, Setup, Source, wiring::Config}, base::{calendar::{Deadline, SystemClock, Zone}, home::Home}, model::Args, sim::{Model, Simulator}};
+use interlock::{
+    app::{App, CONFIRM, Client, Explained, Setup, Source, wiring::Config},
+    base::{
+        calendar::{Deadline, SystemClock, Zone},
+        home::Home,
+    },
+    model::Args,
+    sim::{Model, Simulator},
+};
 
 pub struct House {
     pub app: App,

@@ -97,7 +97,8 @@ pub fn difference(old: &str, new: &str) -> String {
                     if last_heading.replace(heading) != Some(heading) {
                         shown.push(format!("  {heading}"));
                     }
-                    let has_url = line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == "url");
+                    let has_url =
+                        line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == "url");
                     shown.push(format!("{sign} {}", if has_url { "url = (not shown)" } else { line }));
                 }
             }

@@ -16,6 +16,7 @@ pub use vault::Vault;
 
 use std::{
     io::{self, BufRead, BufReader, Read},
+    net::IpAddr,
     time::Duration,
 };
 
@@ -27,7 +28,7 @@ use ureq::{
     tls::TlsConfig,
     unversioned::{
         resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
-        transport::{Connector, DefaultConnector, NextTimeout, TcpConnector},
+        transport::{self, Connector, DefaultConnector, NextTimeout, TcpConnector},
     },
 };
 
@@ -191,6 +192,10 @@ impl Resolver for NamingResolver {
         config: &ureq::config::Config,
         timeout: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        // With a time limit, ureq starts a thread for the lookup. An IP address has nothing to wait for.
+        let is_ip = uri.host().is_some_and(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok());
+        let timeout =
+            if is_ip { NextTimeout { after: transport::time::Duration::NotHappening, ..timeout } } else { timeout };
         DefaultResolver::default().resolve(uri, config, timeout).map_err(|_| ureq::Error::HostNotFound)
     }
 }
