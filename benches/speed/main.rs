@@ -2,7 +2,11 @@
 //!
 //! A missed target is printed, and fails nothing. A wrong answer stops the run.
 
-#![allow(clippy::disallowed_types, clippy::disallowed_methods, reason = "the benchmark plays the clients, on loopback")]
+#![allow(
+    clippy::disallowed_types,
+    clippy::disallowed_methods,
+    reason = "the benchmark plays the clients, on loopback"
+)]
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -35,10 +39,16 @@ fn main() -> ExitCode {
     if !env::args().any(|argument| argument == "--bench") {
         return ExitCode::SUCCESS;
     }
-    let wanted: Vec<String> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let wanted: Vec<String> = env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     let names = SECTIONS.map(|(name, _)| name);
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
-        eprintln!("There is no section {unknown:?}; choose from {}.", names.join(", "));
+        eprintln!(
+            "There is no section {unknown:?}; choose from {}.",
+            names.join(", ")
+        );
         return ExitCode::FAILURE;
     }
     for (name, run) in SECTIONS {

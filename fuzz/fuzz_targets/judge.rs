@@ -15,7 +15,9 @@ libfuzzer_sys::fuzz_target!(|input: ([u8; 7], Vec<(u8, u8)>)| {
         "mode = \"enforce\"\n[tools.set]\nconfirm = \"none\"\nbeyond = \"deny\"\nrate = {{ max = {rate}, per = \"{minutes}m\" }}\n\
         limits.value = {{ min = {min}, max = {max}, max_increase = {up}, max_decrease = {down}, budget = {{ amount = {budget}, per = \"{minutes}m\" }} }}"
     );
-    let Ok(mut meter) = Policy::parse(&text).map(|policy| Meter::new(policy.into())) else { return };
+    let Ok(mut meter) = Policy::parse(&text).map(|policy| Meter::new(policy.into())) else {
+        return;
+    };
     let (mut from, mut now, mut sent) = (min, 1_000_000, Vec::<(i64, i64)>::new());
     for (id, (to, wait)) in (1..).zip(input.1) {
         let to = i64::from(to);
@@ -28,7 +30,11 @@ libfuzzer_sys::fuzz_target!(|input: ([u8; 7], Vec<(u8, u8)>)| {
             ..Effect::default()
         };
         let (at, debit) = (Timestamp::from_seconds(now * 60), Debit::of(&effect));
-        let case = Case { at, effects: vec![effect], ..Case::default() };
+        let case = Case {
+            at,
+            effects: vec![effect],
+            ..Case::default()
+        };
         let usage = meter.usage(Some(&case.effects), at);
         let recent = || sent.iter().filter(|(then, _)| now - then < minutes);
         let model = (min..=max).contains(&to)
@@ -41,7 +47,11 @@ libfuzzer_sys::fuzz_target!(|input: ([u8; 7], Vec<(u8, u8)>)| {
             "{text}\n{from} to {to} after {sent:?}"
         );
         if model {
-            meter.spend(&Spend { change: ChangeId(id), at, debit });
+            meter.spend(&Spend {
+                change: ChangeId(id),
+                at,
+                debit,
+            });
             sent.push((now, (to - from).abs()));
             from = to;
         }

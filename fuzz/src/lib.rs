@@ -22,7 +22,10 @@ pub static HOUSE: LazyLock<House> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let charger = Simulator::start(Model::Uni, 1, 0, Zone::UTC, Arc::new(SystemClock)).unwrap();
     let tariff = "[[tariffs]]\ncalendar = \"es-2.0td\"\nprices = { P1 = 3, P2 = 2, P3 = 1 }";
-    let config = format!("timezone = \"Europe/Madrid\"\n[chargers]\ngarage = \"{}\"\n{tariff}", charger.address());
+    let config = format!(
+        "timezone = \"Europe/Madrid\"\n[chargers]\ngarage = \"{}\"\n{tariff}",
+        charger.address()
+    );
     let setup = Setup {
         home: Home::at(folder.path()).unwrap(),
         config: Config::parse(&config, "config.toml".as_ref()).unwrap(),
@@ -30,7 +33,11 @@ pub static HOUSE: LazyLock<House> = LazyLock::new(|| {
         read_only: false,
         clock: Arc::new(SystemClock),
     };
-    House { app: App::open(setup).unwrap(), charger, folder }
+    House {
+        app: App::open(setup).unwrap(),
+        charger,
+        folder,
+    }
 });
 
 /// Reads, or plans a write. No write is sent.

@@ -10,17 +10,29 @@ use crate::{
 
 impl App {
     /// Approves a change and, where this process can reach its target, performs it.
-    pub fn approve(&self, story: &Story, by: &Approver, channel: PassphraseChannel, deadline: Deadline) -> Reply {
+    pub fn approve(
+        &self,
+        story: &Story,
+        by: &Approver,
+        channel: PassphraseChannel,
+        deadline: Deadline,
+    ) -> Reply {
         // A terminal seldom has the client's settings, so the policies are those that the change was asked under.
-        let consulted = story.attempt.ruling.iter().flat_map(|ruling| &ruling.policies);
-        let mut sources: Vec<_> = consulted.map(|consulted| consulted.source.clone()).collect();
+        let consulted = story
+            .attempt
+            .ruling
+            .iter()
+            .flat_map(|ruling| &ruling.policies);
+        let mut sources: Vec<_> = consulted
+            .map(|consulted| consulted.source.clone())
+            .collect();
         // The service may have been restarted under a stricter policy since.
         if channel == PassphraseChannel::Page && !sources.contains(self.policy.source()) {
             sources.push(self.policy.source().clone());
         }
-        let policies = sources
-            .into_iter()
-            .map(|source| PolicyFile::open(source, &self.toolbox).map(|file| file.in_force(&self.toolbox)));
+        let policies = sources.into_iter().map(|source| {
+            PolicyFile::open(source, &self.toolbox).map(|file| file.in_force(&self.toolbox))
+        });
         let policies = match policies.collect() {
             Ok(policies) => policies,
             Err(error) => {
@@ -31,7 +43,10 @@ impl App {
                 .into();
             }
         };
-        let caller = Caller { name: format!("{} ({})", by.name(), Channel::from(channel)), claimed: false };
+        let caller = Caller {
+            name: format!("{} ({})", by.name(), Channel::from(channel)),
+            claimed: false,
+        };
         let gate = self.controls.gate.call(caller, policies, deadline);
         self.resume(&gate, gate.approve(story.id(), by, channel))
     }
@@ -55,7 +70,9 @@ impl App {
     }
 
     fn resume(&self, gate: &GateCall, approved: Result<Story, Refusal>) -> Reply {
-        let reply = approved.map_or_else(Reply::from, |story| gate.resume(self.toolbox.target_of(&story), story));
+        let reply = approved.map_or_else(Reply::from, |story| {
+            gate.resume(self.toolbox.target_of(&story), story)
+        });
         self.with_notices_sent(gate, reply)
     }
 }

@@ -20,7 +20,11 @@ impl App {
             gate.context().require_not_started_read_only()?;
             Ok(parse(&self.toolbox.gate_tools.check(call)?.call.args)?)
         };
-        let ConfirmArgs { token, summary, code } = match given() {
+        let ConfirmArgs {
+            token,
+            summary,
+            code,
+        } = match given() {
             Ok(given) => given,
             // Its arguments are secrets, so none of them is logged.
             Err(refusal) => return gate.refuse(&Call::new(CONFIRM, Args::new()), refusal),
@@ -29,7 +33,10 @@ impl App {
             Ok(story) => gate.confirm(
                 self.toolbox.target_of(&story),
                 story,
-                &Confirmation { summary: &summary, code: code.as_deref() },
+                &Confirmation {
+                    summary: &summary,
+                    code: code.as_deref(),
+                },
             ),
             Err(reply) => *reply,
         }
@@ -37,11 +44,16 @@ impl App {
 
     /// The owner's own undo, which passes a freeze and then waits for their passphrase.
     pub fn undo_as_owner(&self, client: &Client, id: ChangeId) -> Reply {
-        let (gate, call) =
-            (self.begin(client, Deadline::for_call()), Call::new(UNDO, members(json!({"changeId": id}))));
+        let (gate, call) = (
+            self.begin(client, Deadline::for_call()),
+            Call::new(UNDO, members(json!({"changeId": id}))),
+        );
         let reply = match self.toolbox.route(UNDO) {
             Some(route) => self.write(&gate, route, call, CallKind::AskingAsOwner),
-            None => gate.refuse(&Call::new(UNKNOWN_TOOL, call.args), self.unknown_tool(client, UNDO)),
+            None => gate.refuse(
+                &Call::new(UNKNOWN_TOOL, call.args),
+                self.unknown_tool(client, UNDO),
+            ),
         };
         self.with_notices_sent(&gate, reply)
     }
@@ -65,26 +77,43 @@ impl App {
                 "What change {id} replaced cannot be put back. Make the change that you want directly."
             )));
         }
-        let target = self
-            .toolbox
-            .target_of(&story)
-            .ok_or_else(|| Refusal::invalid(format!("The target of change {id} is not set up here.")))?;
+        let target = self.toolbox.target_of(&story).ok_or_else(|| {
+            Refusal::invalid(format!("The target of change {id} is not set up here."))
+        })?;
         Ok((target, prepared))
     }
 
     pub(super) fn get_change(&self, gate: &GateCall, args: &Args) -> Result<Value, Refusal> {
         let story = story(gate, args)?;
-        let (is_hidden, at, tool) = (self.is_hidden(gate, &story), story.at, story.attempt.tool.clone());
+        let (is_hidden, at, tool) = (
+            self.is_hidden(gate, &story),
+            story.at,
+            story.attempt.tool.clone(),
+        );
         let reply = gate.follow(self.toolbox.target_of(&story), story);
-        let reply = self.with_notices_sent(gate, if is_hidden { reply.without_details() } else { reply });
+        let reply = self.with_notices_sent(
+            gate,
+            if is_hidden {
+                reply.without_details()
+            } else {
+                reply
+            },
+        );
         let mut fields = members(json!(reply));
         fields.extend([("tool".into(), tool.into()), ("at".into(), json!(at))]);
         Ok(fields.into())
     }
 
     pub(super) fn list_changes(&self, gate: &GateCall, args: &Args) -> Result<Value, Refusal> {
-        let mut filter = Filter { last: parse::<Latest>(args)?.limit.or(Some(20)), ..Filter::default() };
-        if let Caller { name, claimed: false } = gate.caller() {
+        let mut filter = Filter {
+            last: parse::<Latest>(args)?.limit.or(Some(20)),
+            ..Filter::default()
+        };
+        if let Caller {
+            name,
+            claimed: false,
+        } = gate.caller()
+        {
             (filter.client, filter.claimed) = (Some(name.clone()), Some(false));
         }
         let stories = gate.context().read_log(|view| {
@@ -95,7 +124,11 @@ impl App {
                 .collect::<Result<Vec<_>, _>>()
         })?;
         let line = |story: &Story| {
-            let summary = if self.is_hidden(gate, story) { None } else { Some(story.attempt.summary()) };
+            let summary = if self.is_hidden(gate, story) {
+                None
+            } else {
+                Some(story.attempt.summary())
+            };
             json!({"changeId": story.id(), "at": story.at, "tool": story.attempt.tool, "status": gate.reply(story).status, "summary": summary})
         };
         Ok(json!({"changes": stories.iter().flatten().map(line).collect::<Value>()}))
@@ -104,11 +137,16 @@ impl App {
     /// A change shows no more than `[reads]` would.
     fn is_hidden(&self, gate: &GateCall, story: &Story) -> bool {
         match story.plan() {
-            Some(plan) => {
-                plan.shown_by.iter().any(|tool| gate.context().may_read(&self.toolbox.read_named(tool)).is_err())
-            }
+            Some(plan) => plan.shown_by.iter().any(|tool| {
+                gate.context()
+                    .may_read(&self.toolbox.read_named(tool))
+                    .is_err()
+            }),
             // A refusal can quote the target, and does not say which read would show the same.
-            None => gate.context().policies().any(|policy| !policy.denied_reads().is_empty()),
+            None => gate
+                .context()
+                .policies()
+                .any(|policy| !policy.denied_reads().is_empty()),
         }
     }
 }
@@ -120,5 +158,9 @@ fn story(gate: &GateCall, args: &Args) -> Result<Story, Refusal> {
         .read_log(|view| view.story(id))?
         .flatten()
         .filter(|story| gate.caller().may_see_changes_of(&story.attempt.client));
-    story.ok_or_else(|| Refusal::invalid(format!("There is no change {id}. list_changes shows the latest.")))
+    story.ok_or_else(|| {
+        Refusal::invalid(format!(
+            "There is no change {id}. list_changes shows the latest."
+        ))
+    })
 }

@@ -3,7 +3,10 @@
 use super::{
     App, Client, Refusal,
     dispatch::note_if_possible,
-    wiring::{Charger, ChargerStatus, GET_STATUS, Rank, ReadError, ReadOptions, Reader, Summarize, Summary},
+    wiring::{
+        Charger, ChargerStatus, GET_STATUS, Rank, ReadError, ReadOptions, Reader, Summarize,
+        Summary,
+    },
 };
 use crate::{
     base::{calendar::Deadline, error::InputError},
@@ -19,7 +22,11 @@ impl App {
     }
 
     /// What `get_status` gives, under the same policy.
-    pub fn status(&self, client: &Client, charger: Option<&str>) -> Result<Vec<NamedStatus>, Refusal> {
+    pub fn status(
+        &self,
+        client: &Client,
+        charger: Option<&str>,
+    ) -> Result<Vec<NamedStatus>, Refusal> {
         self.may_call(client, GET_STATUS)?;
         Ok(self.read_chargers(client, Rank::Reader, |reader| {
             reader.each(charger, |charger| reader.status(charger, None))
@@ -33,13 +40,31 @@ impl App {
 
     /// Each charger's replies, with all that could identify the owner taken out.
     pub fn record_chargers(&self) -> Vec<Args> {
-        let record = |charger: &Charger| charger.driver.record(ReadOptions::fresh(Deadline::for_call()));
-        self.toolbox.targets.fleet.chargers().iter().map(record).collect()
+        let record = |charger: &Charger| {
+            charger
+                .driver
+                .record(ReadOptions::fresh(Deadline::for_call()))
+        };
+        self.toolbox
+            .targets
+            .fleet
+            .chargers()
+            .iter()
+            .map(record)
+            .collect()
     }
 
     /// One round of reads. The gate then records any outside change that it has brought to light.
-    pub(super) fn read_chargers<T>(&self, client: &Client, rank: Rank, read: impl FnOnce(&Reader) -> T) -> T {
-        let (fleet, gate) = (&*self.toolbox.targets.fleet, self.begin(client, Deadline::for_call()));
+    pub(super) fn read_chargers<T>(
+        &self,
+        client: &Client,
+        rank: Rank,
+        read: impl FnOnce(&Reader) -> T,
+    ) -> T {
+        let (fleet, gate) = (
+            &*self.toolbox.targets.fleet,
+            self.begin(client, Deadline::for_call()),
+        );
         let reader = Reader::new(fleet, gate.context(), rank);
         let result = read(&reader);
         note_if_possible(&gate, fleet, reader.finish());

@@ -36,10 +36,20 @@ pub struct Controls {
 }
 
 impl Controls {
-    #[expect(clippy::disallowed_methods, reason = "this is the one notifier, and it has the owner's address")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "this is the one notifier, and it has the owner's address"
+    )]
     pub(super) fn new(home: Home, clock: Arc<dyn Clock>, config: Config, read_only: bool) -> Self {
-        let settings = GateSettings { zone: config.zone(), read_only, has_phone: config.notify.is_some() };
-        Self { gate: Gate::new(home, clock, settings), notifier: config.notify.map(Notifier::new) }
+        let settings = GateSettings {
+            zone: config.zone(),
+            read_only,
+            has_phone: config.notify.is_some(),
+        };
+        Self {
+            gate: Gate::new(home, clock, settings),
+            notifier: config.notify.map(Notifier::new),
+        }
     }
 
     /// Settings that do not load must not keep the owner from freezing (invariant 9). Without them, times are
@@ -62,13 +72,18 @@ impl Controls {
     }
 
     /// Looks at one consistent state of the log; `None` if there is no log yet.
-    pub fn read_log<T, E: From<LogError>>(&self, look: impl FnOnce(&View) -> Result<T, E>) -> Result<Option<T>, E> {
+    pub fn read_log<T, E: From<LogError>>(
+        &self,
+        look: impl FnOnce(&View) -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
         self.gate.read_log(look)
     }
 
     /// Before there is a log, nothing is frozen and nothing waits.
     pub fn standing(&self) -> Result<Standing, LogError> {
-        Ok(self.read_log(|view| view.standing(self.now()))?.unwrap_or_default())
+        Ok(self
+            .read_log(|view| view.standing(self.now()))?
+            .unwrap_or_default())
     }
 
     pub fn passphrases(&self) -> Passphrases<'_> {

@@ -20,10 +20,17 @@ impl App {
     pub fn call(&self, client: &Client, tool: &str, args: Args, deadline: Deadline) -> ToolResult {
         let (gate, call) = (self.begin(client, deadline), Call::new(tool, args));
         let result = match self.toolbox.route(tool) {
-            None => gate.refuse(&Call::new(UNKNOWN_TOOL, call.args), self.unknown_tool(client, tool)).into(),
+            None => gate
+                .refuse(
+                    &Call::new(UNKNOWN_TOOL, call.args),
+                    self.unknown_tool(client, tool),
+                )
+                .into(),
             Some(_) if tool == CONFIRM => self.confirm(&gate, call).into(),
             Some(route) if route.writes => self.write(&gate, route, call, CallKind::Asking).into(),
-            Some(route) => self.read(&gate, route, call).map_or_else(ToolResult::from, ToolResult::Reading),
+            Some(route) => self
+                .read(&gate, route, call)
+                .map_or_else(ToolResult::from, ToolResult::Reading),
         };
         match result {
             ToolResult::Reply(reply) => self.with_notices_sent(&gate, *reply).into(),
@@ -41,9 +48,11 @@ impl App {
             Err(error) => return gate.refuse(&call, error.into()),
         };
         match self.prepare(gate, route, call.clone()) {
-            Ok((target, Prepared { call, is_dry_run })) => {
-                gate.request(target, &call, if is_dry_run { CallKind::DryRun } else { kind })
-            }
+            Ok((target, Prepared { call, is_dry_run })) => gate.request(
+                target,
+                &call,
+                if is_dry_run { CallKind::DryRun } else { kind },
+            ),
             Err(refusal) => gate.refuse(&call, refusal),
         }
     }
@@ -81,7 +90,8 @@ impl App {
 
     /// The tools that the policies can never allow are left out.
     pub fn tools(&self, client: &Client) -> Vec<Tool> {
-        self.toolbox.tools(self.begin(client, Deadline::for_call()).context())
+        self.toolbox
+            .tools(self.begin(client, Deadline::for_call()).context())
     }
 
     pub fn has_tool(&self, tool: &str) -> bool {
@@ -94,7 +104,11 @@ impl App {
             .toolbox
             .route(tool)
             .ok_or_else(|| Refusal::invalid(format!("There is no tool called {}.", quote(tool))))?;
-        Ok(self.toolbox.allows(route, tool, self.begin(client, Deadline::for_call()).context())?)
+        Ok(self.toolbox.allows(
+            route,
+            tool,
+            self.begin(client, Deadline::for_call()).context(),
+        )?)
     }
 
     pub(super) fn unknown_tool(&self, client: &Client, tool: &str) -> Refusal {
@@ -106,7 +120,11 @@ impl App {
         let notices = gate.take_notices();
         if let Some(mut failure) = self.controls.notify(&notices) {
             let had_code = notices.iter().any(|notice| notice.topic == Topic::Approval);
-            if had_code && reply.awaits_person().is_some_and(|id| gate.note_undelivered(id).is_ok()) {
+            if had_code
+                && reply
+                    .awaits_person()
+                    .is_some_and(|id| gate.note_undelivered(id).is_ok())
+            {
                 failure += " Asking for the same change again sends a new code.";
             }
             reply.warnings.push(failure);
@@ -116,7 +134,14 @@ impl App {
 }
 
 /// A read works where the log does not, so a failure to record what it saw is not the read's failure.
-pub fn note_if_possible(gate: &GateCall, target: &dyn Target, Sightings { settings, generation }: Sightings) {
+pub fn note_if_possible(
+    gate: &GateCall,
+    target: &dyn Target,
+    Sightings {
+        settings,
+        generation,
+    }: Sightings,
+) {
     if let Some(generation) = generation {
         drop(gate.note_sightings(target, settings, generation));
     }

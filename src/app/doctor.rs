@@ -28,13 +28,17 @@ pub fn check_home(controls: &Controls) -> Vec<Diagnosis> {
 fn check_folder(folder: &Path) -> Vec<Diagnosis> {
     let shown = folder.display();
     let Ok(metadata) = folder.metadata() else {
-        return vec![Diagnosis::Ok(format!("home: {shown} will be made when it is needed"))];
+        return vec![Diagnosis::Ok(format!(
+            "home: {shown} will be made when it is needed"
+        ))];
     };
     let mut findings = Vec::new();
     #[cfg(unix)]
     if std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0 {
-        findings
-            .push(Diagnosis::warning(format!("home: other users can look into {shown}"), format!("chmod 700 {shown}")));
+        findings.push(Diagnosis::warning(
+            format!("home: other users can look into {shown}"),
+            format!("chmod 700 {shown}"),
+        ));
     }
     findings.push(match tempfile::tempfile_in(folder) {
         Ok(_) if metadata.is_dir() => Diagnosis::Ok(format!("home: {shown}")),
@@ -48,18 +52,32 @@ fn check_folder(folder: &Path) -> Vec<Diagnosis> {
 
 fn check_log(controls: &Controls) -> Vec<Diagnosis> {
     let damaged = |error: &dyn Display| {
-        vec![Diagnosis::problem(format!("log: {error}"), format!("keep a copy for an auditor. {RECOVERY}"))]
+        vec![Diagnosis::problem(
+            format!("log: {error}"),
+            format!("keep a copy for an auditor. {RECOVERY}"),
+        )]
     };
-    let mut findings = match verify(&Archive::database(controls.home().log()), BTreeSet::new(), Depth::Whole, &mut drop)
-    {
+    let mut findings = match verify(
+        &Archive::database(controls.home().log()),
+        BTreeSet::new(),
+        Depth::Whole,
+        &mut drop,
+    ) {
         Ok(sound) => {
-            vec![Diagnosis::Ok(format!("log: {}, verified", counted(sound.head.map_or(0, |head| head.seq), "event")))]
+            vec![Diagnosis::Ok(format!(
+                "log: {}, verified",
+                counted(sound.head.map_or(0, |head| head.seq), "event")
+            ))]
         }
         Err(error) => return damaged(&error),
     };
     let now = controls.now();
     let state = controls.read_log(|view| {
-        Ok::<_, LogError>((view.standing(now)?, view.clock_ran_backwards(now)?, view.open_changes()?))
+        Ok::<_, LogError>((
+            view.standing(now)?,
+            view.clock_ran_backwards(now)?,
+            view.open_changes()?,
+        ))
     });
     let (standing, clock_ran_backwards, open) = match state {
         Ok(Some(state)) => state,
@@ -67,19 +85,31 @@ fn check_log(controls: &Controls) -> Vec<Diagnosis> {
         Err(error) => return damaged(&error),
     };
     if standing.is_frozen {
-        findings.push(Diagnosis::warning("writes are frozen", "`interlock unfreeze`, when you are ready"));
+        findings.push(Diagnosis::warning(
+            "writes are frozen",
+            "`interlock unfreeze`, when you are ready",
+        ));
     }
     for target in standing.locked_out {
         let fix = "see what the agent tried with `interlock audit list`; then `interlock unfreeze`";
-        findings.push(Diagnosis::warning(format!("{target} is locked out after many denied calls"), fix));
+        findings.push(Diagnosis::warning(
+            format!("{target} is locked out after many denied calls"),
+            fix,
+        ));
     }
     if clock_ran_backwards {
         let fix = "correct the clock or, if it is right, accept it with `interlock unfreeze`";
-        findings.push(Diagnosis::problem("this machine's clock is behind the log, so every write is denied", fix));
+        findings.push(Diagnosis::problem(
+            "this machine's clock is behind the log, so every write is denied",
+            fix,
+        ));
     }
     if !open.is_empty() {
         findings.push(Diagnosis::warning(
-            format!("not settled yet: change {}", list(open.iter().map(|open| open.id))),
+            format!(
+                "not settled yet: change {}",
+                list(open.iter().map(|open| open.id))
+            ),
             "`interlock audit reconcile` looks again",
         ));
     }
@@ -90,7 +120,11 @@ fn check_log(controls: &Controls) -> Vec<Diagnosis> {
 pub fn check_setup(app: &App, source: &Source) -> Vec<Diagnosis> {
     let mut findings = vec![match app.target_names().as_slice() {
         [] => Diagnosis::problem("settings: there is nothing to work on", NO_TARGET),
-        targets => Diagnosis::Ok(format!("settings: {}; time zone {}", list(targets), app.zone)),
+        targets => Diagnosis::Ok(format!(
+            "settings: {}; time zone {}",
+            list(targets),
+            app.zone
+        )),
     }];
     let policy = match load_policy(app, source) {
         Ok(policy) => {
@@ -102,7 +136,11 @@ pub fn check_setup(app: &App, source: &Source) -> Vec<Diagnosis> {
             None
         }
     };
-    findings.extend(app.toolbox.providers().flat_map(|provider| checkup(app, provider, policy.as_ref())));
+    findings.extend(
+        app.toolbox
+            .providers()
+            .flat_map(|provider| checkup(app, provider, policy.as_ref())),
+    );
     findings
 }
 
@@ -115,20 +153,28 @@ pub fn check_chargers(app: &App, source: &Source) -> Vec<Diagnosis> {
 }
 
 fn checkup(app: &App, provider: &dyn Provider, policy: Option<&Policy>) -> Vec<Diagnosis> {
-    provider.checkup(policy, app.begin(&Client::claiming("doctor"), Deadline::for_call()).context())
+    provider.checkup(
+        policy,
+        app.begin(&Client::claiming("doctor"), Deadline::for_call())
+            .context(),
+    )
 }
 
 fn load_policy(app: &App, source: &Source) -> Result<Policy, Vec<Diagnosis>> {
-    let text = source
-        .read(&PRESETS)
-        .map_err(|error| vec![Diagnosis::problem(format!("policy: {error}"), "correct the file or its name")])?;
+    let text = source.read(&PRESETS).map_err(|error| {
+        vec![Diagnosis::problem(
+            format!("policy: {error}"),
+            "correct the file or its name",
+        )]
+    })?;
     let problem = |finding: &Finding| {
         Diagnosis::problem(
             format!("policy: {}", finding.locate(source, &text)),
             "edit that line; until then the server does not start",
         )
     };
-    app.check_policy(&text).map_err(|findings| findings.iter().map(problem).collect())
+    app.check_policy(&text)
+        .map_err(|findings| findings.iter().map(problem).collect())
 }
 
 fn check_policy(app: &App, source: &Source, policy: &Policy) -> Vec<Diagnosis> {
@@ -165,7 +211,10 @@ fn check_policy(app: &App, source: &Source, policy: &Policy) -> Vec<Diagnosis> {
         }
         Ok(_) => {}
     }
-    if !has_phone && Channel::ALL.into_iter().all(|channel| channel == Channel::Phone || !policy.approves_via(channel))
+    if !has_phone
+        && Channel::ALL
+            .into_iter()
+            .all(|channel| channel == Channel::Phone || !policy.approves_via(channel))
     {
         findings.push(Diagnosis::problem(
             "approval: the policy takes approvals only by phone, and no phone is set up",

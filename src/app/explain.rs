@@ -20,8 +20,14 @@ pub enum Explained {
 
 impl App {
     pub fn explain(&self, client: &Client, tool: &str, args: Args) -> Result<Explained, Refusal> {
-        let (gate, call) = (self.begin(client, Deadline::for_call()), Call::new(tool, args));
-        let route = self.toolbox.route(tool).ok_or_else(|| self.unknown_tool(client, tool))?;
+        let (gate, call) = (
+            self.begin(client, Deadline::for_call()),
+            Call::new(tool, args),
+        );
+        let route = self
+            .toolbox
+            .route(tool)
+            .ok_or_else(|| self.unknown_tool(client, tool))?;
         let call = route.unwrap(&call)?.unwrap_or(call);
         if let Err(reason) = self.toolbox.allows(route, &call.tool, gate.context()) {
             return Ok(Explained::Never(reason));
@@ -32,6 +38,10 @@ impl App {
         let (target, prepared) = self.prepare(&gate, route, call)?;
         let planned = gate.plan(target, &prepared.call)?;
         let policies = gate.context().explain(&planned)?;
-        Ok(Explained::Judged { is_unchanged: planned.plan.steps.is_empty(), summary: planned.plan.summary, policies })
+        Ok(Explained::Judged {
+            is_unchanged: planned.plan.steps.is_empty(),
+            summary: planned.plan.summary,
+            policies,
+        })
     }
 }

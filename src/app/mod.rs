@@ -78,21 +78,46 @@ pub struct Client {
 
 impl Client {
     pub fn claiming(name: &str) -> Self {
-        Self { caller: Caller::claiming(name), policy: None }
+        Self {
+            caller: Caller::claiming(name),
+            policy: None,
+        }
     }
 
     /// For someone who has proved their name, and is held only to the process's policy.
     pub fn proven(name: String) -> Self {
-        Self { caller: Caller { name, claimed: false }, policy: None }
+        Self {
+            caller: Caller {
+                name,
+                claimed: false,
+            },
+            policy: None,
+        }
     }
 }
 
 impl App {
     /// Touches no device. An error is a mistake in the owner's settings.
-    pub fn open(Setup { home, config, policy, read_only, clock }: Setup) -> Result<Self, SettingsError> {
+    pub fn open(
+        Setup {
+            home,
+            config,
+            policy,
+            read_only,
+            clock,
+        }: Setup,
+    ) -> Result<Self, SettingsError> {
         let toolbox = Toolbox::new(config.open(&home, clock.clone())?);
-        let (policy, controls) = (PolicyFile::open(policy, &toolbox)?, Controls::new(home, clock, config, read_only));
-        Ok(Self { zone: controls.zone(), controls, toolbox, policy })
+        let (policy, controls) = (
+            PolicyFile::open(policy, &toolbox)?,
+            Controls::new(home, clock, config, read_only),
+        );
+        Ok(Self {
+            zone: controls.zone(),
+            controls,
+            toolbox,
+            policy,
+        })
     }
 
     pub fn now(&self) -> Timestamp {
@@ -105,11 +130,19 @@ impl App {
 
     /// Fails unless there is a target to work on. Returns why the others could not be opened.
     pub fn require_a_target(&self) -> Result<Vec<&SettingsError>, SettingsError> {
-        let failures: Vec<&SettingsError> = self.toolbox.targets.unopened.iter().map(|failed| failed.error()).collect();
+        let failures: Vec<&SettingsError> = self
+            .toolbox
+            .targets
+            .unopened
+            .iter()
+            .map(|failed| failed.error())
+            .collect();
         if self.target_names().len() > failures.len() {
             return Ok(failures);
         }
-        Err(failures.first().map_or_else(|| NO_TARGET.into(), |error| (*error).clone()))
+        Err(failures
+            .first()
+            .map_or_else(|| NO_TARGET.into(), |error| (*error).clone()))
     }
 
     /// The process's policy and then the client's own, as they stand now.
@@ -123,7 +156,9 @@ impl App {
 
     /// Loads a policy as a server would.
     pub fn load_policy(&self, source: Source) -> Result<Arc<Policy>, SettingsError> {
-        Ok(PolicyFile::open(source, &self.toolbox)?.in_force(&self.toolbox).policy)
+        Ok(PolicyFile::open(source, &self.toolbox)?
+            .in_force(&self.toolbox)
+            .policy)
     }
 
     /// The same for a text that is not saved yet.
@@ -138,17 +173,23 @@ impl App {
 
     /// A registered client of the service. An error means that its own policy does not load.
     pub fn admit(&self, name: String, policy: Source) -> Result<Client, SettingsError> {
-        Ok(Client { policy: Some(Arc::new(PolicyFile::open(policy, &self.toolbox)?)), ..Client::proven(name) })
+        Ok(Client {
+            policy: Some(Arc::new(PolicyFile::open(policy, &self.toolbox)?)),
+            ..Client::proven(name)
+        })
     }
 
     /// Tests each target that has no live state to show.
     pub fn test_connections(&self, client: &Client) -> Vec<Reading> {
-        let test =
-            |provider: &dyn Provider| provider.test_connection(self.begin(client, Deadline::for_call()).context());
+        let test = |provider: &dyn Provider| {
+            provider.test_connection(self.begin(client, Deadline::for_call()).context())
+        };
         self.toolbox.providers().filter_map(test).collect()
     }
 
     fn begin(&self, client: &Client, deadline: Deadline) -> GateCall<'_> {
-        self.controls.gate.call(client.caller.clone(), self.policies(client), deadline)
+        self.controls
+            .gate
+            .call(client.caller.clone(), self.policies(client), deadline)
     }
 }

@@ -48,9 +48,18 @@ impl App {
 
     pub(super) fn overview(&self, gate: &GateCall) -> Result<Value, Refusal> {
         let (context, stops) = (gate.context(), gate.context().stops()?);
-        let channels: Vec<Channel> = Channel::ALL.into_iter().filter(|channel| gate.is_open(*channel)).collect();
-        let mut overview = members(json!({"mode": context.mode(), "frozen": stops.frozen, "approvalVia": channels}));
-        let stopped = context.require_sound_policies().err().map(|refusal| refusal.reason).or(stops.denial());
+        let channels: Vec<Channel> = Channel::ALL
+            .into_iter()
+            .filter(|channel| gate.is_open(*channel))
+            .collect();
+        let mut overview = members(
+            json!({"mode": context.mode(), "frozen": stops.frozen, "approvalVia": channels}),
+        );
+        let stopped = context
+            .require_sound_policies()
+            .err()
+            .map(|refusal| refusal.reason)
+            .or(stops.denial());
         overview.extend(stopped.map(|reason| ("allWritesDenied".into(), reason.message.into())));
         for (number, InForce { policy, .. }) in context.in_force().iter().enumerate() {
             let described = self.describe(context, policy)?;
@@ -71,13 +80,25 @@ impl App {
             // An API has too many operations to list, so they are shown by the table that allows them.
             usable.retain(|operation| !operation.routes.is_empty());
             let by_table = policy.allowances_by_table(&usable).into_iter();
-            writes.extend(by_table.map(|(table, allowance)| (format!("{}: {table}", list(&names)), json!(allowance))));
-            let built_in =
-                provider.declarations().built_in().iter().chain(if provider.can_undo() { undo } else { None });
+            writes.extend(by_table.map(|(table, allowance)| {
+                (format!("{}: {table}", list(&names)), json!(allowance))
+            }));
+            let built_in = provider
+                .declarations()
+                .built_in()
+                .iter()
+                .chain(if provider.can_undo() { undo } else { None });
             for tool in built_in.filter(|tool| tool.writes()) {
-                match self.toolbox.route(tool.name()).map(|route| self.toolbox.allows(route, tool.name(), context)) {
+                match self
+                    .toolbox
+                    .route(tool.name())
+                    .map(|route| self.toolbox.allows(route, tool.name(), context))
+                {
                     Some(Ok(())) => {
-                        writes.insert(tool.name().into(), json!(policy.allowance(&tool.operation, &names)));
+                        writes.insert(
+                            tool.name().into(),
+                            json!(policy.allowance(&tool.operation, &names)),
+                        );
                         usable.push(tool.operation.clone());
                     }
                     Some(Err(_)) => never.push(tool.name()),
@@ -107,9 +128,13 @@ fn counters(
     operations: &[Operation],
 ) -> Result<Value, LogError> {
     let (now, mut meter) = (context.now(), Meter::new(policy.clone()));
-    let since = policy.longest_lookback().map_or(now, |lookback| now - lookback);
+    let since = policy
+        .longest_lookback()
+        .map_or(now, |lookback| now - lookback);
     let is_locked_out = context.read_log(|view| {
-        view.spends(device, since)?.iter().for_each(|spend| meter.spend(spend));
+        view.spends(device, since)?
+            .iter()
+            .for_each(|spend| meter.spend(spend));
         view.is_locked_out(device, now)
     })?;
     Ok(

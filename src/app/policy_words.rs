@@ -21,7 +21,13 @@ pub struct PolicyItem {
 }
 
 fn plain(texts: Vec<String>) -> Vec<PolicyItem> {
-    texts.into_iter().map(|text| PolicyItem { text, conditions: Vec::new() }).collect()
+    texts
+        .into_iter()
+        .map(|text| PolicyItem {
+            text,
+            conditions: Vec::new(),
+        })
+        .collect()
 }
 
 impl PolicyInWords {
@@ -37,7 +43,15 @@ impl PolicyInWords {
         };
 
         let (mut alone, mut with_person, mut never) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, Allowance { confirm, always, without_a_person }) in allowances(app, policy) {
+        for (
+            name,
+            Allowance {
+                confirm,
+                always,
+                without_a_person,
+            },
+        ) in allowances(app, policy)
+        {
             if confirm == Decision::Deny {
                 never.push(name);
                 continue;
@@ -52,20 +66,42 @@ impl PolicyInWords {
             if !without_a_person.is_empty() {
                 with_person.push(format!("{name}, past the limits above"));
             }
-            let steps = if confirm == Decision::Token { "two steps" } else { "one step" };
+            let steps = if confirm == Decision::Token {
+                "two steps"
+            } else {
+                "one step"
+            };
             alone.push(PolicyItem {
                 text: format!("{name}, in {steps}"),
                 conditions: [always, without_a_person].concat(),
             });
         }
         let state = policy.state_allowance();
-        with_person.extend(state.without_a_person.iter().map(|rule| format!("any change that goes against: {rule}")));
-        never.extend(state.always.iter().map(|rule| format!("any change that goes against: {rule}")));
-        let channels = list(Channel::ALL.into_iter().filter(|channel| policy.approves_via(*channel)));
-        let worst_cases = subjects(app, policy).flat_map(|(provider, targets)| provider.worst_cases(policy, &targets));
+        with_person.extend(
+            state
+                .without_a_person
+                .iter()
+                .map(|rule| format!("any change that goes against: {rule}")),
+        );
+        never.extend(
+            state
+                .always
+                .iter()
+                .map(|rule| format!("any change that goes against: {rule}")),
+        );
+        let channels = list(
+            Channel::ALL
+                .into_iter()
+                .filter(|channel| policy.approves_via(*channel)),
+        );
+        let worst_cases = subjects(app, policy)
+            .flat_map(|(provider, targets)| provider.worst_cases(policy, &targets));
         let sections = [
             ("The agent can do alone".into(), alone),
-            (format!("With a person (by {channels}, where set up)"), plain(with_person)),
+            (
+                format!("With a person (by {channels}, where set up)"),
+                plain(with_person),
+            ),
             ("Never".into(), plain(never)),
             (
                 "The worst case: where the agent alone could push each setting in a day".into(),
@@ -75,30 +111,62 @@ impl PolicyInWords {
         let footnote = (!state.always.is_empty() || !state.without_a_person.is_empty()).then_some(
         "The limits on the resulting state can stop it sooner. They also bound what windows and solar mode take from the car.",
     );
-        Self { mode: format!("Mode {}: {mode}. {reads}", policy.mode()), sections, footnote }
+        Self {
+            mode: format!("Mode {}: {mode}. {reads}", policy.mode()),
+            sections,
+            footnote,
+        }
     }
 }
 
 /// Each provider with its targets. While nothing is set up the policy is still worth reading, for the targets that it names.
-fn subjects<'a>(app: &'a App, policy: &Policy) -> impl Iterator<Item = (&'a dyn Provider, Vec<String>)> {
-    let named = if app.target_names().is_empty() { Some(policy.named_targets()) } else { None };
+fn subjects<'a>(
+    app: &'a App,
+    policy: &Policy,
+) -> impl Iterator<Item = (&'a dyn Provider, Vec<String>)> {
+    let named = if app.target_names().is_empty() {
+        Some(policy.named_targets())
+    } else {
+        None
+    };
     app.toolbox.providers().filter_map(move |provider| {
-        Some((provider, named.clone().or(Some(provider.target_names()).filter(|names| !names.is_empty()))?))
+        Some((
+            provider,
+            named
+                .clone()
+                .or(Some(provider.target_names()).filter(|names| !names.is_empty()))?,
+        ))
     })
 }
 
 fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
     let mut all = Vec::new();
     for (provider, targets) in subjects(app, policy) {
-        let undo = if provider.can_undo() { app.toolbox.gate_tools.find(UNDO) } else { None };
-        let writes = provider.declarations().built_in().iter().chain(undo).filter(|tool| tool.writes());
-        all.extend(
-            writes
-                .map(|tool| (format!("{} ({})", tool.title, tool.name()), policy.allowance(&tool.operation, &targets))),
-        );
+        let undo = if provider.can_undo() {
+            app.toolbox.gate_tools.find(UNDO)
+        } else {
+            None
+        };
+        let writes = provider
+            .declarations()
+            .built_in()
+            .iter()
+            .chain(undo)
+            .filter(|tool| tool.writes());
+        all.extend(writes.map(|tool| {
+            (
+                format!("{} ({})", tool.title, tool.name()),
+                policy.allowance(&tool.operation, &targets),
+            )
+        }));
     }
-    let of_apis: Vec<Operation> =
-        app.toolbox.writes().iter().filter(|write| !write.routes.is_empty()).cloned().collect();
+    let of_apis: Vec<Operation> = app
+        .toolbox
+        .writes()
+        .iter()
+        .filter(|write| !write.routes.is_empty())
+        .cloned()
+        .collect();
     all.extend(
         policy
             .allowances_by_table(&of_apis)
@@ -106,13 +174,23 @@ fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
             .map(|(table, allowance)| (format!("API writes that match {table}"), allowance)),
     );
     let targets = app.target_names();
-    let ruled_out = of_apis.iter().filter(|write| !policy.could_allow(write, &targets)).count();
+    let ruled_out = of_apis
+        .iter()
+        .filter(|write| !policy.could_allow(write, &targets))
+        .count();
     if ruled_out > 0 {
         let name = format!(
             "{ruled_out} of the {} API writes: no table allows them, or they could widen the agent's own powers",
             of_apis.len()
         );
-        all.push((name, Allowance { confirm: Decision::Deny, always: Vec::new(), without_a_person: Vec::new() }));
+        all.push((
+            name,
+            Allowance {
+                confirm: Decision::Deny,
+                always: Vec::new(),
+                without_a_person: Vec::new(),
+            },
+        ));
     }
     all
 }

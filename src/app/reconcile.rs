@@ -22,7 +22,10 @@ impl App {
     pub fn reconcile(&self) -> Result<Reconciled, LogError> {
         let (client, mut found) = (Client::claiming("reconcile"), Reconciled::default());
         let open = self.controls.read_log(|view| {
-            view.open_changes()?.iter().map(|open| view.known_story(open.id)).collect::<Result<Vec<_>, _>>()
+            view.open_changes()?
+                .iter()
+                .map(|open| view.known_story(open.id))
+                .collect::<Result<Vec<_>, _>>()
         })?;
         for story in open.into_iter().flatten() {
             let gate = self.begin(&client, Deadline::for_call());
@@ -33,9 +36,14 @@ impl App {
             self.controls.notify_or_warn(&gate.take_notices());
         }
         for provider in self.toolbox.providers() {
-            let (gate, generation) =
-                (self.begin(&client, Deadline::for_call()), self.controls.read_log(|view| view.generation())?);
-            let Survey { sightings: Sightings { settings, .. }, unread } = provider.survey(gate.context());
+            let (gate, generation) = (
+                self.begin(&client, Deadline::for_call()),
+                self.controls.read_log(|view| view.generation())?,
+            );
+            let Survey {
+                sightings: Sightings { settings, .. },
+                unread,
+            } = provider.survey(gate.context());
             found.unread.extend(unread);
             let count = settings.len();
             match gate.note_sightings(provider, settings, generation.unwrap_or(0))? {
@@ -43,7 +51,9 @@ impl App {
                     found.outside.extend(outside);
                     found.settings_seen += count;
                 }
-                None => found.unread.push("A write overlapped the reading. Run this again.".into()),
+                None => found
+                    .unread
+                    .push("A write overlapped the reading. Run this again.".into()),
             }
             self.controls.notify_or_warn(&gate.take_notices());
         }

@@ -27,7 +27,9 @@ pub struct Registered {
 }
 
 pub fn text(home: &Home) -> Result<String, SettingsError> {
-    Ok(toml_file::read(&home.join(FILE)).map(Option::unwrap_or_default).map_err(|why| format!("{FILE} {why}"))?)
+    Ok(toml_file::read(&home.join(FILE))
+        .map(Option::unwrap_or_default)
+        .map_err(|why| format!("{FILE} {why}"))?)
 }
 
 pub fn parse(text: &str) -> Result<Registry, SettingsError> {
@@ -44,8 +46,10 @@ pub fn edit<T>(
     change: impl FnOnce(&mut Registry) -> Result<T, SettingsError>,
 ) -> Result<T, SettingsError> {
     let unwritten = |error: std::io::Error| format!("{FILE} cannot be written: {error}");
-    let _lock =
-        home.lock("clients", Deadline::for_call()).map_err(unwritten)?.ok_or("another command is editing it")?;
+    let _lock = home
+        .lock("clients", Deadline::for_call())
+        .map_err(unwritten)?
+        .ok_or("another command is editing it")?;
     let mut registry = load(home)?;
     let result = change(&mut registry)?;
     let text = toml::to_string(&registry).map_err(|error| error.to_string())?;

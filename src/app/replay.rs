@@ -46,16 +46,29 @@ pub fn replay(
                 if verdict.decision <= Decision::Token {
                     would_spend.insert(
                         attempt.change_id,
-                        (attempt.expires_at, ruling.case.effects.iter().map(Debit::of).collect()),
+                        (
+                            attempt.expires_at,
+                            ruling.case.effects.iter().map(Debit::of).collect(),
+                        ),
                     );
                 }
             }
             Event::Intent(intent) => {
-                for debit in would_spend.remove(&intent.change_id).into_iter().flat_map(|(_, debits)| debits) {
-                    meter.spend(&Spend { change: intent.change_id, at, debit });
+                for debit in would_spend
+                    .remove(&intent.change_id)
+                    .into_iter()
+                    .flat_map(|(_, debits)| debits)
+                {
+                    meter.spend(&Spend {
+                        change: intent.change_id,
+                        at,
+                        debit,
+                    });
                 }
             }
-            Event::Outcome(outcome) if outcome.delivery == Delivery::NotSent && outcome.step == 0 => {
+            Event::Outcome(outcome)
+                if outcome.delivery == Delivery::NotSent && outcome.step == 0 =>
+            {
                 meter.refund(outcome.change_id)
             }
             _ => {}

@@ -19,7 +19,11 @@ impl ToolResult {
     }
 
     pub fn reply(&self) -> Option<&Reply> {
-        if let Self::Reply(reply) = self { Some(reply) } else { None }
+        if let Self::Reply(reply) = self {
+            Some(reply)
+        } else {
+            None
+        }
     }
 
     /// The JSON, and the text to show in its place if there is one.

@@ -36,13 +36,18 @@ pub struct Route<'a> {
 
 impl Route<'_> {
     pub fn unwrap(self, call: &Call) -> Result<Option<Call>, InputError> {
-        self.provider.map_or(Ok(None), |provider| provider.unwrap(call))
+        self.provider
+            .map_or(Ok(None), |provider| provider.unwrap(call))
     }
 }
 
 impl Toolbox {
     pub fn new(targets: Targets) -> Self {
-        let unopened = targets.unopened.iter().map(|failed| failed.prefix()).collect();
+        let unopened = targets
+            .unopened
+            .iter()
+            .map(|failed| failed.prefix())
+            .collect();
         let mut toolbox = Self {
             targets,
             gate_tools: gate_tools(),
@@ -53,13 +58,27 @@ impl Toolbox {
         };
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
         // `confirm_change` is the gate itself, and no table can speak of it.
-        for (operation, is_write) in
-            toolbox.declarations().flat_map(Declarations::operations).filter(|(operation, _)| operation.tool != CONFIRM)
+        for (operation, is_write) in toolbox
+            .declarations()
+            .flat_map(Declarations::operations)
+            .filter(|(operation, _)| operation.tool != CONFIRM)
         {
-            if is_write { writes.push(operation) } else { reads.push(operation) }
+            if is_write {
+                writes.push(operation)
+            } else {
+                reads.push(operation)
+            }
         }
-        toolbox.state_values = toolbox.declarations().flat_map(Declarations::state_values).copied().collect();
-        Self { reads, writes, ..toolbox }
+        toolbox.state_values = toolbox
+            .declarations()
+            .flat_map(Declarations::state_values)
+            .copied()
+            .collect();
+        Self {
+            reads,
+            writes,
+            ..toolbox
+        }
     }
 
     pub fn providers(&self) -> impl Iterator<Item = &dyn Provider> {
@@ -76,16 +95,25 @@ impl Toolbox {
 
     /// The targets whose changes can be undone.
     pub fn undoable(&self) -> Vec<String> {
-        self.providers().filter(|provider| provider.can_undo()).flat_map(Provider::target_names).collect()
+        self.providers()
+            .filter(|provider| provider.can_undo())
+            .flat_map(Provider::target_names)
+            .collect()
     }
 
     pub fn route(&self, tool: &str) -> Option<Route<'_>> {
         match self.gate_tools.find(tool) {
             Some(_) if tool == UNDO && self.undoable().is_empty() => None,
-            Some(own) => Some(Route { provider: None, writes: own.writes() }),
-            None => self
-                .providers()
-                .find_map(|provider| Some(Route { provider: Some(provider), writes: provider.writes(tool)? })),
+            Some(own) => Some(Route {
+                provider: None,
+                writes: own.writes(),
+            }),
+            None => self.providers().find_map(|provider| {
+                Some(Route {
+                    provider: Some(provider),
+                    writes: provider.writes(tool)?,
+                })
+            }),
         }
     }
 
@@ -100,26 +128,46 @@ impl Toolbox {
     }
 
     pub fn tools(&self, context: &Context) -> Vec<Tool> {
-        let mut tools: Vec<Tool> = self.providers().flat_map(|provider| provider.tools(context)).collect();
+        let mut tools: Vec<Tool> = self
+            .providers()
+            .flat_map(|provider| provider.tools(context))
+            .collect();
         // With no write to ask for, there is nothing to confirm or undo.
         let can_write = tools.iter().any(Tool::writes);
-        let is_allowed =
-            |tool: &Tool| self.route(tool.name()).is_some_and(|route| self.allows(route, tool.name(), context).is_ok());
-        tools.extend(self.gate_tools.iter().filter(|tool| (can_write || !tool.writes()) && is_allowed(tool)).cloned());
+        let is_allowed = |tool: &Tool| {
+            self.route(tool.name())
+                .is_some_and(|route| self.allows(route, tool.name(), context).is_ok())
+        };
+        tools.extend(
+            self.gate_tools
+                .iter()
+                .filter(|tool| (can_write || !tool.writes()) && is_allowed(tool))
+                .cloned(),
+        );
         // An API's many tools come last, since some clients show only the first few.
-        tools.sort_by_key(|tool| self.declarations().all(|declared| declared.find(tool.name()).is_none()));
+        tools.sort_by_key(|tool| {
+            self.declarations()
+                .all(|declared| declared.find(tool.name()).is_none())
+        });
         tools
     }
 
     /// The provider of a logged change's target, if this process has it.
     pub fn target_of(&self, story: &Story) -> Option<&dyn Target> {
         let name = &story.plan()?.target;
-        Some(self.providers().find(|provider| provider.target_names().contains(name))?)
+        Some(
+            self.providers()
+                .find(|provider| provider.target_names().contains(name))?,
+        )
     }
 
     /// The read that a name stands for, for checking `[reads]` against it.
     pub fn read_named(&self, name: &str) -> Operation {
-        self.reads.iter().find(|read| read.tool == name).cloned().unwrap_or_else(|| Operation::named(name))
+        self.reads
+            .iter()
+            .find(|read| read.tool == name)
+            .cloned()
+            .unwrap_or_else(|| Operation::named(name))
     }
 }
 
@@ -133,11 +181,15 @@ impl Vocabulary for Toolbox {
     }
 
     fn value(&self, tool: &str, name: &str) -> Result<ValueKind, Vec<String>> {
-        self.declarations().find_map(|declared| declared.value(tool, name)).unwrap_or(Err(Vec::new()))
+        self.declarations()
+            .find_map(|declared| declared.value(tool, name))
+            .unwrap_or(Err(Vec::new()))
     }
 
     fn effect_of(&self, tool: &str, args: Args) -> Result<Effect, InputError> {
-        self.declarations().find_map(|declared| declared.effect_of(tool, &args)).ok_or("unknown tool")?
+        self.declarations()
+            .find_map(|declared| declared.effect_of(tool, &args))
+            .ok_or("unknown tool")?
     }
 
     fn state_values(&self) -> &[&str] {

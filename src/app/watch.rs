@@ -12,7 +12,10 @@ use tokio::sync::watch;
 
 use super::{
     App, Client,
-    wiring::{Charger, ChargerStatus, ConnectorState, Rank, ReadError, Reader, ScheduleListing, SurveyPart},
+    wiring::{
+        Charger, ChargerStatus, ConnectorState, Rank, ReadError, Reader, ScheduleListing,
+        SurveyPart,
+    },
 };
 use crate::{
     base::{
@@ -72,10 +75,18 @@ pub struct Sample {
 impl Sample {
     pub fn of(status: Option<&ChargerStatus>, at: Timestamp) -> Self {
         match status {
-            Some(ChargerStatus { power, limits, .. }) => {
-                Self { at, house: power.home, car: power.car, limit: limits.home_limit }
-            }
-            None => Self { at, house: None, car: None, limit: None },
+            Some(ChargerStatus { power, limits, .. }) => Self {
+                at,
+                house: power.home,
+                car: power.car,
+                limit: limits.home_limit,
+            },
+            None => Self {
+                at,
+                house: None,
+                car: None,
+                limit: None,
+            },
         }
     }
 }
@@ -86,7 +97,12 @@ impl Watched {
     }
 
     fn states(&self) -> Vec<ConnectorState> {
-        self.seen().status.iter().flat_map(|(status, _)| &status.connectors).map(|each| each.state).collect()
+        self.seen()
+            .status
+            .iter()
+            .flat_map(|(status, _)| &status.connectors)
+            .map(|each| each.state)
+            .collect()
     }
 }
 
@@ -99,7 +115,16 @@ impl Watch {
             polled: watch::Sender::new(()),
             poller: Once::new(),
         };
-        Arc::new(Self { chargers: app.charger_names().into_iter().enumerate().map(watched).collect(), app, interval })
+        Arc::new(Self {
+            chargers: app
+                .charger_names()
+                .into_iter()
+                .enumerate()
+                .map(watched)
+                .collect(),
+            app,
+            interval,
+        })
     }
 
     /// The charger is polled for as long as anyone holds what this returns, which wakes after each poll.
@@ -107,7 +132,13 @@ impl Watch {
         let receiver = charger.polled.subscribe();
         charger.poller.call_once(|| {
             let (watch, name) = (self.clone(), charger.name.clone());
-            let poll = move || watch.chargers.iter().filter(|each| each.name == name).for_each(|each| watch.run(each));
+            let poll = move || {
+                watch
+                    .chargers
+                    .iter()
+                    .filter(|each| each.name == name)
+                    .for_each(|each| watch.run(each))
+            };
             if let Err(error) = std::thread::Builder::new().spawn(poll) {
                 crate::base::text::warn(&format!("{} cannot be watched: {error}", charger.name));
             }
@@ -138,8 +169,12 @@ impl Watch {
 
     /// The status, if it is recent enough to be called live.
     pub fn live<'a>(&self, seen: &'a Observed) -> Option<&'a ChargerStatus> {
-        let is_recent = |at: Timestamp| self.app.now().distance(at) <= self.interval.times(3).max(GRACE);
-        seen.status.as_ref().filter(|(_, at)| seen.error.is_none() && is_recent(*at)).map(|(status, _)| status)
+        let is_recent =
+            |at: Timestamp| self.app.now().distance(at) <= self.interval.times(3).max(GRACE);
+        seen.status
+            .as_ref()
+            .filter(|(_, at)| seen.error.is_none() && is_recent(*at))
+            .map(|(status, _)| status)
     }
 
     /// For an agent. An old reading has another shape, so that it cannot be taken for a live one.
@@ -158,7 +193,8 @@ impl Watch {
             reading.extend(members(json!(status)));
             reading
         });
-        let mut reading = members(json!({"charger": charger.name, "live": self.live(&seen).is_some()}));
+        let mut reading =
+            members(json!({"charger": charger.name, "live": self.live(&seen).is_some()}));
         reading.extend(match last {
             Some(last) if self.live(&seen).is_some() => last,
             last => {
@@ -169,14 +205,27 @@ impl Watch {
     }
 
     /// `None` if the fleet has no such charger.
-    fn read<T>(&self, charger: &Watched, rank: Rank, read: impl FnOnce(&Reader, &Charger) -> T) -> Option<T> {
+    fn read<T>(
+        &self,
+        charger: &Watched,
+        rank: Rank,
+        read: impl FnOnce(&Reader, &Charger) -> T,
+    ) -> Option<T> {
         let fleet = &*self.app.toolbox.targets.fleet;
         let charger = fleet.chargers().get(charger.number)?;
         if rank == Rank::Poller {
             // A write from another process is not in this process's queue, but it holds the chargers' lock.
-            self.app.controls.gate.wait_for_writes(fleet, Deadline::after(PATIENCE));
+            self.app
+                .controls
+                .gate
+                .wait_for_writes(fleet, Deadline::after(PATIENCE));
         }
-        Some(self.app.read_chargers(&Client::claiming("watch"), rank, |reader| read(reader, charger)))
+        Some(
+            self.app
+                .read_chargers(&Client::claiming("watch"), rank, |reader| {
+                    read(reader, charger)
+                }),
+        )
     }
 
     /// Says whether the charger answered.
@@ -186,59 +235,110 @@ impl Watch {
 
     fn poll_as(&self, charger: &Watched, rank: Rank) -> bool {
         let at = self.app.now();
-        let Some(read) = self.read(charger, rank, |reader, charger| reader.status(charger, None)) else { return false };
+        let Some(read) = self.read(charger, rank, |reader, charger| {
+            reader.status(charger, None)
+        }) else {
+            return false;
+        };
         let is_answering = read.is_ok();
         let news = charger.seen().take(read, at);
         for text in news {
             let text = format!("{}: {text}", charger.name);
             warn(&text);
             // A fault is worth telling even while the log cannot give a receipt.
-            let head = self.app.controls.read_log(|view| view.head()).ok().flatten().flatten();
-            self.app.controls.notify_or_warn(&[Notice::new(Topic::Fault, text, &head.unwrap_or_default())]);
+            let head = self
+                .app
+                .controls
+                .read_log(|view| view.head())
+                .ok()
+                .flatten()
+                .flatten();
+            self.app.controls.notify_or_warn(&[Notice::new(
+                Topic::Fault,
+                text,
+                &head.unwrap_or_default(),
+            )]);
         }
         is_answering
     }
 
     /// Reading the settings records outside changes, and reading the history keeps it.
     pub fn survey(&self, charger: &Watched) {
-        let schedule = self.read(charger, Rank::Poller, |reader, charger| reader.schedule(charger, None).ok());
+        let schedule = self.read(charger, Rank::Poller, |reader, charger| {
+            reader.schedule(charger, None).ok()
+        });
         charger.seen().schedule = schedule.flatten();
         for part in [SurveyPart::Unit, SurveyPart::Solar, SurveyPart::Leds] {
             // A part that fails is tried again at the next survey, and the poll reports a charger that is silent.
-            self.read(charger, Rank::Poller, |reader, charger| drop(reader.survey(charger, part)));
+            self.read(charger, Rank::Poller, |reader, charger| {
+                drop(reader.survey(charger, part))
+            });
         }
-        let history = self.read(charger, Rank::Poller, |reader, charger| reader.history(charger).ok()).flatten();
+        let history = self
+            .read(charger, Rank::Poller, |reader, charger| {
+                reader.history(charger).ok()
+            })
+            .flatten();
         let whole = history.filter(|history| history.gap.is_none());
-        charger.seen().energy_wh = whole.map(|history| history.rows.iter().map(|row| u64::from(row.energy_wh)).sum());
+        charger.seen().energy_wh = whole.map(|history| {
+            history
+                .rows
+                .iter()
+                .map(|row| u64::from(row.energy_wh))
+                .sum()
+        });
     }
 }
 
 fn faults(status: &ChargerStatus) -> Vec<String> {
-    status.connectors.iter().filter_map(|each| Some(format!("{} on {}", each.fault()?, each.connector))).collect()
+    status
+        .connectors
+        .iter()
+        .filter_map(|each| Some(format!("{} on {}", each.fault()?, each.connector)))
+        .collect()
 }
 
 impl Observed {
     /// Returns what the owner should hear of.
     fn take(&mut self, read: Result<ChargerStatus, ReadError>, at: Timestamp) -> Vec<String> {
         let sample = Sample::of(read.as_ref().ok(), at);
-        self.samples.retain(|kept| kept.at <= at && at < kept.at + Span::DAY);
-        if self.samples.back().is_none_or(|last| last.at + Span::MINUTE <= at) {
+        self.samples
+            .retain(|kept| kept.at <= at && at < kept.at + Span::DAY);
+        if self
+            .samples
+            .back()
+            .is_none_or(|last| last.at + Span::MINUTE <= at)
+        {
             self.samples.push_back(sample);
         }
         let status = match read {
             Ok(status) => status,
             Err(error) => {
-                (self.error, self.silent_polls) = (Some(error.to_string()), self.silent_polls.saturating_add(1));
+                (self.error, self.silent_polls) =
+                    (Some(error.to_string()), self.silent_polls.saturating_add(1));
                 if self.silent_polls == SILENT_POLLS_BEFORE_NOTICE {
                     return vec!["it has stopped answering, so it is not being watched.".into()];
                 }
                 return Vec::new();
             }
         };
-        let (before, now) = (self.status.as_ref().map(|(last, _)| faults(last)).unwrap_or_default(), faults(&status));
-        let began = now.iter().filter(|fault| !before.contains(fault)).map(|fault| format!("it reports: {fault}."));
-        let ended = before.iter().filter(|fault| !now.contains(fault)).map(|fault| format!("it has cleared: {fault}."));
-        let is_back = (self.silent_polls >= SILENT_POLLS_BEFORE_NOTICE).then(|| "it is answering again.".into());
+        let (before, now) = (
+            self.status
+                .as_ref()
+                .map(|(last, _)| faults(last))
+                .unwrap_or_default(),
+            faults(&status),
+        );
+        let began = now
+            .iter()
+            .filter(|fault| !before.contains(fault))
+            .map(|fault| format!("it reports: {fault}."));
+        let ended = before
+            .iter()
+            .filter(|fault| !now.contains(fault))
+            .map(|fault| format!("it has cleared: {fault}."));
+        let is_back = (self.silent_polls >= SILENT_POLLS_BEFORE_NOTICE)
+            .then(|| "it is answering again.".into());
         let news = is_back.into_iter().chain(began).chain(ended).collect();
         (self.status, self.error, self.silent_polls) = (Some((status, at)), None, 0);
         news

@@ -3,8 +3,9 @@
 //! To add a kind of target, give [`Config`] a field for its table, and push its provider in [`Config::open`].
 
 pub use crate::targets::charging::{
-    Charger, ChargerAddress, ChargerStatus, ConnectorState, ConnectorStatus, Coverage, Dial, Fleet, HOUSEHOLD,
-    ListedWindow, Rank, ReadError, ReadOptions, Reader, ScheduleListing, Summary, SurveyPart,
+    Charger, ChargerAddress, ChargerStatus, ConnectorState, ConnectorStatus, Coverage, Dial, Fleet,
+    HOUSEHOLD, ListedWindow, Rank, ReadError, ReadOptions, Reader, ScheduleListing, Summary,
+    SurveyPart,
     energy::{
         import::{Hints, Imported, MAX_BYTES as MAX_PRICE_FILE_BYTES},
         rounded,
@@ -50,18 +51,37 @@ use crate::{
     wire::{mqtt::Broker, phone::NotifyConfig},
 };
 
-pub const ABOUT: &str = "Lets an AI agent run an EV charger or VCF Automation without being trusted with it";
-pub const POLICY_HELP: &str =
-    "A policy file, or a preset: read-only, household, ask-always or vcfa-operator [env: INTERLOCK_POLICY]";
+pub const ABOUT: &str =
+    "Lets an AI agent run an EV charger or VCF Automation without being trusted with it";
+pub const POLICY_HELP: &str = "A policy file, or a preset: read-only, household, ask-always or vcfa-operator [env: INTERLOCK_POLICY]";
 pub const NO_TARGET: &str = "no target is set up. Run `interlock init`, or set VIARIS_CHARGERS=\"garage=host\" or VCFA_HOST; `interlock demo` needs none of that";
 
-const ASK_ALWAYS: Preset = Preset { name: "ask-always", text: include_str!("../../policy/ask-always.toml") };
+const ASK_ALWAYS: Preset = Preset {
+    name: "ask-always",
+    text: include_str!("../../policy/ask-always.toml"),
+};
 pub const PRESETS: [Preset; 4] = [READ_ONLY, HOUSEHOLD, ASK_ALWAYS, vcfa::OPERATOR];
 
-const CHARGER_ADVICE: SetupAdvice = SetupAdvice { variable: CHARGERS_VARIABLE, mac_prefixes: viaris::MAC_PREFIXES };
+const CHARGER_ADVICE: SetupAdvice = SetupAdvice {
+    variable: CHARGERS_VARIABLE,
+    mac_prefixes: viaris::MAC_PREFIXES,
+};
 /// The words that the built-in tools' names begin with, which no API can take as its name.
-const TAKEN_NAMES: [&str; 13] =
-    ["get", "set", "add", "remove", "list", "undo", "confirm", "start", "stop", "plan", "apply", "charge", vcfa::NAME];
+const TAKEN_NAMES: [&str; 13] = [
+    "get",
+    "set",
+    "add",
+    "remove",
+    "list",
+    "undo",
+    "confirm",
+    "start",
+    "stop",
+    "plan",
+    "apply",
+    "charge",
+    vcfa::NAME,
+];
 
 /// `config.toml`: the targets, the household, and where notifications go.
 #[derive(Debug, Default, Deserialize)]
@@ -96,9 +116,13 @@ pub struct Targets {
 impl Config {
     /// The file, if there is one, with the targets in the environment put in place of its own.
     pub fn load(home: &Home) -> Result<Self, SettingsError> {
-        let mut config = Self { uses_variables: true, ..Self::from_file(home)? };
+        let mut config = Self {
+            uses_variables: true,
+            ..Self::from_file(home)?
+        };
         if let Some(list) = variable(CHARGERS_VARIABLE)? {
-            config.chargers = parse_chargers(&list).map_err(|error| format!("{CHARGERS_VARIABLE}: {error}"))?;
+            config.chargers =
+                parse_chargers(&list).map_err(|error| format!("{CHARGERS_VARIABLE}: {error}"))?;
         }
         Ok(config)
     }
@@ -112,8 +136,8 @@ impl Config {
     }
 
     pub fn parse(source: &str, path: &Path) -> Result<Self, SettingsError> {
-        let config: Self =
-            toml_file::parse(source).map_err(|finding| finding.without_values().locate(path.display(), source))?;
+        let config: Self = toml_file::parse(source)
+            .map_err(|finding| finding.without_values().locate(path.display(), source))?;
         check_distinct(&Vec::from_iter(config.chargers.clone()))
             .map_err(|error| format!("{}: {error}", path.display()))?;
         Ok(config)
@@ -123,7 +147,11 @@ impl Config {
         self.timezone.unwrap_or_else(Zone::of_this_machine)
     }
 
-    pub fn household(&self, home: &Home, clock: Arc<dyn Clock>) -> Result<Household, SettingsError> {
+    pub fn household(
+        &self,
+        home: &Home,
+        clock: Arc<dyn Clock>,
+    ) -> Result<Household, SettingsError> {
         let zone = self.zone();
         let tariffs = if self.tariffs.is_empty() {
             Vec::new()
@@ -149,9 +177,17 @@ impl Config {
             .iter()
             .map(|(name, address)| Viaris::charger(name, address, broker.clone(), clock.clone()))
             .collect();
-        let fleet = Arc::new(Fleet::new(chargers, self.household(home, clock)?, broker, CHARGER_ADVICE));
-        let (mut providers, mut unopened, mut in_use) =
-            (vec![fleet.clone() as Arc<dyn Provider>], Vec::new(), Vec::new());
+        let fleet = Arc::new(Fleet::new(
+            chargers,
+            self.household(home, clock)?,
+            broker,
+            CHARGER_ADVICE,
+        ));
+        let (mut providers, mut unopened, mut in_use) = (
+            vec![fleet.clone() as Arc<dyn Provider>],
+            Vec::new(),
+            Vec::new(),
+        );
         for api in self.apis(home)? {
             match api {
                 Ok(api) => {
@@ -161,47 +197,94 @@ impl Config {
                 Err(failed) => unopened.push(Arc::new(failed)),
             }
         }
-        providers.extend(unopened.iter().map(|failed| failed.clone() as Arc<dyn Provider>));
-        Ok(Targets { providers, fleet, unopened, declared: other_catalogues(home, &in_use) })
+        providers.extend(
+            unopened
+                .iter()
+                .map(|failed| failed.clone() as Arc<dyn Provider>),
+        );
+        Ok(Targets {
+            providers,
+            fleet,
+            unopened,
+            declared: other_catalogues(home, &in_use),
+        })
     }
 
     fn site<'a>(&'a self, home: &'a Home) -> vcfa::Site<'a> {
-        vcfa::Site { home, table: self.vcfa.as_ref(), uses_variables: self.uses_variables }
+        vcfa::Site {
+            home,
+            table: self.vcfa.as_ref(),
+            uses_variables: self.uses_variables,
+        }
     }
 
     fn apis(&self, home: &Home) -> Result<Vec<Result<Api, Unopened>>, SettingsError> {
         let appliance = self.site(home).settings(&[]).transpose();
-        let mut apis =
-            Vec::from_iter(appliance.map(|settings| (vcfa::NAME, settings.and_then(|settings| settings.open(home)))));
+        let mut apis = Vec::from_iter(appliance.map(|settings| {
+            (
+                vcfa::NAME,
+                settings.and_then(|settings| settings.open(home)),
+            )
+        }));
         for (name, api) in &self.apis {
-            let in_table = |error| SettingsError::from(format!("config.toml: [apis.{}]: {error}", quote(name)));
+            let in_table = |error| {
+                SettingsError::from(format!("config.toml: [apis.{}]: {error}", quote(name)))
+            };
             PlainConfig::check_name(name, &TAKEN_NAMES).map_err(in_table)?;
             apis.push((name, api.open(name, home).map_err(in_table)));
         }
-        if let Some((name, _)) =
-            apis.iter().find(|(name, _)| self.chargers.keys().any(|charger| same_name(charger.as_str(), name)))
-        {
-            return Err(format!("a charger and an API are both called {name}; give each its own name").into());
+        if let Some((name, _)) = apis.iter().find(|(name, _)| {
+            self.chargers
+                .keys()
+                .any(|charger| same_name(charger.as_str(), name))
+        }) {
+            return Err(format!(
+                "a charger and an API are both called {name}; give each its own name"
+            )
+            .into());
         }
-        Ok(apis.into_iter().map(|(name, api)| api.map_err(|error| Unopened::new(name, error))).collect())
+        Ok(apis
+            .into_iter()
+            .map(|(name, api)| api.map_err(|error| Unopened::new(name, error)))
+            .collect())
     }
 
     /// For commands that are about the APIs themselves, to which one that cannot be opened is an error.
     fn every_api(&self, home: &Home) -> Result<Vec<Api>, SettingsError> {
-        self.apis(home)?.into_iter().map(|api| api.map_err(|failed| failed.error().clone())).collect()
+        self.apis(home)?
+            .into_iter()
+            .map(|api| api.map_err(|failed| failed.error().clone()))
+            .collect()
     }
 }
 
 /// A catalogue that cannot be read is left out. A policy that names its operations then fails to load, and says which.
 fn other_catalogues(home: &Home, in_use: &[PathBuf]) -> Vec<Box<dyn Declarations>> {
-    let mut all: Vec<Box<dyn Declarations>> = vec![Box::new(ApiTools { name: vcfa::NAME.into(), operations: None })];
-    for path in home.catalogues().into_iter().filter(|path| !in_use.contains(path)) {
-        let Ok(Some(catalogue)) = Catalogue::open(&path) else { continue };
+    let mut all: Vec<Box<dyn Declarations>> = vec![Box::new(ApiTools {
+        name: vcfa::NAME.into(),
+        operations: None,
+    })];
+    for path in home
+        .catalogues()
+        .into_iter()
+        .filter(|path| !in_use.contains(path))
+    {
+        let Ok(Some(catalogue)) = Catalogue::open(&path) else {
+            continue;
+        };
         let operations = match catalogue.kind.as_str() {
-            vcfa::NAME => Operations::new(catalogue, &vcfa::Vcfa { cloudapi_version: String::new() }),
+            vcfa::NAME => Operations::new(
+                catalogue,
+                &vcfa::Vcfa {
+                    cloudapi_version: String::new(),
+                },
+            ),
             _ => Operations::new(catalogue, &Plain),
         };
-        all.push(Box::new(ApiTools { name: vcfa::NAME.into(), operations: Some(operations) }));
+        all.push(Box::new(ApiTools {
+            name: vcfa::NAME.into(),
+            operations: Some(operations),
+        }));
     }
     all
 }
@@ -209,12 +292,20 @@ fn other_catalogues(home: &Home, in_use: &[PathBuf]) -> Vec<Box<dyn Declarations
 /// Every tool that does not come from a document, for the reference page.
 pub fn documented_tools() -> Vec<Tool> {
     let for_apis = Meta::ALL.map(|meta| meta.tool(vcfa::NAME));
-    [charging::tools::ChargerTools::default().built_in(), &gate_tools(), &for_apis].concat()
+    [
+        charging::tools::ChargerTools::default().built_in(),
+        &gate_tools(),
+        &for_apis,
+    ]
+    .concat()
 }
 
 /// Reads a charger that is not in the settings yet.
 pub fn try_charger(name: &Name, address: &ChargerAddress) -> Result<ChargerStatus, TargetError> {
-    charging::try_out(&Viaris::charger(name, address, None, Arc::new(SystemClock)), CHARGER_ADVICE)
+    charging::try_out(
+        &Viaris::charger(name, address, None, Arc::new(SystemClock)),
+        CHARGER_ADVICE,
+    )
 }
 
 pub fn how_to_find_a_charger() -> String {

@@ -1,6 +1,9 @@
 //! A log as an auditor has it: the database, a copy of it, or an export. It is only ever read.
 
-#![expect(clippy::disallowed_methods, reason = "an archive opens its log only to read it")]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "an archive opens its log only to read it"
+)]
 
 use std::{
     borrow::Cow,
@@ -31,7 +34,8 @@ pub struct Row<'a> {
 
 impl Row<'_> {
     pub fn entry(&self) -> Result<Entry, LogError> {
-        Entry::parse(&self.body).map_err(|error| LogError::Damaged(format!("row {} cannot be read: {error}", self.seq)))
+        Entry::parse(&self.body)
+            .map_err(|error| LogError::Damaged(format!("row {} cannot be read: {error}", self.seq)))
     }
 }
 
@@ -52,13 +56,18 @@ impl Archive {
     pub fn open(path: &Path) -> std::io::Result<Self> {
         // It is read more than once, and a pipe would have lost its beginning by then.
         if !path.metadata()?.is_file() {
-            return Err(std::io::Error::other("it is not a regular file; save the log to one first"));
+            return Err(std::io::Error::other(
+                "it is not a regular file; save the log to one first",
+            ));
         }
         let mut start = Vec::new();
         File::open(path)?.take(16).read_to_end(&mut start)?;
         let is_export = without_mark(&start).trim_ascii_start().starts_with(b"{");
         Ok(if is_export {
-            Self::Export { path: path.into(), scratch: OnceCell::new() }
+            Self::Export {
+                path: path.into(),
+                scratch: OnceCell::new(),
+            }
         } else {
             Self::database(std::path::absolute(path)?)
         })
@@ -72,7 +81,10 @@ impl Archive {
     }
 
     /// `None` if there is no log yet.
-    pub fn read<T, E: From<LogError>>(&self, look: impl FnOnce(&View) -> Result<T, E>) -> Result<Option<T>, E> {
+    pub fn read<T, E: From<LogError>>(
+        &self,
+        look: impl FnOnce(&View) -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
         match self {
             Self::Database(log) => log.read(look),
             Self::Export { path, scratch } => match scratch.get() {
@@ -88,9 +100,14 @@ impl Archive {
     }
 
     /// In constant memory.
-    pub fn each_row<E: From<LogError>>(&self, options: impl FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+    pub fn each_row<E: From<LogError>>(
+        &self,
+        options: impl FnMut(Row) -> Result<(), E>,
+    ) -> Result<(), E> {
         match self {
-            Self::Database(log) => log.read(|view| view.each_row_after(i64::MIN, options)).map(drop),
+            Self::Database(log) => log
+                .read(|view| view.each_row_after(i64::MIN, options))
+                .map(drop),
             Self::Export { path, .. } => each_line(path, options),
         }
     }
@@ -98,7 +115,11 @@ impl Archive {
     /// How many rows there are, where that can be told without reading them.
     pub fn rows(&self) -> Option<i64> {
         match self {
-            Self::Database(log) => Some(log.read(|view| view.head()).ok()??.map_or(0, |head| head.seq)),
+            Self::Database(log) => Some(
+                log.read(|view| view.head())
+                    .ok()??
+                    .map_or(0, |head| head.seq),
+            ),
             Self::Export { .. } => None,
         }
     }
@@ -137,15 +158,26 @@ pub(super) fn each_line<E: From<LogError>>(
     path: &Path,
     mut options: impl FnMut(Row) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut reader = BufReader::with_capacity(256 * 1024, File::open(path).map_err(LogError::from)?);
+    let mut reader =
+        BufReader::with_capacity(256 * 1024, File::open(path).map_err(LogError::from)?);
     let mut line = Vec::new();
     for number in 1_u64.. {
         line.clear();
-        if reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).map_err(LogError::from)? == 0 {
+        if reader
+            .by_ref()
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line)
+            .map_err(LogError::from)?
+            == 0
+        {
             break;
         }
         if !line.trim_ascii().is_empty() {
-            let damaged = |_| LogError::Damaged(format!("line {number} of the export is not {{seq, body, hash}}"));
+            let damaged = |_| {
+                LogError::Damaged(format!(
+                    "line {number} of the export is not {{seq, body, hash}}"
+                ))
+            };
             options(serde_json::from_slice(without_mark(&line)).map_err(damaged)?)?;
         }
     }

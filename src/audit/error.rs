@@ -11,7 +11,9 @@ pub const RECOVERY: &str = "Stop every Interlock process, and move audit.db, aud
 
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
-    #[error("the log is in format {0}, which is newer than this Interlock knows; install a newer Interlock")]
+    #[error(
+        "the log is in format {0}, which is newer than this Interlock knows; install a newer Interlock"
+    )]
     Newer(i64),
     #[error("the log is damaged ({0}); `interlock audit verify` says more. {RECOVERY}")]
     Damaged(String),

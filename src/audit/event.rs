@@ -6,7 +6,10 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     base::calendar::Timestamp,
-    model::{Args, Call, Caller, ChangeId, Channel, DeviceId, Plan, Reason, Request, Sighting, Status, Verdict},
+    model::{
+        Args, Call, Caller, ChangeId, Channel, DeviceId, Plan, Reason, Request, Sighting, Status,
+        Verdict,
+    },
     policy::{Case, Debit, Source, Usage},
 };
 
@@ -81,7 +84,11 @@ impl Entry {
             kind: &'a str,
         }
         let Header { seq, at, kind } = serde_json::from_str(body)?;
-        Ok(Self { seq, at, event: Event::parse(kind, body)? })
+        Ok(Self {
+            seq,
+            at,
+            event: Event::parse(kind, body)?,
+        })
     }
 }
 
@@ -146,7 +153,12 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn new(change_id: ChangeId, client: &Caller, call: &Call, status: Status) -> Self {
-        let Call { tool, args, restore, context } = call.clone();
+        let Call {
+            tool,
+            args,
+            restore,
+            context,
+        } = call.clone();
         let client = client.clone();
         Self {
             change_id,
@@ -184,7 +196,11 @@ impl Attempt {
     /// The plan's summary, or why there was no plan.
     pub fn summary(&self) -> &str {
         let reason = || self.reasons.first().map(|reason| reason.message.as_str());
-        self.plan.as_ref().map(|plan| plan.summary.as_str()).or_else(reason).unwrap_or_default()
+        self.plan
+            .as_ref()
+            .map(|plan| plan.summary.as_str())
+            .or_else(reason)
+            .unwrap_or_default()
     }
 }
 
@@ -411,5 +427,11 @@ pub struct Count {
 
 /// Lower-case hex SHA-256 of the previous row's hash, a newline, and the body.
 pub fn chain_hash(previous: &[u8], body: &[u8]) -> String {
-    hex::encode(Sha256::new().chain_update(previous).chain_update("\n").chain_update(body).finalize())
+    hex::encode(
+        Sha256::new()
+            .chain_update(previous)
+            .chain_update("\n")
+            .chain_update(body)
+            .finalize(),
+    )
 }

@@ -12,19 +12,44 @@ pub fn write_jsonl(out: &mut impl Write, row: &Row) -> std::io::Result<()> {
     writeln!(
         out,
         "{}",
-        if line.is_ascii() && !line.contains('\x7f') { line } else { crate::base::text::for_terminal(&line) }
+        if line.is_ascii() && !line.contains('\x7f') {
+            line
+        } else {
+            crate::base::text::for_terminal(&line)
+        }
     )
 }
 
-pub const CSV_COLUMNS: [&str; 11] =
-    ["seq", "at", "kind", "changeId", "tool", "target", "client", "status", "approver", "description", "hash"];
+pub const CSV_COLUMNS: [&str; 11] = [
+    "seq",
+    "at",
+    "kind",
+    "changeId",
+    "tool",
+    "target",
+    "client",
+    "status",
+    "approver",
+    "description",
+    "hash",
+];
 
 pub fn csv_record(entry: &Entry, hash: &str, zone: Zone) -> [String; 11] {
     let (tool, target, client, status, approver) = match &entry.event {
-        Event::Attempt(event) => {
-            (Some(&event.tool), event.target.as_ref(), Some(&event.client), Some(event.status), None)
-        }
-        Event::AskedAgain(event) => (Some(&event.tool), None, Some(&event.client), Some(event.status), None),
+        Event::Attempt(event) => (
+            Some(&event.tool),
+            event.target.as_ref(),
+            Some(&event.client),
+            Some(event.status),
+            None,
+        ),
+        Event::AskedAgain(event) => (
+            Some(&event.tool),
+            None,
+            Some(&event.client),
+            Some(event.status),
+            None,
+        ),
         Event::Confirmed(event) => (None, None, Some(&event.client), None, None),
         Event::Approved(event) => (None, None, None, None, Some(&event.by)),
         Event::Intent(event) => (None, Some(&event.target), None, None, None),
@@ -33,9 +58,22 @@ pub fn csv_record(entry: &Entry, hash: &str, zone: Zone) -> [String; 11] {
         _ => (None, None, None, None, None),
     };
     let text = |text: Option<&String>| text.cloned().unwrap_or_default();
-    let (change, status) = (entry.event.change_id().map(|id| id.to_string()), status.map(|status| status.to_string()));
-    let client = client.map(|client| format!("{}{}", client.name, if client.claimed { " (claimed)" } else { "" }));
-    let (seq, at, kind) = (entry.seq.to_string(), entry.at.to_string(), entry.event.kind().to_owned());
+    let (change, status) = (
+        entry.event.change_id().map(|id| id.to_string()),
+        status.map(|status| status.to_string()),
+    );
+    let client = client.map(|client| {
+        format!(
+            "{}{}",
+            client.name,
+            if client.claimed { " (claimed)" } else { "" }
+        )
+    });
+    let (seq, at, kind) = (
+        entry.seq.to_string(),
+        entry.at.to_string(),
+        entry.event.kind().to_owned(),
+    );
     [
         seq,
         at,
@@ -58,7 +96,9 @@ impl View<'_> {
         let draft = home::draft_for(to)?;
         let mut copy = rusqlite::Connection::open(draft.path())?;
         rusqlite::backup::Backup::new(self.connection(), &mut copy)?.step(-1)?;
-        copy.execute_batch("PRAGMA journal_mode = DELETE; PRAGMA secure_delete = ON; DELETE FROM tokens; VACUUM")?;
+        copy.execute_batch(
+            "PRAGMA journal_mode = DELETE; PRAGMA secure_delete = ON; DELETE FROM tokens; VACUUM",
+        )?;
         copy.close().map_err(|(_, error)| error)?;
         draft.as_file().sync_all()?;
         draft.persist_noclobber(to).map_err(|error| error.error)?;

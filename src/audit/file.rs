@@ -24,7 +24,9 @@ pub struct Opened {
 /// SQLite would replay an old log's tail onto a new one. A twin's tail comes after its log.
 pub fn require_no_stray_tail(path: &Path) -> Result<(), LogError> {
     if has_tail(path) && !path.exists() {
-        return Err(LogError::Damaged("audit.db is gone, and its last rows are still in audit.db-wal".into()));
+        return Err(LogError::Damaged(
+            "audit.db is gone, and its last rows are still in audit.db-wal".into(),
+        ));
     }
     Ok(())
 }
@@ -37,7 +39,10 @@ pub fn create(path: &Path) -> Result<FileId, LogError> {
     connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
     connection.execute_batch(SCHEMA)?;
     connection.close().map_err(|(_, error)| error)?;
-    fs::OpenOptions::new().write(true).open(&draft)?.sync_all()?;
+    fs::OpenOptions::new()
+        .write(true)
+        .open(&draft)?
+        .sync_all()?;
     match draft.persist_noclobber(path) {
         Err(error) if error.error.kind() != io::ErrorKind::AlreadyExists => Err(error.error.into()),
         _ => FileId::of(path)?.ok_or(LogError::Locked),
@@ -55,17 +60,29 @@ fn open(path: impl AsRef<Path>, flags: OpenFlags) -> Result<Connection, LogError
 pub fn open_for_writing(path: &Path) -> Result<Connection, LogError> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     // `fullfsync` is for macOS, where a plain fsync stops at the drive's cache.
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
+    )?;
     Ok(connection)
 }
 
 /// Also says whether it can be kept without missing later writes.
 pub fn open_for_reading(path: &Path, file: FileId) -> Result<(Opened, bool), LogError> {
-    let opened = |connection, stand_in| Opened { connection, file, stand_in };
+    let opened = |connection, stand_in| Opened {
+        connection,
+        file,
+        stand_in,
+    };
     match open(path, OpenFlags::SQLITE_OPEN_READ_ONLY) {
         Err(LogError::Storage(_)) if has_tail(path) => {
             let copy = StandIn::of(path)?;
-            Ok((opened(open(copy.path(), OpenFlags::SQLITE_OPEN_READ_ONLY)?, Some(copy)), true))
+            Ok((
+                opened(
+                    open(copy.path(), OpenFlags::SQLITE_OPEN_READ_ONLY)?,
+                    Some(copy),
+                ),
+                true,
+            ))
         }
         // SQLite reads a WAL database in a read-only folder only if told that it cannot change.
         Err(LogError::Storage(_)) => {
@@ -74,17 +91,25 @@ pub fn open_for_reading(path: &Path, file: FileId) -> Result<(Opened, bool), Log
                 percent_encoding::NON_ALPHANUMERIC,
             );
             let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-            Ok((opened(open(format!("file:{escaped}?immutable=1"), flags)?, None), false))
+            Ok((
+                opened(open(format!("file:{escaped}?immutable=1"), flags)?, None),
+                false,
+            ))
         }
         connection => Ok((opened(connection?, None), true)),
     }
 }
 
 pub fn check_format(connection: &Connection) -> Result<(), LogError> {
-    match View::of(connection).value("PRAGMA user_version", [])?.unwrap_or(0) {
+    match View::of(connection)
+        .value("PRAGMA user_version", [])?
+        .unwrap_or(0)
+    {
         FORMAT => Ok(()),
         newer if newer > FORMAT => Err(LogError::Newer(newer)),
-        _ => Err(LogError::Damaged("it is empty, or is not an Interlock log".into())),
+        _ => Err(LogError::Damaged(
+            "it is empty, or is not an Interlock log".into(),
+        )),
     }
 }
 
@@ -99,7 +124,14 @@ impl FileId {
             Ok(metadata) => Ok(Some(Self(std::os::unix::fs::MetadataExt::ino(&metadata)))),
             #[cfg(not(unix))]
             Ok(_) => Ok(Some(Self(0))),
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                Ok(None)
+            }
             Err(error) => Err(error.into()),
         }
     }

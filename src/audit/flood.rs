@@ -33,20 +33,42 @@ impl Unsent {
 impl View<'_> {
     /// What has been counted since the last stored event.
     pub fn counted(&self) -> Result<Option<Counted>, LogError> {
-        let rows: Vec<(String, String, i64, Timestamp)> =
-            self.rows("SELECT tool, status, count, since FROM counted", [], |row| row.try_into())?;
+        let rows: Vec<(String, String, i64, Timestamp)> = self.rows(
+            "SELECT tool, status, count, since FROM counted",
+            [],
+            |row| row.try_into(),
+        )?;
         let since = rows.iter().map(|(.., since)| *since).min();
-        let attempts = rows.into_iter().map(|(tool, status, count, _)| Count { tool, status, count }).collect();
+        let attempts = rows
+            .into_iter()
+            .map(|(tool, status, count, _)| Count {
+                tool,
+                status,
+                count,
+            })
+            .collect();
         Ok(since.map(|since| Counted { since, attempts }))
     }
 }
 
 impl Tx<'_> {
     /// Takes room for one more attempt from the last hour's allowance, if any is left.
-    pub fn make_room(&self, kind: Unsent, bytes: usize, change: Option<ChangeId>) -> Result<bool, LogError> {
+    pub fn make_room(
+        &self,
+        kind: Unsent,
+        bytes: usize,
+        change: Option<ChangeId>,
+    ) -> Result<bool, LogError> {
         let (name, allowance) = kind.name_and_hourly_allowance();
-        self.execute("DELETE FROM unsent WHERE at <= ? OR at > ?", [self.now() - Span::HOUR, self.now() + Span::HOUR])?;
-        if self.value("SELECT sum(weight) FROM unsent WHERE kind = ?", [name])?.unwrap_or(0) >= allowance {
+        self.execute(
+            "DELETE FROM unsent WHERE at <= ? OR at > ?",
+            [self.now() - Span::HOUR, self.now() + Span::HOUR],
+        )?;
+        if self
+            .value("SELECT sum(weight) FROM unsent WHERE kind = ?", [name])?
+            .unwrap_or(0)
+            >= allowance
+        {
             return Ok(false);
         }
         let weight = (1 + bytes / BYTES_PER_WEIGHT) as i64;
@@ -64,7 +86,8 @@ impl Tx<'_> {
 
     /// `tool` must be a name of ours, or the counts would grow without end.
     pub fn count_instead(&self, tool: &str, status: Status) -> Result<(), LogError> {
-        let sql = "INSERT INTO counted VALUES (?, ?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1";
+        let sql =
+            "INSERT INTO counted VALUES (?, ?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1";
         self.execute(sql, params![tool, status.to_string(), self.now()])
     }
 
@@ -78,9 +101,20 @@ impl Tx<'_> {
 
     /// Notes a denied call, and returns how many different ones the device has had after `since`.
     pub fn strike(&self, device: &DeviceId, call: &str, since: Timestamp) -> Result<u32, LogError> {
-        self.execute("DELETE FROM strikes WHERE at <= ? OR at > ?", [since, self.now()])?;
-        self.execute("REPLACE INTO strikes VALUES (?, ?, ?)", params![device.as_str(), call, self.now()])?;
-        Ok(self.value("SELECT count(*) FROM strikes WHERE device = ?", [device.as_str()])?.unwrap_or(0))
+        self.execute(
+            "DELETE FROM strikes WHERE at <= ? OR at > ?",
+            [since, self.now()],
+        )?;
+        self.execute(
+            "REPLACE INTO strikes VALUES (?, ?, ?)",
+            params![device.as_str(), call, self.now()],
+        )?;
+        Ok(self
+            .value(
+                "SELECT count(*) FROM strikes WHERE device = ?",
+                [device.as_str()],
+            )?
+            .unwrap_or(0))
     }
 
     pub fn forget_strikes(&self) -> Result<(), LogError> {

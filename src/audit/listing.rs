@@ -49,19 +49,28 @@ pub struct Filter {
 
 impl Filter {
     fn could_match_outside_changes(&self) -> bool {
-        self.tool.is_none() && self.status.is_none() && self.client.is_none() && self.approver.is_none()
+        self.tool.is_none()
+            && self.status.is_none()
+            && self.client.is_none()
+            && self.approver.is_none()
     }
 
     pub fn matches_outside_change(&self, entry: &Entry) -> bool {
-        let Event::OutsideChange(change) = &entry.event else { return false };
+        let Event::OutsideChange(change) = &entry.event else {
+            return false;
+        };
         self.could_match_outside_changes()
-            && self.target.as_ref().is_none_or(|target| crate::base::text::same_name(target, &change.target))
+            && self
+                .target
+                .as_ref()
+                .is_none_or(|target| crate::base::text::same_name(target, &change.target))
             && self.since.is_none_or(|since| entry.at >= since)
             && self.until.is_none_or(|until| entry.at < until)
     }
 }
 
-const CHANGE_COLUMNS: &str = "id, at, tool, target, client, claimed, status, summary, approver, expires";
+const CHANGE_COLUMNS: &str =
+    "id, at, tool, target, client, claimed, status, summary, approver, expires";
 
 fn change_row(row: &Row) -> rusqlite::Result<ChangeRow> {
     let status: Result<Status, serde::de::value::Error> =
@@ -71,7 +80,10 @@ fn change_row(row: &Row) -> rusqlite::Result<ChangeRow> {
         at: row.get(1)?,
         tool: row.get(2)?,
         target: row.get(3)?,
-        client: Caller { name: row.get(4)?, claimed: row.get(5)? },
+        client: Caller {
+            name: row.get(4)?,
+            claimed: row.get(5)?,
+        },
         status: status.map_err(|error| rusqlite::types::FromSqlError::Other(error.into()))?,
         summary: row.get(7)?,
         approver: row.get(8)?,
@@ -82,12 +94,24 @@ fn change_row(row: &Row) -> rusqlite::Result<ChangeRow> {
 impl View<'_> {
     /// In order of time. They have no tool, status, client or approver, so a filter on those finds none.
     pub fn outside_changes(&self, filter: &Filter) -> Result<Vec<Entry>, LogError> {
-        let entries = if filter.could_match_outside_changes() { self.entries_of(OUTSIDE_CHANGES)? } else { Vec::new() };
-        Ok(entries.into_iter().map(|(entry, _)| entry).filter(|entry| filter.matches_outside_change(entry)).collect())
+        let entries = if filter.could_match_outside_changes() {
+            self.entries_of(OUTSIDE_CHANGES)?
+        } else {
+            Vec::new()
+        };
+        Ok(entries
+            .into_iter()
+            .map(|(entry, _)| entry)
+            .filter(|entry| filter.matches_outside_change(entry))
+            .collect())
     }
 
     pub fn count_by_status(&self) -> Result<Vec<(String, u32)>, LogError> {
-        self.rows("SELECT status, count(*) FROM changes GROUP BY status", [], |row| row.try_into())
+        self.rows(
+            "SELECT status, count(*) FROM changes GROUP BY status",
+            [],
+            |row| row.try_into(),
+        )
     }
 
     /// The latest changes by one tool that may have taken effect.
@@ -100,13 +124,18 @@ impl View<'_> {
     }
 
     pub fn waiting(&self, now: Timestamp) -> Result<Vec<ChangeRow>, LogError> {
-        let sql =
-            format!("SELECT {CHANGE_COLUMNS} FROM changes INDEXED BY changes_waiting WHERE expires > ? ORDER BY id");
+        let sql = format!(
+            "SELECT {CHANGE_COLUMNS} FROM changes INDEXED BY changes_waiting WHERE expires > ? ORDER BY id"
+        );
         self.rows(&sql, [now], change_row)
     }
 
     pub fn waiting_for_a_person(&self, now: Timestamp) -> Result<Vec<ChangeRow>, LogError> {
-        Ok(self.waiting(now)?.into_iter().filter(|row| row.status == Status::NeedsApproval).collect())
+        Ok(self
+            .waiting(now)?
+            .into_iter()
+            .filter(|row| row.status == Status::NeedsApproval)
+            .collect())
     }
 
     /// Hands over the matching changes one at a time, oldest first.
@@ -118,7 +147,10 @@ impl View<'_> {
         fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
             value.as_ref().map(|value| value as &dyn ToSql)
         }
-        let (status, id) = (filter.status.map(|status| status.to_string()), filter.id.map(|id| id.0));
+        let (status, id) = (
+            filter.status.map(|status| status.to_string()),
+            filter.id.map(|id| id.0),
+        );
         let conditions = [
             ("at >= ?", bound(&filter.since)),
             ("at < ?", bound(&filter.until)),
@@ -130,11 +162,16 @@ impl View<'_> {
             ("approver = ?", bound(&filter.approver)),
             ("id = ?", bound(&id)),
         ];
-        let (tests, values): (Vec<&str>, Vec<&dyn ToSql>) =
-            conditions.into_iter().filter_map(|(test, value)| Some((test, value?))).unzip();
+        let (tests, values): (Vec<&str>, Vec<&dyn ToSql>) = conditions
+            .into_iter()
+            .filter_map(|(test, value)| Some((test, value?)))
+            .unzip();
         // With a time filter, the index on time gives both the rows and their order.
-        let (index, order) =
-            if filter.since.or(filter.until).is_some() { ("INDEXED BY changes_by_time", "at") } else { ("", "id") };
+        let (index, order) = if filter.since.or(filter.until).is_some() {
+            ("INDEXED BY changes_by_time", "at")
+        } else {
+            ("", "id")
+        };
         let matching = format!(
             "SELECT {CHANGE_COLUMNS} FROM changes {index} WHERE {} ORDER BY {order}",
             [&["true"], &tests[..]].concat().join(" AND ")
@@ -143,8 +180,13 @@ impl View<'_> {
             Some(last) => format!("SELECT * FROM ({matching} DESC LIMIT {last}) ORDER BY id"),
             None => matching,
         };
-        let mut statement = self.connection().prepare_cached(&sql).map_err(LogError::from)?;
-        let mut rows = statement.query_map(&*values, change_row).map_err(LogError::from)?;
+        let mut statement = self
+            .connection()
+            .prepare_cached(&sql)
+            .map_err(LogError::from)?;
+        let mut rows = statement
+            .query_map(&*values, change_row)
+            .map_err(LogError::from)?;
         rows.try_for_each(|row| options(row.map_err(LogError::from)?))
     }
 

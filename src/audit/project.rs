@@ -46,12 +46,23 @@ impl Event {
         let (first, second) = match self {
             Self::PolicyInForce(policy) => (
                 Some(Subject::PolicyFrom(&policy.source)),
-                policy.text.is_some().then_some(Subject::PolicyText { hash: &policy.hash }),
+                policy
+                    .text
+                    .is_some()
+                    .then_some(Subject::PolicyText { hash: &policy.hash }),
             ),
             Self::PassphraseUse(_) => (Some(Subject::Passphrase), None),
             Self::Freeze(_) => (Some(Subject::Freeze), None),
-            Self::Lockout(lockout) => (Some(Subject::Lockout { device: &lockout.device }), None),
-            Self::Unfreeze(_) => (Some(Subject::Unfreeze), self.accepts_clock().then_some(Subject::ClockAccepted)),
+            Self::Lockout(lockout) => (
+                Some(Subject::Lockout {
+                    device: &lockout.device,
+                }),
+                None,
+            ),
+            Self::Unfreeze(_) => (
+                Some(Subject::Unfreeze),
+                self.accepts_clock().then_some(Subject::ClockAccepted),
+            ),
             _ => (None, None),
         };
         first.into_iter().chain(second)
@@ -60,20 +71,26 @@ impl Event {
     /// Each guarded setting that it saw, with its value: once under the target's name, and once under the device.
     pub(super) fn settings(&self) -> Vec<(String, &str, &Value)> {
         let seen: Vec<(&String, &Option<DeviceId>, &String, &Value)> = match self {
-            Self::Outcome(outcome) => {
-                outcome.settings.iter().map(|seen| (&seen.target, &seen.device, &seen.setting, &seen.value)).collect()
-            }
+            Self::Outcome(outcome) => outcome
+                .settings
+                .iter()
+                .map(|seen| (&seen.target, &seen.device, &seen.setting, &seen.value))
+                .collect(),
             Self::Baseline(baseline) => baseline
                 .settings
                 .iter()
                 .map(|(setting, value)| (&baseline.target, &baseline.device, setting, value))
                 .collect(),
-            Self::OutsideChange(change) => vec![(&change.target, &change.device, &change.setting, &change.to)],
+            Self::OutsideChange(change) => {
+                vec![(&change.target, &change.device, &change.setting, &change.to)]
+            }
             _ => Vec::new(),
         };
         let mut rows = Vec::new();
         for (target, device, setting, value) in seen {
-            let keys = [target.clone()].into_iter().chain(device.as_ref().map(device_key));
+            let keys = [target.clone()]
+                .into_iter()
+                .chain(device.as_ref().map(device_key));
             rows.extend(keys.map(|key| (key, setting.as_str(), value)));
         }
         rows
@@ -84,7 +101,10 @@ impl Event {
     }
 
     pub(super) fn moves_a_target(&self) -> bool {
-        matches!(self, Self::Intent(_) | Self::Outcome(_) | Self::OutsideChange(_))
+        matches!(
+            self,
+            Self::Intent(_) | Self::Outcome(_) | Self::OutsideChange(_)
+        )
     }
 }
 
@@ -96,7 +116,13 @@ pub fn apply(view: &View, Entry { seq, at, event }: &Entry) -> Result<(), LogErr
     match event {
         Event::Intent(intent) => {
             for (part, debit) in (0_i64..).zip(&intent.debits) {
-                let row = params![debit.device.as_str(), at, intent.change_id.0, part, serde_json::to_string(debit)?];
+                let row = params![
+                    debit.device.as_str(),
+                    at,
+                    intent.change_id.0,
+                    part,
+                    serde_json::to_string(debit)?
+                ];
                 view.execute("INSERT INTO spends VALUES (?, ?, ?, ?, ?)", row)?;
             }
         }
@@ -106,10 +132,16 @@ pub fn apply(view: &View, Entry { seq, at, event }: &Entry) -> Result<(), LogErr
         _ => {}
     }
     for (target, setting, value) in event.settings() {
-        view.execute("REPLACE INTO settings VALUES (?, ?, ?, ?)", params![target, setting, value.to_string(), at])?;
+        view.execute(
+            "REPLACE INTO settings VALUES (?, ?, ?, ?)",
+            params![target, setting, value.to_string(), at],
+        )?;
     }
     for subject in event.subjects() {
-        view.execute("REPLACE INTO marks VALUES (?, ?)", params![subject.key(), seq])?;
+        view.execute(
+            "REPLACE INTO marks VALUES (?, ?)",
+            params![subject.key(), seq],
+        )?;
     }
     view.execute(
         "UPDATE head SET seq = ?1, clock = iif(?4, ?2, max(clock, ?2)), moved = iif(?3, ?1, moved)",
@@ -136,7 +168,11 @@ fn apply_to_change(view: &View, at: Timestamp, event: &Event) -> Result<(), LogE
         ),
         Event::Approved(approved) => view.execute(
             "UPDATE changes SET status = ?, approver = ? WHERE id = ?",
-            params![Status::NeedsConfirmation.to_string(), approved.by, approved.change_id.0],
+            params![
+                Status::NeedsConfirmation.to_string(),
+                approved.by,
+                approved.change_id.0
+            ],
         ),
         Event::Void(void) => view.execute(
             "UPDATE changes SET status = ?, expires = NULL WHERE id = ?",
@@ -144,11 +180,19 @@ fn apply_to_change(view: &View, at: Timestamp, event: &Event) -> Result<(), LogE
         ),
         Event::Intent(intent) => view.execute(
             "UPDATE changes SET status = ?, expires = NULL, holds = ? WHERE id = ?",
-            params![Status::Unknown.to_string(), intent.holds, intent.change_id.0],
+            params![
+                Status::Unknown.to_string(),
+                intent.holds,
+                intent.change_id.0
+            ],
         ),
         Event::Outcome(outcome) => view.execute(
             "UPDATE changes SET status = ?, holds = iif(?, holds, NULL) WHERE id = ?",
-            params![outcome.status.to_string(), outcome.open.is_some(), outcome.change_id.0],
+            params![
+                outcome.status.to_string(),
+                outcome.open.is_some(),
+                outcome.change_id.0
+            ],
         ),
         _ => Ok(()),
     }

@@ -54,8 +54,17 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    pub(super) fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>, LogError> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, |row| row.get::<_, Option<T>>(0)).optional()?.flatten())
+    pub(super) fn value<T: FromSql>(
+        &self,
+        sql: &str,
+        params: impl Params,
+    ) -> Result<Option<T>, LogError> {
+        Ok(self
+            .0
+            .prepare_cached(sql)?
+            .query_row(params, |row| row.get::<_, Option<T>>(0))
+            .optional()?
+            .flatten())
     }
 
     pub(super) fn rows<T>(
@@ -64,7 +73,11 @@ impl<'a> View<'a> {
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>, LogError> {
-        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+        Ok(self
+            .0
+            .prepare_cached(sql)?
+            .query_map(params, read)?
+            .collect::<Result<_, _>>()?)
     }
 
     fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<ChangeId>, LogError> {
@@ -73,11 +86,19 @@ impl<'a> View<'a> {
 
     pub fn head(&self) -> Result<Option<Receipt>, LogError> {
         let last = "SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1";
-        Ok(self.rows(last, [], |row| Ok(Receipt { seq: row.get(0)?, hash: row.get(1)? }))?.pop())
+        Ok(self
+            .rows(last, [], |row| {
+                Ok(Receipt {
+                    seq: row.get(0)?,
+                    hash: row.get(1)?,
+                })
+            })?
+            .pop())
     }
 
     pub(super) fn projected_seq(&self) -> Result<i64, LogError> {
-        self.value("SELECT seq FROM head", [])?.ok_or_else(|| LogError::Damaged("its `head` table is empty".into()))
+        self.value("SELECT seq FROM head", [])?
+            .ok_or_else(|| LogError::Damaged("its `head` table is empty".into()))
     }
 
     /// Grows whenever any process changes a target, or finds one changed.
@@ -86,18 +107,27 @@ impl<'a> View<'a> {
     }
 
     pub fn clock_ran_backwards(&self, now: Timestamp) -> Result<bool, LogError> {
-        Ok(self.value("SELECT clock FROM head", [])?.is_some_and(|latest: Timestamp| now + CLOCK_TOLERANCE < latest))
+        Ok(self
+            .value("SELECT clock FROM head", [])?
+            .is_some_and(|latest: Timestamp| now + CLOCK_TOLERANCE < latest))
     }
 
     pub fn next_change_id(&self) -> Result<ChangeId, LogError> {
-        Ok(ChangeId(self.value("SELECT max(id) FROM changes", [])?.unwrap_or(0_i64).saturating_add(1)))
+        Ok(ChangeId(
+            self.value("SELECT max(id) FROM changes", [])?
+                .unwrap_or(0_i64)
+                .saturating_add(1),
+        ))
     }
 
     /// The events of one change, each with its hash.
     pub fn entries_of(&self, change: ChangeId) -> Result<Vec<(Entry, String)>, LogError> {
-        let sql = "SELECT body, hash FROM stories JOIN events USING (seq) WHERE change = ? ORDER BY seq";
+        let sql =
+            "SELECT body, hash FROM stories JOIN events USING (seq) WHERE change = ? ORDER BY seq";
         let rows: Vec<(String, String)> = self.rows(sql, [change.0], |row| row.try_into())?;
-        rows.into_iter().map(|(body, hash)| Ok((Entry::parse(&body)?, hash))).collect()
+        rows.into_iter()
+            .map(|(body, hash)| Ok((Entry::parse(&body)?, hash)))
+            .collect()
     }
 
     pub fn story(&self, change: ChangeId) -> Result<Option<Story>, LogError> {
@@ -114,8 +144,14 @@ impl<'a> View<'a> {
                 Event::Void(void) => void.ruling,
                 _ => None,
             };
-            for hash in ruling.into_iter().flat_map(|ruling| ruling.policies).map(|consulted| consulted.hash) {
-                let text = self.policy_text(&hash)?.filter(|text| crate::base::secret::sha256_hex(text) == hash);
+            for hash in ruling
+                .into_iter()
+                .flat_map(|ruling| ruling.policies)
+                .map(|consulted| consulted.hash)
+            {
+                let text = self
+                    .policy_text(&hash)?
+                    .filter(|text| crate::base::secret::sha256_hex(text) == hash);
                 texts.insert(
                     hash,
                     text.ok_or_else(|| {
@@ -134,7 +170,13 @@ impl<'a> View<'a> {
         let stored = self
             .entries_of(FLOODS)?
             .into_iter()
-            .filter_map(|(entry, _)| if let Event::Counted(counted) = entry.event { Some(*counted) } else { None });
+            .filter_map(|(entry, _)| {
+                if let Event::Counted(counted) = entry.event {
+                    Some(*counted)
+                } else {
+                    None
+                }
+            });
         Ok(stored
             .chain(self.counted()?)
             .flat_map(|counted| counted.attempts)
@@ -143,12 +185,15 @@ impl<'a> View<'a> {
 
     /// For an id that came from the log itself.
     pub fn known_story(&self, change: ChangeId) -> Result<Story, LogError> {
-        self.story(change)?.ok_or_else(|| LogError::Damaged(format!("the events of change {change} are missing")))
+        self.story(change)?
+            .ok_or_else(|| LogError::Damaged(format!("the events of change {change} are missing")))
     }
 
     fn latest(&self, subject: Subject) -> Result<Option<Entry>, LogError> {
-        let body: Option<String> =
-            self.value("SELECT body FROM marks JOIN events USING (seq) WHERE subject = ?", [subject.key()])?;
+        let body: Option<String> = self.value(
+            "SELECT body FROM marks JOIN events USING (seq) WHERE subject = ?",
+            [subject.key()],
+        )?;
         Ok(body.map(|body| Entry::parse(&body)).transpose()?)
     }
 
@@ -162,9 +207,11 @@ impl<'a> View<'a> {
 
     pub fn is_locked_out(&self, device: &DeviceId, now: Timestamp) -> Result<bool, LogError> {
         match self.latest(Subject::Lockout { device })? {
-            Some(Entry { seq, event: Event::Lockout(lockout), .. }) => {
-                Ok(now < lockout.until && Some(seq) > self.latest_seq(Subject::Unfreeze)?)
-            }
+            Some(Entry {
+                seq,
+                event: Event::Lockout(lockout),
+                ..
+            }) => Ok(now < lockout.until && Some(seq) > self.latest_seq(Subject::Unfreeze)?),
             _ => Ok(false),
         }
     }
@@ -193,21 +240,31 @@ impl<'a> View<'a> {
     /// Wrong passphrases in a row, and when the last was tried.
     pub fn passphrase_failures(&self) -> Result<(u32, Timestamp), LogError> {
         match self.latest(Subject::Passphrase)? {
-            Some(Entry { at, event: Event::PassphraseUse(tried), .. }) => Ok((tried.failures, at)),
+            Some(Entry {
+                at,
+                event: Event::PassphraseUse(tried),
+                ..
+            }) => Ok((tried.failures, at)),
             _ => Ok((0, Timestamp::default())),
         }
     }
 
     pub fn last_policy_hash(&self, source: &Source) -> Result<Option<String>, LogError> {
         match self.latest(Subject::PolicyFrom(source))? {
-            Some(Entry { event: Event::PolicyInForce(policy), .. }) => Ok(Some(policy.hash)),
+            Some(Entry {
+                event: Event::PolicyInForce(policy),
+                ..
+            }) => Ok(Some(policy.hash)),
             _ => Ok(None),
         }
     }
 
     pub fn policy_text(&self, hash: &str) -> Result<Option<String>, LogError> {
         match self.latest(Subject::PolicyText { hash })? {
-            Some(Entry { event: Event::PolicyInForce(policy), .. }) => Ok(policy.text),
+            Some(Entry {
+                event: Event::PolicyInForce(policy),
+                ..
+            }) => Ok(policy.text),
             _ => Ok(None),
         }
     }
@@ -223,34 +280,56 @@ impl<'a> View<'a> {
             let at = match &accepted {
                 Some(accepted)
                     if at > accepted.at
-                        && self.value("SELECT max(seq) FROM stories WHERE change = ?", [change])?
+                        && self
+                            .value("SELECT max(seq) FROM stories WHERE change = ?", [change])?
                             < Some(accepted.seq) =>
                 {
                     accepted.at
                 }
                 _ => at,
             };
-            Ok(Spend { change: ChangeId(change), at, debit: serde_json::from_str(&debit)? })
+            Ok(Spend {
+                change: ChangeId(change),
+                at,
+                debit: serde_json::from_str(&debit)?,
+            })
         };
         rows.into_iter().map(spend).collect()
     }
 
     /// The last value logged for a guarded setting, and when.
-    pub fn setting(&self, target: &str, setting: &str) -> Result<Option<(Value, Timestamp)>, LogError> {
+    pub fn setting(
+        &self,
+        target: &str,
+        setting: &str,
+    ) -> Result<Option<(Value, Timestamp)>, LogError> {
         let sql = "SELECT value, at FROM settings WHERE target = ? AND setting = ?";
-        let row: Option<(String, Timestamp)> = self.rows(sql, [target, setting], |row| row.try_into())?.pop();
-        row.map(|(value, at)| Ok((serde_json::from_str(&value)?, at))).transpose()
+        let row: Option<(String, Timestamp)> = self
+            .rows(sql, [target, setting], |row| row.try_into())?
+            .pop();
+        row.map(|(value, at)| Ok((serde_json::from_str(&value)?, at)))
+            .transpose()
     }
 
     /// The last value logged for what a sighting is of, under any of the device's names.
     pub fn last_seen(&self, sighting: &Sighting) -> Result<Option<(Value, Timestamp)>, LogError> {
         let by_name = self.setting(&sighting.target, &sighting.setting)?;
-        let by_device =
-            sighting.device.as_ref().map(|device| self.setting(&device_key(device), &sighting.setting)).transpose()?;
-        Ok(by_name.into_iter().chain(by_device.flatten()).max_by_key(|(_, at)| *at))
+        let by_device = sighting
+            .device
+            .as_ref()
+            .map(|device| self.setting(&device_key(device), &sighting.setting))
+            .transpose()?;
+        Ok(by_name
+            .into_iter()
+            .chain(by_device.flatten())
+            .max_by_key(|(_, at)| *at))
     }
 
-    pub fn waiting_duplicate(&self, fingerprint: &str, now: Timestamp) -> Result<Option<ChangeId>, LogError> {
+    pub fn waiting_duplicate(
+        &self,
+        fingerprint: &str,
+        now: Timestamp,
+    ) -> Result<Option<ChangeId>, LogError> {
         Ok(self
             .ids(
                 "SELECT id FROM changes INDEXED BY changes_waiting WHERE expires > ? AND fingerprint = ?",
@@ -260,12 +339,24 @@ impl<'a> View<'a> {
     }
 
     /// The latest change with this fingerprint that was sent after `since`, unless it is known to have failed.
-    pub fn sent_duplicate(&self, fingerprint: &str, since: Timestamp) -> Result<Option<ChangeId>, LogError> {
+    pub fn sent_duplicate(
+        &self,
+        fingerprint: &str,
+        since: Timestamp,
+    ) -> Result<Option<ChangeId>, LogError> {
         // It may have waited for a person for a long time before it was sent.
-        let sql =
-            "SELECT id FROM changes INDEXED BY changes_by_time WHERE at > ? AND fingerprint = ? AND status != 'failed'";
-        for id in self.ids(sql, params![since - Span::DAY, fingerprint])?.into_iter().rev().take(20) {
-            if self.known_story(id)?.sent.is_some_and(|sent| sent.at > since) {
+        let sql = "SELECT id FROM changes INDEXED BY changes_by_time WHERE at > ? AND fingerprint = ? AND status != 'failed'";
+        for id in self
+            .ids(sql, params![since - Span::DAY, fingerprint])?
+            .into_iter()
+            .rev()
+            .take(20)
+        {
+            if self
+                .known_story(id)?
+                .sent
+                .is_some_and(|sent| sent.at > since)
+            {
                 return Ok(Some(id));
             }
         }
@@ -273,8 +364,7 @@ impl<'a> View<'a> {
     }
 
     pub fn open_changes(&self) -> Result<Vec<OpenChange>, LogError> {
-        let sql =
-            "SELECT id, holds, target, status = 'unknown' FROM changes INDEXED BY changes_open WHERE holds IS NOT NULL";
+        let sql = "SELECT id, holds, target, status = 'unknown' FROM changes INDEXED BY changes_open WHERE holds IS NOT NULL";
         self.rows(sql, [], |row| {
             Ok(OpenChange {
                 id: ChangeId(row.get(0)?),

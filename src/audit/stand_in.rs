@@ -18,11 +18,18 @@ type Stamp = [Option<(u64, SystemTime)>; 2];
 
 impl StandIn {
     pub fn of(log: &Path) -> Result<Self, LogError> {
-        let copy = Self { folder: tempfile::tempdir()?, copied: stamp(log) };
+        let copy = Self {
+            folder: tempfile::tempdir()?,
+            copied: stamp(log),
+        };
         fs::copy(log, copy.path())?;
         fs::copy(tail_of(log), tail_of(&copy.path()))?;
         // A copy torn by a writer would look tampered with.
-        if copy.is_current(log) { Ok(copy) } else { Err(LogError::Locked) }
+        if copy.is_current(log) {
+            Ok(copy)
+        } else {
+            Err(LogError::Locked)
+        }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -45,5 +52,9 @@ fn tail_of(log: &Path) -> PathBuf {
 }
 
 fn stamp(log: &Path) -> Stamp {
-    [log, &tail_of(log)].map(|file| file.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok())
+    [log, &tail_of(log)].map(|file| {
+        file.metadata()
+            .and_then(|file| Ok((file.len(), file.modified()?)))
+            .ok()
+    })
 }

@@ -12,7 +12,10 @@ use rusqlite::{Connection, params};
 
 use super::{
     Entry, Event, LogError, Story, View, chain_hash,
-    file::{FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing, require_no_stray_tail},
+    file::{
+        FileId, Opened, PATIENCE, check_format, create, open_for_reading, open_for_writing,
+        require_no_stray_tail,
+    },
     project,
     stand_in::has_tail,
 };
@@ -33,7 +36,12 @@ pub struct Log {
 
 impl Log {
     pub fn at(path: PathBuf, clock: Arc<dyn Clock>) -> Self {
-        Self { path, clock, reader: Mutex::new(None), writer: Mutex::new(None) }
+        Self {
+            path,
+            clock,
+            reader: Mutex::new(None),
+            writer: Mutex::new(None),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -41,23 +49,37 @@ impl Log {
     }
 
     /// Looks at one consistent state of the log; `None` if there is no log yet.
-    pub fn read<T, E: From<LogError>>(&self, look: impl FnOnce(&View) -> Result<T, E>) -> Result<Option<T>, E> {
-        let Some(file) = FileId::of(&self.path)? else { return Ok(require_no_stray_tail(&self.path).map(|()| None)?) };
+    pub fn read<T, E: From<LogError>>(
+        &self,
+        look: impl FnOnce(&View) -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
+        let Some(file) = FileId::of(&self.path)? else {
+            return Ok(require_no_stray_tail(&self.path).map(|()| None)?);
+        };
         let mut reader = self.reader.lock();
         let is_current = |opened: &Opened| {
-            opened.file == file && opened.stand_in.as_ref().is_none_or(|copy| copy.is_current(&self.path))
+            opened.file == file
+                && opened
+                    .stand_in
+                    .as_ref()
+                    .is_none_or(|copy| copy.is_current(&self.path))
         };
         let (opened, can_be_kept) = match reader.take().filter(is_current) {
             Some(opened) => (opened, true),
             None => open_for_reading(&self.path, file)?,
         };
-        let seen = in_transaction(&opened.connection, "BEGIN", || look(&View::of(&opened.connection)));
+        let seen = in_transaction(&opened.connection, "BEGIN", || {
+            look(&View::of(&opened.connection))
+        });
         *reader = can_be_kept.then_some(opened);
         seen.map(Some)
     }
 
     /// Commits what `change` appends, durably, or none of it.
-    pub fn write<T>(&self, change: impl FnOnce(&mut Tx) -> Result<T, LogError>) -> Result<T, LogError> {
+    pub fn write<T>(
+        &self,
+        change: impl FnOnce(&mut Tx) -> Result<T, LogError>,
+    ) -> Result<T, LogError> {
         self.write_within(PATIENCE, change)
     }
 
@@ -74,7 +96,11 @@ impl Log {
         // A connection outlives its file's deletion, and would go on writing where nobody can read.
         let opened = match writer.take().filter(|opened| opened.file == file) {
             Some(opened) => opened,
-            None => Opened { connection: open_for_writing(&self.path)?, file, stand_in: None },
+            None => Opened {
+                connection: open_for_writing(&self.path)?,
+                file,
+                stand_in: None,
+            },
         };
         let connection = &writer.insert(opened).connection;
         connection.busy_timeout(patience)?;
@@ -83,7 +109,11 @@ impl Log {
             let view = View::of(connection);
             let head = sound_head(&view)?;
             // The time is read under the lock, so that rows are in order of time.
-            change(&mut Tx { view, head, now: self.clock.now() })
+            change(&mut Tx {
+                view,
+                head,
+                now: self.clock.now(),
+            })
         })
     }
 
@@ -103,7 +133,10 @@ impl Log {
     ) -> Result<(), LogError> {
         self.write(|tx| {
             rows(&mut |row| {
-                tx.execute("INSERT INTO events VALUES (?, ?, ?)", params![row.seq, row.body, row.hash])?;
+                tx.execute(
+                    "INSERT INTO events VALUES (?, ?, ?)",
+                    params![row.seq, row.body, row.hash],
+                )?;
                 project::apply(tx, &Entry::parse(&row.body)?)
             })
         })
@@ -145,15 +178,25 @@ impl Tx<'_> {
         if let Some(counted) = self.take_counted()? {
             self.append(counted)?;
         }
-        let entry = Entry { seq: self.head.seq.saturating_add(1), at: self.now, event: event.into() };
+        let entry = Entry {
+            seq: self.head.seq.saturating_add(1),
+            at: self.now,
+            event: event.into(),
+        };
         let body = serde_json::to_string(&entry)?;
         if body.len() > MAX_EVENT_BYTES {
             return Err(LogError::TooLarge);
         }
         let hash = chain_hash(self.head.hash.as_bytes(), body.as_bytes());
-        self.execute("INSERT INTO events VALUES (?, ?, ?)", params![entry.seq, body, hash])?;
+        self.execute(
+            "INSERT INTO events VALUES (?, ?, ?)",
+            params![entry.seq, body, hash],
+        )?;
         project::apply(&self.view, &entry)?;
-        self.head = Receipt { seq: entry.seq, hash };
+        self.head = Receipt {
+            seq: entry.seq,
+            hash,
+        };
         Ok(entry)
     }
 }
@@ -174,22 +217,31 @@ fn in_transaction<T, E: From<LogError>>(
 
 /// Nothing is chained onto a last row that is edited or missing. `audit verify` checks the rest.
 fn sound_head(view: &View) -> Result<Receipt, LogError> {
-    let rows: Vec<(i64, String, String)> =
-        view.rows("SELECT seq, body, hash FROM events ORDER BY seq DESC LIMIT 2", [], |row| row.try_into())?;
+    let rows: Vec<(i64, String, String)> = view.rows(
+        "SELECT seq, body, hash FROM events ORDER BY seq DESC LIMIT 2",
+        [],
+        |row| row.try_into(),
+    )?;
     let head = match rows.as_slice() {
         [] => Receipt::default(),
         [(seq, body, hash), earlier @ ..] => {
             let previous = earlier.first().map_or("", |(_, _, hash)| hash);
             if chain_hash(previous.as_bytes(), body.as_bytes()) != *hash {
-                return Err(LogError::Damaged(format!("row {seq} does not match its hash")));
+                return Err(LogError::Damaged(format!(
+                    "row {seq} does not match its hash"
+                )));
             }
-            Receipt { seq: *seq, hash: hash.clone() }
+            Receipt {
+                seq: *seq,
+                hash: hash.clone(),
+            }
         }
     };
     match view.projected_seq()? {
-        projected if projected > head.seq => {
-            Err(LogError::Damaged(format!("it ends at row {}, but has had {projected} rows", head.seq)))
-        }
+        projected if projected > head.seq => Err(LogError::Damaged(format!(
+            "it ends at row {}, but has had {projected} rows",
+            head.seq
+        ))),
         _ => Ok(head),
     }
 }

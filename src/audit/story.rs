@@ -51,8 +51,26 @@ impl Story {
     }
 
     pub(super) fn from_entries(entries: Vec<(Entry, String)>) -> Option<Self> {
-        let mut entries = entries.into_iter().map(|(entry, hash)| (Receipt { seq: entry.seq, hash }, entry));
-        let (receipt, Entry { at, event: Event::Attempt(attempt), .. }) = entries.next()? else { return None };
+        let mut entries = entries.into_iter().map(|(entry, hash)| {
+            (
+                Receipt {
+                    seq: entry.seq,
+                    hash,
+                },
+                entry,
+            )
+        });
+        let (
+            receipt,
+            Entry {
+                at,
+                event: Event::Attempt(attempt),
+                ..
+            },
+        ) = entries.next()?
+        else {
+            return None;
+        };
         let mut story = Self::begin(at, attempt, receipt);
         entries.for_each(|(receipt, entry)| story.absorb(entry, receipt));
         Some(story)
@@ -60,7 +78,9 @@ impl Story {
 
     pub fn absorb(&mut self, entry: Entry, receipt: Receipt) {
         match entry.event {
-            Event::Approved(approved) => (self.status, self.approval) = (Status::NeedsConfirmation, Some(approved)),
+            Event::Approved(approved) => {
+                (self.status, self.approval) = (Status::NeedsConfirmation, Some(approved))
+            }
             Event::WrongCode(_) => self.wrong_codes += 1,
             Event::Void(void) => (self.status, self.voided) = (Status::Denied, void.reasons),
             Event::Halted(halted) => self.halted = Some(halted.reason),
@@ -72,7 +92,13 @@ impl Story {
     }
 
     fn absorb_intent(&mut self, intent: &Intent, at: Timestamp) {
-        (self.status, self.sent) = (Status::Unknown, Some(SentStep { step: intent.step, at }));
+        (self.status, self.sent) = (
+            Status::Unknown,
+            Some(SentStep {
+                step: intent.step,
+                at,
+            }),
+        );
     }
 
     pub fn absorb_outcome(&mut self, outcome: Outcome) {
@@ -82,8 +108,16 @@ impl Story {
 
     /// What the whole change is, once `step` has this result.
     pub fn status_after(&self, step: usize, result: Status) -> Status {
-        let any_unverified = self.outcomes.range(..step).any(|(_, earlier)| earlier.result == Status::Unverified);
-        status_of_change(result, step, self.plan().map_or(0, |plan| plan.steps.len()), any_unverified)
+        let any_unverified = self
+            .outcomes
+            .range(..step)
+            .any(|(_, earlier)| earlier.result == Status::Unverified);
+        status_of_change(
+            result,
+            step,
+            self.plan().map_or(0, |plan| plan.steps.len()),
+            any_unverified,
+        )
     }
 
     pub fn id(&self) -> ChangeId {
@@ -96,11 +130,17 @@ impl Story {
 
     /// What the change was told that it needs.
     pub fn decision(&self) -> Decision {
-        self.attempt.ruling.as_ref().map_or(Decision::Deny, |ruling| ruling.verdict.decision)
+        self.attempt
+            .ruling
+            .as_ref()
+            .map_or(Decision::Deny, |ruling| ruling.verdict.decision)
     }
 
     pub fn is_owners(&self) -> bool {
-        self.attempt.ruling.as_ref().is_some_and(|ruling| ruling.case.stops.as_owner)
+        self.attempt
+            .ruling
+            .as_ref()
+            .is_some_and(|ruling| ruling.case.stops.as_owner)
     }
 
     pub fn has_expired(&self, now: Timestamp) -> bool {
@@ -122,21 +162,34 @@ impl Story {
 
     /// In flight, and so recently that its sender may well be alive.
     pub fn is_being_sent(&self, now: Timestamp) -> bool {
-        self.is_in_flight() && self.sent.is_some_and(|sent| sent.at.distance(now) < Span::MINUTE)
+        self.is_in_flight()
+            && self
+                .sent
+                .is_some_and(|sent| sent.at.distance(now) < Span::MINUTE)
     }
 
     /// Whether a slow target could still apply its latest step.
     pub fn is_held(&self, now: Timestamp) -> bool {
-        self.last_outcome().and_then(|outcome| outcome.open.as_ref()).is_some_and(|open| now < open.held_until)
+        self.last_outcome()
+            .and_then(|outcome| outcome.open.as_ref())
+            .is_some_and(|open| now < open.held_until)
     }
 
     pub fn is_open(&self) -> bool {
-        self.is_in_flight() || self.last_outcome().is_some_and(|outcome| outcome.open.is_some())
+        self.is_in_flight()
+            || self
+                .last_outcome()
+                .is_some_and(|outcome| outcome.open.is_some())
     }
 
     /// What a person decides on, the same on every channel. Outside text in it is quoted.
     pub fn for_approver(&self) -> String {
-        format!("Change {}: {}{}", self.id(), self.attempt.summary(), self.details_for_approver())
+        format!(
+            "Change {}: {}{}",
+            self.id(),
+            self.attempt.summary(),
+            self.details_for_approver()
+        )
     }
 
     /// The lines under the summary. Each begins with a line break.
@@ -154,8 +207,16 @@ impl Story {
             .map(|reason| format!("\nWhy you are asked: {}", reason.message))
             .collect::<String>();
         let request = self.plan().and_then(Plan::shown_request).map(|request| {
-            let headers = request.headers.iter().map(|(name, value)| format!("\n{name}: {value}")).collect::<String>();
-            let body = request.body.as_ref().map(|body| format!("\n{body:#}")).unwrap_or_default();
+            let headers = request
+                .headers
+                .iter()
+                .map(|(name, value)| format!("\n{name}: {value}"))
+                .collect::<String>();
+            let body = request
+                .body
+                .as_ref()
+                .map(|body| format!("\n{body:#}"))
+                .unwrap_or_default();
             crate::base::text::for_terminal(&format!(
                 "\nThe exact request:\n{} {}{headers}{body}",
                 request.method, request.path
@@ -166,7 +227,12 @@ impl Story {
 }
 
 /// The gate records this, and `audit verify` works it out again.
-pub(super) fn status_of_change(result: Status, step: usize, steps: usize, any_unverified: bool) -> Status {
+pub(super) fn status_of_change(
+    result: Status,
+    step: usize,
+    steps: usize,
+    any_unverified: bool,
+) -> Status {
     let is_last = step + 1 >= steps;
     match result {
         Status::Applied if is_last && any_unverified => Status::Unverified,

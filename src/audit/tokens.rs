@@ -34,7 +34,10 @@ impl TokenKind {
 impl View<'_> {
     pub fn change_for(&self, kind: TokenKind, secret: &str) -> Result<Option<ChangeId>, LogError> {
         Ok(self
-            .value("SELECT change FROM tokens WHERE hash = ? AND kind = ?", [&sha256_hex(secret), kind.name()])?
+            .value(
+                "SELECT change FROM tokens WHERE hash = ? AND kind = ?",
+                [&sha256_hex(secret), kind.name()],
+            )?
             .map(ChangeId))
     }
 
@@ -44,7 +47,10 @@ impl View<'_> {
 
     fn count_secrets(&self, kind: TokenKind, change: ChangeId) -> Result<i64, LogError> {
         Ok(self
-            .value("SELECT count(*) FROM tokens WHERE change = ? AND kind = ?", params![change.0, kind.name()])?
+            .value(
+                "SELECT count(*) FROM tokens WHERE change = ? AND kind = ?",
+                params![change.0, kind.name()],
+            )?
             .unwrap_or(0))
     }
 }
@@ -55,7 +61,10 @@ impl Tx<'_> {
             let sql = "DELETE FROM tokens WHERE hash = (SELECT hash FROM tokens WHERE change = ? AND kind = ? LIMIT 1)";
             self.execute(sql, params![change.0, kind.name()])?;
         }
-        self.execute("REPLACE INTO tokens VALUES (?, ?, ?)", params![sha256_hex(secret), kind.name(), change.0])
+        self.execute(
+            "REPLACE INTO tokens VALUES (?, ?, ?)",
+            params![sha256_hex(secret), kind.name(), change.0],
+        )
     }
 
     pub fn spend_secret(&self, secret: &str) -> Result<(), LogError> {

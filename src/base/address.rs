@@ -31,9 +31,16 @@ impl Address {
             Some((scheme, rest)) => (Some(scheme.to_lowercase()), rest),
             None => (None, text),
         };
-        let rest = if rest.parse::<Ipv6Addr>().is_ok() { format!("[{rest}]") } else { rest.into() };
+        let rest = if rest.parse::<Ipv6Addr>().is_ok() {
+            format!("[{rest}]")
+        } else {
+            rest.into()
+        };
         let uri: Uri = format!("http://{rest}").parse().ok()?;
-        let (authority, host) = (uri.authority()?.as_str(), uri.host().filter(|host| !host.is_empty())?);
+        let (authority, host) = (
+            uri.authority()?.as_str(),
+            uri.host().filter(|host| !host.is_empty())?,
+        );
         let (user, host_and_port) = match authority.rsplit_once('@') {
             Some((user, rest)) => (Some(user.into()), rest),
             None => (None, authority),
@@ -43,7 +50,13 @@ impl Address {
             "" => None,
             port => Some(port.strip_prefix(':')?.parse::<NonZeroU16>().ok()?.get()),
         };
-        Some(Self { scheme, user, host: host.to_lowercase(), port, path: uri.path_and_query()?.to_string() })
+        Some(Self {
+            scheme,
+            user,
+            host: host.to_lowercase(),
+            port,
+            path: uri.path_and_query()?.to_string(),
+        })
     }
 
     /// Whether it has neither a user nor a path.
@@ -58,7 +71,11 @@ impl Address {
 
     /// Whether the host is this machine, where plain HTTP gives nothing away.
     pub fn is_loopback(&self) -> bool {
-        self.host == "localhost" || self.host_without_brackets().parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+        self.host == "localhost"
+            || self
+                .host_without_brackets()
+                .parse::<IpAddr>()
+                .is_ok_and(|ip| ip.is_loopback())
     }
 
     /// `host`, or `host:port` if the port is not the usual one.

@@ -16,7 +16,9 @@ pub fn variable(name: &str) -> Result<Option<String>, SettingsError> {
 
 /// A misspelt switch is an error: taking it for "off" could leave writes on.
 pub fn switch(name: &str) -> Result<bool, SettingsError> {
-    variable(name)?.map_or(Ok(false), |text| parse_switch(&text).map_err(|why| format!("{name} {why}").into()))
+    variable(name)?.map_or(Ok(false), |text| {
+        parse_switch(&text).map_err(|why| format!("{name} {why}").into())
+    })
 }
 
 pub fn parse_switch(text: &str) -> Result<bool, InputError> {

@@ -23,10 +23,12 @@ impl Home {
 
     /// The folder that `INTERLOCK_HOME` names, or else the usual one.
     pub fn of_environment() -> Result<Self, SettingsError> {
-        let named =
-            std::env::var_os(VARIABLE).filter(|folder| !folder.is_empty()).map(|folder| expanded(folder.as_ref()));
-        let folder =
-            named.or_else(usual).ok_or("there is no home directory; set INTERLOCK_HOME to a folder for Interlock")?;
+        let named = std::env::var_os(VARIABLE)
+            .filter(|folder| !folder.is_empty())
+            .map(|folder| expanded(folder.as_ref()));
+        let folder = named
+            .or_else(usual)
+            .ok_or("there is no home directory; set INTERLOCK_HOME to a folder for Interlock")?;
         Ok(Self::at(&folder).map_err(|error| format!("{}: {error}", folder.display()))?)
     }
 
@@ -69,9 +71,18 @@ impl Home {
 
     /// Every catalogue that there is. A folder that cannot be listed has none.
     pub fn catalogues(&self) -> Vec<PathBuf> {
-        let folder = self.catalogue("").parent().and_then(|folder| folder.read_dir().ok());
-        let files = folder.into_iter().flatten().flatten().map(|file| file.path());
-        files.filter(|path| path.extension().is_some_and(|ending| ending == "db")).collect()
+        let folder = self
+            .catalogue("")
+            .parent()
+            .and_then(|folder| folder.read_dir().ok());
+        let files = folder
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path());
+        files
+            .filter(|path| path.extension().is_some_and(|ending| ending == "db"))
+            .collect()
     }
 
     pub fn catalogue(&self, name: &str) -> PathBuf {
@@ -103,7 +114,10 @@ pub fn lock(path: &Path, deadline: Deadline) -> io::Result<Option<FileLock>> {
 }
 
 fn create_folder_of(file: &Path) -> io::Result<&Path> {
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = file
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -134,7 +148,11 @@ pub fn put_in_place(draft: tempfile::NamedTempFile, path: &Path) -> io::Result<(
 
 /// Makes a rename durable. Windows cannot open a folder, and has no need to.
 pub fn sync_folder_of(path: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(create_folder_of(path)?)?.sync_all() } else { Ok(()) }
+    if cfg!(unix) {
+        File::open(create_folder_of(path)?)?.sync_all()
+    } else {
+        Ok(())
+    }
 }
 
 /// Client settings are JSON, where no shell expands a tilde.

@@ -25,8 +25,13 @@ impl FromStr for Name {
 
     fn from_str(text: &str) -> Result<Self, InputError> {
         let name = text.trim();
-        let fits = |c: char| c.is_alphanumeric() || " _-.'".contains(c) || ('\u{300}'..='\u{36f}').contains(&c);
-        if name.starts_with(char::is_alphanumeric) && name.chars().count() <= 40 && name.chars().all(fits) {
+        let fits = |c: char| {
+            c.is_alphanumeric() || " _-.'".contains(c) || ('\u{300}'..='\u{36f}').contains(&c)
+        };
+        if name.starts_with(char::is_alphanumeric)
+            && name.chars().count() <= 40
+            && name.chars().all(fits)
+        {
             Ok(Self(name.into()))
         } else {
             Err("a name is 1 to 40 letters, digits, spaces, dots, hyphens or underscores".into())

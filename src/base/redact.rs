@@ -37,31 +37,51 @@ const SECRET_ENDINGS: [&str; 18] = [
 /// Each shape with a literal that it must contain, so that ordinary text meets no regular expression.
 static SHAPES: [(&str, &str, OnceLock<Option<Regex>>); 5] = [
     ("ilk_", r"(?<secret>ilk_[0-9a-f]{8,})", OnceLock::new()),
-    ("eyJ", r"(?<secret>eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*)", OnceLock::new()),
+    (
+        "eyJ",
+        r"(?<secret>eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*)",
+        OnceLock::new(),
+    ),
     (
         "PRIVATE KEY",
         r"(?<secret>-----BEGIN [A-Z ]*PRIVATE KEY-----(?:Proc-Type.*|DEK-Info.*|[\w+/=\s\\])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)",
         OnceLock::new(),
     ),
-    ("((se", r"(?<secret>\(\((?:secret|sensitive):(?:(?s:.*?)\)\)+|.*))", OnceLock::new()),
-    ("@", r"(?<before>://)(?<secret>[^/\s:@]*:[^/\s]+)(?<after>@)", OnceLock::new()),
+    (
+        "((se",
+        r"(?<secret>\(\((?:secret|sensitive):(?:(?s:.*?)\)\)+|.*))",
+        OnceLock::new(),
+    ),
+    (
+        "@",
+        r"(?<before>://)(?<secret>[^/\s:@]*:[^/\s]+)(?<after>@)",
+        OnceLock::new(),
+    ),
 ];
 
 /// A name that may hold a secret, up to its value; and that value, in quotes or up to the line's end.
 static ASSIGNMENT: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
     let name = r"(?i)([\w-]*(?:pass|pwd|secret|token|key|credentials|code|authorization|cookie|kubeconfig)[\w-]*)";
     let value = r#"^(?:"(?:[^"\\]|\\.)*"|\S(?:.*\S)?)"#;
-    Regex::new(&format!(r#"{name}\\?["']?[ \t]*[:=][ \t]*"#)).ok().zip(Regex::new(value).ok())
+    Regex::new(&format!(r#"{name}\\?["']?[ \t]*[:=][ \t]*"#))
+        .ok()
+        .zip(Regex::new(value).ok())
 });
 
 /// How far from a `default` its input's other lines are looked for.
 const MAX_INPUT_LINES: usize = 40;
 
-static CODE: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(^|[^\w-])[0-9A-Za-z]{4}-[0-9A-Za-z]{4}-[0-9A-Za-z]{4}($|[^\w-])").ok());
+static CODE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(^|[^\w-])[0-9A-Za-z]{4}-[0-9A-Za-z]{4}-[0-9A-Za-z]{4}($|[^\w-])").ok()
+});
 
 pub fn is_secret_name(name: &str) -> bool {
-    let letters = || name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|b| b.to_ascii_lowercase());
+    let letters = || {
+        name.bytes()
+            .rev()
+            .filter(u8::is_ascii_alphabetic)
+            .map(|b| b.to_ascii_lowercase())
+    };
     let ends_in = |ending: &&str| letters().take(ending.len()).eq(ending.bytes().rev());
     SECRET_ENDINGS.iter().any(ends_in) && !["pagetoken", "continuationtoken"].iter().any(ends_in)
 }
@@ -80,13 +100,23 @@ fn replace_shapes<'a>(text: &'a str, replace: &mut Replace) -> Cow<'a, str> {
             && let Some(shape) = shape.get_or_init(|| Regex::new(pattern).ok())
             && let Cow::Owned(replaced) = shape.replace_all(&text, |found: &Captures| {
                 let part = |name| found.name(name).map_or("", |part| part.as_str());
-                format!("{}{}{}", part("before"), replace(part("secret").into()), part("after"))
+                format!(
+                    "{}{}{}",
+                    part("before"),
+                    replace(part("secret").into()),
+                    part("after")
+                )
             })
         {
             text = Cow::Owned(replaced);
         }
     }
-    if text.split([':', '=']).rev().skip(1).any(|lead| is_secret_name(lead) || lead.ends_with("encrypted")) {
+    if text
+        .split([':', '='])
+        .rev()
+        .skip(1)
+        .any(|lead| is_secret_name(lead) || lead.ends_with("encrypted"))
+    {
         replace_assignments(&text, replace).into()
     } else {
         text
@@ -104,7 +134,9 @@ fn replace_assignments(text: &str, replace: &mut Replace) -> String {
         block = block.filter(|depth| line.trim().is_empty() || indent(line) > *depth);
         let (key, rest) = line.split_once(':').unwrap_or_default();
         let mut hide = |secret: &str, within: &str| match within.rsplit_once(secret) {
-            Some((lead, rest)) if is_literal(secret) => format!("{lead}{}{rest}", replace(secret.into())),
+            Some((lead, rest)) if is_literal(secret) => {
+                format!("{lead}{}{rest}", replace(secret.into()))
+            }
             _ => within.to_owned(),
         };
         // An input's `default` is as secret as the input's name, or its `encrypted: true`, says.
@@ -140,19 +172,34 @@ fn replace_assignments(text: &str, replace: &mut Replace) -> String {
 
 /// Each `name=value` on one line. A harmless name takes nothing with it, since the next may be a secret's.
 fn replace_values(mut line: &str, replace: &mut Replace) -> String {
-    let Some((name, value)) = ASSIGNMENT.as_ref() else { return MARK.into() };
+    let Some((name, value)) = ASSIGNMENT.as_ref() else {
+        return MARK.into();
+    };
     let mut replaced = String::new();
     while let Some(found) = name.captures(line)
-        && let Some((lead, rest)) = found.get(0).and_then(|whole| line.split_at_checked(whole.end()))
+        && let Some((lead, rest)) = found
+            .get(0)
+            .and_then(|whole| line.split_at_checked(whole.end()))
     {
         // What YAML or JSON nests under a name has names of its own.
-        let is_nested =
-            lead.trim_end().ends_with(':') && rest.starts_with(['{', '[', '|', '>']) && !rest.starts_with(MARK_START);
-        let is_secret =
-            found.get(1).is_some_and(|name| is_secret_name(name.as_str())) && !is_nested && !is_reference(rest);
-        let secret = is_secret.then(|| value.find(rest)).flatten().map_or("", |secret| secret.as_str());
+        let is_nested = lead.trim_end().ends_with(':')
+            && rest.starts_with(['{', '[', '|', '>'])
+            && !rest.starts_with(MARK_START);
+        let is_secret = found
+            .get(1)
+            .is_some_and(|name| is_secret_name(name.as_str()))
+            && !is_nested
+            && !is_reference(rest);
+        let secret = is_secret
+            .then(|| value.find(rest))
+            .flatten()
+            .map_or("", |secret| secret.as_str());
         replaced += lead;
-        replaced += &if is_literal(secret) { replace(secret.into()) } else { secret.into() };
+        replaced += &if is_literal(secret) {
+            replace(secret.into())
+        } else {
+            secret.into()
+        };
         line = rest.strip_prefix(secret).unwrap_or_default();
     }
     replaced + line
@@ -165,7 +212,10 @@ fn is_reference(value: &str) -> bool {
 /// Not a reference to a secret, a flag, or a secret that is hidden already.
 fn is_literal(value: &str) -> bool {
     let bare = value.trim_matches(['"', '\'']);
-    let is_mark = bare.starts_with(MARK_START) && bare.split_once(']').is_some_and(|(_, rest)| rest.is_empty());
+    let is_mark = bare.starts_with(MARK_START)
+        && bare
+            .split_once(']')
+            .is_some_and(|(_, rest)| rest.is_empty());
     !is_reference(bare) && !is_mark && !["", "true", "false", "null"].contains(&bare)
 }
 
@@ -183,20 +233,29 @@ fn walk(value: &mut Value, is_secret: bool, more_names: &[&str], replace: &mut R
                 *text = replaced;
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| walk(item, is_secret, more_names, replace)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| walk(item, is_secret, more_names, replace)),
         Value::Object(members) => {
             // A pair like {"key": "password", "value": …}, or an input that is marked as encrypted.
             let holds_secret = members.iter().any(|(name, member)| match name.as_str() {
                 "key" | "name" => member.as_str().is_some_and(is_secret_name),
                 "encrypted" | "sensitive" => *member == true,
-                "type" => member.as_str().is_some_and(|kind| ["SECRET", "RESTRICTED", "SecureString"].contains(&kind)),
+                "type" => member
+                    .as_str()
+                    .is_some_and(|kind| ["SECRET", "RESTRICTED", "SecureString"].contains(&kind)),
                 _ => false,
             });
             for (name, member) in members.iter_mut() {
                 let is_secret = match name.as_str() {
                     "type" | "title" | "description" => false,
                     "value" | "default" | "const" if holds_secret => true,
-                    name => is_secret || is_secret_name(name) || name == "secure-string" || more_names.contains(&name),
+                    name => {
+                        is_secret
+                            || is_secret_name(name)
+                            || name == "secure-string"
+                            || more_names.contains(&name)
+                    }
                 };
                 walk(member, is_secret, more_names, replace);
             }
@@ -209,7 +268,9 @@ fn walk(value: &mut Value, is_secret: bool, more_names: &[&str], replace: &mut R
 pub fn refused_text(refused: &str) -> String {
     let refused = text(refused);
     match &*CODE {
-        Some(code) => code.replace_all(&refused, format!("${{1}}{MARK}${{2}}")).into_owned(),
+        Some(code) => code
+            .replace_all(&refused, format!("${{1}}{MARK}${{2}}"))
+            .into_owned(),
         None => MARK.to_owned(),
     }
 }
@@ -220,12 +281,23 @@ pub fn refused_arguments(value: &Value, depth: usize) -> Value {
     match value {
         Value::String(text) => shorten(text).into(),
         Value::Array(_) | Value::Object(_) if depth == 0 => "…".into(),
-        Value::Array(items) => items.iter().take(8).map(|item| refused_arguments(item, depth - 1)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .take(8)
+            .map(|item| refused_arguments(item, depth - 1))
+            .collect(),
         Value::Object(members) => (members.iter().take(8))
             .map(|(name, member)| {
-                let secret =
-                    is_secret_name(name) || ["code", "value", "key", "body", "arguments"].contains(&name.as_str());
-                (shorten(name), if secret { MARK.into() } else { refused_arguments(member, depth - 1) })
+                let secret = is_secret_name(name)
+                    || ["code", "value", "key", "body", "arguments"].contains(&name.as_str());
+                (
+                    shorten(name),
+                    if secret {
+                        MARK.into()
+                    } else {
+                        refused_arguments(member, depth - 1)
+                    },
+                )
             })
             .collect(),
         other => other.clone(),
@@ -234,10 +306,16 @@ pub fn refused_arguments(value: &Value, depth: usize) -> Value {
 
 /// Takes secrets that we know by value out of a reply that echoes them.
 pub fn scrub<'a>(body: &mut Vec<u8>, secrets: impl IntoIterator<Item = &'a str>) {
-    for secret in secrets.into_iter().filter(|secret| (6..10_000).contains(&secret.len())) {
+    for secret in secrets
+        .into_iter()
+        .filter(|secret| (6..10_000).contains(&secret.len()))
+    {
         let in_json = Value::from(secret).to_string();
         for spelling in [secret, in_json.trim_matches('"')] {
-            if let Some(text) = str::from_utf8(body).ok().filter(|text| text.contains(spelling)) {
+            if let Some(text) = str::from_utf8(body)
+                .ok()
+                .filter(|text| text.contains(spelling))
+            {
                 *body = text.replace(spelling, MARK).into();
             }
         }

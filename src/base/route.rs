@@ -30,7 +30,9 @@ pub fn decode(text: &str) -> Cow<'_, str> {
 }
 
 pub fn segments(path: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
-    path.split('/').map(str::trim).filter(|segment| !segment.is_empty())
+    path.split('/')
+        .map(str::trim)
+        .filter(|segment| !segment.is_empty())
 }
 
 /// Whether a template's segment is one parameter and nothing else, such as `{id}`.
@@ -45,12 +47,16 @@ pub fn has_parameter(segment: &str) -> bool {
 
 /// Whether a path, with its values filled in, is one that a template describes.
 pub fn fits(template: &str, path: &str) -> bool {
-    matches(template, segments(path), |wanted, given| has_parameter(wanted) || wanted.eq_ignore_ascii_case(given))
+    matches(template, segments(path), |wanted, given| {
+        has_parameter(wanted) || wanted.eq_ignore_ascii_case(given)
+    })
 }
 
 /// Whether two templates differ at most in the names of their parameters.
 pub fn have_same_shape(template: &str, other: &str) -> bool {
-    matches(template, segments(other), |one, other| one == other || (is_parameter(one) && is_parameter(other)))
+    matches(template, segments(other), |one, other| {
+        one == other || (is_parameter(one) && is_parameter(other))
+    })
 }
 
 /// Whether a value fits a glob, in any letter case. An id such as `urn:vm:1` is the same id whether or not it is escaped.
@@ -64,12 +70,18 @@ pub fn fits_glob(glob: &str, value: &str) -> bool {
 }
 
 /// Whether each of `parts` fits a segment of `pattern` in turn. There, `**` stands for any number of parts.
-pub fn matches<P: Copy>(pattern: &str, parts: impl Iterator<Item = P>, fits: impl Fn(&str, P) -> bool) -> bool {
+pub fn matches<P: Copy>(
+    pattern: &str,
+    parts: impl Iterator<Item = P>,
+    fits: impl Fn(&str, P) -> bool,
+) -> bool {
     let wanted = || segments(pattern).take(MAX_SEGMENTS).enumerate();
     // Bit n is set while the first n segments can account for all the parts so far. Keeping every
     // possibility at once means that no pattern can make the matcher try an exponential number of them.
     let live = |states: u64| {
-        wanted().take(64 - states.leading_zeros() as usize).filter(move |(index, _)| states >> index & 1 == 1)
+        wanted()
+            .take(64 - states.leading_zeros() as usize)
+            .filter(move |(index, _)| states >> index & 1 == 1)
     };
     let has_runs = pattern.contains("**");
     let with_empty_runs = |mut states: u64| {
@@ -84,11 +96,13 @@ pub fn matches<P: Copy>(pattern: &str, parts: impl Iterator<Item = P>, fits: imp
     };
     let mut states = with_empty_runs(1);
     for part in parts {
-        states = with_empty_runs(live(states).fold(0, |next, (index, segment)| match segment {
-            "**" => next | 1 << index,
-            _ if fits(segment, part) => next | 2 << index,
-            _ => next,
-        }));
+        states = with_empty_runs(
+            live(states).fold(0, |next, (index, segment)| match segment {
+                "**" => next | 1 << index,
+                _ if fits(segment, part) => next | 2 << index,
+                _ => next,
+            }),
+        );
         if states == 0 {
             return false;
         }

@@ -20,13 +20,24 @@ pub fn new_token() -> std::io::Result<String> {
 
 /// `N` characters of five random bits each, in groups of four.
 pub fn new_code<const N: usize>() -> std::io::Result<String> {
-    let letters = random::<N>()?.map(|byte| CODE_ALPHABET.get(usize::from(byte % 32)).map_or('0', |b| char::from(*b)));
-    Ok(letters.chunks(4).map(String::from_iter).collect::<Vec<_>>().join("-"))
+    let letters = random::<N>()?.map(|byte| {
+        CODE_ALPHABET
+            .get(usize::from(byte % 32))
+            .map_or('0', |b| char::from(*b))
+    });
+    Ok(letters
+        .chunks(4)
+        .map(String::from_iter)
+        .collect::<Vec<_>>()
+        .join("-"))
 }
 
 /// A code as it was issued, however a person has copied it.
 pub fn canonical_code(typed: &str) -> String {
-    let letters = typed.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_uppercase());
+    let letters = typed
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|c| c.to_ascii_uppercase());
     letters
         .map(|c| match c {
             'O' => '0',

@@ -37,7 +37,11 @@ pub type CommandResult = Result<(), Failure>;
 
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
-        if error.kind() == std::io::ErrorKind::BrokenPipe { Self::ReaderGone } else { Self::Other(error.to_string()) }
+        if error.kind() == std::io::ErrorKind::BrokenPipe {
+            Self::ReaderGone
+        } else {
+            Self::Other(error.to_string())
+        }
     }
 }
 
@@ -80,7 +84,9 @@ pub fn say(text: impl Display) {
 pub fn require_all_said() -> CommandResult {
     match LOST_OUTPUT.get() {
         None | Some(io::ErrorKind::BrokenPipe) => Ok(()),
-        Some(why) => Err(Failure::Other(format!("the command ran, but its output could not be written: {why}"))),
+        Some(why) => Err(Failure::Other(format!(
+            "the command ran, but its output could not be written: {why}"
+        ))),
     }
 }
 
@@ -91,7 +97,11 @@ pub fn tell(text: impl Display) -> CommandResult {
 }
 
 pub fn complain(text: impl Display) {
-    drop(writeln!(io::stderr(), "{}", for_terminal(&text.to_string())));
+    drop(writeln!(
+        io::stderr(),
+        "{}",
+        for_terminal(&text.to_string())
+    ));
 }
 
 pub fn is_interactive() -> bool {
@@ -104,30 +114,40 @@ pub fn ask<T>(
     default: Option<&str>,
     parse: impl Fn(&str) -> Result<T, InputError>,
 ) -> Result<T, Failure> {
-    let mut input = dialoguer::Input::<String>::new().with_prompt(for_terminal(question)).allow_empty(true);
+    let mut input = dialoguer::Input::<String>::new()
+        .with_prompt(for_terminal(question))
+        .allow_empty(true);
     if let Some(default) = default {
         input = input.default(default.into());
     }
-    let typed =
-        input.validate_with(|typed: &String| parse(typed.trim()).map(drop)).interact().map_err(io::Error::from)?;
+    let typed = input
+        .validate_with(|typed: &String| parse(typed.trim()).map(drop))
+        .interact()
+        .map_err(io::Error::from)?;
     Ok(parse(typed.trim())?)
 }
 
 pub fn agree(question: &str, default: bool) -> Result<bool, Failure> {
-    ask(&format!("{question} ({})", if default { "Y/n" } else { "y/N" }), None, |typed| {
-        match typed.to_lowercase().as_str() {
+    ask(
+        &format!("{question} ({})", if default { "Y/n" } else { "y/N" }),
+        None,
+        |typed| match typed.to_lowercase().as_str() {
             "" => Ok(default),
             "y" | "yes" => Ok(true),
             "n" | "no" => Ok(false),
             _ => Err("answer y or n".into()),
-        }
-    })
+        },
+    )
 }
 
 /// A helpful agent with a shell would pipe in a passphrase, or set one, and approve itself.
 pub fn require_person() -> Result<(), Failure> {
     let message = "a passphrase is only ever typed at a terminal, never taken from a pipe, flag or variable. The owner must run this themselves";
-    if is_interactive() { Ok(()) } else { Err(Failure::Other(message.into())) }
+    if is_interactive() {
+        Ok(())
+    } else {
+        Err(Failure::Other(message.into()))
+    }
 }
 
 pub fn ask_secret(prompt: &str) -> Result<SecretString, Failure> {
@@ -135,7 +155,9 @@ pub fn ask_secret(prompt: &str) -> Result<SecretString, Failure> {
     // Neither name serves everywhere: after `su` the terminal cannot be opened as /dev/stdin, and a
     // process that has no controlling terminal cannot open /dev/tty, the library's default.
     let config = match std::fs::File::open("/dev/stdin") {
-        Ok(_) => rpassword::ConfigBuilder::new().input_file_path("/dev/stdin").output_file_path("/dev/stdin"),
+        Ok(_) => rpassword::ConfigBuilder::new()
+            .input_file_path("/dev/stdin")
+            .output_file_path("/dev/stdin"),
         Err(_) => rpassword::ConfigBuilder::new(),
     };
     Ok(rpassword::prompt_password_with_config(format!("{prompt}: "), config.build())?.into())
@@ -143,7 +165,9 @@ pub fn ask_secret(prompt: &str) -> Result<SecretString, Failure> {
 
 /// A bar on stderr, if that is a terminal. It goes when it is dropped.
 pub fn progress_bar(rows: Option<i64>) -> ProgressBar {
-    let bar = rows.map_or_else(ProgressBar::new_spinner, |rows| ProgressBar::new(rows.unsigned_abs()));
+    let bar = rows.map_or_else(ProgressBar::new_spinner, |rows| {
+        ProgressBar::new(rows.unsigned_abs())
+    });
     bar.with_finish(ProgressFinish::AndClear)
 }
 

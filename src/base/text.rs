@@ -14,8 +14,12 @@ fn is_deceptive(c: char) -> bool {
 
 /// One line of at most `limit` characters, with nothing deceptive in it, and nothing that passes for a receipt.
 pub fn clean(text: &str, limit: usize) -> String {
-    let spaced = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
-    let mut kept = spaced.filter(|c| !is_deceptive(*c)).skip_while(|c| *c == ' ');
+    let spaced = text
+        .chars()
+        .map(|c| if c.is_whitespace() { ' ' } else { c });
+    let mut kept = spaced
+        .filter(|c| !is_deceptive(*c))
+        .skip_while(|c| *c == ' ');
     let mut line: String = kept.by_ref().take(limit).collect();
     if kept.next().is_some() {
         line.push('…');
@@ -23,15 +27,24 @@ pub fn clean(text: &str, limit: usize) -> String {
     line.truncate(line.trim_end().len());
     // Echoed into a transcript, a made-up receipt would make an honest log look cut or rewritten.
     let colons: Vec<usize> = receipt_shapes(&line).map(|(colon, _)| colon).collect();
-    colons.into_iter().rev().for_each(|colon| line.insert(colon + 1, ' '));
+    colons
+        .into_iter()
+        .rev()
+        .for_each(|colon| line.insert(colon + 1, ' '));
     line
 }
 
 /// Each `SEQ:HASH` that stands alone in `text`, after the offset of its colon.
 pub fn receipt_shapes(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices(':').filter_map(|(colon, _)| {
-        let lead = text.get(..colon)?.trim_end_matches(|c: char| c.is_ascii_digit());
-        let digits = text.get(colon + 1..)?.bytes().take_while(u8::is_ascii_hexdigit).count();
+        let lead = text
+            .get(..colon)?
+            .trim_end_matches(|c: char| c.is_ascii_digit());
+        let digits = text
+            .get(colon + 1..)?
+            .bytes()
+            .take_while(u8::is_ascii_hexdigit)
+            .count();
         let shape = text.get(lead.len()..=colon + digits)?;
         (lead.len() < colon && digits == 64 && ends_between_words(lead)).then_some((colon, shape))
     })
@@ -39,9 +52,14 @@ pub fn receipt_shapes(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// `sha256:…` is somebody else's hash; `\n41:…` and `\u001b[32m41:…` are ours, inside a JSON string.
 fn ends_between_words(text: &str) -> bool {
-    let is_colour = |code: &str| code.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with('[');
+    let is_colour = |code: &str| {
+        code.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';')
+            .ends_with('[')
+    };
     !text.ends_with(|c: char| c.is_ascii_alphabetic())
-        || ["\\n", "\\r", "\\t"].iter().any(|escape| text.ends_with(escape))
+        || ["\\n", "\\r", "\\t"]
+            .iter()
+            .any(|escape| text.ends_with(escape))
         || text.strip_suffix('m').is_some_and(is_colour)
 }
 
@@ -55,7 +73,11 @@ pub fn without_deception(text: &mut String) {
 /// For the owner, on stderr.
 pub fn warn(text: &str) {
     use std::io::Write;
-    drop(writeln!(std::io::stderr(), "interlock: {}", for_terminal(text)));
+    drop(writeln!(
+        std::io::stderr(),
+        "interlock: {}",
+        for_terminal(text)
+    ));
 }
 
 /// Outside text as a short quotation, so that it cannot pass for our own words.
@@ -68,7 +90,11 @@ pub fn for_terminal(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if is_deceptive(c) && c != '\n' && c != '\t' {
-            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            shown.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
         } else {
             shown.push(c);
         }
@@ -90,12 +116,21 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
 
 /// Names that people type, such as a charger's, are the same in any letter case, however an accent is encoded.
 pub fn same_name(a: &str, b: &str) -> bool {
-    let plain = |name: &str| name.trim().nfc().flat_map(char::to_lowercase).collect::<String>();
+    let plain = |name: &str| {
+        name.trim()
+            .nfc()
+            .flat_map(char::to_lowercase)
+            .collect::<String>()
+    };
     a == b || plain(a) == plain(b)
 }
 
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// `1 change`, `2 changes`.
@@ -106,11 +141,19 @@ pub fn counted(count: impl Display, noun: &str) -> String {
 
 /// Text that no spreadsheet will run as a formula, even one that splits the line at semicolons.
 pub fn csv_cell(text: &str) -> String {
-    let is_formula =
-        |part: &str| part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    let is_formula = |part: &str| {
+        part.trim_start_matches([' ', '"'])
+            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    };
     let parts: Vec<String> = clean(text, 30_000)
         .split(';')
-        .map(|part| if is_formula(part) { format!("'{part}") } else { part.into() })
+        .map(|part| {
+            if is_formula(part) {
+                format!("'{part}")
+            } else {
+                part.into()
+            }
+        })
         .collect();
     parts.join(";")
 }
@@ -118,10 +161,15 @@ pub fn csv_cell(text: &str) -> String {
 /// With the byte-order mark by which Excel knows UTF-8.
 pub fn csv_writer<W: std::io::Write>(mut out: W, separator: u8) -> std::io::Result<csv::Writer<W>> {
     out.write_all("\u{feff}".as_bytes())?;
-    Ok(csv::WriterBuilder::new().delimiter(separator).terminator(csv::Terminator::CRLF).from_writer(out))
+    Ok(csv::WriterBuilder::new()
+        .delimiter(separator)
+        .terminator(csv::Terminator::CRLF)
+        .from_writer(out))
 }
 
 /// A JSON value as text: a string without its quotes, and anything else as it is written.
 pub fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
 }

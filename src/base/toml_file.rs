@@ -26,7 +26,10 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(at: Range<usize>, message: impl Into<String>) -> Self {
-        Self { at: Some(at), message: message.into() }
+        Self {
+            at: Some(at),
+            message: message.into(),
+        }
     }
 
     /// Serde repeats a value of the wrong type, and in the settings that can be an address or a secret.
@@ -53,7 +56,10 @@ impl Finding {
 
     pub fn with_source_line(&self, name: impl fmt::Display, source: &str) -> String {
         let located = self.locate(name, source);
-        match self.line(source).and_then(|line| Some((line, source.lines().nth(line - 1)?))) {
+        match self
+            .line(source)
+            .and_then(|line| Some((line, source.lines().nth(line - 1)?)))
+        {
             Some((number, line)) => format!("{located}\n{number:>5} | {}", clean(line, 160)),
             None => located,
         }
@@ -64,28 +70,42 @@ impl Finding {
 pub fn read(path: &Path) -> Result<Option<String>, SettingsError> {
     let file = match File::open(path) {
         Ok(file) => file,
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
             return Ok(None);
         }
         Err(error) => return Err(format!("cannot be read: {error}").into()),
     };
-    let metadata = file.metadata().map_err(|error| format!("cannot be read: {error}"))?;
+    let metadata = file
+        .metadata()
+        .map_err(|error| format!("cannot be read: {error}"))?;
     #[cfg(unix)]
     if metadata.is_file() && std::os::unix::fs::MetadataExt::mode(&metadata) & 0o002 != 0 {
         return Err("can be changed by every user of this machine; run `chmod o-w` on it".into());
     }
     let mut text = String::with_capacity(metadata.len().min(MAX_BYTES) as usize + 1);
     match file.take(MAX_BYTES + 1).read_to_string(&mut text) {
-        Ok(length) if length as u64 > MAX_BYTES => Err("is larger than the limit of 256 KiB".into()),
+        Ok(length) if length as u64 > MAX_BYTES => {
+            Err("is larger than the limit of 256 KiB".into())
+        }
         Ok(_) => Ok(Some(text)),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => Err("is not UTF-8 text; save it as UTF-8".into()),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            Err("is not UTF-8 text; save it as UTF-8".into())
+        }
         Err(error) => Err(format!("cannot be read: {error}").into()),
     }
 }
 
 pub fn parse<T: DeserializeOwned>(source: &str) -> Result<T, Finding> {
     toml::from_str(source).map_err(|error| {
-        let near = error.span().and_then(|at| source.get(at.start..)?.lines().next()).unwrap_or_default();
+        let near = error
+            .span()
+            .and_then(|at| source.get(at.start..)?.lines().next())
+            .unwrap_or_default();
         // Word processors and web pages put these in, and they look like the right ones.
         let hint = match near.chars().find(|c| "\u{a0}\u{202f}“”‘’".contains(*c)) {
             Some(odd) => format!(
@@ -94,7 +114,10 @@ pub fn parse<T: DeserializeOwned>(source: &str) -> Result<T, Finding> {
             ),
             None => String::new(),
         };
-        Finding { at: error.span(), message: with_suggestion(error.message()) + &hint }
+        Finding {
+            at: error.span(),
+            message: with_suggestion(error.message()) + &hint,
+        }
     })
 }
 
@@ -108,6 +131,11 @@ fn with_suggestion(message: &str) -> String {
     let message = message
         .replace("expected f64", "expected a number, without quotes")
         .replace("expected u32", "expected a whole number, without quotes");
-    let message = message.replacen("unknown field", "unknown key", 1).replacen("unknown variant", "unknown choice", 1);
-    format!("{}{hint}", clean(&message.replacen("missing field", "missing key", 1), 400))
+    let message = message
+        .replacen("unknown field", "unknown key", 1)
+        .replacen("unknown variant", "unknown choice", 1);
+    format!(
+        "{}{hint}",
+        clean(&message.replacen("missing field", "missing key", 1), 400)
+    )
 }

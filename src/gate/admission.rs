@@ -53,7 +53,10 @@ impl<'a, 'log> Admission<'a, 'log> {
         let as_owner = kind == CallKind::AskingAsOwner;
         let judgement = Judgement::reach(&self.call.context, self.tx, planned, as_owner)?;
         if planned.plan.steps.is_empty() {
-            let attempt = Attempt { ruling: None, ..self.attempt(call, &judgement, Status::Unchanged)? };
+            let attempt = Attempt {
+                ruling: None,
+                ..self.attempt(call, &judgement, Status::Unchanged)?
+            };
             return match judgement.ruling().case.stops.denial() {
                 Some(reason) => self.turn_away(attempt, reason.into()).map(stop),
                 None => self.record_unsent(attempt).map(stop),
@@ -78,7 +81,9 @@ impl<'a, 'log> Admission<'a, 'log> {
                 }
                 Err(refusal) => self.turn_away(attempt, refusal).map(stop),
             },
-            Status::NeedsConfirmation | Status::NeedsApproval => self.make_wait(attempt, as_owner).map(stop),
+            Status::NeedsConfirmation | Status::NeedsApproval => {
+                self.make_wait(attempt, as_owner).map(stop)
+            }
             Status::Denied => {
                 let reply = self.record_unsent(attempt)?;
                 stops::count_denial(self.call, self.tx, call, &judgement)?;
@@ -94,7 +99,10 @@ impl<'a, 'log> Admission<'a, 'log> {
         if story.status != Status::NeedsConfirmation || story.has_expired(self.tx.now()) {
             return self.asked_again(&story, CONFIRM, None).map(stop);
         }
-        if !story.plan().is_some_and(|plan| plan.is_same_as(&planned.plan)) {
+        if !story
+            .plan()
+            .is_some_and(|plan| plan.is_same_as(&planned.plan))
+        {
             return self.void(&mut story, vec![moved("")], None).map(stop);
         }
         // A process that is read-only may not perform the change, and may not spoil it for the others.
@@ -108,23 +116,41 @@ impl<'a, 'log> Admission<'a, 'log> {
                 Rule::Stricter,
                 "The verdict is stricter than it was at the preview, so the change is void.",
             );
-            let reasons = ruling.verdict.reasons.iter().cloned().chain([stricter]).collect();
+            let reasons = ruling
+                .verdict
+                .reasons
+                .iter()
+                .cloned()
+                .chain([stricter])
+                .collect();
             return self.void(&mut story, reasons, Some(ruling)).map(stop);
         };
         self.tx.give_back_room(id)?;
-        self.tx.extend(&mut story, Confirmed { change_id: id, client: self.call.caller.clone(), ruling })?;
+        self.tx.extend(
+            &mut story,
+            Confirmed {
+                change_id: id,
+                client: self.call.caller.clone(),
+                ruling,
+            },
+        )?;
         Ok(ControlFlow::Continue((Box::new(story), clearance)))
     }
 
     fn clear(&self, story: Story, judgement: &Judgement) -> Admitted {
         let clearance = Clearance::of(judgement, &story);
-        let clearance =
-            clearance.ok_or_else(|| LogError::Damaged(format!("change {} does not match its verdict", story.id())))?;
+        let clearance = clearance.ok_or_else(|| {
+            LogError::Damaged(format!("change {} does not match its verdict", story.id()))
+        })?;
         Ok(ControlFlow::Continue((Box::new(story), clearance)))
     }
 
     /// `None` unless a plan from remembered settings needs exactly a token.
-    pub(super) fn offer_token(&mut self, call: &Call, planned: &Planned) -> Result<Option<Reply>, LogError> {
+    pub(super) fn offer_token(
+        &mut self,
+        call: &Call,
+        planned: &Planned,
+    ) -> Result<Option<Reply>, LogError> {
         // The log knows of each change that any process has made or seen since the settings were read.
         if planned.plan.steps.is_empty()
             || self.is_in_dry_run_mode()
@@ -140,11 +166,30 @@ impl<'a, 'log> Admission<'a, 'log> {
         self.make_wait(attempt, false).map(Some)
     }
 
-    fn attempt(&self, call: &Call, judgement: &Judgement, status: Status) -> Result<Attempt, LogError> {
-        let (caller, plan, ruling) = (&self.call.caller, &judgement.planned().plan, judgement.ruling());
-        let proven_client = if caller.claimed { None } else { Some(&caller.name) };
-        let mut identity =
-            json!([call.tool, plan.target, plan.basis, plan.steps, proven_client, ruling.case.stops.as_owner]);
+    fn attempt(
+        &self,
+        call: &Call,
+        judgement: &Judgement,
+        status: Status,
+    ) -> Result<Attempt, LogError> {
+        let (caller, plan, ruling) = (
+            &self.call.caller,
+            &judgement.planned().plan,
+            judgement.ruling(),
+        );
+        let proven_client = if caller.claimed {
+            None
+        } else {
+            Some(&caller.name)
+        };
+        let mut identity = json!([
+            call.tool,
+            plan.target,
+            plan.basis,
+            plan.steps,
+            proven_client,
+            ruling.case.stops.as_owner
+        ]);
         identity.sort_all_objects();
         Ok(Attempt {
             target: Some(plan.target.clone()),
@@ -156,11 +201,15 @@ impl<'a, 'log> Admission<'a, 'log> {
     }
 
     /// A write that does more each time is taken for a retry if the same was sent a moment ago.
-    fn answer_retry(&mut self, attempt: &Attempt, within: Option<Span>) -> Result<Option<Reply>, LogError> {
+    fn answer_retry(
+        &mut self,
+        attempt: &Attempt,
+        within: Option<Span>,
+    ) -> Result<Option<Reply>, LogError> {
         let first = match (within, &attempt.fingerprint) {
-            (Some(within), Some(fingerprint)) if attempt.status != Status::DryRun => {
-                self.tx.sent_duplicate(fingerprint, self.tx.now() - within)?
-            }
+            (Some(within), Some(fingerprint)) if attempt.status != Status::DryRun => self
+                .tx
+                .sent_duplicate(fingerprint, self.tx.now() - within)?,
             _ => None,
         };
         let Some(first) = first else { return Ok(None) };
@@ -172,14 +221,23 @@ impl<'a, 'log> Admission<'a, 'log> {
     }
 
     fn is_in_dry_run_mode(&self) -> bool {
-        self.call.context.policies().any(|policy| policy.mode() == Mode::DryRun)
+        self.call
+            .context
+            .policies()
+            .any(|policy| policy.mode() == Mode::DryRun)
     }
 
     fn require_ability_to_send(&self) -> Result<(), Refusal> {
         if self.call.context.is_started_read_only() {
-            Err(Refusal::denied(Rule::Mode, "Interlock was started read-only."))
+            Err(Refusal::denied(
+                Rule::Mode,
+                "Interlock was started read-only.",
+            ))
         } else if self.is_in_dry_run_mode() {
-            Err(Refusal::denied(Rule::Mode, "The policy's mode is dry-run, so nothing is sent."))
+            Err(Refusal::denied(
+                Rule::Mode,
+                "The policy's mode is dry-run, so nothing is sent.",
+            ))
         } else {
             self.require_time_to_send()
         }
@@ -203,8 +261,11 @@ impl<'a, 'log> Admission<'a, 'log> {
         if !as_owner && let Some(refusal) = self.crowding(&attempt)? {
             return self.turn_away(attempt, refusal);
         }
-        let lives =
-            self.call.context.policies().map(if for_person { Policy::approval_life } else { Policy::token_life });
+        let lives = self.call.context.policies().map(if for_person {
+            Policy::approval_life
+        } else {
+            Policy::token_life
+        });
         attempt.expires_at = lives.min().map(|life| self.tx.now() + life);
         let story = self.begin_story(attempt)?;
         if for_person && !as_owner && self.call.is_open(Channel::Phone) {
@@ -215,16 +276,24 @@ impl<'a, 'log> Admission<'a, 'log> {
 
     /// Asking again for a change that waits gives that change, with another token.
     fn join_duplicate(&mut self, attempt: &Attempt) -> Result<Option<Reply>, LogError> {
-        let Some(fingerprint) = &attempt.fingerprint else { return Ok(None) };
-        let Some(earlier) = self.tx.waiting_duplicate(fingerprint, self.tx.now())? else { return Ok(None) };
+        let Some(fingerprint) = &attempt.fingerprint else {
+            return Ok(None);
+        };
+        let Some(earlier) = self.tx.waiting_duplicate(fingerprint, self.tx.now())? else {
+            return Ok(None);
+        };
         let mut earlier = self.tx.known_story(earlier)?;
         if (attempt.status == Status::NeedsApproval) != (earlier.decision() == Decision::Person) {
-            let replaced =
-                Reason::new(Rule::Replaced, "It was asked for again, and now needs another kind of confirmation.");
+            let replaced = Reason::new(
+                Rule::Replaced,
+                "It was asked for again, and now needs another kind of confirmation.",
+            );
             self.void(&mut earlier, vec![replaced], None)?;
             return Ok(None);
         }
-        if earlier.status == Status::NeedsApproval && self.tx.has_secret(TokenKind::Undelivered, earlier.id())? {
+        if earlier.status == Status::NeedsApproval
+            && self.tx.has_secret(TokenKind::Undelivered, earlier.id())?
+        {
             self.tx.spend_secret(&earlier.id().to_string())?;
             self.send_code(&earlier)?;
         }
@@ -236,17 +305,30 @@ impl<'a, 'log> Admission<'a, 'log> {
     fn crowding(&self, attempt: &Attempt) -> Result<Option<Refusal>, LogError> {
         let mut waiting = self.tx.waiting(self.tx.now())?;
         // Each proven client has a queue of its own. A claimed name proves nothing, so all of those share one.
-        waiting.retain(|row| row.client == attempt.client || (row.client.claimed && attempt.client.claimed));
+        waiting.retain(|row| {
+            row.client == attempt.client || (row.client.claimed && attempt.client.claimed)
+        });
         let for_person = attempt.status == Status::NeedsApproval;
-        let kind = if for_person { Unsent::WaitingForPerson } else { Unsent::WaitingForToken };
-        let waiting_for_a_person = waiting.iter().filter(|row| row.status == Status::NeedsApproval).count();
+        let kind = if for_person {
+            Unsent::WaitingForPerson
+        } else {
+            Unsent::WaitingForToken
+        };
+        let waiting_for_a_person = waiting
+            .iter()
+            .filter(|row| row.status == Status::NeedsApproval)
+            .count();
         let message = if waiting.len() >= MAX_WAITING {
             format!("{MAX_WAITING} changes are waiting already. Confirm them, or let them expire.")
         } else if for_person && waiting_for_a_person >= MAX_WAITING_FOR_A_PERSON {
             format!(
                 "{MAX_WAITING_FOR_A_PERSON} changes are waiting for a person already. The owner can approve or reject them."
             )
-        } else if !self.tx.make_room(kind, serde_json::to_string(attempt)?.len(), Some(attempt.change_id))? {
+        } else if !self.tx.make_room(
+            kind,
+            serde_json::to_string(attempt)?.len(),
+            Some(attempt.change_id),
+        )? {
             "Too many changes were asked for in the last hour and never confirmed.".into()
         } else {
             return Ok(None);
@@ -265,31 +347,57 @@ impl<'a, 'log> Admission<'a, 'log> {
 
     fn send_code(&self, story: &Story) -> Result<(), LogError> {
         let code = secret::new_code::<12>()?;
-        self.tx.bind(TokenKind::Code, &secret::canonical_code(&code), story.id())?;
+        self.tx
+            .bind(TokenKind::Code, &secret::canonical_code(&code), story.id())?;
         let mut text = story.for_approver();
         if text.len() > MAX_PHONE_BYTES {
             text.truncate(text.floor_char_boundary(MAX_PHONE_BYTES));
-            text += &format!("…\nTHIS IS CUT SHORT. Read all of it first, with `interlock approve {}`.", story.id());
+            text += &format!(
+                "…\nTHIS IS CUT SHORT. Read all of it first, with `interlock approve {}`.",
+                story.id()
+            );
         }
-        let until = self.call.context.gate.zone().display(story.attempt.expires_at.unwrap_or(story.at));
+        let until = self
+            .call
+            .context
+            .gate
+            .zone()
+            .display(story.attempt.expires_at.unwrap_or(story.at));
         text += &format!(
             "\nTo approve, tell your agent this code: {code}\nIt is for this change only, until {until}. If you did not ask for this, ignore it."
         );
-        self.call.tell_owner(Notice::new(Topic::Approval, text, &story.receipt));
+        self.call
+            .tell_owner(Notice::new(Topic::Approval, text, &story.receipt));
         Ok(())
     }
 
     pub(super) fn refuse(&mut self, call: &Call, refusal: Refusal) -> Result<Reply, LogError> {
-        self.turn_away(Attempt::new(self.tx.next_change_id()?, &self.call.caller, call, refusal.status), refusal)
+        self.turn_away(
+            Attempt::new(
+                self.tx.next_change_id()?,
+                &self.call.caller,
+                call,
+                refusal.status,
+            ),
+            refusal,
+        )
     }
 
     fn turn_away(&mut self, attempt: Attempt, refusal: Refusal) -> Result<Reply, LogError> {
-        self.record_unsent(Attempt { status: refusal.status, reasons: vec![refusal.reason], ..attempt })
+        self.record_unsent(Attempt {
+            status: refusal.status,
+            reasons: vec![refusal.reason],
+            ..attempt
+        })
     }
 
     /// In a flood, an attempt that sends nothing is only counted.
     fn record_unsent(&mut self, attempt: Attempt) -> Result<Reply, LogError> {
-        if self.tx.make_room(Unsent::Finished, serde_json::to_string(&attempt)?.len(), None)? {
+        if self.tx.make_room(
+            Unsent::Finished,
+            serde_json::to_string(&attempt)?.len(),
+            None,
+        )? {
             return Ok(self.call.reply(&self.begin_story(attempt)?));
         }
         self.tx.count_instead(&attempt.tool, attempt.status)?;
@@ -298,7 +406,11 @@ impl<'a, 'log> Admission<'a, 'log> {
 
     fn begin_story(&mut self, attempt: Attempt) -> Result<Story, LogError> {
         self.tx.append(attempt.clone())?;
-        Ok(Story::begin(self.tx.now(), Box::new(attempt), self.tx.receipt().clone()))
+        Ok(Story::begin(
+            self.tx.now(),
+            Box::new(attempt),
+            self.tx.receipt().clone(),
+        ))
     }
 
     /// Answers a call about a change with where it stands, or with `refusal`, and leaves it as it is.
@@ -309,11 +421,17 @@ impl<'a, 'log> Admission<'a, 'log> {
         refusal: Option<Refusal>,
     ) -> Result<Reply, LogError> {
         let mut reply = match refusal.clone() {
-            Some(refusal) => Reply { change_id: Some(story.id()), ..refusal.into() },
+            Some(refusal) => Reply {
+                change_id: Some(story.id()),
+                ..refusal.into()
+            },
             None => self.call.reply(story),
         };
         if self.tx.make_room(Unsent::Finished, 0, None)? {
-            let (client, reason) = (self.call.caller.clone(), refusal.map(|refusal| refusal.reason));
+            let (client, reason) = (
+                self.call.caller.clone(),
+                refusal.map(|refusal| refusal.reason),
+            );
             self.tx.append(AskedAgain {
                 change_id: story.id(),
                 client,
@@ -334,7 +452,14 @@ impl<'a, 'log> Admission<'a, 'log> {
         reasons: Vec<Reason>,
         ruling: Option<Ruling>,
     ) -> Result<Reply, LogError> {
-        self.tx.extend(story, Void { change_id: story.id(), reasons, ruling })?;
+        self.tx.extend(
+            story,
+            Void {
+                change_id: story.id(),
+                reasons,
+                ruling,
+            },
+        )?;
         Ok(self.call.reply(story))
     }
 }

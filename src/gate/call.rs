@@ -5,8 +5,8 @@ use std::{cell::RefCell, ops::ControlFlow, time::Duration};
 use serde_json::Value;
 
 use super::{
-    Context, Permit, PlanError, Planned, Refusal, Reply, Target, admission::Admission, sending::Sending,
-    settlement::Settlement,
+    Context, Permit, PlanError, Planned, Refusal, Reply, Target, admission::Admission,
+    sending::Sending, settlement::Settlement,
 };
 use crate::{
     audit::{Log, LogError, Story},
@@ -45,7 +45,11 @@ pub(super) enum Purpose {
 
 impl<'a> GateCall<'a> {
     pub(super) fn new(context: Context<'a>, caller: Caller) -> Self {
-        Self { context, caller, notices: RefCell::default() }
+        Self {
+            context,
+            caller,
+            notices: RefCell::default(),
+        }
     }
 
     pub fn context(&self) -> &Context<'a> {
@@ -58,11 +62,17 @@ impl<'a> GateCall<'a> {
 
     /// Takes a new call as far as the policy lets it go.
     pub fn request(&self, target: &dyn Target, call: &Call, kind: CallKind) -> Reply {
-        self.pass(target, call, Purpose::New(kind)).unwrap_or_else(|refusal| self.refuse(call, refusal))
+        self.pass(target, call, Purpose::New(kind))
+            .unwrap_or_else(|refusal| self.refuse(call, refusal))
     }
 
     /// Plan, judge, record the intent, send, re-read, record the outcome.
-    pub(super) fn pass(&self, target: &dyn Target, call: &Call, purpose: Purpose) -> Result<Reply, Refusal> {
+    pub(super) fn pass(
+        &self,
+        target: &dyn Target,
+        call: &Call,
+        purpose: Purpose,
+    ) -> Result<Reply, Refusal> {
         self.context.require_sound_policies()?;
         if let Purpose::New(CallKind::Asking) = purpose
             && let Some(preview) = self.preview_from_memory(target, call)?
@@ -71,7 +81,9 @@ impl<'a> GateCall<'a> {
         }
         let lock = self.lock(target)?;
         let planned = Settlement::new(self, target).plan_when_settled(call, purpose)?;
-        let verdict = Permit::issue(self.log(), |tx| Admission::new(self, tx).decide(call, &planned, purpose))?;
+        let verdict = Permit::issue(self.log(), |tx| {
+            Admission::new(self, tx).decide(call, &planned, purpose)
+        })?;
         let story = match verdict {
             ControlFlow::Break(reply) => return Ok(*reply),
             ControlFlow::Continue(issued) => Sending::new(self, target).perform(issued),
@@ -82,14 +94,23 @@ impl<'a> GateCall<'a> {
 
     /// A token, if that is what the remembered settings lead to. It promises nothing, since confirming
     /// reads afresh and judges again (invariant 4). Every other answer is final, and so is never given from memory.
-    fn preview_from_memory(&self, target: &dyn Target, call: &Call) -> Result<Option<Reply>, LogError> {
-        let Some(planned) = target.plan_from_memory(call, &self.context) else { return Ok(None) };
+    fn preview_from_memory(
+        &self,
+        target: &dyn Target,
+        call: &Call,
+    ) -> Result<Option<Reply>, LogError> {
+        let Some(planned) = target.plan_from_memory(call, &self.context) else {
+            return Ok(None);
+        };
         let planned = planned.under_own_table(call);
-        let is_settled = Settlement::new(self, target).in_the_way_of(&planned.plan)?.is_empty();
+        let is_settled = Settlement::new(self, target)
+            .in_the_way_of(&planned.plan)?
+            .is_empty();
         if !is_settled {
             return Ok(None);
         }
-        self.log().write(|tx| Admission::new(self, tx).offer_token(call, &planned))
+        self.log()
+            .write(|tx| Admission::new(self, tx).offer_token(call, &planned))
     }
 
     /// Plans a call, and sends and logs nothing.
@@ -103,8 +124,16 @@ impl<'a> GateCall<'a> {
             return refusal.into();
         }
         // These arguments may not have passed any check, so they can hold anything.
-        let call = Call::new(&call.tool, members(redact::refused_arguments(&Value::Object(call.args.clone()), 2)));
-        let logged = self.log().write(|tx| Admission::new(self, tx).refuse(&call, refusal.clone()));
+        let call = Call::new(
+            &call.tool,
+            members(redact::refused_arguments(
+                &Value::Object(call.args.clone()),
+                2,
+            )),
+        );
+        let logged = self
+            .log()
+            .write(|tx| Admission::new(self, tx).refuse(&call, refusal.clone()));
         logged.unwrap_or_else(|error| Reply::from(refusal).unlogged(&error))
     }
 
@@ -115,7 +144,11 @@ impl<'a> GateCall<'a> {
             None => story,
         };
         let reply = self.reply(&story);
-        if story.is_being_sent(self.context.now()) { reply.with_status(Status::InProgress) } else { reply }
+        if story.is_being_sent(self.context.now()) {
+            reply.with_status(Status::InProgress)
+        } else {
+            reply
+        }
     }
 
     /// If the look or the log fails, the story stands as it was.
@@ -139,11 +172,28 @@ impl<'a> GateCall<'a> {
         let mut reply = Reply::of(story, self.context.now());
         if reply.status == Status::NeedsApproval {
             let ways = [
-                (Channel::Terminal, format!(" The owner can run `interlock approve {}` in a terminal.", story.id())),
-                (Channel::Phone, " The owner can read you the code sent to their phone: pass it as `code`.".into()),
-                (Channel::Page, " The owner can approve it in the console, under Waiting.".into()),
+                (
+                    Channel::Terminal,
+                    format!(
+                        " The owner can run `interlock approve {}` in a terminal.",
+                        story.id()
+                    ),
+                ),
+                (
+                    Channel::Phone,
+                    " The owner can read you the code sent to their phone: pass it as `code`."
+                        .into(),
+                ),
+                (
+                    Channel::Page,
+                    " The owner can approve it in the console, under Waiting.".into(),
+                ),
             ];
-            reply.next.extend(ways.into_iter().filter(|(channel, _)| self.is_open(*channel)).map(|(_, way)| way));
+            reply.next.extend(
+                ways.into_iter()
+                    .filter(|(channel, _)| self.is_open(*channel))
+                    .map(|(_, way)| way),
+            );
         }
         reply
     }
@@ -163,7 +213,17 @@ impl<'a> GateCall<'a> {
 
     pub(super) fn lock(&self, target: &dyn Target) -> Result<FileLock, Refusal> {
         let patience = self.context.deadline().at_most(LOCK_PATIENCE);
-        let lock = self.context.gate.home.lock(target.lock_name(), patience).map_err(LogError::from)?;
-        lock.ok_or_else(|| Refusal::busy(Rule::Lock, "Another change is under way. Try again in a moment."))
+        let lock = self
+            .context
+            .gate
+            .home
+            .lock(target.lock_name(), patience)
+            .map_err(LogError::from)?;
+        lock.ok_or_else(|| {
+            Refusal::busy(
+                Rule::Lock,
+                "Another change is under way. Try again in a moment.",
+            )
+        })
     }
 }

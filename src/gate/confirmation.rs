@@ -3,7 +3,10 @@
 //! Each way to approve takes its own proof: a passphrase, the code that was sent to the phone, or
 //! the answer to a question that the gate itself asked.
 
-use super::{GateCall, Refusal, Reply, Target, admission::Admission, approval::Approver, call::Purpose, reply::expiry};
+use super::{
+    GateCall, Refusal, Reply, Target, admission::Admission, approval::Approver, call::Purpose,
+    reply::expiry,
+};
 use crate::{
     audit::{Approved, LogError, Story, TokenKind, Tx, WrongCode},
     base::secret,
@@ -43,25 +46,39 @@ impl From<PassphraseChannel> for Channel {
 impl GateCall<'_> {
     /// The change that a token stands for, or the answer to a token that stands for none.
     pub fn redeem(&self, token: &str) -> Result<Story, Box<Reply>> {
-        let found = self
-            .log()
-            .read(|view| view.change_for(TokenKind::Confirm, token.trim())?.map(|id| view.known_story(id)).transpose());
+        let found = self.log().read(|view| {
+            view.change_for(TokenKind::Confirm, token.trim())?
+                .map(|id| view.known_story(id))
+                .transpose()
+        });
         let refusal = match found.map(Option::flatten) {
-            Ok(Some(story)) if self.caller.may_see_changes_of(&story.attempt.client) => return Ok(story),
+            Ok(Some(story)) if self.caller.may_see_changes_of(&story.attempt.client) => {
+                return Ok(story);
+            }
             Ok(_) => Refusal::denied(
                 Rule::Token,
                 "No change has this token. Ask for the change again, and use the token of its preview.",
             ),
             Err(error) => error.into(),
         };
-        Err(Box::new(self.refuse(&Call::new(CONFIRM, Args::new()), refusal)))
+        Err(Box::new(
+            self.refuse(&Call::new(CONFIRM, Args::new()), refusal),
+        ))
     }
 
     /// `target` is `None` if this process does not have the change's target.
-    pub fn confirm(&self, target: Option<&dyn Target>, story: Story, given: &Confirmation) -> Reply {
-        if !given.summary.split_whitespace().eq(story.attempt.summary().split_whitespace()) {
-            let message =
-                "`summary` must repeat the preview's summary exactly, so that the user sees what they are allowing.";
+    pub fn confirm(
+        &self,
+        target: Option<&dyn Target>,
+        story: Story,
+        given: &Confirmation,
+    ) -> Reply {
+        if !given
+            .summary
+            .split_whitespace()
+            .eq(story.attempt.summary().split_whitespace())
+        {
+            let message = "`summary` must repeat the preview's summary exactly, so that the user sees what they are allowing.";
             return self.leave_as_it_is(&story, Some(Refusal::invalid(message)));
         }
         match given.code {
@@ -78,15 +95,23 @@ impl GateCall<'_> {
 
     /// Performs a change that needs nothing more; of any other, says where it stands.
     pub fn resume(&self, target: Option<&dyn Target>, story: Story) -> Reply {
-        let is_ready = story.status == Status::NeedsConfirmation && !story.has_expired(self.context.now());
+        let is_ready =
+            story.status == Status::NeedsConfirmation && !story.has_expired(self.context.now());
         match target {
             Some(target) if is_ready => self
-                .pass(target, &story.attempt.call(), Purpose::Confirming(story.id()))
+                .pass(
+                    target,
+                    &story.attempt.call(),
+                    Purpose::Confirming(story.id()),
+                )
                 .unwrap_or_else(|refusal| self.record_failed_confirmation(story.id(), refusal)),
             Some(target) => self.leave_as_it_is(&self.look_again(target, story), None),
             None if is_ready => self.leave_as_it_is(
                 &story,
-                Some(Refusal::busy(Rule::Elsewhere, "This process does not have the change's target.")),
+                Some(Refusal::busy(
+                    Rule::Elsewhere,
+                    "This process does not have the change's target.",
+                )),
             ),
             None => self.leave_as_it_is(&story, None),
         }
@@ -115,12 +140,22 @@ impl GateCall<'_> {
             let latest = tx.known_story(story.id())?;
             Admission::new(self, tx).asked_again(&latest, CONFIRM, refusal.clone())
         });
-        logged.unwrap_or_else(|error| refusal.map_or_else(|| self.reply(story), Reply::from).unlogged(&error))
+        logged.unwrap_or_else(|error| {
+            refusal
+                .map_or_else(|| self.reply(story), Reply::from)
+                .unlogged(&error)
+        })
     }
 
     /// Records the yes of a person who was shown the change, and has just given their passphrase.
-    pub fn approve(&self, id: ChangeId, by: &Approver, channel: PassphraseChannel) -> Result<Story, Refusal> {
-        self.log().write(|tx| self.record_approval(tx, id, by.name(), channel.into()))?
+    pub fn approve(
+        &self,
+        id: ChangeId,
+        by: &Approver,
+        channel: PassphraseChannel,
+    ) -> Result<Story, Refusal> {
+        self.log()
+            .write(|tx| self.record_approval(tx, id, by.name(), channel.into()))?
     }
 
     /// `None` unless the policy takes approvals from the client.
@@ -131,12 +166,20 @@ impl GateCall<'_> {
         self.log().write(|tx| {
             let (story, proof) = (tx.known_story(id)?, secret::new_token()?);
             tx.bind(TokenKind::Question, &proof, id)?;
-            Ok(Some(Question { text: story.for_approver(), proof }))
+            Ok(Some(Question {
+                text: story.for_approver(),
+                proof,
+            }))
         })
     }
 
     /// Takes the answer to a [`Question`]. `None` if it moves nothing: it is a no, or the proof is not this change's.
-    pub fn answer(&self, id: ChangeId, proof: &str, is_yes: bool) -> Result<Option<Story>, Refusal> {
+    pub fn answer(
+        &self,
+        id: ChangeId,
+        proof: &str,
+        is_yes: bool,
+    ) -> Result<Option<Story>, Refusal> {
         self.log().write(|tx| {
             if tx.change_for(TokenKind::Question, proof)? != Some(id) {
                 return Ok(Ok(None));
@@ -144,7 +187,9 @@ impl GateCall<'_> {
             tx.spend_secret(proof)?;
             let story = tx.known_story(id)?;
             Ok(match story.status {
-                Status::NeedsApproval if is_yes => self.record_approval(tx, id, "client", Channel::Client)?.map(Some),
+                Status::NeedsApproval if is_yes => self
+                    .record_approval(tx, id, "client", Channel::Client)?
+                    .map(Some),
                 Status::NeedsApproval => Ok(None),
                 // Another channel answered while the form was open.
                 _ => Ok(Some(story)),
@@ -154,7 +199,8 @@ impl GateCall<'_> {
 
     /// Lets the next request for the change send a new code.
     pub fn note_undelivered(&self, id: ChangeId) -> Result<(), LogError> {
-        self.log().write(|tx| tx.bind(TokenKind::Undelivered, &id.to_string(), id))
+        self.log()
+            .write(|tx| tx.bind(TokenKind::Undelivered, &id.to_string(), id))
     }
 
     /// Every channel ends here.
@@ -166,24 +212,48 @@ impl GateCall<'_> {
         channel: Channel,
     ) -> Result<Result<Story, Refusal>, LogError> {
         let mut story = tx.known_story(id)?;
-        let is_allowed =
-            if story.is_owners() { channel == Channel::Terminal } else { self.context.approves_via(channel) };
+        let is_allowed = if story.is_owners() {
+            channel == Channel::Terminal
+        } else {
+            self.context.approves_via(channel)
+        };
         let refusal = if let Err(refusal) = self.context.require_sound_policies() {
             refusal
         } else if story.has_expired(tx.now()) {
             expiry().into()
         } else if story.status != Status::NeedsApproval {
-            Refusal::denied(Rule::Approval, format!("Change {id} is not waiting for a person: it is {}.", story.status))
+            Refusal::denied(
+                Rule::Approval,
+                format!(
+                    "Change {id} is not waiting for a person: it is {}.",
+                    story.status
+                ),
+            )
         } else if !is_allowed {
-            Refusal::denied(Rule::ApprovalVia, format!("The policy does not take approvals by {channel}."))
+            Refusal::denied(
+                Rule::ApprovalVia,
+                format!("The policy does not take approvals by {channel}."),
+            )
         } else {
-            tx.extend(&mut story, Approved { change_id: id, by: by.into(), channel })?;
+            tx.extend(
+                &mut story,
+                Approved {
+                    change_id: id,
+                    by: by.into(),
+                    channel,
+                },
+            )?;
             return Ok(Ok(story));
         };
         Ok(Err(refusal))
     }
 
-    fn try_code(&self, tx: &mut Tx, id: ChangeId, code: &str) -> Result<Result<Story, Box<Reply>>, LogError> {
+    fn try_code(
+        &self,
+        tx: &mut Tx,
+        id: ChangeId,
+        code: &str,
+    ) -> Result<Result<Story, Box<Reply>>, LogError> {
         let story = tx.known_story(id)?;
         if story.status != Status::NeedsApproval || story.has_expired(tx.now()) {
             return Ok(Ok(story));
@@ -200,21 +270,38 @@ impl GateCall<'_> {
         } else {
             return Ok(Err(Box::new(self.record_wrong_code(tx, story)?)));
         };
-        Ok(Err(Box::new(Admission::new(self, tx).asked_again(&story, CONFIRM, Some(refusal))?)))
+        Ok(Err(Box::new(Admission::new(self, tx).asked_again(
+            &story,
+            CONFIRM,
+            Some(refusal),
+        )?)))
     }
 
     fn record_wrong_code(&self, tx: &mut Tx, mut story: Story) -> Result<Reply, LogError> {
         let id = story.id();
-        tx.extend(&mut story, WrongCode { change_id: id, client: self.caller.clone() })?;
+        tx.extend(
+            &mut story,
+            WrongCode {
+                change_id: id,
+                client: self.caller.clone(),
+            },
+        )?;
         let left = MAX_WRONG_CODES.saturating_sub(story.wrong_codes);
         if left == 0 {
-            let reason = Reason::new(Rule::Code, "Three wrong codes were given, so the change is void.");
+            let reason = Reason::new(
+                Rule::Code,
+                "Three wrong codes were given, so the change is void.",
+            );
             return Admission::new(self, tx).void(&mut story, vec![reason], None);
         }
         let refusal = Refusal::denied(
             Rule::Code,
             format!("That is not this change's code. Tries left before it is void: {left}."),
         );
-        Ok(Reply { change_id: Some(id), receipt: Some(story.receipt), ..refusal.into() })
+        Ok(Reply {
+            change_id: Some(id),
+            receipt: Some(story.receipt),
+            ..refusal.into()
+        })
     }
 }

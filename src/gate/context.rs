@@ -16,7 +16,11 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(super) fn new(gate: &'a Gate, policies: Vec<InForce>, deadline: Deadline) -> Self {
-        Self { gate, policies, deadline }
+        Self {
+            gate,
+            policies,
+            deadline,
+        }
     }
 
     pub fn deadline(&self) -> Deadline {
@@ -31,7 +35,10 @@ impl<'a> Context<'a> {
         self.gate.generation()
     }
 
-    pub fn read_log<T>(&self, look: impl FnOnce(&View) -> Result<T, LogError>) -> Result<Option<T>, LogError> {
+    pub fn read_log<T>(
+        &self,
+        look: impl FnOnce(&View) -> Result<T, LogError>,
+    ) -> Result<Option<T>, LogError> {
         self.gate.read_log(look)
     }
 
@@ -52,12 +59,19 @@ impl<'a> Context<'a> {
         if self.is_started_read_only() {
             Mode::ReadOnly
         } else {
-            self.policies().map(Policy::mode).max().unwrap_or(Mode::ReadOnly)
+            self.policies()
+                .map(Policy::mode)
+                .max()
+                .unwrap_or(Mode::ReadOnly)
         }
     }
 
     pub fn require_sound_policies(&self) -> Result<(), Refusal> {
-        match self.policies.iter().find_map(|in_force| in_force.broken.as_ref()) {
+        match self
+            .policies
+            .iter()
+            .find_map(|in_force| in_force.broken.as_ref())
+        {
             Some(error) => Err(Refusal::denied(
                 Rule::Policy,
                 format!(
@@ -70,23 +84,37 @@ impl<'a> Context<'a> {
 
     /// An error says why the agent may not call this read.
     pub fn may_read(&self, operation: &Operation) -> Result<(), Reason> {
-        if self.policies().all(|policy| policy.allows_reading(operation)) {
+        if self
+            .policies()
+            .all(|policy| policy.allows_reading(operation))
+        {
             return Ok(());
         }
-        Err(Reason::new(Rule::ReadsDeny, format!("The policy does not let the agent call {}.", operation.tool)))
+        Err(Reason::new(
+            Rule::ReadsDeny,
+            format!("The policy does not let the agent call {}.", operation.tool),
+        ))
     }
 
     /// An error says why no call of this write, on any of `targets`, can get past the gate.
     pub fn could_write(&self, operation: &Operation, targets: &[String]) -> Result<(), Reason> {
         self.require_not_started_read_only()?;
-        match self.policies().find(|policy| !policy.could_allow(operation, targets)) {
+        match self
+            .policies()
+            .find(|policy| !policy.could_allow(operation, targets))
+        {
             Some(policy) => Err(policy.why_never(operation)),
             None => Ok(()),
         }
     }
 
     pub fn require_not_started_read_only(&self) -> Result<(), Reason> {
-        Stops { read_only: self.is_started_read_only(), ..Stops::default() }.denial().map_or(Ok(()), Err)
+        Stops {
+            read_only: self.is_started_read_only(),
+            ..Stops::default()
+        }
+        .denial()
+        .map_or(Ok(()), Err)
     }
 
     pub fn approves_via(&self, channel: Channel) -> bool {
@@ -96,7 +124,10 @@ impl<'a> Context<'a> {
     /// What holds every write back at this moment.
     pub fn stops(&self) -> Result<Stops, LogError> {
         let logged = self.read_log(|view| self.stops_in(view, self.now()))?;
-        Ok(logged.unwrap_or(Stops { read_only: self.is_started_read_only(), ..Stops::default() }))
+        Ok(logged.unwrap_or(Stops {
+            read_only: self.is_started_read_only(),
+            ..Stops::default()
+        }))
     }
 
     pub(super) fn stops_in(&self, view: &View, now: Timestamp) -> Result<Stops, LogError> {

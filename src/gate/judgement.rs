@@ -30,18 +30,41 @@ impl<'a> Judgement<'a> {
         for InForce { source, policy, .. } in context.in_force() {
             let hash = policy.hash().to_owned();
             if tx.last_policy_hash(source)?.as_ref() != Some(&hash) {
-                let text = if tx.policy_text(&hash)?.is_none() { Some(policy.text().to_owned()) } else { None };
-                tx.append(PolicyInForce { source: source.clone(), hash: hash.clone(), text })?;
+                let text = if tx.policy_text(&hash)?.is_none() {
+                    Some(policy.text().to_owned())
+                } else {
+                    None
+                };
+                tx.append(PolicyInForce {
+                    source: source.clone(),
+                    hash: hash.clone(),
+                    text,
+                })?;
             }
             let usage = usage(tx, policy, &case)?;
             verdicts.push(policy.judge(&case, &usage));
-            policies.push(Consulted { hash, source: source.clone(), usage });
+            policies.push(Consulted {
+                hash,
+                source: source.clone(),
+                usage,
+            });
         }
         let verdict = verdicts
             .into_iter()
             .reduce(Verdict::and)
-            .unwrap_or(Verdict { decision: Decision::Deny, reasons: Vec::new() });
-        Ok(Self { planned, ruling: Ruling { judge: JUDGE_VERSION, case, policies, verdict } })
+            .unwrap_or(Verdict {
+                decision: Decision::Deny,
+                reasons: Vec::new(),
+            });
+        Ok(Self {
+            planned,
+            ruling: Ruling {
+                judge: JUDGE_VERSION,
+                case,
+                policies,
+                verdict,
+            },
+        })
     }
 
     pub(super) fn planned(&self) -> &'a Planned {
@@ -98,7 +121,12 @@ fn case(context: &Context, planned: &Planned, stops: Stops, now: Timestamp) -> C
     }
 }
 
-fn case_in(context: &Context, view: &View, planned: &Planned, now: Timestamp) -> Result<Case, LogError> {
+fn case_in(
+    context: &Context,
+    view: &View,
+    planned: &Planned,
+    now: Timestamp,
+) -> Result<Case, LogError> {
     let mut stops = context.stops_in(view, now)?;
     for effect in &planned.effects {
         stops.locked_out |= view.is_locked_out(&effect.device, now)?;
@@ -108,10 +136,19 @@ fn case_in(context: &Context, view: &View, planned: &Planned, now: Timestamp) ->
 
 /// What the log says is spent of the counters that bear on a case.
 fn usage(view: &View, policy: &Arc<Policy>, case: &Case) -> Result<Usage, LogError> {
-    let Some(lookback) = policy.lookback(&case.effects) else { return Ok(Usage::default()) };
+    let Some(lookback) = policy.lookback(&case.effects) else {
+        return Ok(Usage::default());
+    };
     let mut meter = Meter::new(policy.clone());
-    for device in case.effects.iter().map(|effect| &effect.device).collect::<BTreeSet<_>>() {
-        view.spends(device, case.at - lookback)?.iter().for_each(|spend| meter.spend(spend));
+    for device in case
+        .effects
+        .iter()
+        .map(|effect| &effect.device)
+        .collect::<BTreeSet<_>>()
+    {
+        view.spends(device, case.at - lookback)?
+            .iter()
+            .for_each(|spend| meter.spend(spend));
     }
     Ok(meter.usage(Some(&case.effects), case.at))
 }

@@ -90,9 +90,17 @@ pub struct GateSettings {
 }
 
 impl Gate {
-    #[expect(clippy::disallowed_methods, reason = "the gate holds the only handle that can write to the log")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the gate holds the only handle that can write to the log"
+    )]
     pub fn new(home: Home, clock: Arc<dyn Clock>, settings: GateSettings) -> Self {
-        Self { log: Log::at(home.log(), clock.clone()), home, clock, settings }
+        Self {
+            log: Log::at(home.log(), clock.clone()),
+            home,
+            clock,
+            settings,
+        }
     }
 
     /// Begins one call. Every one of `policies` must agree to a write, and with none, each write is denied.
@@ -117,7 +125,10 @@ impl Gate {
     }
 
     /// Looks at one consistent state of the log; `None` if there is no log yet.
-    pub fn read_log<T, E: From<LogError>>(&self, look: impl FnOnce(&View) -> Result<T, E>) -> Result<Option<T>, E> {
+    pub fn read_log<T, E: From<LogError>>(
+        &self,
+        look: impl FnOnce(&View) -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
         self.log.read(look)
     }
 

@@ -32,13 +32,24 @@ impl Clearance {
             _ => return None,
         };
         let planned = judgement.planned();
-        if judgement.decision() > satisfied || story.sent.is_some() || !story.plan()?.is_same_as(&planned.plan) {
+        if judgement.decision() > satisfied
+            || story.sent.is_some()
+            || !story.plan()?.is_same_as(&planned.plan)
+        {
             return None;
         }
         // Rates and budgets bound what the agent does alone, so what a person has approved is not counted.
-        let debits =
-            if story.approval.is_some() { Vec::new() } else { planned.effects.iter().map(Debit::of).collect() };
-        Some(Self { change: story.id(), plan: story.plan()?.clone(), next_step: 0, debits })
+        let debits = if story.approval.is_some() {
+            Vec::new()
+        } else {
+            planned.effects.iter().map(Debit::of).collect()
+        };
+        Some(Self {
+            change: story.id(),
+            plan: story.plan()?.clone(),
+            next_step: 0,
+            debits,
+        })
     }
 
     /// "Now" gets its value here, so that the log holds the exact request.
@@ -140,12 +151,21 @@ impl Permit {
                 ControlFlow::Break(stop) => return Ok(ControlFlow::Break(stop)),
                 ControlFlow::Continue(cleared) => cleared,
             };
-            let no_step = || LogError::Damaged(format!("change {} has no step to send", story.id()));
+            let no_step =
+                || LogError::Damaged(format!("change {} has no step to send", story.id()));
             let (intent, step) = clearance.take_next(tx.now()).ok_or_else(no_step)?;
             tx.extend(&mut story, intent.clone())?;
             let rest = (clearance.next_step < clearance.plan.steps.len()).then_some(clearance);
             // If the commit fails, `write` drops this and returns the error.
-            Ok(ControlFlow::Continue(Issued { permit: Self { intent, step, at: tx.now() }, story, rest }))
+            Ok(ControlFlow::Continue(Issued {
+                permit: Self {
+                    intent,
+                    step,
+                    at: tx.now(),
+                },
+                story,
+                rest,
+            }))
         })
     }
 

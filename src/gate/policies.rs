@@ -16,11 +16,22 @@ use crate::{
 
 impl Source {
     /// A preset's name wins over a file of that name, which `./household` still reaches.
-    pub fn named(name: Option<&str>, home: &Home, presets: &[Preset]) -> Result<Self, SettingsError> {
-        let Some(name) = name else { return Ok(Self::Default(home.policy())) };
-        match presets.iter().find(|preset| preset.name.eq_ignore_ascii_case(name.trim())) {
+    pub fn named(
+        name: Option<&str>,
+        home: &Home,
+        presets: &[Preset],
+    ) -> Result<Self, SettingsError> {
+        let Some(name) = name else {
+            return Ok(Self::Default(home.policy()));
+        };
+        match presets
+            .iter()
+            .find(|preset| preset.name.eq_ignore_ascii_case(name.trim()))
+        {
             Some(preset) => Ok(Self::Preset(preset.name.into())),
-            None => std::path::absolute(name).map(Self::File).map_err(|error| format!("{name}: {error}").into()),
+            None => std::path::absolute(name)
+                .map(Self::File)
+                .map_err(|error| format!("{name}: {error}").into()),
         }
     }
 
@@ -30,12 +41,21 @@ impl Source {
         Ok(match self {
             Self::Preset(name) => {
                 let preset = presets.iter().find(|preset| preset.name == name);
-                preset.ok_or_else(|| format!("there is no preset called {name}"))?.text.into()
+                preset
+                    .ok_or_else(|| format!("there is no preset called {name}"))?
+                    .text
+                    .into()
             }
             Self::Default(path) => read(path)?.unwrap_or_else(|| READ_ONLY.text.into()),
             Self::File(path) => read(path)?.ok_or_else(|| {
-                let hint = suggestion(&path.file_name().unwrap_or_default().to_string_lossy(), names());
-                format!("the policy {self} does not exist, and is not a preset ({}){hint}", list(names()))
+                let hint = suggestion(
+                    &path.file_name().unwrap_or_default().to_string_lossy(),
+                    names(),
+                );
+                format!(
+                    "the policy {self} does not exist, and is not a preset ({}){hint}",
+                    list(names())
+                )
             })?,
         })
     }
@@ -63,9 +83,16 @@ impl PolicyFile {
     pub fn open(source: Source, vocabulary: &dyn Vocabulary) -> Result<Self, SettingsError> {
         let text = source.read(vocabulary.presets())?;
         let policy = Policy::load(&text, vocabulary).map_err(|findings| {
-            findings.iter().map(|finding| finding.with_source_line(&source, &text)).collect::<Vec<_>>().join("\n")
+            findings
+                .iter()
+                .map(|finding| finding.with_source_line(&source, &text))
+                .collect::<Vec<_>>()
+                .join("\n")
         })?;
-        Ok(Self { source, last_good: Mutex::new(Arc::new(policy)) })
+        Ok(Self {
+            source,
+            last_good: Mutex::new(Arc::new(policy)),
+        })
     }
 
     pub fn source(&self) -> &Source {
@@ -78,12 +105,20 @@ impl PolicyFile {
         let reloaded = self.source.read(vocabulary.presets()).and_then(|text| {
             if text != last_good.text() {
                 let first = |findings: Vec<toml_file::Finding>| {
-                    list(findings.first().map(|finding| finding.locate(&self.source, &text)))
+                    list(
+                        findings
+                            .first()
+                            .map(|finding| finding.locate(&self.source, &text)),
+                    )
                 };
                 *last_good = Arc::new(Policy::load(&text, vocabulary).map_err(first)?);
             }
             Ok(())
         });
-        InForce { source: self.source.clone(), policy: last_good.clone(), broken: reloaded.err() }
+        InForce {
+            source: self.source.clone(),
+            policy: last_good.clone(),
+            broken: reloaded.err(),
+        }
     }
 }

@@ -56,7 +56,10 @@ pub struct StepReply {
     pub status: Option<Status>,
 }
 
-fn status_or_not_sent<S: serde::Serializer>(status: &Option<Status>, serializer: S) -> Result<S::Ok, S::Error> {
+fn status_or_not_sent<S: serde::Serializer>(
+    status: &Option<Status>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     match status {
         Some(status) => status.serialize(serializer),
         None => serializer.serialize_str("not_sent"),
@@ -79,24 +82,43 @@ impl Refusal {
     }
 
     pub fn denied(rule: Rule, message: impl Into<String>) -> Self {
-        Self { status: Status::Denied, reason: Reason::new(rule, message) }
+        Self {
+            status: Status::Denied,
+            reason: Reason::new(rule, message),
+        }
     }
 
     pub fn busy(rule: Rule, message: impl Into<String>) -> Self {
-        Self { status: Status::Busy, reason: Reason::new(rule, message) }
+        Self {
+            status: Status::Busy,
+            reason: Reason::new(rule, message),
+        }
     }
 }
 
 impl From<Reason> for Refusal {
     fn from(reason: Reason) -> Self {
-        Self { status: Status::Denied, reason }
+        Self {
+            status: Status::Denied,
+            reason,
+        }
     }
 }
 
 impl From<LogError> for Refusal {
     fn from(error: LogError) -> Self {
-        let status = if matches!(error, LogError::Locked) { Status::Busy } else { Status::Denied };
-        Self { status, reason: Reason::new(Rule::Log, format!("Nothing is sent that cannot be logged, and {error}.")) }
+        let status = if matches!(error, LogError::Locked) {
+            Status::Busy
+        } else {
+            Status::Denied
+        };
+        Self {
+            status,
+            reason: Reason::new(
+                Rule::Log,
+                format!("Nothing is sent that cannot be logged, and {error}."),
+            ),
+        }
     }
 }
 
@@ -129,7 +151,10 @@ impl From<SettingsError> for Refusal {
 
 impl From<TargetError> for Refusal {
     fn from(error: TargetError) -> Self {
-        Self { status: Status::Failed, reason: Reason::new(Rule::Request, error.to_string()) }
+        Self {
+            status: Status::Failed,
+            reason: Reason::new(Rule::Request, error.to_string()),
+        }
     }
 }
 
@@ -141,7 +166,10 @@ impl From<Refusal> for Failure {
 
 impl From<Refusal> for Reply {
     fn from(refusal: Refusal) -> Self {
-        Self { reasons: vec![refusal.reason], ..Self::bare(refusal.status) }
+        Self {
+            reasons: vec![refusal.reason],
+            ..Self::bare(refusal.status)
+        }
     }
 }
 
@@ -176,7 +204,10 @@ impl Reply {
             request: plan.and_then(|plan| plan.shown_request()).cloned(),
             reasons: attempt.reasons().to_vec(),
             verdict: if status == Status::DryRun {
-                attempt.ruling.as_ref().map(|ruling| ruling.verdict.decision)
+                attempt
+                    .ruling
+                    .as_ref()
+                    .map(|ruling| ruling.verdict.decision)
             } else {
                 None
             },
@@ -186,7 +217,14 @@ impl Reply {
 
     pub fn of(story: &Story, now: Timestamp) -> Self {
         let expired = story.has_expired(now);
-        let mut reply = Self::of_attempt(&story.attempt, if expired { Status::Denied } else { story.status });
+        let mut reply = Self::of_attempt(
+            &story.attempt,
+            if expired {
+                Status::Denied
+            } else {
+                story.status
+            },
+        );
         reply.change_id = Some(story.id());
         reply.receipt = Some(story.receipt.clone());
         reply.approved_by = story.approval.as_ref().map(|approval| approval.by.clone());
@@ -210,30 +248,52 @@ impl Reply {
 
     fn show_outcomes(&mut self, story: &Story) {
         self.warnings.extend(story.late_warning().cloned());
-        let messages = story.outcomes.values().filter_map(|outcome| outcome.message.clone());
-        self.reasons = messages.map(|message| Reason::new(Rule::Outcome, message)).collect();
+        let messages = story
+            .outcomes
+            .values()
+            .filter_map(|outcome| outcome.message.clone());
+        self.reasons = messages
+            .map(|message| Reason::new(Rule::Outcome, message))
+            .collect();
         self.reasons.extend(story.halted.clone());
         if story.status == Status::Partial && self.reasons.is_empty() {
-            self.reasons
-                .push(Reason::new(Rule::Halted, "The process that was sending it has not gone on to the next step."));
+            self.reasons.push(Reason::new(
+                Rule::Halted,
+                "The process that was sending it has not gone on to the next step.",
+            ));
         }
-        self.observed = story.last_outcome().and_then(|outcome| outcome.observed.clone());
-        let steps = story.plan().map(|plan| plan.steps.as_slice()).filter(|steps| steps.len() > 1).unwrap_or_default();
+        self.observed = story
+            .last_outcome()
+            .and_then(|outcome| outcome.observed.clone());
+        let steps = story
+            .plan()
+            .map(|plan| plan.steps.as_slice())
+            .filter(|steps| steps.len() > 1)
+            .unwrap_or_default();
         self.steps = (steps.iter().enumerate())
             .map(|(index, step)| {
                 let status = match story.outcomes.get(&index) {
                     Some(outcome) => Some(outcome.result),
-                    None if story.sent.is_some_and(|sent| sent.step == index) => Some(Status::Unknown),
+                    None if story.sent.is_some_and(|sent| sent.step == index) => {
+                        Some(Status::Unknown)
+                    }
                     None => None,
                 };
-                StepReply { summary: step.summary.clone(), status }
+                StepReply {
+                    summary: step.summary.clone(),
+                    status,
+                }
             })
             .collect();
     }
 
     /// The change, if it now waits for a person.
     pub fn awaits_person(&self) -> Option<ChangeId> {
-        if self.status == Status::NeedsApproval { self.change_id } else { None }
+        if self.status == Status::NeedsApproval {
+            self.change_id
+        } else {
+            None
+        }
     }
 
     /// The first reason why a call was refused, or ended as it did.
@@ -242,37 +302,57 @@ impl Reply {
     }
 
     pub(super) fn with_status(self, status: Status) -> Self {
-        Self { status, next: next(status).into(), ..self }
+        Self {
+            status,
+            next: next(status).into(),
+            ..self
+        }
     }
 
     pub(super) fn unlogged(mut self, error: &LogError) -> Self {
-        self.warnings.push(format!("This call is not in the log, because {error}."));
+        self.warnings
+            .push(format!("This call is not in the log, because {error}."));
         self
     }
 
     /// Leaves what happened, and takes out every value of the target's.
     pub fn without_details(self) -> Self {
-        let reasons = vec![Reason::new(Rule::ReadsDeny, "The policy hides what this change read and wrote.")];
-        Self { change_id: self.change_id, receipt: self.receipt, reasons, ..Self::bare(self.status) }
+        let reasons = vec![Reason::new(
+            Rule::ReadsDeny,
+            "The policy hides what this change read and wrote.",
+        )];
+        Self {
+            change_id: self.change_id,
+            receipt: self.receipt,
+            reasons,
+            ..Self::bare(self.status)
+        }
     }
 }
 
 pub(super) fn expiry() -> Reason {
-    Reason::new(Rule::Expired, "The change expired before it was confirmed. Ask for it again.")
+    Reason::new(
+        Rule::Expired,
+        "The change expired before it was confirmed. Ask for it again.",
+    )
 }
 
 fn next(status: Status) -> &'static str {
     match status {
         Status::Applied => "Done, and seen by asking the target again.",
         Status::Unchanged => "It is already so. Nothing was sent.",
-        Status::DryRun => "Nothing was sent. `verdict` is what a real call would need: none, token, person, or deny.",
+        Status::DryRun => {
+            "Nothing was sent. `verdict` is what a real call would need: none, token, person, or deny."
+        }
         Status::NeedsConfirmation => {
             "Nothing has changed yet. To go ahead, call confirm_change with `token`, and `summary` exactly as given."
         }
         Status::NeedsApproval => {
             "Nothing has changed yet. A person must approve it; then confirm_change gives the outcome."
         }
-        Status::InProgress => "It is accepted and still running. Ask get_change; do not send it again.",
+        Status::InProgress => {
+            "It is accepted and still running. Ask get_change; do not send it again."
+        }
         Status::Unverified => {
             "It was accepted, and the target offers no way to check it. Do not report it as verified."
         }
@@ -280,8 +360,14 @@ fn next(status: Status) -> &'static str {
         Status::Denied => "Nothing was sent. Tell the user why; do not look for a way round it.",
         Status::Busy => "Nothing was sent. Try again later.",
         Status::Failed => "The change did not happen. Tell the user why.",
-        Status::Mismatch => "The target accepted it but shows something else. Tell the user what `observed` says.",
-        Status::Unknown => "It may have happened. Do not send it again: ask get_change in a minute.",
-        Status::Partial => "Only some steps stand, which can be worse than none. Tell the user which, from `steps`.",
+        Status::Mismatch => {
+            "The target accepted it but shows something else. Tell the user what `observed` says."
+        }
+        Status::Unknown => {
+            "It may have happened. Do not send it again: ask get_change in a minute."
+        }
+        Status::Partial => {
+            "Only some steps stand, which can be worse than none. Tell the user which, from `steps`."
+        }
     }
 }

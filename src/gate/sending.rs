@@ -44,7 +44,11 @@ impl<'a> Sending<'a> {
     /// The caller holds the target's lock.
     pub(super) fn perform(&self, mut issued: Issued) -> Story {
         let story = loop {
-            let Issued { permit, mut story, rest } = issued;
+            let Issued {
+                permit,
+                mut story,
+                rest,
+            } = issued;
             let stands = self.send_and_record(permit, &mut story);
             match rest {
                 Some(clearance) if stands => match self.issue_next(story, clearance) {
@@ -61,30 +65,50 @@ impl<'a> Sending<'a> {
     /// Returns whether the next step may follow.
     fn send_and_record(&self, permit: Permit, story: &mut Story) -> bool {
         let index = permit.index();
-        let outcome = self.send_and_look(permit).conclude(story, index, self.call.context.now());
-        match self.call.log().write(|tx| tx.extend(story, outcome.clone())) {
+        let outcome = self
+            .send_and_look(permit)
+            .conclude(story, index, self.call.context.now());
+        match self
+            .call
+            .log()
+            .write(|tx| tx.extend(story, outcome.clone()))
+        {
             Ok(()) => matches!(outcome.result, Status::Applied | Status::Unverified),
             Err(error) => {
                 // The intent stands in the log with no outcome, so the next call looks again.
                 let unlogged = format!("The outcome is not in the log yet, because {error}.");
-                let message = outcome.message.iter().fold(unlogged, |unlogged, seen| format!("{seen} {unlogged}"));
-                story.absorb_outcome(Outcome { message: Some(message), ..outcome });
+                let message = outcome
+                    .message
+                    .iter()
+                    .fold(unlogged, |unlogged, seen| format!("{seen} {unlogged}"));
+                story.absorb_outcome(Outcome {
+                    message: Some(message),
+                    ..outcome
+                });
                 false
             }
         }
     }
 
     /// A freeze or the deadline can still stop a change between its steps, and then the change says so.
-    fn issue_next(&self, mut story: Box<Story>, clearance: Clearance) -> ControlFlow<Box<Story>, Issued> {
+    fn issue_next(
+        &self,
+        mut story: Box<Story>,
+        clearance: Clearance,
+    ) -> ControlFlow<Box<Story>, Issued> {
         let context = &self.call.context;
         let issued = Permit::issue(self.call.log(), |tx| {
             let mut story = story.clone();
-            let stops = Stops { as_owner: story.is_owners(), ..context.stops_in(tx, tx.now())? };
+            let stops = Stops {
+                as_owner: story.is_owners(),
+                ..context.stops_in(tx, tx.now())?
+            };
             let reason = match stops.denial() {
                 Some(reason) => reason,
-                None if context.deadline().left().is_zero() => {
-                    Reason::new(Rule::Deadline, "The call's time ran out before the next step.")
-                }
+                None if context.deadline().left().is_zero() => Reason::new(
+                    Rule::Deadline,
+                    "The call's time ran out before the next step.",
+                ),
                 None => return Ok(ControlFlow::Continue((story, clearance))),
             };
             let change_id = story.id();
@@ -99,25 +123,45 @@ impl<'a> Sending<'a> {
 
     fn send_and_look(&self, permit: Permit) -> Evidence {
         let (deadline, clock) = (self.call.context.deadline(), &self.call.context.gate.clock);
-        let (name, step, at) = (permit.target().to_owned(), permit.step().clone(), permit.issued_at());
+        let (name, step, at) = (
+            permit.target().to_owned(),
+            permit.step().clone(),
+            permit.issued_at(),
+        );
         let (delivery, message, handle) = match self.target.send(permit, deadline) {
             Sent::Accepted(handle) => (Delivery::Accepted, None, handle),
             Sent::InDoubt(why) => (Delivery::InDoubt, Some(why), None),
             Sent::Refused(why) => (Delivery::Refused, Some(why), None),
             Sent::NotSent(why) => (Delivery::NotSent, Some(why), None),
         };
-        let sent = SentAt { at, handle, just_now: true };
+        let sent = SentAt {
+            at,
+            handle,
+            just_now: true,
+        };
         let mut look = None;
         for pause in PAUSES_MS.map(Duration::from_millis) {
-            let is_settled = matches!(&look, Some(Ok(Look { seen, .. })) if *seen != Seen::Otherwise);
+            let is_settled =
+                matches!(&look, Some(Ok(Look { seen, .. })) if *seen != Seen::Otherwise);
             let is_out_of_time = look.is_some() && deadline.left() <= pause;
-            if is_settled || is_out_of_time || matches!(delivery, Delivery::Refused | Delivery::NotSent) {
+            if is_settled
+                || is_out_of_time
+                || matches!(delivery, Delivery::Refused | Delivery::NotSent)
+            {
                 break;
             }
             clock.sleep(pause);
             look = Some(self.target.check(&name, &step, &sent, deadline));
         }
-        Evidence { delivery, message, look, open: Open { held_until: clock.now() + HOLD, handle: sent.handle } }
+        Evidence {
+            delivery,
+            message,
+            look,
+            open: Open {
+                held_until: clock.now() + HOLD,
+                handle: sent.handle,
+            },
+        }
     }
 }
 
@@ -127,27 +171,53 @@ pub(super) fn announce(call: &GateCall, story: &Story) {
         Status::Mismatch | Status::Unknown | Status::Partial => Topic::Mismatch,
         _ => return,
     };
-    let mut text = format!("Change {} is {}: {}", story.id(), story.status, story.attempt.summary());
-    text.extend(story.halted.iter().map(|reason| format!("\n{}", reason.message)));
-    text.extend(story.late_warning().map(|warning| format!("\nWarning: {warning}")));
+    let mut text = format!(
+        "Change {} is {}: {}",
+        story.id(),
+        story.status,
+        story.attempt.summary()
+    );
+    text.extend(
+        story
+            .halted
+            .iter()
+            .map(|reason| format!("\n{}", reason.message)),
+    );
+    text.extend(
+        story
+            .late_warning()
+            .map(|warning| format!("\nWarning: {warning}")),
+    );
     call.tell_owner(Notice::new(topic, text, &story.receipt));
 }
 
 impl Evidence {
     /// Once bytes have left, only the target's own word makes a write `failed`.
     pub(super) fn conclude(self, story: &Story, step: usize, now: Timestamp) -> Outcome {
-        let Self { delivery, message, open, look } = self;
+        let Self {
+            delivery,
+            message,
+            open,
+            look,
+        } = self;
         let is_accepted = delivery == Delivery::Accepted;
         // The second condition ends a hold that was dated by a clock that has since been set back.
         let is_held = now < open.held_until && open.held_until.distance(now) <= HOLD;
-        let (result, stays_open, message) = match look.as_ref().map(|look| look.as_ref().map(|look| &look.seen)) {
+        let (result, stays_open, message) = match look
+            .as_ref()
+            .map(|look| look.as_ref().map(|look| &look.seen))
+        {
             None => (Status::Failed, false, message),
             Some(Err(why)) => {
                 let unchecked = format!("The write could not be checked. {why}");
                 (
                     Status::Unknown,
                     true,
-                    Some(message.iter().fold(unchecked, |unchecked, sent| format!("{sent} {unchecked}"))),
+                    Some(
+                        message
+                            .iter()
+                            .fold(unchecked, |unchecked, sent| format!("{sent} {unchecked}")),
+                    ),
                 )
             }
             Some(Ok(Seen::AsPlanned)) => (Status::Applied, false, None),
@@ -156,13 +226,26 @@ impl Evidence {
             Some(Ok(Seen::Partly(why))) => (Status::Partial, false, Some(why.clone())),
             Some(Ok(Seen::Replaced(why))) => {
                 // Nothing more can ever be learnt of it, so what was last seen stands.
-                let was_mismatch = story.outcomes.get(&step).is_some_and(|last| last.result == Status::Mismatch);
-                (if was_mismatch { Status::Mismatch } else { Status::Unknown }, is_held, Some(why.clone()))
+                let was_mismatch = story
+                    .outcomes
+                    .get(&step)
+                    .is_some_and(|last| last.result == Status::Mismatch);
+                (
+                    if was_mismatch {
+                        Status::Mismatch
+                    } else {
+                        Status::Unknown
+                    },
+                    is_held,
+                    Some(why.clone()),
+                )
             }
             Some(Ok(Seen::NoWayToTell)) if is_accepted => (Status::Unverified, false, None),
-            Some(Ok(Seen::Otherwise)) if is_accepted => {
-                (Status::Mismatch, is_held, Some("The write was accepted, but the re-read does not show it.".into()))
-            }
+            Some(Ok(Seen::Otherwise)) if is_accepted => (
+                Status::Mismatch,
+                is_held,
+                Some("The write was accepted, but the re-read does not show it.".into()),
+            ),
             Some(Ok(Seen::NoWayToTell | Seen::Otherwise)) => (Status::Unknown, is_held, message),
         };
         let (observed, settings, warning) = match look {
@@ -176,7 +259,11 @@ impl Evidence {
             status: story.status_after(step, result),
             delivery,
             message,
-            warning: warning.filter(|warning| story.plan().is_none_or(|plan| !plan.warnings.contains(warning))),
+            warning: warning.filter(|warning| {
+                story
+                    .plan()
+                    .is_none_or(|plan| !plan.warnings.contains(warning))
+            }),
             observed,
             settings,
             open: stays_open.then_some(open),

@@ -27,7 +27,11 @@ impl<'a> Settlement<'a> {
     }
 
     /// A plan that no unsettled write can overtake. The caller holds the target's lock.
-    pub(super) fn plan_when_settled(&self, call: &Call, purpose: Purpose) -> Result<Planned, Refusal> {
+    pub(super) fn plan_when_settled(
+        &self,
+        call: &Call,
+        purpose: Purpose,
+    ) -> Result<Planned, Refusal> {
         let planned = self.plan(call, purpose)?;
         let unsettled = self.in_the_way_of(&planned.plan)?;
         if unsettled.is_empty() {
@@ -43,21 +47,30 @@ impl<'a> Settlement<'a> {
                 // It can no longer take effect. If its target cannot be read and is needed, planning fails by itself.
                 continue;
             };
-            return Err(Refusal::busy(Rule::Unsettled, format!("Change {} {message}.", story.id())));
+            return Err(Refusal::busy(
+                Rule::Unsettled,
+                format!("Change {} {message}.", story.id()),
+            ));
         }
         self.plan(call, purpose)
     }
 
     /// A confirmation that cannot be planned is void if the target has moved, and otherwise goes on waiting.
     fn plan(&self, call: &Call, purpose: Purpose) -> Result<Planned, Refusal> {
-        self.call.plan(self.target, call).map_err(|error| match (purpose, error) {
-            (Purpose::Confirming(_), PlanError::Invalid(why) | PlanError::Refused(why)) => moved(&why).into(),
-            (Purpose::Confirming(_), PlanError::Elsewhere(why)) => Refusal::busy(Rule::Elsewhere, why),
-            (Purpose::Confirming(_), PlanError::Unreadable(why)) => {
-                Refusal::busy(Rule::Unreadable, format!("{why} The change still waits."))
-            }
-            (_, error) => error.into(),
-        })
+        self.call
+            .plan(self.target, call)
+            .map_err(|error| match (purpose, error) {
+                (Purpose::Confirming(_), PlanError::Invalid(why) | PlanError::Refused(why)) => {
+                    moved(&why).into()
+                }
+                (Purpose::Confirming(_), PlanError::Elsewhere(why)) => {
+                    Refusal::busy(Rule::Elsewhere, why)
+                }
+                (Purpose::Confirming(_), PlanError::Unreadable(why)) => {
+                    Refusal::busy(Rule::Unreadable, format!("{why} The change still waits."))
+                }
+                (_, error) => error.into(),
+            })
     }
 
     /// The open changes on what a plan needs, and those in doubt anywhere on its target.
@@ -69,7 +82,10 @@ impl<'a> Settlement<'a> {
         })
     }
 
-    pub(super) fn open_changes(&self, is_wanted: impl Fn(&OpenChange) -> bool) -> Result<Vec<Story>, LogError> {
+    pub(super) fn open_changes(
+        &self,
+        is_wanted: impl Fn(&OpenChange) -> bool,
+    ) -> Result<Vec<Story>, LogError> {
         let stories = self.call.log().read(|view| {
             view.open_changes()?
                 .into_iter()
@@ -96,17 +112,30 @@ impl<'a> Settlement<'a> {
     pub(super) fn look_again(&self, story: Story) -> Story {
         let looked = || -> Result<Story, Refusal> {
             // Only the lock tells a sender that has died from one that is at work.
-            let _lock = if story.is_in_flight() { Some(self.call.lock(self.target)?) } else { None };
+            let _lock = if story.is_in_flight() {
+                Some(self.call.lock(self.target)?)
+            } else {
+                None
+            };
             let latest = self.call.log().read(|view| view.known_story(story.id()))?;
-            Ok(self.settle(latest.ok_or_else(|| LogError::Damaged("it has been removed".into()))?)?)
+            Ok(self
+                .settle(latest.ok_or_else(|| LogError::Damaged("it has been removed".into()))?)?)
         };
-        if story.is_open() { looked().unwrap_or(story) } else { story }
+        if story.is_open() {
+            looked().unwrap_or(story)
+        } else {
+            story
+        }
     }
 
     fn settle(&self, mut story: Story) -> Result<Story, LogError> {
-        let Some(outcome) = self.look(&story) else { return Ok(story) };
+        let Some(outcome) = self.look(&story) else {
+            return Ok(story);
+        };
         let previous = story.last_outcome();
-        if outcome.open.is_some() && previous.is_some_and(|previous| previous.result == outcome.result) {
+        if outcome.open.is_some()
+            && previous.is_some_and(|previous| previous.result == outcome.result)
+        {
             // There is no news for the log, but the caller still gets the latest progress.
             story.absorb_outcome(outcome);
             return Ok(story);
@@ -134,15 +163,35 @@ impl<'a> Settlement<'a> {
         let (sent, plan, previous) = (story.sent?, story.plan()?, story.last_outcome());
         let open = previous
             .and_then(|outcome| outcome.open.clone())
-            .unwrap_or(Open { held_until: sent.at + HOLD, handle: None });
-        let sent_at = SentAt { at: sent.at, handle: open.handle.clone(), just_now: false };
+            .unwrap_or(Open {
+                held_until: sent.at + HOLD,
+                handle: None,
+            });
+        let sent_at = SentAt {
+            at: sent.at,
+            handle: open.handle.clone(),
+            just_now: false,
+        };
         let deadline = self.call.context.deadline().at_most(TIME_TO_LOOK);
-        let look = self.target.check(&plan.target, plan.steps.get(sent.step)?, &sent_at, deadline);
+        let look = self
+            .target
+            .check(&plan.target, plan.steps.get(sent.step)?, &sent_at, deadline);
         let (delivery, message) = match previous {
             Some(_) if look.is_err() => return None,
             Some(outcome) => (outcome.delivery, outcome.message.clone()),
-            None => (Delivery::InDoubt, Some("The process that sent it ended before it saw the result.".into())),
+            None => (
+                Delivery::InDoubt,
+                Some("The process that sent it ended before it saw the result.".into()),
+            ),
         };
-        Some(Evidence { delivery, message, open, look: Some(look) }.conclude(story, sent.step, self.call.context.now()))
+        Some(
+            Evidence {
+                delivery,
+                message,
+                open,
+                look: Some(look),
+            }
+            .conclude(story, sent.step, self.call.context.now()),
+        )
     }
 }

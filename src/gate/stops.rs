@@ -20,12 +20,21 @@ impl Gate {
                 tx.append(Freeze { client: by.clone() })?;
             }
             let why = format!("{} froze all writes, which voided this change.", actor(by));
-            let voided = counted(void_waiting(tx, |_| true, Reason::new(Rule::Freeze, why))?, "waiting change");
+            let voided = counted(
+                void_waiting(tx, |_| true, Reason::new(Rule::Freeze, why))?,
+                "waiting change",
+            );
             if was_frozen {
                 return Ok(None);
             }
-            let by = if by.claimed { String::new() } else { format!(" by {}", by.name) };
-            let text = format!("All writes are frozen{by}, and {voided} voided. `interlock unfreeze` lifts it.");
+            let by = if by.claimed {
+                String::new()
+            } else {
+                format!(" by {}", by.name)
+            };
+            let text = format!(
+                "All writes are frozen{by}, and {voided} voided. `interlock unfreeze` lifts it."
+            );
             Ok(Some(Notice::new(Topic::Freeze, text, tx.receipt())))
         })
     }
@@ -38,19 +47,40 @@ impl Gate {
                 void_waiting(
                     tx,
                     |_| true,
-                    Reason::new(Rule::Clock, "The clock was set back, so this change's expiry means nothing."),
+                    Reason::new(
+                        Rule::Clock,
+                        "The clock was set back, so this change's expiry means nothing.",
+                    ),
                 )?;
             }
             tx.forget_strikes()?;
-            tx.append(Unfreeze { by: by.name().into(), accepts_clock })?;
-            Ok(Notice::new(Topic::Freeze, format!("{} let writes go on, under the policy.", by.name()), tx.receipt()))
+            tx.append(Unfreeze {
+                by: by.name().into(),
+                accepts_clock,
+            })?;
+            Ok(Notice::new(
+                Topic::Freeze,
+                format!("{} let writes go on, under the policy.", by.name()),
+                tx.receipt(),
+            ))
         })
     }
 
     /// Voids the waiting changes that `is_meant` picks, and counts them. It needs no passphrase: saying no is always safe.
-    pub fn reject(&self, is_meant: impl Fn(&ChangeRow) -> bool, by: &Caller) -> Result<usize, LogError> {
+    pub fn reject(
+        &self,
+        is_meant: impl Fn(&ChangeRow) -> bool,
+        by: &Caller,
+    ) -> Result<usize, LogError> {
         self.log.write(|tx| {
-            void_waiting(tx, is_meant, Reason::new(Rule::Rejected, format!("{} rejected this change.", actor(by))))
+            void_waiting(
+                tx,
+                is_meant,
+                Reason::new(
+                    Rule::Rejected,
+                    format!("{} rejected this change.", actor(by)),
+                ),
+            )
         })
     }
 }
@@ -60,24 +90,46 @@ fn actor(by: &Caller) -> &str {
     if by.claimed { "The owner" } else { &by.name }
 }
 
-fn void_waiting(tx: &mut Tx, is_meant: impl Fn(&ChangeRow) -> bool, reason: Reason) -> Result<usize, LogError> {
+fn void_waiting(
+    tx: &mut Tx,
+    is_meant: impl Fn(&ChangeRow) -> bool,
+    reason: Reason,
+) -> Result<usize, LogError> {
     let mut waiting = tx.waiting(tx.now())?;
     waiting.retain(is_meant);
     for row in &waiting {
-        tx.append(Void { change_id: row.change_id, reasons: vec![reason.clone()], ruling: None })?;
+        tx.append(Void {
+            change_id: row.change_id,
+            reasons: vec![reason.clone()],
+            ruling: None,
+        })?;
     }
     Ok(waiting.len())
 }
 
 /// Many different calls that hit a limit look like an injected agent feeling for the edge.
-pub(super) fn count_denial(gate: &GateCall, tx: &mut Tx, call: &Call, judgement: &Judgement) -> Result<(), LogError> {
+pub(super) fn count_denial(
+    gate: &GateCall,
+    tx: &mut Tx,
+    call: &Call,
+    judgement: &Judgement,
+) -> Result<(), LogError> {
     let Ruling { verdict, case, .. } = judgement.ruling();
-    let hit_a_limit = verdict.reasons.iter().any(|reason| matches!(reason.rule, Rule::Table(_) | Rule::StateLimit(_)));
+    let hit_a_limit = verdict
+        .reasons
+        .iter()
+        .any(|reason| matches!(reason.rule, Rule::Table(_) | Rule::StateLimit(_)));
     if !hit_a_limit || case.stops.locked_out {
         return Ok(());
     }
-    let strictest = gate.context.policies().map(Policy::lockout).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    let Some((effect, (threshold, per))) = case.effects.first().zip(strictest) else { return Ok(()) };
+    let strictest = gate
+        .context
+        .policies()
+        .map(Policy::lockout)
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let Some((effect, (threshold, per))) = case.effects.first().zip(strictest) else {
+        return Ok(());
+    };
     let what = sha256_hex(json!([call.tool, effect.values]).to_string());
     let denials = tx.strike(&effect.device, &what, tx.now() - per)?;
     if denials >= threshold {
@@ -86,7 +138,12 @@ pub(super) fn count_denial(gate: &GateCall, tx: &mut Tx, call: &Call, judgement:
             "{denials} different calls on {target} were denied within {per}, which looks like an agent probing. \
             Every write to it needs a person for a day, or until `interlock unfreeze`."
         );
-        tx.append(Lockout { target, device: effect.device.clone(), denials, until: tx.now() + Span::DAY })?;
+        tx.append(Lockout {
+            target,
+            device: effect.device.clone(),
+            denials,
+            until: tx.now() + Span::DAY,
+        })?;
         gate.tell_owner(Notice::new(Topic::Freeze, text, tx.receipt()));
     }
     Ok(())

@@ -27,7 +27,13 @@ pub trait Target: Send + Sync {
     fn send(&self, permit: Permit, deadline: Deadline) -> Sent;
 
     /// An error means that the look itself failed, and says nothing about the write.
-    fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, TargetError>;
+    fn check(
+        &self,
+        target: &str,
+        step: &Step,
+        sent: &SentAt,
+        deadline: Deadline,
+    ) -> Result<Look, TargetError>;
 
     /// Which device a name stands for, where a sighting does not say.
     fn identify(&self, _target: &str, _: &Context) -> Option<DeviceId> {
@@ -51,7 +57,10 @@ impl Planned {
     /// A tool that is made of other writes needs its own table as well as theirs.
     pub(super) fn under_own_table(mut self, call: &Call) -> Self {
         if let Some(first) = self.effects.first()
-            && self.effects.iter().all(|effect| effect.operation.tool != call.tool)
+            && self
+                .effects
+                .iter()
+                .all(|effect| effect.operation.tool != call.tool)
         {
             let (target, device) = (first.target.clone(), first.device.clone());
             self.effects.push(Effect {
@@ -125,7 +134,12 @@ pub struct Look {
 
 impl Look {
     pub fn of(seen: Seen, observed: Option<Value>) -> Self {
-        Self { seen, observed, sightings: Vec::new(), warning: None }
+        Self {
+            seen,
+            observed,
+            sightings: Vec::new(),
+            warning: None,
+        }
     }
 }
 

@@ -31,7 +31,10 @@ impl Caller {
     }
 
     pub fn claiming(name: &str) -> Self {
-        Self { name: crate::base::redact::refused_text(&crate::base::text::clean(name, 64)), claimed: true }
+        Self {
+            name: crate::base::redact::refused_text(&crate::base::text::clean(name, 64)),
+            claimed: true,
+        }
     }
 }
 
@@ -50,6 +53,11 @@ pub struct Call {
 
 impl Call {
     pub fn new(tool: &str, args: Args) -> Self {
-        Self { tool: tool.into(), args, restore: None, context: None }
+        Self {
+            tool: tool.into(),
+            args,
+            restore: None,
+            context: None,
+        }
     }
 }

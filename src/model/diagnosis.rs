@@ -19,10 +19,16 @@ pub enum Diagnosis {
 
 impl Diagnosis {
     pub fn warning(finding: impl Display, fix: impl Display) -> Self {
-        Self::Warning { finding: finding.to_string(), fix: fix.to_string() }
+        Self::Warning {
+            finding: finding.to_string(),
+            fix: fix.to_string(),
+        }
     }
 
     pub fn problem(finding: impl Display, fix: impl Display) -> Self {
-        Self::Problem { finding: finding.to_string(), fix: fix.to_string() }
+        Self::Problem {
+            finding: finding.to_string(),
+            fix: fix.to_string(),
+        }
     }
 }

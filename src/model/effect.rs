@@ -38,7 +38,13 @@ pub struct Derived {
 
 impl Derived {
     pub fn named(name: &str, value: impl Into<Value>, current: Option<f64>) -> (String, Self) {
-        (name.into(), Self { value: value.into(), current })
+        (
+            name.into(),
+            Self {
+                value: value.into(),
+                current,
+            },
+        )
     }
 }
 
@@ -68,7 +74,10 @@ pub struct Operation {
 
 impl Operation {
     pub fn named(tool: &str) -> Self {
-        Self { tool: tool.into(), ..Self::default() }
+        Self {
+            tool: tool.into(),
+            ..Self::default()
+        }
     }
 }
 

@@ -43,7 +43,10 @@ pub struct Notice {
 impl Notice {
     /// Every notice carries a receipt, which makes the phone a witness of the log.
     pub fn new(topic: Topic, text: impl fmt::Display, receipt: &Receipt) -> Self {
-        Self { topic, text: format!("{text}\nReceipt {receipt}") }
+        Self {
+            topic,
+            text: format!("{text}\nReceipt {receipt}"),
+        }
     }
 }
 
@@ -64,10 +67,18 @@ impl FromStr for Receipt {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.trim().split_once(':').and_then(|(seq, hash)| Some((seq.parse().ok()?, hash)));
+        let parts = text
+            .trim()
+            .split_once(':')
+            .and_then(|(seq, hash)| Some((seq.parse().ok()?, hash)));
         match parts {
-            Some((seq @ 1.., hash)) if hash.len() == 64 && hash.bytes().all(|b| b.is_ascii_hexdigit()) => {
-                Ok(Self { seq, hash: hash.to_lowercase() })
+            Some((seq @ 1.., hash))
+                if hash.len() == 64 && hash.bytes().all(|b| b.is_ascii_hexdigit()) =>
+            {
+                Ok(Self {
+                    seq,
+                    hash: hash.to_lowercase(),
+                })
             }
             _ => Err("a receipt is a row number, a colon and 64 hex digits"),
         }

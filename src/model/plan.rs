@@ -35,7 +35,11 @@ pub struct Plan {
 
 impl Plan {
     pub fn shown_request(&self) -> Option<&Request> {
-        if self.shows_request { self.steps.first().map(|step| &step.request) } else { None }
+        if self.shows_request {
+            self.steps.first().map(|step| &step.request)
+        } else {
+            None
+        }
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {
@@ -80,7 +84,10 @@ impl Request {
     /// The request as it is sent at `now`.
     pub fn at(&self, now: Timestamp) -> Option<Self> {
         let mut request = self.clone();
-        for (pointer, value) in [(request.now_at.take(), now.seconds()), (request.now_ms_at.take(), now.millis())] {
+        for (pointer, value) in [
+            (request.now_at.take(), now.seconds()),
+            (request.now_ms_at.take(), now.millis()),
+        ] {
             if let Some(pointer) = pointer {
                 *request.body.as_mut()?.pointer_mut(&pointer)? = value.into();
             }

@@ -16,9 +16,18 @@ const MAX_DEPTH: usize = 32;
 const MAX_STEPS: usize = 200_000;
 
 /// `definitions` holds what each `$ref` names.
-pub fn conform_arguments(args: Args, schema: &Args, definitions: &Args) -> Result<Args, InputError> {
-    let mut checker = Checker { definitions, steps: 0 };
-    checker.conform(Value::Object(args), schema, "", 0).map(members)
+pub fn conform_arguments(
+    args: Args,
+    schema: &Args,
+    definitions: &Args,
+) -> Result<Args, InputError> {
+    let mut checker = Checker {
+        definitions,
+        steps: 0,
+    };
+    checker
+        .conform(Value::Object(args), schema, "", 0)
+        .map(members)
 }
 
 struct Checker<'a> {
@@ -27,10 +36,19 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn conform(&mut self, value: Value, schema: &Args, path: &str, depth: usize) -> Result<Value, InputError> {
+    fn conform(
+        &mut self,
+        value: Value,
+        schema: &Args,
+        path: &str,
+        depth: usize,
+    ) -> Result<Value, InputError> {
         self.steps += 1;
         if depth > MAX_DEPTH || self.steps > MAX_STEPS {
-            return Err(format!("the arguments are nested more than {MAX_DEPTH} deep, or are too many to check").into());
+            return Err(format!(
+                "the arguments are nested more than {MAX_DEPTH} deep, or are too many to check"
+            )
+            .into());
         }
         if let Some(name) = schema.get("$ref").and_then(Value::as_str) {
             return self.conform_to(value, self.definitions.get(name), path, depth + 1);
@@ -41,9 +59,18 @@ impl Checker<'_> {
             value = self.first_fit(&value, alternatives, path, depth)?;
         }
         match value {
-            Value::Object(members) => self.conform_members(members, schema, path, depth).map(Value::Object),
+            Value::Object(members) => self
+                .conform_members(members, schema, path, depth)
+                .map(Value::Object),
             Value::Array(items) => (items.into_iter().enumerate())
-                .map(|(index, item)| self.conform_to(item, schema.get("items"), &format!("{path}[{index}]"), depth + 1))
+                .map(|(index, item)| {
+                    self.conform_to(
+                        item,
+                        schema.get("items"),
+                        &format!("{path}[{index}]"),
+                        depth + 1,
+                    )
+                })
                 .collect(),
             scalar => Ok(scalar),
         }
@@ -56,7 +83,12 @@ impl Checker<'_> {
         path: &str,
         depth: usize,
     ) -> Result<Value, InputError> {
-        self.conform(value, schema.and_then(Value::as_object).unwrap_or(&Args::new()), path, depth)
+        self.conform(
+            value,
+            schema.and_then(Value::as_object).unwrap_or(&Args::new()),
+            path,
+            depth,
+        )
     }
 
     /// Prefers an alternative that takes the value as it is to one that must convert it.
@@ -78,20 +110,42 @@ impl Checker<'_> {
         best
     }
 
-    fn conform_members(&mut self, given: Args, schema: &Args, path: &str, depth: usize) -> Result<Args, InputError> {
+    fn conform_members(
+        &mut self,
+        given: Args,
+        schema: &Args,
+        path: &str,
+        depth: usize,
+    ) -> Result<Args, InputError> {
         let none = Args::new();
-        let properties = schema.get("properties").and_then(Value::as_object).unwrap_or(&none);
+        let properties = schema
+            .get("properties")
+            .and_then(Value::as_object)
+            .unwrap_or(&none);
         let others = schema.get("additionalProperties");
-        let path_to =
-            |name: &str| if path.is_empty() { clean(name, 64) } else { format!("{path}.{}", clean(name, 64)) };
+        let path_to = |name: &str| {
+            if path.is_empty() {
+                clean(name, 64)
+            } else {
+                format!("{path}.{}", clean(name, 64))
+            }
+        };
         let mut conformed = Args::new();
         for (name, value) in given {
             let declared = properties.get(&name);
             // A server that ignores letter case would read this as a field that the policy never saw.
-            let disguised = || properties.keys().any(|known| known.eq_ignore_ascii_case(&name));
+            let disguised = || {
+                properties
+                    .keys()
+                    .any(|known| known.eq_ignore_ascii_case(&name))
+            };
             if declared.is_none() && (others == Some(&Value::Bool(false)) || disguised()) {
                 let hint = suggestion(&name, properties.keys().map(String::as_str));
-                let known = if hint.is_empty() { format!("; it takes {}", known_names(properties)) } else { hint };
+                let known = if hint.is_empty() {
+                    format!("; it takes {}", known_names(properties))
+                } else {
+                    hint
+                };
                 return Err(format!("unknown argument `{}`{known}", path_to(&name)).into());
             }
             match value {
@@ -99,13 +153,18 @@ impl Checker<'_> {
                 Value::Null if path.is_empty() => {}
                 Value::Null => drop(conformed.insert(name, value)),
                 _ => {
-                    let value = self.conform_to(value, declared.or(others), &path_to(&name), depth + 1)?;
+                    let value =
+                        self.conform_to(value, declared.or(others), &path_to(&name), depth + 1)?;
                     conformed.insert(name, value);
                 }
             }
         }
-        let mut required =
-            schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let mut required = schema
+            .get("required")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
         match required.find(|name| !conformed.contains_key(*name)) {
             Some(name) => Err(format!("`{}` is required", path_to(name)).into()),
             None => Ok(conformed),
@@ -114,14 +173,24 @@ impl Checker<'_> {
 }
 
 fn known_names(properties: &Args) -> String {
-    if properties.is_empty() { "none".into() } else { clean(&list(properties.keys()), 600) }
+    if properties.is_empty() {
+        "none".into()
+    } else {
+        clean(&list(properties.keys()), 600)
+    }
 }
 
 fn convert(value: Value, schema: &Args, path: &str) -> Result<Value, InputError> {
-    let Some(wanted) = schema.get("type").and_then(Value::as_str) else { return Ok(value) };
+    let Some(wanted) = schema.get("type").and_then(Value::as_str) else {
+        return Ok(value);
+    };
     let parsed = match &value {
-        Value::String(text) if wanted == "boolean" => text.trim().to_lowercase().parse().ok().map(Value::Bool),
-        Value::String(text) if wanted == "array" => serde_json::from_str(text).ok().filter(Value::is_array),
+        Value::String(text) if wanted == "boolean" => {
+            text.trim().to_lowercase().parse().ok().map(Value::Bool)
+        }
+        Value::String(text) if wanted == "array" => {
+            serde_json::from_str(text).ok().filter(Value::is_array)
+        }
         Value::String(text) if wanted != "string" => serde_json::from_str(text).ok(),
         _ => None,
     };
@@ -153,13 +222,33 @@ fn convert(value: Value, schema: &Args, path: &str) -> Result<Value, InputError>
 
 /// A choice in another letter case, or a weekday spelt out, becomes the choice as it is declared.
 fn respell(value: Value, schema: &Args) -> Value {
-    let Some((typed, choices)) = value.as_str().zip(schema.get("enum").and_then(Value::as_array)) else { return value };
+    let Some((typed, choices)) = value
+        .as_str()
+        .zip(schema.get("enum").and_then(Value::as_array))
+    else {
+        return value;
+    };
     let typed = typed.trim().to_lowercase();
-    let is_weekday =
-        ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"].contains(&typed.as_str());
-    let fits =
-        |choice: &str| choice.to_lowercase() == typed || (is_weekday && choice.len() == 3 && typed.starts_with(choice));
-    match choices.iter().filter(|choice| choice.as_str().is_some_and(fits)).collect::<Vec<_>>().as_slice() {
+    let is_weekday = [
+        "monday",
+        "tuesday",
+        "wednesday",
+        "thursday",
+        "friday",
+        "saturday",
+        "sunday",
+    ]
+    .contains(&typed.as_str());
+    let fits = |choice: &str| {
+        choice.to_lowercase() == typed
+            || (is_weekday && choice.len() == 3 && typed.starts_with(choice))
+    };
+    match choices
+        .iter()
+        .filter(|choice| choice.as_str().is_some_and(fits))
+        .collect::<Vec<_>>()
+        .as_slice()
+    {
         [only] => (*only).clone(),
         _ => value,
     }
@@ -167,25 +256,47 @@ fn respell(value: Value, schema: &Args) -> Value {
 
 /// Only integers that an `f64`, in which limits are compared, holds exactly.
 fn whole(number: &Number) -> Option<i64> {
-    number.as_f64().filter(|real| real.fract() == 0.0 && real.abs() < 2f64.powi(53)).map(|real| real as i64)
+    number
+        .as_f64()
+        .filter(|real| real.fract() == 0.0 && real.abs() < 2f64.powi(53))
+        .map(|real| real as i64)
 }
 
 fn check_bounds(value: &Value, schema: &Args, path: &str) -> Result<(), InputError> {
     if let Some(Value::Array(choices)) = schema.get("enum")
         && !choices.iter().any(|choice| same_value(choice, value))
     {
-        return Err(format!("`{path}` must be one of {}, not {}", clean(&list(choices), 600), describe(value)).into());
+        return Err(format!(
+            "`{path}` must be one of {}, not {}",
+            clean(&list(choices), 600),
+            describe(value)
+        )
+        .into());
     }
     let (size, low, high, unit) = match value {
-        Value::Number(number) => (number.as_f64().unwrap_or(f64::MAX), "minimum", "maximum", ""),
-        Value::String(text) => (text.chars().count() as f64, "minLength", "maxLength", " characters"),
+        Value::Number(number) => (
+            number.as_f64().unwrap_or(f64::MAX),
+            "minimum",
+            "maximum",
+            "",
+        ),
+        Value::String(text) => (
+            text.chars().count() as f64,
+            "minLength",
+            "maxLength",
+            " characters",
+        ),
         Value::Array(items) => (items.len() as f64, "minItems", "maxItems", " items"),
         _ => return Ok(()),
     };
     let bound = |keyword| schema.get(keyword).and_then(Value::as_f64);
     match (bound(low), bound(high)) {
-        (Some(low), _) if size < low => Err(format!("`{path}` must be at least {low}{unit}, not {size}").into()),
-        (_, Some(high)) if size > high => Err(format!("`{path}` must be at most {high}{unit}, not {size}").into()),
+        (Some(low), _) if size < low => {
+            Err(format!("`{path}` must be at least {low}{unit}, not {size}").into())
+        }
+        (_, Some(high)) if size > high => {
+            Err(format!("`{path}` must be at most {high}{unit}, not {size}").into())
+        }
         _ => Ok(()),
     }
 }
@@ -205,7 +316,11 @@ pub fn describe(value: &Value) -> String {
 }
 
 /// The same for a policy's example, which gives only the arguments that it is about.
-pub fn conform_some_arguments(args: Args, schema: &Args, definitions: &Args) -> Result<Args, InputError> {
+pub fn conform_some_arguments(
+    args: Args,
+    schema: &Args,
+    definitions: &Args,
+) -> Result<Args, InputError> {
     let mut schema = schema.clone();
     schema.shift_remove("required");
     conform_arguments(args, &schema, definitions)

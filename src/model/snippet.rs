@@ -24,19 +24,34 @@ impl McpClient {
         if !env.is_empty() {
             server.insert("env".into(), env.clone().into());
         }
-        let in_file =
-            |file: &str, key: &str, server: Args| format!("Add this to {file}:\n\n{:#}", json!({key: {name: server}}));
+        let in_file = |file: &str, key: &str, server: Args| {
+            format!("Add this to {file}:\n\n{:#}", json!({key: {name: server}}))
+        };
         Ok(match self {
-            Self::ClaudeDesktop => {
-                in_file("claude_desktop_config.json (Settings > Developer > Edit Config)", "mcpServers", server)
-            }
+            Self::ClaudeDesktop => in_file(
+                "claude_desktop_config.json (Settings > Developer > Edit Config)",
+                "mcpServers",
+                server,
+            ),
             Self::Cursor => in_file("~/.cursor/mcp.json", "mcpServers", server),
-            Self::Cline => in_file("cline_mcp_settings.json (MCP Servers > Configure)", "mcpServers", server),
-            Self::Continue => in_file(".continue/mcpServers/interlock.json in your workspace", "mcpServers", server),
+            Self::Cline => in_file(
+                "cline_mcp_settings.json (MCP Servers > Configure)",
+                "mcpServers",
+                server,
+            ),
+            Self::Continue => in_file(
+                ".continue/mcpServers/interlock.json in your workspace",
+                "mcpServers",
+                server,
+            ),
             Self::Zed => in_file("Zed's settings.json", "context_servers", server),
             Self::Vscode => {
                 server.shift_insert(0, "type".into(), "stdio".into());
-                in_file("mcp.json (run \"MCP: Open User Configuration\")", "servers", server)
+                in_file(
+                    "mcp.json (run \"MCP: Open User Configuration\")",
+                    "servers",
+                    server,
+                )
             }
             Self::ClaudeCode => {
                 let variables = assignments(env, " --env");
@@ -52,11 +67,21 @@ impl McpClient {
 
 /// ` NAME=value` for each variable, after `flag`, quoted for a shell.
 pub fn assignments(env: &Args, flag: &str) -> String {
-    env.iter().map(|(name, value)| format!("{flag} {name}={}", for_shell(value.as_str().unwrap_or_default()))).collect()
+    env.iter()
+        .map(|(name, value)| {
+            format!(
+                "{flag} {name}={}",
+                for_shell(value.as_str().unwrap_or_default())
+            )
+        })
+        .collect()
 }
 
 fn for_shell(word: &str) -> String {
-    if word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-=:,".contains(c)) {
+    if word
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "/._-=:,".contains(c))
+    {
         word.into()
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))

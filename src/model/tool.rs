@@ -65,13 +65,32 @@ impl Tool {
     where
         A: JsonSchema + Serialize + DeserializeOwned,
     {
-        let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-        let generated = settings.into_generator().into_root_schema_for::<A>().to_value();
-        let tool = Self::untyped(Operation::named(name), title, access, description, portable(generated));
-        Self { canonical: round_trip::<A>, ..tool }
+        let settings =
+            SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+        let generated = settings
+            .into_generator()
+            .into_root_schema_for::<A>()
+            .to_value();
+        let tool = Self::untyped(
+            Operation::named(name),
+            title,
+            access,
+            description,
+            portable(generated),
+        );
+        Self {
+            canonical: round_trip::<A>,
+            ..tool
+        }
     }
 
-    pub fn untyped(operation: Operation, title: &str, access: Access, description: &str, schema: Args) -> Self {
+    pub fn untyped(
+        operation: Operation,
+        title: &str,
+        access: Access,
+        description: &str,
+        schema: Args,
+    ) -> Self {
         Self {
             operation,
             title: title.into(),
@@ -84,14 +103,22 @@ impl Tool {
     }
 
     pub fn deriving(self, name: &'static str, kind: ValueKind) -> Self {
-        Self { derived: Some((name, kind)), ..self }
+        Self {
+            derived: Some((name, kind)),
+            ..self
+        }
     }
 
     /// Offers `dryRun`, as every tool that plans a write does.
     pub fn with_dry_run(mut self) -> Self {
-        if let Some(Value::Object(properties)) = Arc::make_mut(&mut self.schema).get_mut("properties") {
+        if let Some(Value::Object(properties)) =
+            Arc::make_mut(&mut self.schema).get_mut("properties")
+        {
             let description = "Only say what would happen; send nothing.";
-            properties.insert(DRY_RUN.into(), json!({"type": "boolean", "description": description}));
+            properties.insert(
+                DRY_RUN.into(),
+                json!({"type": "boolean", "description": description}),
+            );
         }
         self
     }
@@ -105,24 +132,42 @@ impl Tool {
     }
 
     pub fn properties(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.schema.get("properties").and_then(Value::as_object).into_iter().flatten()
+        self.schema
+            .get("properties")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten()
     }
 
     /// What the value called `name` holds; or else the names that there are.
     pub fn value_kind(&self, name: &str) -> Result<ValueKind, Vec<String>> {
-        let arguments = self.properties().filter(|(argument, _)| *argument != DRY_RUN);
+        let arguments = self
+            .properties()
+            .filter(|(argument, _)| *argument != DRY_RUN);
         let values: Vec<(&str, ValueKind)> = arguments
             .map(|(argument, schema)| (argument.as_str(), ValueKind::of(schema)))
             .chain(self.derived)
             .collect();
-        let found = values.iter().find(|(value, _)| *value == name).map(|(_, kind)| *kind);
-        found.ok_or_else(|| values.iter().map(|(value, _)| (*value).to_owned()).collect())
+        let found = values
+            .iter()
+            .find(|(value, _)| *value == name)
+            .map(|(_, kind)| *kind);
+        found.ok_or_else(|| {
+            values
+                .iter()
+                .map(|(value, _)| (*value).to_owned())
+                .collect()
+        })
     }
 
     /// The arguments in their one spelling, which is what is judged, logged and sent; and `dryRun`.
     pub fn check(&self, args: Args) -> Result<(Args, bool), InputError> {
         if serde_json::to_vec(&args).is_ok_and(|json| json.len() > MAX_ARGUMENT_BYTES) {
-            return Err(format!("the arguments are larger than the limit of {} KiB", MAX_ARGUMENT_BYTES / 1024).into());
+            return Err(format!(
+                "the arguments are larger than the limit of {} KiB",
+                MAX_ARGUMENT_BYTES / 1024
+            )
+            .into());
         }
         let mut args = schema::conform_arguments(args, &self.schema, &Args::new())?;
         let dry_run = args.shift_remove(DRY_RUN) == Some(Value::Bool(true));
@@ -143,7 +188,10 @@ fn round_trip<A: Serialize + DeserializeOwned>(args: Args) -> Result<Args, Input
 /// Drops what schemars writes and some clients refuse: formats, titles and nullable types.
 fn portable(generated: Value) -> Args {
     let mut generated = members(generated);
-    let mut properties = generated.shift_remove("properties").map(members).unwrap_or_default();
+    let mut properties = generated
+        .shift_remove("properties")
+        .map(members)
+        .unwrap_or_default();
     for property in properties.values_mut().filter_map(Value::as_object_mut) {
         property.retain(|keyword, _| !["format", "default", "title"].contains(&keyword.as_str()));
         if let Some(Value::Array(types)) = property.get("type") {
@@ -154,7 +202,8 @@ fn portable(generated: Value) -> Args {
             choices.retain(|choice| !choice.is_null());
         }
     }
-    let mut schema = members(json!({"type": "object", "properties": properties, "additionalProperties": false}));
+    let mut schema =
+        members(json!({"type": "object", "properties": properties, "additionalProperties": false}));
     schema.extend(generated.shift_remove_entry("required"));
     schema
 }

@@ -24,7 +24,10 @@ pub struct Reason {
 
 impl Reason {
     pub fn new(rule: Rule, message: impl Into<String>) -> Self {
-        Self { rule, message: message.into() }
+        Self {
+            rule,
+            message: message.into(),
+        }
     }
 }
 
@@ -43,8 +46,11 @@ impl Verdict {
             std::cmp::Ordering::Less => return other,
             std::cmp::Ordering::Greater => {}
             std::cmp::Ordering::Equal => {
-                let new: Vec<Reason> =
-                    other.reasons.into_iter().filter(|reason| !self.reasons.contains(reason)).collect();
+                let new: Vec<Reason> = other
+                    .reasons
+                    .into_iter()
+                    .filter(|reason| !self.reasons.contains(reason))
+                    .collect();
                 self.reasons.extend(new);
             }
         }

@@ -38,7 +38,11 @@ pub struct Remaining {
 
 impl Allowance {
     fn new(confirm: Decision) -> Self {
-        Self { confirm, always: Vec::new(), without_a_person: Vec::new() }
+        Self {
+            confirm,
+            always: Vec::new(),
+            without_a_person: Vec::new(),
+        }
     }
 
     fn soft(&mut self, beyond: Beyond) -> &mut Vec<String> {
@@ -49,12 +53,32 @@ impl Allowance {
     }
 
     fn add_table(&mut self, table: &Table) {
-        let confirm = if table.deny { Decision::Deny } else { table.confirm.map_or(Decision::Deny, Decision::from) };
+        let confirm = if table.deny {
+            Decision::Deny
+        } else {
+            table.confirm.map_or(Decision::Deny, Decision::from)
+        };
         self.confirm = self.confirm.max(confirm);
-        self.always.extend(table.targets.as_ref().map(|targets| format!("only on {}", list(targets))));
+        self.always.extend(
+            table
+                .targets
+                .as_ref()
+                .map(|targets| format!("only on {}", list(targets))),
+        );
         let soft = self.soft(table.beyond);
-        soft.extend(table.hours.as_ref().map(|hours| format!("only during {}", list(hours))));
-        soft.extend(table.rate.map(|rate| format!("at most {} in any {}", counted(rate.max, "change"), rate.per)));
+        soft.extend(
+            table
+                .hours
+                .as_ref()
+                .map(|hours| format!("only during {}", list(hours))),
+        );
+        soft.extend(table.rate.map(|rate| {
+            format!(
+                "at most {} in any {}",
+                counted(rate.max, "change"),
+                rate.per
+            )
+        }));
         for (name, limit) in &table.limits {
             self.add_limit(name.get_ref(), limit, table.beyond);
         }
@@ -71,15 +95,27 @@ impl Allowance {
         let soft = self.soft(beyond);
         soft.extend(range(name, limit.floor, limit.ceiling));
         soft.extend(limit.alone.as_ref().map(choices));
-        soft.extend(limit.within.as_ref().map(|within| format!("{name} lies within {}", list(within))));
-        for (step, verb) in [(limit.max_delta, "move"), (limit.max_increase, "rise"), (limit.max_decrease, "fall")] {
+        soft.extend(
+            limit
+                .within
+                .as_ref()
+                .map(|within| format!("{name} lies within {}", list(within))),
+        );
+        for (step, verb) in [
+            (limit.max_delta, "move"),
+            (limit.max_increase, "rise"),
+            (limit.max_decrease, "fall"),
+        ] {
             soft.extend(step.map(|step| match step.0 {
                 0.0 => format!("{name} does not {verb}"),
                 step => format!("{name} {verb}s by at most {step} a step"),
             }));
         }
         soft.extend(limit.budget.map(|budget| {
-            format!("{name} uses at most {} in any {}, all steps added up", budget.amount.0, budget.per)
+            format!(
+                "{name} uses at most {} in any {}, all steps added up",
+                budget.amount.0, budget.per
+            )
         }));
     }
 }
@@ -99,16 +135,18 @@ impl Policy {
             return Allowance::new(Decision::Deny);
         }
         let mut allowance = Allowance::new(Decision::None);
-        self.tables_for(operation).for_each(|(_, table)| allowance.add_table(table));
+        self.tables_for(operation)
+            .for_each(|(_, table)| allowance.add_table(table));
         allowance
     }
 
     /// Each table that matches one of `operations`: an API has too many tools to list one by one.
     pub fn allowances_by_table(&self, operations: &[Operation]) -> Vec<(String, Allowance)> {
-        let tables = self
-            .rules
-            .tables()
-            .filter(|(pattern, _)| operations.iter().any(|operation| pattern.could_match(operation)));
+        let tables = self.rules.tables().filter(|(pattern, _)| {
+            operations
+                .iter()
+                .any(|operation| pattern.could_match(operation))
+        });
         tables
             .map(|(pattern, table)| {
                 let mut allowance = Allowance::new(Decision::None);
@@ -116,7 +154,10 @@ impl Policy {
                 let except = if table.except.is_empty() {
                     String::new()
                 } else {
-                    format!(" except {}", list(table.except.iter().map(|each| each.get_ref().as_str())))
+                    format!(
+                        " except {}",
+                        list(table.except.iter().map(|each| each.get_ref().as_str()))
+                    )
                 };
                 (format!("{}{except}", pattern.as_str()), allowance)
             })
@@ -127,8 +168,12 @@ impl Policy {
     pub fn state_allowance(&self) -> Allowance {
         let mut allowance = Allowance::new(Decision::None);
         for (name, limit) in &self.rules.limits {
-            allowance.always.extend(range(name.get_ref(), limit.min, limit.max));
-            allowance.soft(limit.beyond).extend(range(name.get_ref(), limit.floor, limit.ceiling));
+            allowance
+                .always
+                .extend(range(name.get_ref(), limit.min, limit.max));
+            allowance
+                .soft(limit.beyond)
+                .extend(range(name.get_ref(), limit.floor, limit.ceiling));
         }
         allowance
     }
@@ -141,17 +186,35 @@ impl Policy {
             .flat_map(|(_, table)| table.targets.iter().flatten())
             .map(|name| name.get_ref().clone());
         let named: std::collections::BTreeSet<String> = named.collect();
-        if named.is_empty() { vec!["any charger".into()] } else { named.into_iter().collect() }
+        if named.is_empty() {
+            vec!["any charger".into()]
+        } else {
+            named.into_iter().collect()
+        }
     }
 
     pub fn denied_reads(&self) -> Vec<&str> {
-        self.rules.reads.deny.iter().map(|pattern| pattern.get_ref().as_str()).collect()
+        self.rules
+            .reads
+            .deny
+            .iter()
+            .map(|pattern| pattern.get_ref().as_str())
+            .collect()
     }
 
     /// What is left on one device of each `rate` and `budget` that counts one of `operations`.
-    pub fn remaining(&self, usage: &Usage, device: &DeviceId, operations: &[Operation]) -> Vec<Remaining> {
+    pub fn remaining(
+        &self,
+        usage: &Usage,
+        device: &DeviceId,
+        operations: &[Operation],
+    ) -> Vec<Remaining> {
         (self.counters(None))
-            .filter(|(pattern, _)| operations.iter().any(|operation| pattern.could_match(operation)))
+            .filter(|(pattern, _)| {
+                operations
+                    .iter()
+                    .any(|operation| pattern.could_match(operation))
+            })
             .map(|(_, counter)| {
                 let used = usage.of(device, &counter.rule);
                 Remaining {
@@ -167,10 +230,17 @@ impl Policy {
 
     /// The hard limits on one value, for drawing them.
     pub fn hard_bounds(&self, operation: &Operation, name: &str) -> (Option<f64>, Option<f64>) {
-        let limits = || self.tables_for(operation).filter_map(|(_, table)| table.limits.get(name));
+        let limits = || {
+            self.tables_for(operation)
+                .filter_map(|(_, table)| table.limits.get(name))
+        };
         (
-            limits().filter_map(|limit| Some(limit.min?.0)).reduce(f64::max),
-            limits().filter_map(|limit| Some(limit.max?.0)).reduce(f64::min),
+            limits()
+                .filter_map(|limit| Some(limit.min?.0))
+                .reduce(f64::max),
+            limits()
+                .filter_map(|limit| Some(limit.max?.0))
+                .reduce(f64::min),
         )
     }
 
@@ -180,6 +250,8 @@ impl Policy {
 
     /// Each `within` that a tool's window must lie in.
     pub fn window_ranges(&self, operation: &Operation) -> Vec<Vec<crate::base::calendar::Window>> {
-        self.tables_for(operation).filter_map(|(_, table)| table.limits.get("window")?.within.clone()).collect()
+        self.tables_for(operation)
+            .filter_map(|(_, table)| table.limits.get("window")?.within.clone())
+            .collect()
     }
 }

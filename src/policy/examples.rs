@@ -38,22 +38,34 @@ pub fn failures(policy: &Policy, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
 fn case_of(example: &Example, vocabulary: &dyn Vocabulary) -> Result<Case, InputError> {
     let tool = example.tool.get_ref();
     let writes = vocabulary.writes();
-    let operation = writes.iter().find(|operation| operation.tool == *tool).ok_or_else(|| {
-        format!(
-            "unknown tool `{}`{}",
-            clean(tool, 80),
-            suggestion(tool, writes.iter().map(|write| write.tool.as_str()))
-        )
-    })?;
+    let operation = writes
+        .iter()
+        .find(|operation| operation.tool == *tool)
+        .ok_or_else(|| {
+            format!(
+                "unknown tool `{}`{}",
+                clean(tool, 80),
+                suggestion(tool, writes.iter().map(|write| write.tool.as_str()))
+            )
+        })?;
     let is_state = |name: &str| vocabulary.state_values().contains(&name);
-    let unknown = example.current.keys().find(|name| !is_state(name) && vocabulary.value(tool, name).is_err());
+    let unknown = example
+        .current
+        .keys()
+        .find(|name| !is_state(name) && vocabulary.value(tool, name).is_err());
     if let Some(name) = unknown.or_else(|| example.after.keys().find(|name| !is_state(name))) {
         return Err(format!("unknown value `{}`", clean(name, 80)).into());
     }
     let state = example.after.iter().map(|(name, after)| {
         let before = example.current.get(name).and_then(|before| before.as_f64());
-        let before = before.ok_or_else(|| format!("`after` has {name}, so `current` needs it too"))?;
-        Ok(StateMove { name: name.clone(), before, after: after.0, incomplete: None })
+        let before =
+            before.ok_or_else(|| format!("`after` has {name}, so `current` needs it too"))?;
+        Ok(StateMove {
+            name: name.clone(),
+            before,
+            after: after.0,
+            incomplete: None,
+        })
     });
     let mut effect = vocabulary.effect_of(tool, example.args.clone())?;
     (effect.operation, effect.current) = (operation.clone(), example.current.clone());

@@ -73,7 +73,11 @@ pub(super) struct Checks(Vec<Check>);
 
 impl Checks {
     pub fn demand(&mut self, rule: Rule, decision: Decision, message: impl Into<String>) {
-        self.0.push(Check { rule, demands: Some(decision), message: message.into() });
+        self.0.push(Check {
+            rule,
+            demands: Some(decision),
+            message: message.into(),
+        });
     }
 
     /// Records a limit, with the facts that it was checked against.
@@ -84,16 +88,34 @@ impl Checks {
                 Some(Decision::Deny),
                 " This is a hard limit that no approval passes; the owner can refit it with `interlock init` or edit the policy.",
             ),
-            Strength::Soft(Beyond::Deny) => (Some(Decision::Deny), " The policy denies what goes past this."),
-            Strength::Soft(Beyond::Person) => (Some(Decision::Person), " Going past this needs a person."),
+            Strength::Soft(Beyond::Deny) => (
+                Some(Decision::Deny),
+                " The policy denies what goes past this.",
+            ),
+            Strength::Soft(Beyond::Person) => {
+                (Some(Decision::Person), " Going past this needs a person.")
+            }
         };
-        self.0.push(Check { rule, demands, message: format!("{facts}.{consequence}") });
+        self.0.push(Check {
+            rule,
+            demands,
+            message: format!("{facts}.{consequence}"),
+        });
     }
 
     fn verdict(self) -> Verdict {
-        let decision = self.0.iter().filter_map(|check| check.demands).max().unwrap_or(Decision::Deny);
+        let decision = self
+            .0
+            .iter()
+            .filter_map(|check| check.demands)
+            .max()
+            .unwrap_or(Decision::Deny);
         let mut reasons = Vec::new();
-        for check in self.0.into_iter().filter(|check| check.demands == Some(decision)) {
+        for check in self
+            .0
+            .into_iter()
+            .filter(|check| check.demands == Some(decision))
+        {
             let reason = Reason::new(check.rule, check.message);
             if reasons.len() < 12 && !reasons.contains(&reason) {
                 reasons.push(reason);
@@ -115,19 +137,28 @@ impl Policy {
 
     /// Examples test the tables, so that changing `mode` for a while does not break the file.
     pub(super) fn judge_example(&self, case: &Case) -> Verdict {
-        self.checks(Mode::Enforce, case, &Usage::default()).verdict()
+        self.checks(Mode::Enforce, case, &Usage::default())
+            .verdict()
     }
 
     fn checks(&self, mode: Mode, case: &Case, usage: &Usage) -> Checks {
         let mut checks = Checks::default();
         case.stops.check(mode, &mut checks);
         if case.effects.is_empty() {
-            checks.demand(Rule::NoTable, Decision::Deny, "The change does not say what it does.");
+            checks.demand(
+                Rule::NoTable,
+                Decision::Deny,
+                "The change does not say what it does.",
+            );
         }
         // The parts of one change spend from the same counters.
         let mut usage = usage.clone();
         for effect in &case.effects {
-            if !self.rules.tables().any(|(pattern, _)| pattern.allows(&effect.operation)) {
+            if !self
+                .rules
+                .tables()
+                .any(|(pattern, _)| pattern.allows(&effect.operation))
+            {
                 checks.demand(Rule::NoTable, Decision::Deny, no_table(&effect.operation));
             }
             for (pattern, table) in self.tables_for(&effect.operation) {
@@ -136,10 +167,17 @@ impl Policy {
             }
         }
         let is_limited = |name: &String| {
-            let mut tables = case.effects.iter().flat_map(|effect| self.tables_for(&effect.operation));
+            let mut tables = case
+                .effects
+                .iter()
+                .flat_map(|effect| self.tables_for(&effect.operation));
             tables.any(|(_, table)| table.limits.contains_key(name.as_str()))
         };
-        for Doubt { reason, .. } in case.doubts.iter().filter(|doubt| doubt.limit.as_ref().is_none_or(is_limited)) {
+        for Doubt { reason, .. } in case
+            .doubts
+            .iter()
+            .filter(|doubt| doubt.limit.as_ref().is_none_or(is_limited))
+        {
             checks.demand(reason.rule.clone(), Decision::Person, &reason.message);
         }
         for moved in &case.state {
@@ -155,9 +193,10 @@ impl Policy {
         let mut tables = self.tables_for(operation);
         match tables.find(|(_, table)| table.deny || table.targets.is_some()) {
             _ if self.mode() == Mode::ReadOnly => Reason::new(Rule::Mode, READ_ONLY_MESSAGE),
-            Some((pattern, table)) if table.deny => {
-                Reason::new(Rule::Table(format!("{pattern}.deny")), forbidden(&operation.tool))
-            }
+            Some((pattern, table)) if table.deny => Reason::new(
+                Rule::Table(format!("{pattern}.deny")),
+                forbidden(&operation.tool),
+            ),
             Some((pattern, _)) => Reason::new(
                 Rule::Table(format!("{pattern}.targets")),
                 "The policy allows this on none of the configured targets.",
@@ -189,7 +228,10 @@ impl Stops {
     pub fn denial(self) -> Option<Reason> {
         let mut checks = Checks::default();
         self.check(Mode::Enforce, &mut checks);
-        let denial = checks.0.into_iter().find(|check| check.demands == Some(Decision::Deny));
+        let denial = checks
+            .0
+            .into_iter()
+            .find(|check| check.demands == Some(Decision::Deny));
         denial.map(|check| Reason::new(check.rule, check.message))
     }
 
@@ -209,7 +251,11 @@ impl Stops {
             checks.demand(Rule::Clock, Decision::Deny, message);
         }
         if self.as_owner {
-            checks.demand(Rule::Owner, Decision::Person, "The owner's own change needs the passphrase.");
+            checks.demand(
+                Rule::Owner,
+                Decision::Person,
+                "The owner's own change needs the passphrase.",
+            );
         } else if self.frozen {
             checks.demand(
                 Rule::Freeze,
@@ -225,24 +271,43 @@ impl Stops {
     }
 }
 
-fn check_table(pattern: &Pattern, table: &Table, effect: &Effect, now: Option<TimeOfDay>, checks: &mut Checks) {
+fn check_table(
+    pattern: &Pattern,
+    table: &Table,
+    effect: &Effect,
+    now: Option<TimeOfDay>,
+    checks: &mut Checks,
+) {
     let rule = |key: &str| Rule::Table(format!("{pattern}.{key}"));
     let tool = &effect.operation.tool;
     match table.confirm {
         _ if table.deny => checks.demand(rule("deny"), Decision::Deny, forbidden(tool)),
-        Some(Confirm::None) => checks.demand(rule("confirm"), Decision::None, format!("{tool} needs no confirmation.")),
+        Some(Confirm::None) => checks.demand(
+            rule("confirm"),
+            Decision::None,
+            format!("{tool} needs no confirmation."),
+        ),
         Some(Confirm::Token) => checks.demand(
             rule("confirm"),
             Decision::Token,
             format!("{tool} takes two steps: a preview, then confirm_change."),
         ),
-        Some(Confirm::Person) => {
-            checks.demand(rule("confirm"), Decision::Person, format!("{tool} needs a person's approval."))
-        }
-        None => checks.demand(rule("confirm"), Decision::Deny, "The table does not say how to confirm."),
+        Some(Confirm::Person) => checks.demand(
+            rule("confirm"),
+            Decision::Person,
+            format!("{tool} needs a person's approval."),
+        ),
+        None => checks.demand(
+            rule("confirm"),
+            Decision::Deny,
+            "The table does not say how to confirm.",
+        ),
     }
     if let (Some(targets), Some(target)) = (&table.targets, &effect.target) {
-        let facts = format!("The change lands on {target}; the targets allowed are [{}]", list(targets));
+        let facts = format!(
+            "The change lands on {target}; the targets allowed are [{}]",
+            list(targets)
+        );
         checks.limit(rule("targets"), Strength::Hard, table.covers(target), facts);
     }
     if let (Some(hours), Some(now)) = (&table.hours, now) {
@@ -256,11 +321,24 @@ fn check_table(pattern: &Pattern, table: &Table, effect: &Effect, now: Option<Ti
     }
     for (name, limit) in &table.limits {
         let name = name.get_ref();
-        limits::check_value(&format!("{pattern}.limits.{name}"), name, limit, table.beyond, effect, checks);
+        limits::check_value(
+            &format!("{pattern}.limits.{name}"),
+            name,
+            limit,
+            table.beyond,
+            effect,
+            checks,
+        );
     }
 }
 
-fn check_counters(pattern: &Pattern, table: &Table, effect: &Effect, usage: &mut Usage, checks: &mut Checks) {
+fn check_counters(
+    pattern: &Pattern,
+    table: &Table,
+    effect: &Effect,
+    usage: &mut Usage,
+    checks: &mut Checks,
+) {
     for counter in Counter::all_of(pattern, table) {
         let debit = Debit::of(effect);
         let (used, cost) = (usage.of(&debit.device, &counter.rule), counter.cost(&debit));
@@ -273,7 +351,12 @@ fn check_counters(pattern: &Pattern, table: &Table, effect: &Effect, usage: &mut
                 "This spends {cost} of {name}, after {used} in the last {per}; the budget is {allowed} in any {per}"
             ),
         };
-        checks.limit(counter.rule.clone(), Strength::Soft(table.beyond), cost == 0.0 || used + cost <= allowed, facts);
+        checks.limit(
+            counter.rule.clone(),
+            Strength::Soft(table.beyond),
+            cost == 0.0 || used + cost <= allowed,
+            facts,
+        );
         usage.add(&counter, &debit);
     }
 }

@@ -15,8 +15,18 @@ use crate::{
     },
 };
 
-pub fn check_value(key: &str, name: &str, limit: &Limit, beyond: Beyond, effect: &Effect, checks: &mut Checks) {
-    let (found, derived) = (values::find(&effect.values, name, &effect.dotted_names), effect.derived.get(name));
+pub fn check_value(
+    key: &str,
+    name: &str,
+    limit: &Limit,
+    beyond: Beyond,
+    effect: &Effect,
+    checks: &mut Checks,
+) {
+    let (found, derived) = (
+        values::find(&effect.values, name, &effect.dotted_names),
+        effect.derived.get(name),
+    );
     let rule = Rule::Table(key.into());
     if found.hidden {
         checks.demand(
@@ -25,9 +35,18 @@ pub fn check_value(key: &str, name: &str, limit: &Limit, beyond: Beyond, effect:
             format!("{name} cannot be checked, because what should hold it is not an object."),
         );
     } else if found.missing && derived.is_none() && !limit.optional {
-        checks.demand(rule, Decision::Deny, format!("The policy limits {name}, so the call must give it."));
+        checks.demand(
+            rule,
+            Decision::Deny,
+            format!("The policy limits {name}, so the call must give it."),
+        );
     }
-    let mut subject = LimitCheck { key, name, soft: Strength::Soft(beyond), checks };
+    let mut subject = LimitCheck {
+        key,
+        name,
+        soft: Strength::Soft(beyond),
+        checks,
+    };
     let current = values::current_number(&effect.current, name);
     let given = found.values.into_iter().map(|value| (value, current));
     // Where an argument and a derived value have the same name, the limit holds for both.
@@ -69,13 +88,25 @@ impl LimitCheck<'_> {
     }
 
     fn check_choices(&mut self, limit: &Limit, value: &Value) {
-        for (key, choices, strength) in [("allow", &limit.allow, Strength::Hard), ("alone", &limit.alone, self.soft)] {
+        for (key, choices, strength) in [
+            ("allow", &limit.allow, Strength::Hard),
+            ("alone", &limit.alone, self.soft),
+        ] {
             if let Some(choices) = choices {
                 let facts = match choices.as_slice() {
                     [] => format!("is {}; the policy wants it left out", describe(value)),
-                    _ => format!("is {}; the values allowed are [{}]", describe(value), list(choices)),
+                    _ => format!(
+                        "is {}; the values allowed are [{}]",
+                        describe(value),
+                        list(choices)
+                    ),
                 };
-                self.limit(key, strength, choices.iter().any(|choice| same_value(choice, value)), facts);
+                self.limit(
+                    key,
+                    strength,
+                    choices.iter().any(|choice| same_value(choice, value)),
+                    facts,
+                );
             }
         }
     }
@@ -95,18 +126,38 @@ impl LimitCheck<'_> {
             return self.cannot_evaluate(&format!("{} is not a number", describe(value)));
         };
         if let Some(Finite(min)) = limit.min {
-            self.limit("min", Strength::Hard, number >= min, format!("is {number}; the minimum is {min}"));
+            self.limit(
+                "min",
+                Strength::Hard,
+                number >= min,
+                format!("is {number}; the minimum is {min}"),
+            );
         }
         if let Some(Finite(max)) = limit.max {
-            self.limit("max", Strength::Hard, number <= max, format!("is {number}; the maximum is {max}"));
+            self.limit(
+                "max",
+                Strength::Hard,
+                number <= max,
+                format!("is {number}; the maximum is {max}"),
+            );
         }
         if let Some(Finite(floor)) = limit.floor {
             let passes = number >= floor || current.is_some_and(|current| number >= current);
-            self.limit("floor", self.soft, passes, format!("is {number}; the floor is {floor}"));
+            self.limit(
+                "floor",
+                self.soft,
+                passes,
+                format!("is {number}; the floor is {floor}"),
+            );
         }
         if let Some(Finite(ceiling)) = limit.ceiling {
             let passes = number <= ceiling || current.is_some_and(|current| number <= current);
-            self.limit("ceiling", self.soft, passes, format!("is {number}; the ceiling is {ceiling}"));
+            self.limit(
+                "ceiling",
+                self.soft,
+                passes,
+                format!("is {number}; the ceiling is {ceiling}"),
+            );
         }
         match current {
             Some(current) => self.check_step(limit, current, number),
@@ -123,7 +174,9 @@ impl LimitCheck<'_> {
         ];
         for (key, allowed, step, verb) in steps {
             if let Some(Amount(allowed)) = allowed {
-                let facts = format!("goes from {from} to {to}; one step may {verb} it by {allowed} at most");
+                let facts = format!(
+                    "goes from {from} to {to}; one step may {verb} it by {allowed} at most"
+                );
                 self.limit(key, self.soft, step <= allowed, facts);
             }
         }
@@ -132,7 +185,12 @@ impl LimitCheck<'_> {
 
 /// A bound stops only a change that moves the value its way, so nothing blocks the road back.
 pub fn check_state(limit: &StateLimit, moved: &StateMove, checks: &mut Checks) {
-    let StateMove { name, before, after, incomplete } = moved;
+    let StateMove {
+        name,
+        before,
+        after,
+        incomplete,
+    } = moved;
     let soft = Strength::Soft(limit.beyond);
     let bounds = [
         ("min", limit.min, Strength::Hard, true),
@@ -143,12 +201,17 @@ pub fn check_state(limit: &StateLimit, moved: &StateMove, checks: &mut Checks) {
     for (key, bound, strength, is_lower_bound) in bounds {
         let Some(Finite(bound)) = bound else { continue };
         let rule = Rule::StateLimit(format!("{name}.{key}"));
-        let (stays_clear, is_inside) =
-            if is_lower_bound { (after >= before, *after >= bound) } else { (after <= before, *after <= bound) };
+        let (stays_clear, is_inside) = if is_lower_bound {
+            (after >= before, *after >= bound)
+        } else {
+            (after <= before, *after <= bound)
+        };
         match incomplete {
-            Some(why) if !stays_clear => {
-                checks.demand(rule, Decision::Deny, format!("{name} cannot be worked out: {why}"))
-            }
+            Some(why) if !stays_clear => checks.demand(
+                rule,
+                Decision::Deny,
+                format!("{name} cannot be worked out: {why}"),
+            ),
             _ => checks.limit(
                 rule,
                 strength,

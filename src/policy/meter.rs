@@ -28,19 +28,28 @@ impl SlidingSum {
     fn at(&mut self, now: Timestamp) -> f64 {
         while let Some((_, _, cost)) = self.costs.pop_front_if(|(until, ..)| *until <= now) {
             // Beside a huge cost, rounding swallows the small ones, so taking it away would lose them.
-            self.total = if cost < self.total / 2.0 { self.total - cost } else { self.added_up() };
+            self.total = if cost < self.total / 2.0 {
+                self.total - cost
+            } else {
+                self.added_up()
+            };
         }
         self.total
     }
 
     fn added_up(&self) -> f64 {
-        self.costs.iter().fold(0.0, |sum: f64, (.., cost)| (sum + cost).min(f64::MAX))
+        self.costs
+            .iter()
+            .fold(0.0, |sum: f64, (.., cost)| (sum + cost).min(f64::MAX))
     }
 }
 
 impl Meter {
     pub fn new(policy: Arc<Policy>) -> Self {
-        Self { policy, sums: HashMap::new() }
+        Self {
+            policy,
+            sums: HashMap::new(),
+        }
     }
 
     pub fn policy(&self) -> &Policy {
@@ -51,7 +60,10 @@ impl Meter {
         let tables = self.policy.tables_for(&debit.operation);
         for counter in tables.flat_map(|(pattern, table)| Counter::all_of(pattern, table)) {
             let (cost, until) = (counter.cost(debit), *at + counter.per);
-            let sum = self.sums.entry((debit.device.clone(), counter.rule)).or_default();
+            let sum = self
+                .sums
+                .entry((debit.device.clone(), counter.rule))
+                .or_default();
             // Letting go of what no longer counts keeps a long log from taking more memory than a short one.
             sum.at(*at);
             // A clock that steps back a little puts costs out of order.
@@ -76,9 +88,14 @@ impl Meter {
     /// What is spent now of the counters that bear on `effects`, or of all counters.
     pub fn usage(&mut self, effects: Option<&[Effect]>, now: Timestamp) -> Usage {
         let mut usage = Usage::default();
-        let rules: Vec<Rule> = self.policy.counters(effects).map(|(_, counter)| counter.rule).collect();
+        let rules: Vec<Rule> = self
+            .policy
+            .counters(effects)
+            .map(|(_, counter)| counter.rule)
+            .collect();
         for ((device, rule), sum) in &mut self.sums {
-            let is_asked = effects.is_none_or(|effects| effects.iter().any(|effect| effect.device == *device));
+            let is_asked =
+                effects.is_none_or(|effects| effects.iter().any(|effect| effect.device == *device));
             let total = sum.at(now);
             if is_asked && rules.contains(rule) && !sum.costs.is_empty() {
                 usage.add_amount(device, rule, total);

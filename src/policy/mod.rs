@@ -67,7 +67,11 @@ impl Policy {
             findings = examples::failures(&policy, vocabulary);
         }
         findings.sort_by_key(|finding| finding.at.as_ref().map(|at| at.start));
-        if findings.is_empty() { Ok(policy) } else { Err(findings) }
+        if findings.is_empty() {
+            Ok(policy)
+        } else {
+            Err(findings)
+        }
     }
 
     /// For judging again with a policy from the log, whose tools this machine need not know.
@@ -75,11 +79,19 @@ impl Policy {
         let mut rules: Rules = toml_file::parse(text)?;
         rules.tools = (rules.tools.into_iter())
             .map(|(mut pattern, table)| {
-                pattern.get_mut().except = table.except.iter().map(|exception| exception.get_ref().clone()).collect();
+                pattern.get_mut().except = table
+                    .except
+                    .iter()
+                    .map(|exception| exception.get_ref().clone())
+                    .collect();
                 (pattern, table)
             })
             .collect();
-        Ok(Self { rules, text: text.into(), hash: sha256_hex(text) })
+        Ok(Self {
+            rules,
+            text: text.into(),
+            hash: sha256_hex(text),
+        })
     }
 
     pub fn text(&self) -> &str {
@@ -108,7 +120,13 @@ impl Policy {
 
     /// `client` is never a default, because some clients answer it by themselves.
     pub fn approves_via(&self, channel: Channel) -> bool {
-        self.rules.approval.via.as_ref().map_or(channel != Channel::Client, |via| via.get_ref().contains(&channel))
+        self.rules
+            .approval
+            .via
+            .as_ref()
+            .map_or(channel != Channel::Client, |via| {
+                via.get_ref().contains(&channel)
+            })
     }
 
     /// So many different denied calls, in so long, look like an agent that is probing.
@@ -117,7 +135,12 @@ impl Policy {
     }
 
     pub fn allows_reading(&self, operation: &Operation) -> bool {
-        !self.rules.reads.deny.iter().any(|pattern| pattern.get_ref().matches(operation))
+        !self
+            .rules
+            .reads
+            .deny
+            .iter()
+            .any(|pattern| pattern.get_ref().matches(operation))
     }
 
     /// Whether some call of this tool, on one of `targets`, could get past the gate.
@@ -127,25 +150,40 @@ impl Policy {
         self.mode() != Mode::ReadOnly
             && !sure.iter().any(|table| table.deny)
             && targets.iter().any(allowed_on)
-            && self.rules.tables().any(|(pattern, table)| table.confirm.is_some() && pattern.could_allow(operation))
+            && self
+                .rules
+                .tables()
+                .any(|(pattern, table)| table.confirm.is_some() && pattern.could_allow(operation))
     }
 
     fn is_unopened(vocabulary: &dyn Vocabulary, tool: &str) -> bool {
-        vocabulary.unopened().iter().any(|start| tool.starts_with(start))
+        vocabulary
+            .unopened()
+            .iter()
+            .any(|start| tool.starts_with(start))
     }
 
-    fn tables_for<'a>(&'a self, operation: &'a Operation) -> impl Iterator<Item = (&'a pattern::Pattern, &'a Table)> {
-        self.rules.tables().filter(|(pattern, _)| pattern.matches(operation))
+    fn tables_for<'a>(
+        &'a self,
+        operation: &'a Operation,
+    ) -> impl Iterator<Item = (&'a pattern::Pattern, &'a Table)> {
+        self.rules
+            .tables()
+            .filter(|(pattern, _)| pattern.matches(operation))
     }
 
     /// The strictest `confirm` among the tables for a tool.
     fn confirm_for(&self, operation: &Operation) -> Option<Confirm> {
-        self.tables_for(operation).filter_map(|(_, table)| table.confirm).max()
+        self.tables_for(operation)
+            .filter_map(|(_, table)| table.confirm)
+            .max()
     }
 }
 
 impl Table {
     fn covers(&self, target: &str) -> bool {
-        self.targets.as_ref().is_none_or(|targets| targets.iter().any(|name| same_name(name.get_ref(), target)))
+        self.targets
+            .as_ref()
+            .is_none_or(|targets| targets.iter().any(|name| same_name(name.get_ref(), target)))
     }
 }

@@ -77,19 +77,29 @@ impl Pattern {
     }
 
     fn could_name(&self, operation: &Operation) -> bool {
-        self.names(operation, if operation.sensitive { Unknowns::MustAllFit } else { Unknowns::SomeMayFit })
+        self.names(
+            operation,
+            if operation.sensitive {
+                Unknowns::MustAllFit
+            } else {
+                Unknowns::SomeMayFit
+            },
+        )
     }
 
     fn excepts(&self, operation: &Operation) -> bool {
-        self.except.iter().any(|exception| exception.names(operation, Unknowns::MustAllFit))
+        self.except
+            .iter()
+            .any(|exception| exception.names(operation, Unknowns::MustAllFit))
     }
 
     fn names(&self, operation: &Operation, unknowns: Unknowns) -> bool {
         let fits = match (&self.kind, operation.routes.first()) {
             (PatternKind::Name(glob), _) => glob.matches(&operation.tool),
-            (PatternKind::Route, Some(template)) => {
-                operation.routes.iter().any(|route| self.fits_route(route, template, unknowns))
-            }
+            (PatternKind::Route, Some(template)) => operation
+                .routes
+                .iter()
+                .any(|route| self.fits_route(route, template, unknowns)),
             (PatternKind::Route, None) => false,
         };
         fits && !self.excepts(operation)
@@ -98,16 +108,22 @@ impl Pattern {
     /// `template` tells which of the route's segments are parameters, once their values are filled in.
     fn fits_route(&self, route: &str, template: &str, unknowns: Unknowns) -> bool {
         let declared = segments(template).chain(std::iter::repeat(""));
-        route::matches(&self.text, segments(route).zip(declared), |wanted, (given, declared)| {
-            if wanted.starts_with('{') {
-                given.starts_with('{') || declared.starts_with('{')
-            } else if has_parameter(given) {
-                // A glob must never be held against the parameter's name: `*project*` does not fit every `{projectId}`.
-                unknowns == Unknowns::SomeMayFit || wanted == "*" || wanted.eq_ignore_ascii_case(given)
-            } else {
-                fits_glob(wanted, given)
-            }
-        })
+        route::matches(
+            &self.text,
+            segments(route).zip(declared),
+            |wanted, (given, declared)| {
+                if wanted.starts_with('{') {
+                    given.starts_with('{') || declared.starts_with('{')
+                } else if has_parameter(given) {
+                    // A glob must never be held against the parameter's name: `*project*` does not fit every `{projectId}`.
+                    unknowns == Unknowns::SomeMayFit
+                        || wanted == "*"
+                        || wanted.eq_ignore_ascii_case(given)
+                } else {
+                    fits_glob(wanted, given)
+                }
+            },
+        )
     }
 }
 
@@ -117,10 +133,15 @@ impl FromStr for Pattern {
     fn from_str(text: &str) -> Result<Self, InputError> {
         let text = text.trim();
         if !text.contains(['/', ' ']) {
-            return Ok(Self { text: text.into(), kind: PatternKind::Name(WildMatch::new(text)), except: Vec::new() });
+            return Ok(Self {
+                text: text.into(),
+                kind: PatternKind::Name(WildMatch::new(text)),
+                except: Vec::new(),
+            });
         }
-        let has_method =
-            text.split_once('/').is_some_and(|(method, _)| METHODS.contains(&method.trim().to_lowercase().as_str()));
+        let has_method = text
+            .split_once('/')
+            .is_some_and(|(method, _)| METHODS.contains(&method.trim().to_lowercase().as_str()));
         if !has_method || segments(text).count() > MAX_SEGMENTS {
             return Err(format!(
                 "{} is neither a tool's name nor a method and path like \"DELETE /iaas/api/**\"",
@@ -128,14 +149,22 @@ impl FromStr for Pattern {
             )
             .into());
         }
-        Ok(Self { text: text.into(), kind: PatternKind::Route, except: Vec::new() })
+        Ok(Self {
+            text: text.into(),
+            kind: PatternKind::Route,
+            except: Vec::new(),
+        })
     }
 }
 
 /// As the key is written in TOML, so that a rule's name can be searched for in the file.
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_exact() && !self.is_route() { f.write_str(&self.text) } else { write!(f, "\"{}\"", self.text) }
+        if self.is_exact() && !self.is_route() {
+            f.write_str(&self.text)
+        } else {
+            write!(f, "\"{}\"", self.text)
+        }
     }
 }
 
@@ -144,7 +173,9 @@ impl<'de> serde::Deserialize<'de> for Pattern {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         if text != text.trim() {
-            return Err(serde::de::Error::custom(format!("\"{text}\" starts or ends with a space; take it out")));
+            return Err(serde::de::Error::custom(format!(
+                "\"{text}\" starts or ends with a space; take it out"
+            )));
         }
         text.parse().map_err(serde::de::Error::custom)
     }

@@ -26,50 +26,96 @@ impl Reach {
     pub fn from(&self, current: f64) -> (f64, f64) {
         // From outside the hard limits, the first step has to land inside them.
         let entry = current.max(self.lowest).min(self.highest);
-        if self.lowest > self.highest || entry - current > self.step_up || current - entry > self.step_down {
+        if self.lowest > self.highest
+            || entry - current > self.step_up
+            || current - entry > self.step_down
+        {
             return (current, current);
         }
-        let low = (current - self.down).max(self.lowest).max(self.floor.min(current));
-        let high = (current + self.up).min(self.highest).min(self.ceiling.max(current));
+        let low = (current - self.down)
+            .max(self.lowest)
+            .max(self.floor.min(current));
+        let high = (current + self.up)
+            .min(self.highest)
+            .min(self.ceiling.max(current));
         (low.min(current), high.max(current))
     }
 }
 
 impl Policy {
     /// `bounds` are the device's own. `None` if the agent cannot move the value alone.
-    pub fn reach(&self, operation: &Operation, name: &str, target: &str, bounds: (f64, f64)) -> Option<Reach> {
-        let alone = self.confirm_for(operation).is_some_and(|confirm| confirm < Confirm::Person);
-        if self.mode() != Mode::Enforce || !alone || !self.could_allow(operation, &[target.into()]) {
+    pub fn reach(
+        &self,
+        operation: &Operation,
+        name: &str,
+        target: &str,
+        bounds: (f64, f64),
+    ) -> Option<Reach> {
+        let alone = self
+            .confirm_for(operation)
+            .is_some_and(|confirm| confirm < Confirm::Person);
+        if self.mode() != Mode::Enforce || !alone || !self.could_allow(operation, &[target.into()])
+        {
             return None;
         }
         let tables: Vec<&Table> = self.tables_for(operation).map(|(_, table)| table).collect();
-        let limits: Vec<&Limit> = tables.iter().filter_map(|table| table.limits.get(name)).collect();
+        let limits: Vec<&Limit> = tables
+            .iter()
+            .filter_map(|table| table.limits.get(name))
+            .collect();
         let least = |pick: &dyn Fn(&Limit) -> Option<f64>| {
-            limits.iter().filter_map(|limit| pick(limit)).fold(f64::INFINITY, f64::min)
+            limits
+                .iter()
+                .filter_map(|limit| pick(limit))
+                .fold(f64::INFINITY, f64::min)
         };
         let most = |pick: &dyn Fn(&Limit) -> Option<f64>| {
-            limits.iter().filter_map(|limit| pick(limit)).fold(f64::NEG_INFINITY, f64::max)
+            limits
+                .iter()
+                .filter_map(|limit| pick(limit))
+                .fold(f64::NEG_INFINITY, f64::max)
         };
 
         let rates = tables.iter().filter_map(|table| table.rate);
-        let steps = rates.map(|rate| f64::from(rate.max) * periods_in_a_day(rate.per)).fold(f64::INFINITY, f64::min);
-        let budget = least(&|limit| limit.budget.map(|budget| budget.amount.0 * periods_in_a_day(budget.per)));
-        let step = least(&|limit| Some(limit.max_delta?.0)).min(least(&|limit| Some(limit.budget?.amount.0)));
+        let steps = rates
+            .map(|rate| f64::from(rate.max) * periods_in_a_day(rate.per))
+            .fold(f64::INFINITY, f64::min);
+        let budget = least(&|limit| {
+            limit
+                .budget
+                .map(|budget| budget.amount.0 * periods_in_a_day(budget.per))
+        });
+        let step = least(&|limit| Some(limit.max_delta?.0))
+            .min(least(&|limit| Some(limit.budget?.amount.0)));
         let step_down = step.min(least(&|limit| Some(limit.max_decrease?.0)));
         let step_up = step.min(least(&|limit| Some(limit.max_increase?.0)));
-        let travel = |step: f64| if step == 0.0 || steps == 0.0 { 0.0 } else { (step * steps).min(budget) };
+        let travel = |step: f64| {
+            if step == 0.0 || steps == 0.0 {
+                0.0
+            } else {
+                (step * steps).min(budget)
+            }
+        };
 
         let mut lowest = most(&|limit| Some(limit.min?.0)).max(bounds.0);
         let mut highest = least(&|limit| Some(limit.max?.0)).min(bounds.1);
-        for choices in limits.iter().flat_map(|limit| limit.allow.iter().chain(&limit.alone)) {
+        for choices in limits
+            .iter()
+            .flat_map(|limit| limit.allow.iter().chain(&limit.alone))
+        {
             let numbers = choices
                 .iter()
                 .filter_map(|choice| choice.as_f64())
                 .filter(|number| (lowest..=highest).contains(number));
             (lowest, highest) = numbers
-                .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), number| (low.min(number), high.max(number)));
+                .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), number| {
+                    (low.min(number), high.max(number))
+                });
         }
-        let (floor, ceiling) = (most(&|limit| Some(limit.floor?.0)), least(&|limit| Some(limit.ceiling?.0)));
+        let (floor, ceiling) = (
+            most(&|limit| Some(limit.floor?.0)),
+            least(&|limit| Some(limit.ceiling?.0)),
+        );
         Some(Reach {
             lowest,
             highest,

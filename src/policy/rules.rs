@@ -34,7 +34,9 @@ pub struct Rules {
 
 impl Rules {
     pub fn tables(&self) -> impl Iterator<Item = (&Pattern, &Table)> {
-        self.tools.iter().map(|(pattern, table)| (pattern.get_ref(), table))
+        self.tools
+            .iter()
+            .map(|(pattern, table)| (pattern.get_ref(), table))
     }
 }
 
@@ -120,11 +122,20 @@ pub struct Limit {
 
 impl Limit {
     pub fn limits_steps(&self) -> bool {
-        self.max_delta.or(self.max_increase).or(self.max_decrease).is_some()
+        self.max_delta
+            .or(self.max_increase)
+            .or(self.max_decrease)
+            .is_some()
     }
 
     pub fn is_numeric(&self) -> bool {
-        self.min.or(self.max).or(self.floor).or(self.ceiling).is_some() || self.limits_steps() || self.budget.is_some()
+        self.min
+            .or(self.max)
+            .or(self.floor)
+            .or(self.ceiling)
+            .is_some()
+            || self.limits_steps()
+            || self.budget.is_some()
     }
 }
 
@@ -162,7 +173,11 @@ impl TryFrom<f64> for Finite {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        if number.is_finite() { Ok(Self(number)) } else { Err("a limit must be a finite number, not NaN or inf") }
+        if number.is_finite() {
+            Ok(Self(number))
+        } else {
+            Err("a limit must be a finite number, not NaN or inf")
+        }
     }
 }
 
@@ -175,7 +190,11 @@ impl TryFrom<Finite> for Amount {
     type Error = &'static str;
 
     fn try_from(Finite(number): Finite) -> Result<Self, Self::Error> {
-        if number >= 0.0 { Ok(Self(number)) } else { Err("this is a size, so it cannot be negative") }
+        if number >= 0.0 {
+            Ok(Self(number))
+        } else {
+            Err("this is a size, so it cannot be negative")
+        }
     }
 }
 
@@ -187,7 +206,9 @@ pub struct Tokens {
 
 impl Default for Tokens {
     fn default() -> Self {
-        Self { expires: Span::MINUTE.times(5) }
+        Self {
+            expires: Span::MINUTE.times(5),
+        }
     }
 }
 
@@ -200,7 +221,10 @@ pub struct Approval {
 
 impl Default for Approval {
     fn default() -> Self {
-        Self { expires: Span::HOUR, via: None }
+        Self {
+            expires: Span::HOUR,
+            via: None,
+        }
     }
 }
 
@@ -213,7 +237,10 @@ pub struct LockoutRule {
 
 impl Default for LockoutRule {
     fn default() -> Self {
-        Self { denials: NonZeroU32::MIN.saturating_add(9), per: Span::MINUTE.times(10) }
+        Self {
+            denials: NonZeroU32::MIN.saturating_add(9),
+            per: Span::MINUTE.times(10),
+        }
     }
 }
 

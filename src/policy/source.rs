@@ -11,7 +11,10 @@ pub struct Preset {
     pub text: &'static str,
 }
 
-pub const READ_ONLY: Preset = Preset { name: "read-only", text: include_str!("../../policy/read-only.toml") };
+pub const READ_ONLY: Preset = Preset {
+    name: "read-only",
+    text: include_str!("../../policy/read-only.toml"),
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

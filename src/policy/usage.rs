@@ -22,13 +22,26 @@ pub struct Debit {
 
 impl Debit {
     pub fn of(effect: &Effect) -> Self {
-        let times = effect.multiplier.as_ref().map_or(1, |multiplier| multiplier.times.max(1));
-        let is_count =
-            |name: &str| effect.multiplier.iter().flat_map(|m| &m.names).any(|count| count.eq_ignore_ascii_case(name));
+        let times = effect
+            .multiplier
+            .as_ref()
+            .map_or(1, |multiplier| multiplier.times.max(1));
+        let is_count = |name: &str| {
+            effect
+                .multiplier
+                .iter()
+                .flat_map(|m| &m.names)
+                .any(|count| count.eq_ignore_ascii_case(name))
+        };
         let mut amounts = BTreeMap::<String, f64>::new();
         for (name, number) in values::numbers(&effect.values) {
-            let step = (number - values::current_number(&effect.current, &name).unwrap_or(0.0)).abs();
-            let amount = if is_count(&name) { step } else { step * f64::from(times) };
+            let step =
+                (number - values::current_number(&effect.current, &name).unwrap_or(0.0)).abs();
+            let amount = if is_count(&name) {
+                step
+            } else {
+                step * f64::from(times)
+            };
             let total = amounts.entry(name).or_default();
             *total = (*total + amount).min(f64::MAX);
         }
@@ -38,7 +51,12 @@ impl Debit {
                 *amount = amount.max((number - current.unwrap_or(0.0)).abs());
             }
         }
-        Self { operation: effect.operation.clone(), device: effect.device.clone(), times, amounts }
+        Self {
+            operation: effect.operation.clone(),
+            device: effect.device.clone(),
+            times,
+            amounts,
+        }
     }
 }
 
@@ -55,7 +73,11 @@ pub struct Usage(BTreeMap<DeviceId, BTreeMap<Rule, f64>>);
 
 impl Usage {
     pub fn of(&self, device: &DeviceId, rule: &Rule) -> f64 {
-        self.0.get(device).and_then(|rules| rules.get(rule)).copied().unwrap_or(0.0)
+        self.0
+            .get(device)
+            .and_then(|rules| rules.get(rule))
+            .copied()
+            .unwrap_or(0.0)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,9 +86,12 @@ impl Usage {
 
     /// The first rule for which this says less than `other`, beyond rounding.
     pub fn understates<'a>(&self, other: &'a Self) -> Option<&'a Rule> {
-        let mut all =
-            other.0.iter().flat_map(|(device, rules)| rules.iter().map(move |(rule, used)| (device, rule, used)));
-        all.find(|(device, rule, used)| self.of(device, rule) < **used * (1.0 - 1e-6) - 1e-6).map(|(_, rule, _)| rule)
+        let mut all = other
+            .0
+            .iter()
+            .flat_map(|(device, rules)| rules.iter().map(move |(rule, used)| (device, rule, used)));
+        all.find(|(device, rule, used)| self.of(device, rule) < **used * (1.0 - 1e-6) - 1e-6)
+            .map(|(_, rule, _)| rule)
     }
 
     pub(super) fn add(&mut self, counter: &Counter, debit: &Debit) {
@@ -74,7 +99,12 @@ impl Usage {
     }
 
     pub(super) fn add_amount(&mut self, device: &DeviceId, rule: &Rule, amount: f64) {
-        let used = self.0.entry(device.clone()).or_default().entry(rule.clone()).or_default();
+        let used = self
+            .0
+            .entry(device.clone())
+            .or_default()
+            .entry(rule.clone())
+            .or_default();
         *used = (*used + amount).min(f64::MAX);
     }
 }
@@ -111,7 +141,11 @@ impl<'a> Counter<'a> {
     pub fn cost(&self, debit: &Debit) -> f64 {
         match self.value {
             None => debit.times.into(),
-            Some(name) => debit.amounts.get(&name.to_ascii_lowercase()).copied().unwrap_or(0.0),
+            Some(name) => debit
+                .amounts
+                .get(&name.to_ascii_lowercase())
+                .copied()
+                .unwrap_or(0.0),
         }
     }
 }
@@ -119,7 +153,9 @@ impl<'a> Counter<'a> {
 impl Policy {
     /// How much history a [`super::Meter`] needs for these effects; `None` if it needs none.
     pub fn lookback(&self, effects: &[Effect]) -> Option<Span> {
-        self.counters(Some(effects)).map(|(_, counter)| counter.per).max()
+        self.counters(Some(effects))
+            .map(|(_, counter)| counter.per)
+            .max()
     }
 
     /// The longest period of any counter.
@@ -133,10 +169,16 @@ impl Policy {
     ) -> impl Iterator<Item = (&'a Pattern, Counter<'a>)> {
         (self.rules.tables())
             .filter(move |(pattern, _)| {
-                effects.is_none_or(|effects| effects.iter().any(|effect| pattern.matches(&effect.operation)))
+                effects.is_none_or(|effects| {
+                    effects
+                        .iter()
+                        .any(|effect| pattern.matches(&effect.operation))
+                })
             })
             .flat_map(|(pattern, table)| {
-                Counter::all_of(pattern, table).into_iter().map(move |counter| (pattern, counter))
+                Counter::all_of(pattern, table)
+                    .into_iter()
+                    .map(move |counter| (pattern, counter))
             })
     }
 }

@@ -19,8 +19,14 @@ use crate::{
 pub fn errors(rules: &Rules, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
     let mut findings = Vec::new();
     let (reads, writes) = (vocabulary.reads(), vocabulary.writes());
-    let can_be_checked = |pattern: &Spanned<Pattern>| !Policy::is_unopened(vocabulary, pattern.get_ref().as_str());
-    for pattern in rules.reads.deny.iter().filter(|pattern| can_be_checked(pattern)) {
+    let can_be_checked =
+        |pattern: &Spanned<Pattern>| !Policy::is_unopened(vocabulary, pattern.get_ref().as_str());
+    for pattern in rules
+        .reads
+        .deny
+        .iter()
+        .filter(|pattern| can_be_checked(pattern))
+    {
         findings.extend(unknown_tool(
             pattern,
             reads,
@@ -42,15 +48,32 @@ pub fn errors(rules: &Rules, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
     for (name, limit) in &rules.limits {
         let known = vocabulary.state_values();
         let error = if !known.contains(&name.get_ref().as_str()) {
-            Some(unknown_value(name.get_ref(), "`[limits]` can guard", known.iter().copied()))
-        } else if limit.min.or(limit.max).or(limit.floor).or(limit.ceiling).is_none() {
-            Some(format!("the limit on `{name}` is empty; give it a min, max, floor or ceiling"))
+            Some(unknown_value(
+                name.get_ref(),
+                "`[limits]` can guard",
+                known.iter().copied(),
+            ))
+        } else if limit
+            .min
+            .or(limit.max)
+            .or(limit.floor)
+            .or(limit.ceiling)
+            .is_none()
+        {
+            Some(format!(
+                "the limit on `{name}` is empty; give it a min, max, floor or ceiling"
+            ))
         } else {
             crossed_bounds(limit.min, limit.max, limit.floor, limit.ceiling)
         };
         findings.extend(error.map(|message| Finding::new(name.span(), message)));
     }
-    if let Some(via) = rules.approval.via.as_ref().filter(|via| via.get_ref().is_empty()) {
+    if let Some(via) = rules
+        .approval
+        .via
+        .as_ref()
+        .filter(|via| via.get_ref().is_empty())
+    {
         findings.push(Finding::new(
             via.span(),
             "`via` is empty, so nobody could approve; name a channel such as \"terminal\"",
@@ -67,7 +90,8 @@ fn unknown_tool(
     misplaced: &str,
 ) -> Option<Finding> {
     let name = pattern.get_ref().as_str();
-    let is_in = |operations: &[Operation]| operations.iter().any(|operation| operation.tool == name);
+    let is_in =
+        |operations: &[Operation]| operations.iter().any(|operation| operation.tool == name);
     if !pattern.get_ref().is_exact() || pattern.get_ref().is_route() || is_in(known) {
         return None;
     }
@@ -83,11 +107,16 @@ fn unknown_tool(
     Some(Finding::new(pattern.span(), message))
 }
 
-fn table_errors(pattern: &Spanned<Pattern>, table: &Table, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
+fn table_errors(
+    pattern: &Spanned<Pattern>,
+    table: &Table,
+    vocabulary: &dyn Vocabulary,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     if table.confirm.is_none() && !table.deny {
-        let message =
-            format!("[tools.{pattern}] needs `confirm` (\"none\", \"token\" or \"person\"), or `deny = true`");
+        let message = format!(
+            "[tools.{pattern}] needs `confirm` (\"none\", \"token\" or \"person\"), or `deny = true`"
+        );
         findings.push(Finding::new(pattern.span(), message));
     }
     findings.extend(
@@ -95,10 +124,20 @@ fn table_errors(pattern: &Spanned<Pattern>, table: &Table, vocabulary: &dyn Voca
             .except
             .iter()
             .filter(|exception| !Policy::is_unopened(vocabulary, exception.get_ref().as_str()))
-            .filter_map(|exception| unknown_tool(exception, vocabulary.writes(), vocabulary.reads(), "is not a write")),
+            .filter_map(|exception| {
+                unknown_tool(
+                    exception,
+                    vocabulary.writes(),
+                    vocabulary.reads(),
+                    "is not a write",
+                )
+            }),
     );
     for (name, limit) in &table.limits {
-        let tools = vocabulary.writes().iter().filter(|operation| pattern.get_ref().could_match(operation));
+        let tools = vocabulary
+            .writes()
+            .iter()
+            .filter(|operation| pattern.get_ref().could_match(operation));
         let mut lookups = tools.map(|operation| vocabulary.value(&operation.tool, name.get_ref()));
         let error = match lookups.next() {
             None => limit_error(name.get_ref(), limit, ValueKind::Any),
@@ -107,9 +146,11 @@ fn table_errors(pattern: &Spanned<Pattern>, table: &Table, vocabulary: &dyn Voca
                 Some(kind) => limit_error(name.get_ref(), limit, kind),
                 // The value may belong to a tool that the glob matches on a target that is not open.
                 None if !pattern.get_ref().is_exact() && !vocabulary.unopened().is_empty() => None,
-                None => {
-                    Some(unknown_value(name.get_ref(), &format!("{pattern} has"), known.iter().map(String::as_str)))
-                }
+                None => Some(unknown_value(
+                    name.get_ref(),
+                    &format!("{pattern} has"),
+                    known.iter().map(String::as_str),
+                )),
             },
         };
         findings.extend(error.map(|message| Finding::new(name.span(), message)));
@@ -117,9 +158,17 @@ fn table_errors(pattern: &Spanned<Pattern>, table: &Table, vocabulary: &dyn Voca
     findings
 }
 
-fn unknown_value<'a>(name: &str, owner: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+fn unknown_value<'a>(
+    name: &str,
+    owner: &str,
+    known: impl Iterator<Item = &'a str> + Clone,
+) -> String {
     let hint = suggestion(name, known.clone());
-    let hint = if hint.is_empty() { format!("; {owner} [{}]", clean(&list(known), 400)) } else { hint };
+    let hint = if hint.is_empty() {
+        format!("; {owner} [{}]", clean(&list(known), 400))
+    } else {
+        hint
+    };
     format!("unknown value `{}`{hint}", clean(name, 80))
 }
 
@@ -131,11 +180,23 @@ fn limit_error(name: &str, limit: &Limit, kind: ValueKind) -> Option<String> {
         ValueKind::Any => !choice.is_null(),
     };
     if limit.is_numeric() && !matches!(kind, ValueKind::Number | ValueKind::Any) {
-        Some(format!("`{name}` is not a number, so it cannot have a range, step or budget; use `allow` or `alone`"))
+        Some(format!(
+            "`{name}` is not a number, so it cannot have a range, step or budget; use `allow` or `alone`"
+        ))
     } else if limit.within.is_some() && !matches!(kind, ValueKind::Window | ValueKind::Any) {
-        Some(format!("`{name}` is not a range of hours, so `within` does not apply to it"))
-    } else if let Some(choice) = limit.allow.iter().chain(&limit.alone).flatten().find(|choice| !fits(choice)) {
-        Some(format!("{choice} has the wrong type for `{name}`, so it could never match"))
+        Some(format!(
+            "`{name}` is not a range of hours, so `within` does not apply to it"
+        ))
+    } else if let Some(choice) = limit
+        .allow
+        .iter()
+        .chain(&limit.alone)
+        .flatten()
+        .find(|choice| !fits(choice))
+    {
+        Some(format!(
+            "{choice} has the wrong type for `{name}`, so it could never match"
+        ))
     } else {
         crossed_bounds(limit.min, limit.max, limit.floor, limit.ceiling)
     }
@@ -147,10 +208,14 @@ fn crossed_bounds(
     floor: Option<Finite>,
     ceiling: Option<Finite>,
 ) -> Option<String> {
-    [("min", min, "max", max), ("floor", floor, "ceiling", ceiling)].into_iter().find_map(
-        |(low_key, low, high_key, high)| {
-            let (Finite(low), Finite(high)) = low.zip(high)?;
-            (low > high).then(|| format!("`{low_key}` ({low}) is above `{high_key}` ({high}); swap them"))
-        },
-    )
+    [
+        ("min", min, "max", max),
+        ("floor", floor, "ceiling", ceiling),
+    ]
+    .into_iter()
+    .find_map(|(low_key, low, high_key, high)| {
+        let (Finite(low), Finite(high)) = low.zip(high)?;
+        (low > high)
+            .then(|| format!("`{low_key}` ({low}) is above `{high_key}` ({high}); swap them"))
+    })
 }

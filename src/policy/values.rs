@@ -16,7 +16,11 @@ pub struct Matches<'a> {
 
 /// `dotted_names` are the paths whose last name is known to hold a dot itself.
 pub fn find<'a>(args: &'a Args, name: &str, dotted_names: &[String]) -> Matches<'a> {
-    let mut search = Search { name, dotted_names, found: Matches::default() };
+    let mut search = Search {
+        name,
+        dotted_names,
+        found: Matches::default(),
+    };
     search.in_members(args, name);
     search.found
 }
@@ -31,14 +35,20 @@ impl<'a> Search<'a, '_> {
     fn in_members(&mut self, members: &'a Args, path: &str) {
         let mut is_given = false;
         for (key, value) in members {
-            let Some((head, rest)) = path.split_at_checked(key.len()) else { continue };
+            let Some((head, rest)) = path.split_at_checked(key.len()) else {
+                continue;
+            };
             // The target may read a key in another letter case, or with a dot in it, as this value. So it is checked.
             if head.eq_ignore_ascii_case(key) && (rest.is_empty() || rest.starts_with('.')) {
                 self.in_value(value, rest.strip_prefix('.'));
                 // The target may just as well ignore such a key, so it does not count as giving the value.
                 let so_far = self.name.strip_suffix(rest);
                 is_given |= head == key
-                    && (!key.contains('.') || self.dotted_names.iter().any(|known| Some(known.as_str()) == so_far));
+                    && (!key.contains('.')
+                        || self
+                            .dotted_names
+                            .iter()
+                            .any(|known| Some(known.as_str()) == so_far));
             }
         }
         self.found.missing |= !is_given;
@@ -69,15 +79,20 @@ pub fn current_number(current: &Args, name: &str) -> Option<f64> {
 pub fn numbers(args: &Args) -> Vec<(String, f64)> {
     fn collect(name: &str, value: &Value, into: &mut Vec<(String, f64)>) {
         match value {
-            Value::Number(number) => into.extend(number.as_f64().map(|number| (name.to_ascii_lowercase(), number))),
+            Value::Number(number) => into.extend(
+                number
+                    .as_f64()
+                    .map(|number| (name.to_ascii_lowercase(), number)),
+            ),
             Value::Array(items) => items.iter().for_each(|item| collect(name, item, into)),
-            Value::Object(members) => {
-                members.iter().for_each(|(key, member)| collect(&format!("{name}.{key}"), member, into))
-            }
+            Value::Object(members) => members
+                .iter()
+                .for_each(|(key, member)| collect(&format!("{name}.{key}"), member, into)),
             _ => {}
         }
     }
     let mut numbers = Vec::new();
-    args.iter().for_each(|(name, value)| collect(name, value, &mut numbers));
+    args.iter()
+        .for_each(|(name, value)| collect(name, value, &mut numbers));
     numbers
 }

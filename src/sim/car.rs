@@ -58,10 +58,14 @@ impl State {
                 }
             }
             self.run_until(evening + Span::HOUR.times(12));
-            self.connectors.iter_mut().for_each(|connector| connector.car.unplug());
+            self.connectors
+                .iter_mut()
+                .for_each(|connector| connector.car.unplug());
         }
         self.run_until(end - Span::MINUTE.times(40));
-        self.connectors.iter_mut().for_each(|connector| connector.car.plug_in(38_000));
+        self.connectors
+            .iter_mut()
+            .for_each(|connector| connector.car.plug_in(38_000));
         self.run_until(end);
     }
 
@@ -72,12 +76,20 @@ impl State {
                 self.now = until;
                 return;
             }
-            let is_idle = self.connectors.iter().all(|connector| !connector.car.is_plugged_in);
-            let next = if is_idle { until } else { until.min(self.now + Span::MINUTE) };
+            let is_idle = self
+                .connectors
+                .iter()
+                .all(|connector| !connector.car.is_plugged_in);
+            let next = if is_idle {
+                until
+            } else {
+                until.min(self.now + Span::MINUTE)
+            };
             let seconds = next.seconds().abs_diff(self.now.seconds());
             for SimConnector { car, .. } in &mut self.connectors {
                 let energy = (car.power * seconds).min(car.wants);
-                (car.wants, car.meter_watt_seconds) = (car.wants - energy, car.meter_watt_seconds + energy);
+                (car.wants, car.meter_watt_seconds) =
+                    (car.wants - energy, car.meter_watt_seconds + energy);
             }
             self.now = next;
         }
@@ -85,29 +97,60 @@ impl State {
 
     /// The car gets what the house leaves of the limit.
     fn set_power(&mut self) {
-        let limit = if self.spl_mode == 0 { self.limit_power } else { self.spl_limit_power };
+        let limit = if self.spl_mode == 0 {
+            self.limit_power
+        } else {
+            self.spl_limit_power
+        };
         let (per_amp, localtime) = (self.watts_per_amp(), self.localtime());
         let local = self.zone.local(Timestamp::from_seconds(localtime));
-        let sun = if (11..16).contains(&local.hour()) { 1600 } else { 0 };
-        let mut spare = if self.solar_enabled { sun } else { limit.saturating_sub(self.house_power) };
+        let sun = if (11..16).contains(&local.hour()) {
+            1600
+        } else {
+            0
+        };
+        let mut spare = if self.solar_enabled {
+            sun
+        } else {
+            limit.saturating_sub(self.house_power)
+        };
         let mut finished = Vec::new();
         for connector in &mut self.connectors {
             let scheduled = connector.cap_at(local);
-            let SimConnector { car, name, user, tasks, .. } = connector;
+            let SimConnector {
+                car,
+                name,
+                user,
+                tasks,
+                ..
+            } = connector;
             let cap = if car.is_plugged_in && car.wants > 0 && !car.is_paused {
-                car.commanded.map_or(scheduled, |started| started.then_some(u64::MAX))
+                car.commanded
+                    .map_or(scheduled, |started| started.then_some(u64::MAX))
             } else {
                 None
             };
-            let by_current = car.session_milliamps.unwrap_or(u64::MAX).min(self.ampacity * 1000) * per_amp / 1000;
-            car.power =
-                cap.map(|cap| cap.min(spare).min(by_current)).filter(|power| *power >= 6 * per_amp).unwrap_or(0);
+            let by_current = car
+                .session_milliamps
+                .unwrap_or(u64::MAX)
+                .min(self.ampacity * 1000)
+                * per_amp
+                / 1000;
+            car.power = cap
+                .map(|cap| cap.min(spare).min(by_current))
+                .filter(|power| *power >= 6 * per_amp)
+                .unwrap_or(0);
             spare -= car.power;
             let meter = car.meter_watt_seconds / 3600;
             match (car.running, car.power) {
-                (None, 1..) => (car.running, car.sessions) = (Some((localtime, meter)), car.sessions + 1),
+                (None, 1..) => {
+                    (car.running, car.sessions) = (Some((localtime, meter)), car.sessions + 1)
+                }
                 (Some((start, from)), 0) => {
-                    let (by, energy) = (if tasks.is_empty() { "evsm" } else { "schedman" }, meter - from);
+                    let (by, energy) = (
+                        if tasks.is_empty() { "evsm" } else { "schedman" },
+                        meter - from,
+                    );
                     finished.push(format!("{start},1,1,{name},1,6000,{start},{user},{by},{from},{localtime},{user},evsm,{meter},{energy},{energy},0,0"));
                     car.running = None;
                 }

@@ -76,7 +76,11 @@ pub struct SimConnector {
 
 impl State {
     pub(super) fn new(model: Model, number: u8, zone: Zone, now: Timestamp) -> Self {
-        let names = if model == Model::TwoConnectors { ["mennekes1", "mennekes2"].as_slice() } else { &["mennekes"] };
+        let names = if model == Model::TwoConnectors {
+            ["mennekes1", "mennekes2"].as_slice()
+        } else {
+            &["mennekes"]
+        };
         let connector = |name: &&str| SimConnector {
             name: (*name).into(),
             tasks: Vec::new(),
@@ -88,8 +92,15 @@ impl State {
         Self {
             model,
             firmware: Firmware::default(),
-            serial: format!("EVVC{}6D0000{number:02X}", if model == Model::TwoConnectors { 4 } else { 3 }),
-            limit_power: if model == Model::ThreePhase { 11_000 } else { 4000 },
+            serial: format!(
+                "EVVC{}6D0000{number:02X}",
+                if model == Model::TwoConnectors { 4 } else { 3 }
+            ),
+            limit_power: if model == Model::ThreePhase {
+                11_000
+            } else {
+                4000
+            },
             spl_mode: [Model::SplMaster, Model::SplSlave]
                 .iter()
                 .zip(1..)
@@ -112,7 +123,11 @@ impl State {
     }
 
     pub(super) fn watts_per_amp(&self) -> u64 {
-        if self.model == Model::ThreePhase { 690 } else { 230 }
+        if self.model == Model::ThreePhase {
+            690
+        } else {
+            230
+        }
     }
 
     pub(super) fn localtime(&self) -> i64 {
@@ -120,7 +135,9 @@ impl State {
     }
 
     pub(super) fn read(&self, path: &str) -> Option<Value> {
-        let each = |describe: &dyn Fn(&SimConnector) -> Value| self.connectors.iter().map(describe).collect::<Value>();
+        let each = |describe: &dyn Fn(&SimConnector) -> Value| {
+            self.connectors.iter().map(describe).collect::<Value>()
+        };
         let cfg = |uid: u64, cfg: Value| json!({"uid": uid, "cfg": cfg});
         let max_power = 32 * self.watts_per_amp();
         Some(match path {
@@ -143,40 +160,55 @@ impl State {
                 }})
             }),
             "/modules/modulator?level=stat" => json!({"uid": 22, "stat": self.live_power()}),
-            "/modules/modulator?level=cfg" => {
-                cfg(22, json!({"limitPower": self.limit_power, "limitPowerByPhase": vec![self.limit_power; 3]}))
-            }
+            "/modules/modulator?level=cfg" => cfg(
+                22,
+                json!({"limitPower": self.limit_power, "limitPowerByPhase": vec![self.limit_power; 3]}),
+            ),
             "/modules/modulator/historic" => {
                 json!({"count": self.history.len(), "total": self.history.len(), "body": self.history.join("\n")})
             }
-            "/modules/scheduler/elements?level=cfg" => {
-                each(&|connector| json!({"name": connector.name, "data": cfg(17, self.scheduler(connector))}))
-            }
+            "/modules/scheduler/elements?level=cfg" => each(
+                &|connector| json!({"name": connector.name, "data": cfg(17, self.scheduler(connector))}),
+            ),
             "/modules/spl?level=cfg" => cfg(
                 14,
                 json!({"splMode": self.spl_mode, "splLimitPower": self.spl_limit_power, "splCount": 1 + self.spl_mode.min(1), "splIp": "127.0.0.1"}),
             ),
-            "/modules/solar?level=cfg" => {
-                cfg(11, json!({"enabled": self.solar_enabled, "priority": self.solar_priority, "maxFvPower": 1600}))
-            }
+            "/modules/solar?level=cfg" => cfg(
+                11,
+                json!({"enabled": self.solar_enabled, "priority": self.solar_priority, "maxFvPower": 1600}),
+            ),
             "/modules/hmi?level=cfg" => cfg(20, json!({"ledsIntensity": self.leds})),
             "/modules/ocpp?level=all" => {
                 json!({"uid": 23, "cfg": {"serverUrl": self.ocpp_url}, "stat": {"wsConnected": 0}})
             }
-            "/modules/modbus?level=cfg" => cfg(21, json!({"enabled": false, "addr": 5, "baud": 2400})),
+            "/modules/modbus?level=cfg" => {
+                cfg(21, json!({"enabled": false, "addr": 5, "baud": 2400}))
+            }
             "/modules/mqtt?level=stat" => json!({"uid": 7, "stat": {"flags": 32}}),
             _ => return None,
         })
     }
 
     fn live_power(&self) -> Value {
-        let car: u64 = self.connectors.iter().map(|connector| connector.car.power).sum();
+        let car: u64 = self
+            .connectors
+            .iter()
+            .map(|connector| connector.car.power)
+            .sum();
         let home = self.house_power;
         let milliamps = |watts: u64| watts * 1000 / 230;
-        let phases =
-            if self.model == Model::ThreePhase { [car / 3 + home, car / 3, car / 3] } else { [car + home, 0, 0] };
+        let phases = if self.model == Model::ThreePhase {
+            [car / 3 + home, car / 3, car / 3]
+        } else {
+            [car + home, 0, 0]
+        };
         // The clamp on the supply reads less than the charger's own meter, and the house is what is left of it.
-        let total = if self.firmware == Firmware::V7_7_34 && car > 0 { car - car / 20 } else { home + car };
+        let total = if self.firmware == Firmware::V7_7_34 && car > 0 {
+            car - car / 20
+        } else {
+            home + car
+        };
         json!({
             "totalPower": total, "evsePower": car, "homePower": total.saturating_sub(car), "totalCurrent": phases.map(milliamps),
             "selectorPower": 32 * self.watts_per_amp(), "mbusDetected": false, "splDetected": true, "ctxDetected": true,
@@ -186,41 +218,56 @@ impl State {
     pub(super) fn write(&mut self, method: &str, path: &str, body: &Value) -> Answer {
         let number = |name: &str| body.get(name).and_then(Value::as_u64);
         let done = match (method, path) {
-            ("PUT", "/modules/modulator") => number("limitPower").map(|limit| self.limit_power = limit),
-            ("PUT", "/modules/spl") => number("splLimitPower").map(|limit| self.spl_limit_power = limit),
-            ("PUT", "/device?level=ampacity") => {
-                number("ampacity").filter(|amps| *amps <= 32).map(|amps| self.ampacity = amps)
+            ("PUT", "/modules/modulator") => {
+                number("limitPower").map(|limit| self.limit_power = limit)
             }
-            ("PUT", "/modules/hmi") => {
-                number("ledsIntensity").filter(|leds| [0, 50, 100].contains(leds)).map(|leds| self.leds = leds)
+            ("PUT", "/modules/spl") => {
+                number("splLimitPower").map(|limit| self.spl_limit_power = limit)
             }
-            ("PUT", "/device/localtime") => {
-                number("localtime").map(|epoch| self.clock_ahead = epoch.min(1 << 32) as i64 - self.now.seconds())
-            }
+            ("PUT", "/device?level=ampacity") => number("ampacity")
+                .filter(|amps| *amps <= 32)
+                .map(|amps| self.ampacity = amps),
+            ("PUT", "/modules/hmi") => number("ledsIntensity")
+                .filter(|leds| [0, 50, 100].contains(leds))
+                .map(|leds| self.leds = leds),
+            ("PUT", "/device/localtime") => number("localtime")
+                .map(|epoch| self.clock_ahead = epoch.min(1 << 32) as i64 - self.now.seconds()),
             ("PUT", "/modules/astcal?level=clock") => {
                 let rule = body.pointer("/geoloc/timezone").and_then(Value::as_str);
                 rule.map(|rule| self.zone = Zone::with_rule(rule).unwrap_or(self.zone))
             }
             ("PUT", "/modules/solar") => {
-                self.solar_enabled = body.get("enabled").and_then(Value::as_bool).unwrap_or(self.solar_enabled);
+                self.solar_enabled = body
+                    .get("enabled")
+                    .and_then(Value::as_bool)
+                    .unwrap_or(self.solar_enabled);
                 self.solar_priority = number("priority").unwrap_or(self.solar_priority);
                 // This one answers with the whole new configuration.
-                return Answer::json(200, &self.read("/modules/solar?level=cfg").unwrap_or_default());
+                return Answer::json(
+                    200,
+                    &self.read("/modules/solar?level=cfg").unwrap_or_default(),
+                );
             }
             ("PUT", "/modules/scheduler/elements?level=cfg") => {
-                let answers =
-                    self.connectors.iter_mut().map(|connector| connector.set_default_state(number("defaultState")));
+                let answers = self
+                    .connectors
+                    .iter_mut()
+                    .map(|connector| connector.set_default_state(number("defaultState")));
                 return Answer::json(200, &answers.collect());
             }
             ("PUT", "/modules/evsm/elements") => return Answer::empty(405),
             _ => {
                 let name = path.strip_prefix("/modules/scheduler/elements/");
-                let Some(connector) =
-                    self.connectors.iter_mut().find(|connector| Some(connector.name.as_str()) == name)
+                let Some(connector) = self
+                    .connectors
+                    .iter_mut()
+                    .find(|connector| Some(connector.name.as_str()) == name)
                 else {
                     return Answer::empty(404);
                 };
-                let Some(tasks) = body.get("tasks").and_then(Value::as_array) else { return Answer::empty(400) };
+                let Some(tasks) = body.get("tasks").and_then(Value::as_array) else {
+                    return Answer::empty(400);
+                };
                 connector.change_tasks(method, tasks);
                 let connector = connector.clone();
                 self.run_until(self.now);
@@ -228,7 +275,10 @@ impl State {
                     Firmware::V7_2_53 => Answer::empty(200),
                     Firmware::V7_7_34 => {
                         let stat = json!({"idTask": 0, "idTaskPower": 0, "state": 0, "active": 1, "priority": 255});
-                        Answer::json(200, &json!({"uid": 17, "cfg": self.scheduler(&connector), "stat": stat}))
+                        Answer::json(
+                            200,
+                            &json!({"uid": 17, "cfg": self.scheduler(&connector), "stat": stat}),
+                        )
                     }
                 };
             }

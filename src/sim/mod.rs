@@ -2,7 +2,10 @@
 //!
 //! It shares no wire type with `viaris`: if it did, their mistakes would agree.
 
-#![expect(clippy::disallowed_types, reason = "the simulator is the other end of the wire, on loopback")]
+#![expect(
+    clippy::disallowed_types,
+    reason = "the simulator is the other end of the wire, on loopback"
+)]
 
 mod car;
 mod charger;
@@ -64,7 +67,13 @@ pub struct Simulator {
 
 impl Simulator {
     /// `number` makes its serial. Port 0 takes any free one.
-    pub fn start(model: Model, number: u8, port: u16, zone: Zone, clock: Arc<dyn Clock>) -> io::Result<Self> {
+    pub fn start(
+        model: Model,
+        number: u8,
+        port: u16,
+        zone: Zone,
+        clock: Arc<dyn Clock>,
+    ) -> io::Result<Self> {
         let state = State::new(model, number, zone, clock.now());
         let inner = Arc::new(Mutex::new(Inner {
             state,
@@ -77,8 +86,14 @@ impl Simulator {
         }));
         let (shared, its_clock) = (inner.clone(), clock.clone());
         // One lock for all connections, as the ESP32 works through requests one at a time.
-        let server = Server::start(port, move |request| shared.lock().answer(request, &*its_clock))?;
-        Ok(Self { inner, clock, server })
+        let server = Server::start(port, move |request| {
+            shared.lock().answer(request, &*its_clock)
+        })?;
+        Ok(Self {
+            inner,
+            clock,
+            server,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -114,7 +129,11 @@ impl Simulator {
 
     /// The requests since the last call. None are kept before the first.
     pub fn take_requests(&self) -> Vec<Received> {
-        self.inner.lock().seen.replace(Vec::new()).unwrap_or_default()
+        self.inner
+            .lock()
+            .seen
+            .replace(Vec::new())
+            .unwrap_or_default()
     }
 }
 
@@ -123,7 +142,8 @@ impl Inner {
         let now = clock.now();
         self.state.run_until(now);
         for (_, request) in self.late.extract_if(.., |(due, _)| *due <= now) {
-            self.state.write(&request.method, &request.path, &request.json());
+            self.state
+                .write(&request.method, &request.path, &request.json());
         }
     }
 
@@ -137,7 +157,9 @@ impl Inner {
             return answer;
         }
         if request.method == "GET" {
-            let Some(mut reply) = self.state.read(&request.path) else { return Answer::empty(404) };
+            let Some(mut reply) = self.state.read(&request.path) else {
+                return Answer::empty(404);
+            };
             if let Some(rewrite) = &mut self.rewrite {
                 rewrite(&request.path, &mut reply);
             }
@@ -165,14 +187,17 @@ impl Inner {
             Fault::Clamped(most) => apply(&clamped(request.json(), most)),
             Fault::AppliedLate(delay) => {
                 self.late.push((
-                    crate::base::calendar::Timestamp::from_millis(clock.now().millis() + delay.as_millis() as i64),
+                    crate::base::calendar::Timestamp::from_millis(
+                        clock.now().millis() + delay.as_millis() as i64,
+                    ),
                     request,
                 ));
                 Answer::empty(200)
             }
-            Fault::Refused => {
-                Answer::json(200, &json!([{"name": "mennekes", "data": {"error": true, "msg": "not now"}}]))
-            }
+            Fault::Refused => Answer::json(
+                200,
+                &json!([{"name": "mennekes", "data": {"error": true, "msg": "not now"}}]),
+            ),
             Fault::Status(status) => Answer::empty(status),
         }
     }
@@ -180,8 +205,13 @@ impl Inner {
 
 fn clamped(value: Value, most: u64) -> Value {
     match value {
-        Value::Object(members) => members.into_iter().map(|(name, member)| (name, clamped(member, most))).collect(),
+        Value::Object(members) => members
+            .into_iter()
+            .map(|(name, member)| (name, clamped(member, most)))
+            .collect(),
         Value::Array(items) => items.into_iter().map(|item| clamped(item, most)).collect(),
-        other => other.as_u64().map_or(other, |number| number.min(most).into()),
+        other => other
+            .as_u64()
+            .map_or(other, |number| number.min(most).into()),
     }
 }

@@ -9,7 +9,9 @@ use crate::base::calendar::{TimeOfDay, Timestamp};
 const DAY: u64 = 1440;
 
 fn number(value: &Value, pointer: &str) -> u64 {
-    let written = value.pointer(pointer).and_then(|field| field.as_f64().or_else(|| field.as_str()?.parse().ok()));
+    let written = value
+        .pointer(pointer)
+        .and_then(|field| field.as_f64().or_else(|| field.as_str()?.parse().ok()));
     written.unwrap_or(0.0) as u64
 }
 
@@ -18,35 +20,76 @@ fn masks(task: &Value) -> [u64; 3] {
 }
 
 fn is_due(task: &Value, date: Date) -> bool {
-    let bits = [date.weekday().number_days_from_sunday(), date.day() - 1, u8::from(date.month()) - 1];
-    masks(task).into_iter().zip(bits).all(|(mask, bit)| mask == 0 || mask >> bit & 1 == 1)
+    let bits = [
+        date.weekday().number_days_from_sunday(),
+        date.day() - 1,
+        u8::from(date.month()) - 1,
+    ];
+    masks(task)
+        .into_iter()
+        .zip(bits)
+        .all(|(mask, bit)| mask == 0 || mask >> bit & 1 == 1)
 }
 
 impl State {
     pub(super) fn scheduler(&self, connector: &SimConnector) -> Value {
-        let tasks: Value = connector.tasks.iter().map(|task| self.as_shown(task.clone())).collect();
+        let tasks: Value = connector
+            .tasks
+            .iter()
+            .map(|task| self.as_shown(task.clone()))
+            .collect();
         json!({"tasks": tasks, "defaultState": connector.default_state})
     }
 
     fn as_shown(&self, mut task: Value) -> Value {
-        let today = self.zone.local(Timestamp::from_seconds(self.localtime())).date();
+        let today = self
+            .zone
+            .local(Timestamp::from_seconds(self.localtime()))
+            .date();
         let is_due = is_due(&task, today);
-        let slots = task.pointer_mut("/initTime/timeList").and_then(Value::as_array_mut);
+        let slots = task
+            .pointer_mut("/initTime/timeList")
+            .and_then(Value::as_array_mut);
         for slot in slots.into_iter().flatten() {
-            let (start, minutes) = (number(slot, "/hourMin") % DAY, number(slot, "/duration") % (2 * DAY));
-            let opens = self.zone.instants(today, TimeOfDay::wrapping(start as u16)).first().copied();
+            let (start, minutes) = (
+                number(slot, "/hourMin") % DAY,
+                number(slot, "/duration") % (2 * DAY),
+            );
+            let opens = self
+                .zone
+                .instants(today, TimeOfDay::wrapping(start as u16))
+                .first()
+                .copied();
             let (opens, closes) = match opens {
                 Some(opens) if is_due => (opens.seconds(), opens.seconds() + minutes as i64 * 60),
                 _ => (0, 0),
             };
             fill_in(slot, &[("maxPower", 0)]);
             if self.firmware == Firmware::V7_7_34 {
-                fill_in(slot, &[("phases", 0), ("_initLocaltime", opens), ("_endLocaltime", closes)]);
+                fill_in(
+                    slot,
+                    &[
+                        ("phases", 0),
+                        ("_initLocaltime", opens),
+                        ("_endLocaltime", closes),
+                    ],
+                );
             }
         }
         if self.firmware == Firmware::V7_7_34 {
-            fill_in(&mut task, &[("type", 0), ("maxPower", -1), ("solarPriority", 0), ("minCurrent", 0)]);
-            fill_in(&mut task, &[("validFrom", 0), ("validTo", 0), ("chargeRelated", 0)]);
+            fill_in(
+                &mut task,
+                &[
+                    ("type", 0),
+                    ("maxPower", -1),
+                    ("solarPriority", 0),
+                    ("minCurrent", 0),
+                ],
+            );
+            fill_in(
+                &mut task,
+                &[("validFrom", 0), ("validTo", 0), ("chargeRelated", 0)],
+            );
         }
         task
     }
@@ -67,7 +110,9 @@ impl SimConnector {
                 self.default_state = state;
                 json!({"name": self.name, "data": {"cfg": {"defaultState": state}}})
             }
-            _ => json!({"name": self.name, "data": {"error": true, "msg": "no tasks to set a default state for"}}),
+            _ => {
+                json!({"name": self.name, "data": {"error": true, "msg": "no tasks to set a default state for"}})
+            }
         }
     }
 
@@ -89,8 +134,17 @@ impl SimConnector {
     pub fn add_night_in_app(&mut self, weekdays: u64, start: TimeOfDay, end: TimeOfDay) {
         let next_days = (weekdays << 1 | weekdays >> 6) & 0x7f;
         let start = u64::from(start.minutes());
-        for (weekday, start, minutes) in [(weekdays, start, DAY - 1 - start), (next_days, 0, end.minutes().into())] {
-            let id = self.tasks.iter().map(|task| number(task, "/id")).max().unwrap_or(0) + 1;
+        for (weekday, start, minutes) in [
+            (weekdays, start, DAY - 1 - start),
+            (next_days, 0, end.minutes().into()),
+        ] {
+            let id = self
+                .tasks
+                .iter()
+                .map(|task| number(task, "/id"))
+                .max()
+                .unwrap_or(0)
+                + 1;
             let times = json!({"day": 0, "month": 0, "weekday": weekday, "timeList": [{"hourMin": start, "duration": minutes}]});
             self.tasks.push(json!({"id": id, "user": "", "group": 0, "priority": 1, "initTime": times, "active": 1}));
         }
@@ -107,11 +161,22 @@ impl SimConnector {
         let minute = u64::from(local.hour()) * 60 + u64::from(local.minute());
         let mut caps = Vec::new();
         for task in active.filter(|task| is_due(task, local.date())) {
-            for slot in task.pointer("/initTime/timeList").and_then(Value::as_array).into_iter().flatten() {
+            for slot in task
+                .pointer("/initTime/timeList")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+            {
                 let start = number(slot, "/hourMin");
                 let hours = start..start.saturating_add(number(slot, "/duration"));
-                if hours.contains(&minute) || (masks(task) == [0; 3] && hours.contains(&(minute + DAY))) {
-                    caps.push(Some(number(slot, "/maxPower")).filter(|cap| *cap > 0).unwrap_or(u64::MAX));
+                if hours.contains(&minute)
+                    || (masks(task) == [0; 3] && hours.contains(&(minute + DAY)))
+                {
+                    caps.push(
+                        Some(number(slot, "/maxPower"))
+                            .filter(|cap| *cap > 0)
+                            .unwrap_or(u64::MAX),
+                    );
                 }
             }
         }

@@ -24,7 +24,10 @@ pub struct Received {
 
 impl Received {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(given, _)| given.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn json(&self) -> Value {
@@ -42,15 +45,29 @@ pub enum Answer {
 
 impl Answer {
     pub fn new(status: u16, headers: &[(&str, &str)], body: &[u8]) -> Self {
-        let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String = headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         Self::Raw(
-            [format!("HTTP/1.1 {status} Status\r\n{headers}Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body]
-                .concat(),
+            [
+                format!(
+                    "HTTP/1.1 {status} Status\r\n{headers}Content-Length: {}\r\n\r\n",
+                    body.len()
+                )
+                .as_bytes(),
+                body,
+            ]
+            .concat(),
         )
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self::new(status, &[("Content-Type", "application/json")], body.to_string().as_bytes())
+        Self::new(
+            status,
+            &[("Content-Type", "application/json")],
+            body.to_string().as_bytes(),
+        )
     }
 
     pub fn empty(status: u16) -> Self {
@@ -66,7 +83,10 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(port: u16, answer: impl Fn(Received) -> Answer + Send + Sync + 'static) -> io::Result<Self> {
+    pub fn start(
+        port: u16,
+        answer: impl Fn(Received) -> Answer + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         Self::start_wrapped(port, Ok, answer)
     }
 
@@ -77,19 +97,36 @@ impl Server {
         answer: impl Fn(Received) -> Answer + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        let (address, stopped, answer) = (listener.local_addr()?, Arc::new(AtomicBool::new(false)), Arc::new(answer));
+        let (address, stopped, answer) = (
+            listener.local_addr()?,
+            Arc::new(AtomicBool::new(false)),
+            Arc::new(answer),
+        );
         let is_stopped = stopped.clone();
         let acceptor = thread::Builder::new().spawn(move || {
-            for stream in listener.incoming().take_while(|_| !is_stopped.load(Ordering::SeqCst)).flatten() {
+            for stream in listener
+                .incoming()
+                .take_while(|_| !is_stopped.load(Ordering::SeqCst))
+                .flatten()
+            {
                 let (answer, is_stopped) = (answer.clone(), is_stopped.clone());
                 if let Ok(stream) = stream.set_nodelay(true).and_then(|()| wrap(stream)) {
-                    let answer =
-                        move |request| if is_stopped.load(Ordering::SeqCst) { Answer::HangUp } else { answer(request) };
+                    let answer = move |request| {
+                        if is_stopped.load(Ordering::SeqCst) {
+                            Answer::HangUp
+                        } else {
+                            answer(request)
+                        }
+                    };
                     drop(thread::Builder::new().spawn(move || converse(stream, answer)));
                 }
             }
         })?;
-        Ok(Self { address, stopped, acceptor: Some(acceptor) })
+        Ok(Self {
+            address,
+            stopped,
+            acceptor: Some(acceptor),
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -138,7 +175,12 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Received>> {
     let headers = parsed
         .headers
         .iter()
-        .map(|header| (header.name.to_owned(), String::from_utf8_lossy(header.value).into_owned()))
+        .map(|header| {
+            (
+                header.name.to_owned(),
+                String::from_utf8_lossy(header.value).into_owned(),
+            )
+        })
         .collect();
     let mut request = Received {
         method: parsed.method.unwrap_or_default().into(),
@@ -146,7 +188,10 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Received>> {
         headers,
         body: Vec::new(),
     };
-    let length = request.header("content-length").and_then(|length| length.parse().ok()).unwrap_or(0);
+    let length = request
+        .header("content-length")
+        .and_then(|length| length.parse().ok())
+        .unwrap_or(0);
     let received = stream.take(length).read_to_end(&mut request.body)?;
     Ok((received as u64 == length).then_some(request))
 }

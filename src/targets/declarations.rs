@@ -17,7 +17,10 @@ pub trait Declarations: Send + Sync {
 
     /// Every operation, and whether it writes.
     fn operations(&self) -> Vec<(Operation, bool)> {
-        self.built_in().iter().map(|tool| (tool.operation.clone(), tool.writes())).collect()
+        self.built_in()
+            .iter()
+            .map(|tool| (tool.operation.clone(), tool.writes()))
+            .collect()
     }
 
     /// What `tool`'s value called `name` holds, or else the names that it has. `None` if the tool is not one of these.
@@ -27,7 +30,14 @@ pub trait Declarations: Send + Sync {
 
     /// What the judge would see of a policy's example. `None` if the tool is not one of these.
     fn effect_of(&self, tool: &str, args: &Args) -> Option<Result<Effect, InputError>> {
-        Some(self.find(tool)?.check(args.clone()).map(|(values, _)| Effect { values, ..Effect::default() }))
+        Some(
+            self.find(tool)?
+                .check(args.clone())
+                .map(|(values, _)| Effect {
+                    values,
+                    ..Effect::default()
+                }),
+        )
     }
 
     /// The names that a policy's top-level `[limits]` can guard.
@@ -37,9 +47,14 @@ pub trait Declarations: Send + Sync {
 
     /// Checks a call of a built-in tool against its schema.
     fn check(&self, call: Call) -> Result<Prepared, InputError> {
-        let tool = self.find(&call.tool).ok_or_else(|| format!("there is no tool called {}", quote(&call.tool)))?;
+        let tool = self
+            .find(&call.tool)
+            .ok_or_else(|| format!("there is no tool called {}", quote(&call.tool)))?;
         let (args, is_dry_run) = tool.check(call.args)?;
-        Ok(Prepared { call: Call::new(tool.name(), args), is_dry_run })
+        Ok(Prepared {
+            call: Call::new(tool.name(), args),
+            is_dry_run,
+        })
     }
 
     fn find(&self, tool: &str) -> Option<&Tool> {

@@ -92,7 +92,12 @@ pub struct Reading {
 
 impl From<Value> for Reading {
     fn from(value: Value) -> Self {
-        Self { value, text: None, is_error: false, sightings: Sightings::default() }
+        Self {
+            value,
+            text: None,
+            is_error: false,
+            sightings: Sightings::default(),
+        }
     }
 }
 

@@ -20,7 +20,11 @@ pub struct Unopened {
 impl Unopened {
     /// `error` says which target it is about.
     pub fn new(name: &str, error: SettingsError) -> Self {
-        Self { name: name.into(), error, no_tools: Vec::new() }
+        Self {
+            name: name.into(),
+            error,
+            no_tools: Vec::new(),
+        }
     }
 
     pub fn error(&self) -> &SettingsError {
@@ -34,7 +38,10 @@ impl Unopened {
 
     /// The cause can name a file or a host, so only the owner is told it.
     fn for_agent(&self) -> String {
-        format!("{} could not be opened when Interlock started. `interlock doctor` tells the owner why.", self.name)
+        format!(
+            "{} could not be opened when Interlock started. `interlock doctor` tells the owner why.",
+            self.name
+        )
     }
 }
 

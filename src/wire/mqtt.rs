@@ -6,7 +6,9 @@ use rumqttc::{Client, ConnectionError, Event, Incoming, MqttOptions, Outgoing, Q
 use serde::Deserialize;
 
 use crate::{
-    base::{address::Address, calendar::Deadline, environment::variable, error::TargetError, home::Home},
+    base::{
+        address::Address, calendar::Deadline, environment::variable, error::TargetError, home::Home,
+    },
     gate::{Permit, Sent},
 };
 
@@ -30,8 +32,9 @@ impl TryFrom<String> for BrokerAddress {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let is_plain =
-            |address: &Address| address.is_bare() && matches!(address.scheme.as_deref(), None | Some("mqtt" | "tcp"));
+        let is_plain = |address: &Address| {
+            address.is_bare() && matches!(address.scheme.as_deref(), None | Some("mqtt" | "tcp"))
+        };
         Address::parse(&text)
             .filter(is_plain)
             .map(Self)
@@ -47,7 +50,10 @@ impl std::fmt::Debug for Broker {
 
 impl Broker {
     pub fn in_home(self, home: &Home) -> Self {
-        Self { password_file: self.password_file.map(|file| home.folder().join(file)), ..self }
+        Self {
+            password_file: self.password_file.map(|file| home.folder().join(file)),
+            ..self
+        }
     }
 
     fn connect(&self, deadline: Deadline) -> Result<(Client, rumqttc::Connection), TargetError> {
@@ -55,7 +61,8 @@ impl Broker {
             "interlock-{}",
             hex::encode(crate::base::secret::random::<6>().map_err(|error| error.to_string())?)
         );
-        let mut options = MqttOptions::new(id, &self.broker.0.host, self.broker.0.port.unwrap_or(1883));
+        let mut options =
+            MqttOptions::new(id, &self.broker.0.host, self.broker.0.port.unwrap_or(1883));
         let password = match (&self.password_file, &self.password_env) {
             (Some(file), _) => std::fs::read_to_string(file)
                 .map_err(|error| format!("`password_file` cannot be read: {}", error.kind()))?
@@ -72,7 +79,9 @@ impl Broker {
         let (client, mut connection) = Client::new(options, 4);
         match connection.recv_timeout(deadline.left().min(PATIENCE)) {
             Ok(Ok(Event::Incoming(Incoming::ConnAck(_)))) => Ok((client, connection)),
-            Ok(Err(ConnectionError::ConnectionRefused(code))) => Err(format!("it refused the login ({code:?})").into()),
+            Ok(Err(ConnectionError::ConnectionRefused(code))) => {
+                Err(format!("it refused the login ({code:?})").into())
+            }
             Ok(Err(ConnectionError::Io(error))) => Err(error.kind().to_string().into()),
             _ => Err("it did not answer as a broker does".into()),
         }
@@ -94,7 +103,11 @@ impl Broker {
             }
         };
         let request = permit.request();
-        let payload = request.body.as_ref().map(ToString::to_string).unwrap_or_default();
+        let payload = request
+            .body
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         if client
             .try_publish(&request.path, QoS::AtMostOnce, false, payload)
             .and_then(|()| client.try_disconnect())
@@ -103,10 +116,17 @@ impl Broker {
             return Sent::NotSent("The command could not be made into an MQTT message.".into());
         }
         // The client would reconnect after an error, so it is not polled past one.
-        let mut events = std::iter::from_fn(|| connection.recv_timeout(deadline.left().min(PATIENCE)).ok()?.ok());
+        let mut events = std::iter::from_fn(|| {
+            connection
+                .recv_timeout(deadline.left().min(PATIENCE))
+                .ok()?
+                .ok()
+        });
         match events.find(|event| *event == Event::Outgoing(Outgoing::Disconnect)) {
             Some(_) => Sent::Accepted(None),
-            None => Sent::InDoubt("The connection to the MQTT broker broke while the command was being sent.".into()),
+            None => Sent::InDoubt(
+                "The connection to the MQTT broker broke while the command was being sent.".into(),
+            ),
         }
     }
 }

@@ -45,8 +45,14 @@ impl TryFrom<String> for SecretUrl {
             Some("http") => ("http", 80),
             _ => return Err(wrong),
         };
-        let user = address.user.as_ref().map_or(String::new(), |user| format!("{user}@"));
-        Ok(Self { origin: format!("{scheme}://{user}{}", address.authority(usual_port)), path: address.path })
+        let user = address
+            .user
+            .as_ref()
+            .map_or(String::new(), |user| format!("{user}@"));
+        Ok(Self {
+            origin: format!("{scheme}://{user}{}", address.authority(usual_port)),
+            path: address.path,
+        })
     }
 }
 
@@ -61,28 +67,51 @@ impl Notifier {
     pub fn new(NotifyConfig { url, events }: NotifyConfig) -> Self {
         let client = HttpClient::new(
             url.origin,
-            Limits { reply_bytes: 64 * 1024, per_request: TIMEOUT, ends_with_its_json: false },
+            Limits {
+                reply_bytes: 64 * 1024,
+                per_request: TIMEOUT,
+                ends_with_its_json: false,
+            },
         );
-        Self { client, path: url.path, events }
+        Self {
+            client,
+            path: url.path,
+            events,
+        }
     }
 
     /// Sends what the owner asked to hear of. Returns why any of it did not arrive.
     pub fn send(&self, notices: &[Notice]) -> Option<String> {
         let deadline = Deadline::after(TIMEOUT);
-        let wanted =
-            |topic| topic == Topic::Approval || self.events.as_ref().is_none_or(|events| events.contains(&topic));
+        let wanted = |topic| {
+            topic == Topic::Approval
+                || self
+                    .events
+                    .as_ref()
+                    .is_none_or(|events| events.contains(&topic))
+        };
         let mut failure = None;
         for notice in notices.iter().filter(|notice| wanted(notice.topic)) {
             let request = Encoded {
-                body: Some(("text/plain; charset=utf-8".into(), notice.text.clone().into())),
-                ..Encoded::new("POST", &self.path, &[("Title".into(), notice.topic.title().into())])
+                body: Some((
+                    "text/plain; charset=utf-8".into(),
+                    notice.text.clone().into(),
+                )),
+                ..Encoded::new(
+                    "POST",
+                    &self.path,
+                    &[("Title".into(), notice.topic.title().into())],
+                )
             };
             match self.client.exchange(&request, std::iter::empty(), deadline) {
                 Ok(response) if response.status.is_success() => {}
-                Ok(response) => failure = Some(format!("it answered HTTP {}", response.status.as_u16())),
+                Ok(response) => {
+                    failure = Some(format!("it answered HTTP {}", response.status.as_u16()))
+                }
                 Err(error) => failure = Some(error.to_string()),
             }
         }
-        failure.map(|why| format!("The notification to the owner's phone was not delivered: {why}."))
+        failure
+            .map(|why| format!("The notification to the owner's phone was not delivered: {why}."))
     }
 }

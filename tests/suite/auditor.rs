@@ -15,7 +15,10 @@ pub fn eventful() -> House {
     house.set_env("INTERLOCK_POLICY", "household");
     house.set_passphrase();
     let mut mcp = house.mcp();
-    mcp.change("add_charging_schedule", json!({"start": "22:00", "end": "08:00"}));
+    mcp.change(
+        "add_charging_schedule",
+        json!({"start": "22:00", "end": "08:00"}),
+    );
     mcp.set_limit(3500);
     mcp.set_limit(20_000);
     house.approve(&mcp.set_limit(5000)).ok();
@@ -32,29 +35,64 @@ pub fn eventful() -> House {
     );
     mcp.set_limit(9500);
     house.run(&["freeze"]).ok();
-    house.terminal(&["unfreeze"]).answer("Passphrase", PASSPHRASE).ok();
+    house
+        .terminal(&["unfreeze"])
+        .answer("Passphrase", PASSPHRASE)
+        .ok();
     house
 }
 
 fn listed(house: &House, filters: &[&str]) -> Value {
-    let lines = house.run(&[&["audit", "list", "--json"], filters].concat()).ok();
-    lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["changeId"].clone()).collect()
+    let lines = house
+        .run(&[&["audit", "list", "--json"], filters].concat())
+        .ok();
+    lines
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap()["changeId"].clone())
+        .collect()
 }
 
 #[test]
 fn each_question_has_an_answer_from_the_log_a_backup_and_an_export_alike() {
     let house = eventful();
     house.run(&["audit", "backup", "copy.db"]).ok();
-    house.run(&["audit", "export", "--output", "copy.jsonl"]).ok();
-    house.write("windows.jsonl", &format!("\u{feff}{}\r\n", house.read("copy.jsonl").replace('\n', "\r\n")));
-    let (events, copy) = (house.events(), std::fs::read(house.path("copy.db")).unwrap());
+    house
+        .run(&["audit", "export", "--output", "copy.jsonl"])
+        .ok();
+    house.write(
+        "windows.jsonl",
+        &format!(
+            "\u{feff}{}\r\n",
+            house.read("copy.jsonl").replace('\n', "\r\n")
+        ),
+    );
+    let (events, copy) = (
+        house.events(),
+        std::fs::read(house.path("copy.db")).unwrap(),
+    );
     let today = time::OffsetDateTime::now_utc().date().to_string();
     for source in [&[][..], &["--db", "copy.db"], &["--db", "windows.jsonl"]] {
         let list = |filters: &[&str]| listed(&house, &[source, filters].concat());
-        assert_eq!(list(&["--since", "7d", "--until", &today]), json!([1, 2, 3, 4, null, 5, 6, 7]));
+        assert_eq!(
+            list(&["--since", "7d", "--until", &today]),
+            json!([1, 2, 3, 4, null, 5, 6, 7])
+        );
         assert_eq!(list(&["--status", "Denied"]), json!([3, 7]));
-        assert_eq!(list(&["--approver", "owner", "--target", "GARAGE", "--client", "test-agent"]), json!([4]));
-        assert_eq!(list(&["--tool", "set_led_brightness", "--last", "1"]), json!([6]));
+        assert_eq!(
+            list(&[
+                "--approver",
+                "owner",
+                "--target",
+                "GARAGE",
+                "--client",
+                "test-agent"
+            ]),
+            json!([4])
+        );
+        assert_eq!(
+            list(&["--tool", "set_led_brightness", "--last", "1"]),
+            json!([6])
+        );
         assert_eq!(list(&["--until", "2020/01/31 18:00"]), json!([]));
 
         let run = |args: &[&str]| house.run(&[&["audit"], args, source].concat()).ok();
@@ -73,10 +111,21 @@ fn each_question_has_an_answer_from_the_log_a_backup_and_an_export_alike() {
             json!([stats["status"], stats["outsideChanges"]]),
             json!([{"applied": 3, "denied": 2, "failed": 1, "invalid": 1}, 1])
         );
-        assert_has(run(&["verify", "--checkpoint", run(&["checkpoint"]).trim()]), "A checkpoint proves every row");
+        assert_has(
+            run(&["verify", "--checkpoint", run(&["checkpoint"]).trim()]),
+            "A checkpoint proves every row",
+        );
     }
-    assert_has(house.run(&["audit", "list", "--since", "01/02/2027"]).fails(2), "year first");
-    assert_has(house.run(&["audit", "backup", "audit.db"]).fails(1), "exists already");
+    assert_has(
+        house
+            .run(&["audit", "list", "--since", "01/02/2027"])
+            .fails(2),
+        "year first",
+    );
+    assert_has(
+        house.run(&["audit", "backup", "audit.db"]).fails(1),
+        "exists already",
+    );
     assert!(
         house.events() == events
             && std::fs::read(house.path("copy.db")).unwrap() == copy
@@ -91,26 +140,57 @@ fn a_backup_of_a_live_log_has_its_tail_and_no_digest_of_a_secret() {
     let mut mcp = house.mcp();
     let waiting = mcp.set_limit(5000);
     house.run(&["audit", "backup", "copy.db"]).ok();
-    house.run(&["audit", "verify", "--db", "copy.db", "--checkpoint", waiting["receipt"].as_str().unwrap()]).ok();
-    let digest: String = house.db().query_row("SELECT hash FROM tokens", [], |row| row.get(0)).unwrap();
+    house
+        .run(&[
+            "audit",
+            "verify",
+            "--db",
+            "copy.db",
+            "--checkpoint",
+            waiting["receipt"].as_str().unwrap(),
+        ])
+        .ok();
+    let digest: String = house
+        .db()
+        .query_row("SELECT hash FROM tokens", [], |row| row.get(0))
+        .unwrap();
     let copy = String::from_utf8_lossy(&std::fs::read(house.path("copy.db")).unwrap()).into_owned();
-    [digest.as_str(), "argon2"].into_iter().for_each(|secret| assert_lacks(&copy, secret));
+    [digest.as_str(), "argon2"]
+        .into_iter()
+        .for_each(|secret| assert_lacks(&copy, secret));
 }
 
 #[test]
 fn an_agents_text_stays_text_in_every_export_and_on_the_terminal() {
     let house = eventful();
     let run = |args: &[&str]| house.run(&[&["audit"], args].concat()).ok();
-    let (csv, html) = (run(&["export", "--format", "csv"]), run(&["export", "--format", "html"]));
-    for shown in [&csv, &html, &run(&["export"]), &run(&["list"]), &run(&["show", "6"]), &run(&["stats"])] {
+    let (csv, html) = (
+        run(&["export", "--format", "csv"]),
+        run(&["export", "--format", "html"]),
+    );
+    for shown in [
+        &csv,
+        &html,
+        &run(&["export"]),
+        &run(&["list"]),
+        &run(&["show", "6"]),
+        &run(&["stats"]),
+    ] {
         assert!(!shown.contains(['\u{1b}', '\u{9b}']));
     }
     assert_has(&csv, "'=cmd|");
     for separator in [b',', b';'] {
-        let mut rows = csv::ReaderBuilder::new().delimiter(separator).flexible(true).from_reader(csv.as_bytes());
+        let mut rows = csv::ReaderBuilder::new()
+            .delimiter(separator)
+            .flexible(true)
+            .from_reader(csv.as_bytes());
         let rows: Vec<csv::StringRecord> = rows.records().map(Result::unwrap).collect();
         assert_eq!(rows.len(), house.events().len());
-        assert!(rows.iter().flatten().all(|cell| !cell.trim_start().starts_with(['=', '+', '-', '@'])));
+        assert!(
+            rows.iter()
+                .flatten()
+                .all(|cell| !cell.trim_start().starts_with(['=', '+', '-', '@']))
+        );
     }
     for part in [
         "The log verifies",
@@ -122,34 +202,64 @@ fn an_agents_text_stays_text_in_every_export_and_on_the_terminal() {
     ] {
         assert_has(&html, part);
     }
-    ["<script", "src=", "http://", "https://"].into_iter().for_each(|part| assert_lacks(&html, part));
+    ["<script", "src=", "http://", "https://"]
+        .into_iter()
+        .for_each(|part| assert_lacks(&html, part));
     house
         .db()
-        .execute_batch("UPDATE events SET body = replace(body, '3500', '3400') WHERE body LIKE '%3500%'")
+        .execute_batch(
+            "UPDATE events SET body = replace(body, '3500', '3400') WHERE body LIKE '%3500%'",
+        )
         .unwrap();
-    assert_has(run(&["export", "--format", "html"]), "The log does not verify");
+    assert_has(
+        run(&["export", "--format", "html"]),
+        "The log does not verify",
+    );
 }
 
 #[test]
 fn an_outside_change_is_recorded_once_with_its_span_in_read_only_mode_too() {
     let house = House::new("read-only");
     let phone = house.phone();
-    assert_has(house.run(&["audit", "reconcile"]).ok(), "0 new outside changes");
+    assert_has(
+        house.run(&["audit", "reconcile"]).ok(),
+        "0 new outside changes",
+    );
     house.garage().state().limit_power = 9000;
-    house.garage().state().connectors[0].tasks.push(task(1, 180, 1));
-    for tool in ["get_status", "get_configuration", "get_charging_schedule", "get_status"] {
+    house.garage().state().connectors[0]
+        .tasks
+        .push(task(1, 180, 1));
+    for tool in [
+        "get_status",
+        "get_configuration",
+        "get_charging_schedule",
+        "get_status",
+    ] {
         house.mcp().call(tool, json!({}));
     }
     let changes = house.events_of("outside_change");
     assert_eq!(
-        changes.iter().map(|change| json!([change["from"], change["to"]])).collect::<Value>(),
+        changes
+            .iter()
+            .map(|change| json!([change["from"], change["to"]]))
+            .collect::<Value>(),
         json!([[4000, 9000], [[], ["1: 03:00-03:01 every day"]]])
     );
     assert_eq!(changes[0]["since"], house.events()[0]["at"]);
     assert_has(&phone.texts()[0], "not through Interlock");
     house.garage().state().leds = 0;
-    assert_has(house.run(&["audit", "reconcile"]).ok(), "intensity went from 100 to 0");
-    assert_eq!(house.run(&["audit", "list", "--outside"]).ok().lines().count(), 3);
+    assert_has(
+        house.run(&["audit", "reconcile"]).ok(),
+        "intensity went from 100 to 0",
+    );
+    assert_eq!(
+        house
+            .run(&["audit", "list", "--outside"])
+            .ok()
+            .lines()
+            .count(),
+        3
+    );
     assert!(writes(house.garage()).is_empty());
     house.verify();
 }
@@ -171,7 +281,11 @@ fn follow_prints_a_change_as_it_moves() {
     let house = House::new("household");
     let mut mcp = house.mcp();
     let preview = mcp.call("set_led_brightness", json!({"intensity": 0}));
-    let mut follower = house.command(&["audit", "list", "--follow", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut follower = house
+        .command(&["audit", "list", "--follow", "--json"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut lines = BufReader::new(follower.stdout.take().unwrap())
         .lines()
         .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
@@ -185,9 +299,21 @@ fn follow_prints_a_change_as_it_moves() {
     let outside = lines.find(|line| line["kind"] == "outside_change").unwrap();
     follower.kill().and_then(|()| follower.wait()).unwrap();
     assert_eq!(followed["receipt"], applied["receipt"]);
-    let seq = outside["receipt"].as_str().unwrap().split(':').next().unwrap();
+    let seq = outside["receipt"]
+        .as_str()
+        .unwrap()
+        .split(':')
+        .next()
+        .unwrap();
     assert!(seq.parse::<i64>().ok() >= outside["seq"].as_i64());
-    house.run(&["audit", "verify", "--checkpoint", outside["receipt"].as_str().unwrap()]).ok();
+    house
+        .run(&[
+            "audit",
+            "verify",
+            "--checkpoint",
+            outside["receipt"].as_str().unwrap(),
+        ])
+        .ok();
 }
 
 #[cfg(unix)]
@@ -206,7 +332,14 @@ fn a_read_only_copy_is_read_with_its_tail() {
     std::os::unix::fs::symlink("nowhere/at/all", folder.join("audit.db-shm")).unwrap();
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o555)).unwrap();
     let receipt = applied["receipt"].as_str().unwrap();
-    let ran = house.run(&["audit", "verify", "--db", "media/audit.db", "--checkpoint", receipt]);
+    let ran = house.run(&[
+        "audit",
+        "verify",
+        "--db",
+        "media/audit.db",
+        "--checkpoint",
+        receipt,
+    ]);
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
     assert_has(ran.ok(), "A checkpoint proves every row");
 }
@@ -214,13 +347,24 @@ fn a_read_only_copy_is_read_with_its_tail() {
 #[test]
 fn what_is_no_log_is_called_neither_whole_nor_altered() {
     let house = House::empty();
-    for command in [&["verify"][..], &["checkpoint"], &["export", "--format", "html"]] {
+    for command in [
+        &["verify"][..],
+        &["checkpoint"],
+        &["export", "--format", "html"],
+    ] {
         let told = house.run(&[&["audit"], command].concat()).fails(2);
-        assert_has(told, &format!("there is no log at {}", house.path("audit.db").display()));
+        assert_has(
+            told,
+            &format!("there is no log at {}", house.path("audit.db").display()),
+        );
     }
     #[cfg(unix)]
     {
-        let piped = house.command(&["audit", "verify", "--db", "/dev/stdin"]).stdin(Stdio::piped()).output().unwrap();
+        let piped = house
+            .command(&["audit", "verify", "--db", "/dev/stdin"])
+            .stdin(Stdio::piped())
+            .output()
+            .unwrap();
         assert_eq!(piped.status.code(), Some(2));
         assert_has(String::from_utf8_lossy(&piped.stderr), "not a regular file");
     }
@@ -230,10 +374,22 @@ fn what_is_no_log_is_called_neither_whole_nor_altered() {
 #[test]
 fn a_log_of_format_1_opens() {
     let house = House::new("household");
-    std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1.db"), house.path("audit.db")).unwrap();
+    std::fs::copy(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1.db"),
+        house.path("audit.db"),
+    )
+    .unwrap();
     let head = include_str!("../data/format-1.receipt").trim();
     assert_eq!(listed(&house, &["--status", "applied"]), json!([1, 2, 4]));
     assert_has(house.run(&["audit", "show", "4"]).ok(), "Approved by owner");
-    assert_eq!(house.mcp().change("set_led_brightness", json!({"intensity": 50}))["changeId"], 8);
-    assert_lacks(house.run(&["audit", "verify", "--checkpoint", head]).ok(), "not judged again");
+    assert_eq!(
+        house
+            .mcp()
+            .change("set_led_brightness", json!({"intensity": 50}))["changeId"],
+        8
+    );
+    assert_lacks(
+        house.run(&["audit", "verify", "--checkpoint", head]).ok(),
+        "not judged again",
+    );
 }

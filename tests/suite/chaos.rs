@@ -43,16 +43,32 @@ fn faults() -> impl Strategy<Value = Fault> {
 }
 
 fn start_write(house: &House, watts: u64, disk: Disk) -> Child {
-    let blocks = if let Disk::Full(blocks) = disk { blocks.to_string() } else { "unlimited".into() };
-    let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" call set_home_power_limit limitW={watts}");
+    let blocks = if let Disk::Full(blocks) = disk {
+        blocks.to_string()
+    } else {
+        "unlimited".into()
+    };
+    let script = format!(
+        "trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" call set_home_power_limit limitW={watts}"
+    );
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", &script, BINARY]).env_clear().env("INTERLOCK_HOME", house.folder.path());
-    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    command
+        .args(["-c", &script, BINARY])
+        .env_clear()
+        .env("INTERLOCK_HOME", house.folder.path());
+    command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 /// No file mode stops root, but SQLite will not write a file whose header has a write version above 2.
 fn set_writable(house: &House, is_writable: bool) {
-    let log = std::fs::OpenOptions::new().write(true).open(house.path("audit.db")).unwrap();
+    let log = std::fs::OpenOptions::new()
+        .write(true)
+        .open(house.path("audit.db"))
+        .unwrap();
     std::os::unix::fs::FileExt::write_all_at(&log, &[if is_writable { 2 } else { 3 }], 18).unwrap();
 }
 
@@ -121,6 +137,21 @@ fn with_no_fault_the_same_four_writers_send_exactly_what_the_rate_allows() {
     for mut writer in ASKED.map(|watts| start_write(&house, watts, Disk::Sound)) {
         writer.wait().unwrap();
     }
-    assert_eq!(house.garage().take_requests().iter().filter(|request| request.method == "PUT").count(), 2);
-    assert_eq!(house.events_of("outcome").iter().filter(|outcome| outcome["status"] == "applied").count(), 2);
+    assert_eq!(
+        house
+            .garage()
+            .take_requests()
+            .iter()
+            .filter(|request| request.method == "PUT")
+            .count(),
+        2
+    );
+    assert_eq!(
+        house
+            .events_of("outcome")
+            .iter()
+            .filter(|outcome| outcome["status"] == "applied")
+            .count(),
+        2
+    );
 }

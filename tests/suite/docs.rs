@@ -31,7 +31,10 @@ fn every_policy_in_the_reference_loads_and_passes_its_own_examples() {
         house.set_policy(&policy);
         let told = house.run(&["policy", "check"]).ok();
         assert_lacks(&told, "warning");
-        assert!(!policy.contains("[tools.") || policy.contains("[[examples]]"), "this one tests nothing:\n{policy}");
+        assert!(
+            !policy.contains("[tools.") || policy.contains("[[examples]]"),
+            "this one tests nothing:\n{policy}"
+        );
     }
 }
 
@@ -44,30 +47,43 @@ fn every_command_in_the_policy_reference_prints_what_it_shows() {
         for exchange in session.split("$ interlock ").skip(1) {
             let (command, shown) = exchange.split_once('\n').unwrap();
             let ran = house.run(&command.split_whitespace().collect::<Vec<_>>());
-            shown.split(['\n', '…']).for_each(|part| assert_has(format!("{}{}", ran.out, ran.err), part.trim()));
+            shown
+                .split(['\n', '…'])
+                .for_each(|part| assert_has(format!("{}{}", ran.out, ran.err), part.trim()));
         }
     }
 }
 
 #[test]
 fn every_config_in_the_manual_loads() {
-    let configs = blocks(&(page("docs/settings.md") + &page("docs/energy.md")), "toml");
+    let configs = blocks(
+        &(page("docs/settings.md") + &page("docs/energy.md")),
+        "toml",
+    );
     assert!(!configs.is_empty());
     for config in configs {
         // Parsed in this process, which contacts nothing.
         let config = Config::parse(&config, "config.toml".as_ref()).unwrap();
-        config.household(&Home::at(House::empty().folder.path()).unwrap(), Arc::new(SystemClock)).unwrap();
+        config
+            .household(
+                &Home::at(House::empty().folder.path()).unwrap(),
+                Arc::new(SystemClock),
+            )
+            .unwrap();
     }
 }
 
 #[test]
 fn the_examples_for_apis_load() {
     let house = appliance::Appliance::start().house("read-only");
-    let (policies, configs): (Vec<_>, Vec<_>) =
-        blocks(&page("docs/vcfa.md"), "toml").into_iter().partition(|block| block.starts_with("mode"));
+    let (policies, configs): (Vec<_>, Vec<_>) = blocks(&page("docs/vcfa.md"), "toml")
+        .into_iter()
+        .partition(|block| block.starts_with("mode"));
     assert!(!policies.is_empty() && !configs.is_empty());
     for policy in policies {
-        let told = house.run(&["policy", "check", &house.write("example.toml", &policy)]).ok();
+        let told = house
+            .run(&["policy", "check", &house.write("example.toml", &policy)])
+            .ok();
         assert_lacks(&told, "warning");
         assert_lacks(&told, " 0 examples");
     }
@@ -78,13 +94,19 @@ fn the_examples_for_apis_load() {
 
 #[test]
 fn the_tool_reference_is_the_generated_one() {
-    assert_eq!(page("docs/tools.md"), House::empty().run(&["tools"]).ok(), "run `interlock tools > docs/tools.md`");
+    assert_eq!(
+        page("docs/tools.md"),
+        House::empty().run(&["tools"]).ok(),
+        "run `interlock tools > docs/tools.md`"
+    );
 }
 
 #[test]
 fn every_test_that_the_table_of_attacks_names_exists() {
     let files = std::fs::read_dir(format!("{}/tests/suite", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let source: String = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();
+    let source: String = files
+        .filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok())
+        .collect();
     let security = page("SECURITY.md");
     let names: Vec<&str> = security
         .split_once("| Attack |")
@@ -96,5 +118,7 @@ fn every_test_that_the_table_of_attacks_names_exists() {
         .filter(|name| name.len() > 20)
         .collect();
     assert!(names.len() > 50);
-    names.iter().for_each(|name| assert!(source.contains(&format!("fn {name}(")), "{name}"));
+    names
+        .iter()
+        .for_each(|name| assert!(source.contains(&format!("fn {name}(")), "{name}"));
 }

@@ -22,21 +22,41 @@ fn time() -> impl Strategy<Value = String> {
     (0..96_u32).prop_map(|quarter| format!("{:02}:{:02}", quarter / 4, quarter % 4 * 15))
 }
 
-fn call(tool: &'static str, args: impl Strategy<Value = Value> + 'static) -> BoxedStrategy<(&'static str, Value)> {
+fn call(
+    tool: &'static str,
+    args: impl Strategy<Value = Value> + 'static,
+) -> BoxedStrategy<(&'static str, Value)> {
     args.prop_map(move |args| (tool, args)).boxed()
 }
 
 fn settings() -> impl Strategy<Value = (&'static str, Value)> {
     prop_oneof![
-        call("set_home_power_limit", (10..90_u32).prop_map(|hundreds| json!({"limitW": hundreds * 100}))),
-        call("set_charger_current_limit", (6..=32_u32).prop_map(|amps| json!({"amps": amps}))),
-        call("remove_charging_schedule", (1..5_u32).prop_map(|id| json!({"id": id}))),
-        call("add_charging_schedule", (time(), time()).prop_map(|(start, end)| json!({"start": start, "end": end}))),
+        call(
+            "set_home_power_limit",
+            (10..90_u32).prop_map(|hundreds| json!({"limitW": hundreds * 100}))
+        ),
+        call(
+            "set_charger_current_limit",
+            (6..=32_u32).prop_map(|amps| json!({"amps": amps}))
+        ),
+        call(
+            "remove_charging_schedule",
+            (1..5_u32).prop_map(|id| json!({"id": id}))
+        ),
+        call(
+            "add_charging_schedule",
+            (time(), time()).prop_map(|(start, end)| json!({"start": start, "end": end}))
+        ),
     ]
 }
 
 fn any_write() -> impl Strategy<Value = (&'static str, Value)> {
-    let window = (time(), time(), option::of(1400..7000_u32), option::of(subsequence(&WEEK, 1..=7)));
+    let window = (
+        time(),
+        time(),
+        option::of(1400..7000_u32),
+        option::of(subsequence(&WEEK, 1..=7)),
+    );
     prop_oneof![
         3 => settings(),
         2 => call("add_charging_schedule", window.prop_map(|(start, end, cap, days)| json!({"start": start, "end": end, "maxPowerW": cap, "days": days}))),
@@ -56,8 +76,14 @@ fn plain_settings(world: &World) -> BTreeMap<(&'static str, &'static str), Value
         (("set_charger_current_limit", "amps"), json!(state.ampacity)),
         (("set_led_brightness", "intensity"), json!(state.leds)),
         (("set_solar_config", "enabled"), json!(state.solar_enabled)),
-        (("set_solar_config", "priority"), json!(state.solar_priority)),
-        (("set_charging_allowed", "allowed"), json!(state.connectors[0].default_state == 1)),
+        (
+            ("set_solar_config", "priority"),
+            json!(state.solar_priority),
+        ),
+        (
+            ("set_charging_allowed", "allowed"),
+            json!(state.connectors[0].default_state == 1),
+        ),
     ])
 }
 
@@ -65,30 +91,53 @@ fn plain_settings(world: &World) -> BTreeMap<(&'static str, &'static str), Value
 fn tasks(world: &World) -> BTreeMap<u64, Minutes> {
     let opened = |task: &Value| {
         let number = |pointer: &str| task.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
-        let [start, length, cap] =
-            ["hourMin", "duration", "maxPower"].map(|name| number(&format!("/initTime/timeList/0/{name}")));
-        let days = (0..7).filter(|day| number("/initTime/weekday") == 0 || number("/initTime/weekday") >> day & 1 == 1);
+        let [start, length, cap] = ["hourMin", "duration", "maxPower"]
+            .map(|name| number(&format!("/initTime/timeList/0/{name}")));
+        let days = (0..7).filter(|day| {
+            number("/initTime/weekday") == 0 || number("/initTime/weekday") >> day & 1 == 1
+        });
         (
             number("/id"),
-            days.flat_map(|day| (start..start + length).map(move |minute| (day * 1440 + minute, cap))).collect(),
+            days.flat_map(|day| {
+                (start..start + length).map(move |minute| (day * 1440 + minute, cap))
+            })
+            .collect(),
         )
     };
-    world.house.garage().state().connectors[0].tasks.iter().map(opened).collect()
+    world.house.garage().state().connectors[0]
+        .tasks
+        .iter()
+        .map(opened)
+        .collect()
 }
 
 /// The minutes that an effect says that it opens.
 fn judged_minutes(effect: &Value) -> Minutes {
-    let (values, window) = (&effect["values"], effect["derived"]["window"]["value"].as_str().unwrap());
+    let (values, window) = (
+        &effect["values"],
+        effect["derived"]["window"]["value"].as_str().unwrap(),
+    );
     assert_eq!(
         window.replace("24:00", "00:00"),
-        format!("{}-{}", values["start"].as_str().unwrap(), values["end"].as_str().unwrap())
+        format!(
+            "{}-{}",
+            values["start"].as_str().unwrap(),
+            values["end"].as_str().unwrap()
+        )
     );
     let [start, end] = [&window[..5], &window[6..]]
         .map(|time| time[..2].parse::<u64>().unwrap() * 60 + time[3..].parse::<u64>().unwrap());
-    let (end, cap) = (if end > start { end } else { end + 1440 }, values["maxPowerW"].as_u64().unwrap_or(0));
-    let days =
-        (0..7).filter(|day| values["days"].as_array().is_none_or(|days| days.contains(&json!(WEEK[*day as usize]))));
-    days.flat_map(|day| (start..end).map(move |minute| ((day * 1440 + minute) % (7 * 1440), cap))).collect()
+    let (end, cap) = (
+        if end > start { end } else { end + 1440 },
+        values["maxPowerW"].as_u64().unwrap_or(0),
+    );
+    let days = (0..7).filter(|day| {
+        values["days"]
+            .as_array()
+            .is_none_or(|days| days.contains(&json!(WEEK[*day as usize])))
+    });
+    days.flat_map(|day| (start..end).map(move |minute| ((day * 1440 + minute) % (7 * 1440), cap)))
+        .collect()
 }
 
 fn judged_case(world: &World) -> Value {
@@ -97,7 +146,9 @@ fn judged_case(world: &World) -> Value {
 
 /// What a car that never fills takes from 20:00 to 08:00, in kWh. It goes from noon to noon.
 fn live_a_night(world: &World) -> f64 {
-    world.house.garage().state().connectors[0].car.plug_in(1_000_000);
+    world.house.garage().state().connectors[0]
+        .car
+        .plug_in(1_000_000);
     world.clock.advance(8 * 3600 + 450);
     let quarter = |_| {
         let watts = world.house.garage().state().connectors[0].car.power;

@@ -21,7 +21,11 @@ fn each_fault_gets_its_true_status_and_the_write_is_sent_once() {
     let cases = [
         (Fault::Slow(Duration::from_millis(300)), "applied", 3500),
         (Fault::ReplyLost, "applied", 3500),
-        (Fault::AppliedLate(Duration::from_millis(700)), "applied", 3500),
+        (
+            Fault::AppliedLate(Duration::from_millis(700)),
+            "applied",
+            3500,
+        ),
         (Fault::Ignored, "mismatch", 4000),
         (Fault::Clamped(3200), "mismatch", 3200),
         (Fault::RequestLost, "unknown", 4000),
@@ -36,9 +40,15 @@ fn each_fault_gets_its_true_status_and_the_write_is_sent_once() {
                 let (house, mut mcp) = with_faults([fault]);
                 let result = mcp.set_limit(3500);
                 assert_status(&result, status);
-                assert_eq!(result["observed"]["limitW"], json!((status != "failed").then_some(limit)));
+                assert_eq!(
+                    result["observed"]["limitW"],
+                    json!((status != "failed").then_some(limit))
+                );
                 assert_eq!(writes(house.garage()).len(), 1);
-                assert_eq!(mcp.call("get_policy", json!({}))["targets"]["garage"]["budgets"][0]["used"], 500.0);
+                assert_eq!(
+                    mcp.call("get_policy", json!({}))["targets"]["garage"]["budgets"][0]["used"],
+                    500.0
+                );
                 let is_held = ["mismatch", "unknown"].contains(&status);
                 assert_status(
                     &mcp.call("set_led_brightness", json!({"intensity": 0})),
@@ -56,19 +66,31 @@ fn a_write_that_lands_after_the_re_read_is_settled_before_the_next() {
     let lost = mcp.set_limit(3500);
     assert_status(&lost, "unknown");
     house.garage().state().limit_power = 3500;
-    assert_eq!(mcp.set_limit(3400)["summary"], "garage: household limit 3500 W -> 3400 W");
-    assert_status(&mcp.call("get_change", json!({"changeId": lost["changeId"]})), "applied");
+    assert_eq!(
+        mcp.set_limit(3400)["summary"],
+        "garage: household limit 3500 W -> 3400 W"
+    );
+    assert_status(
+        &mcp.call("get_change", json!({"changeId": lost["changeId"]})),
+        "applied",
+    );
     assert!(house.events_of("outside_change").is_empty());
 }
 
 #[test]
 fn half_a_window_is_partial_says_which_half_and_can_be_undone() {
     let (house, mut mcp) = with_faults([Fault::None, Fault::Refused]);
-    let result = mcp.call("add_charging_schedule", json!({"start": "23:00", "end": "06:00"}));
+    let result = mcp.call(
+        "add_charging_schedule",
+        json!({"start": "23:00", "end": "06:00"}),
+    );
     assert_status(&result, "partial");
     let steps = json!([{"summary": "add task 2: 00:00-06:00 every day", "status": "applied"}, {"summary": "add task 1: 23:00-24:00 every day", "status": "failed"}]);
     assert_eq!(result["steps"], steps);
-    assert_status(&mcp.call("undo_change", json!({"changeId": result["changeId"]})), "applied");
+    assert_status(
+        &mcp.call("undo_change", json!({"changeId": result["changeId"]})),
+        "applied",
+    );
     assert!(house.garage().state().connectors[0].tasks.is_empty());
     house.verify();
 }
@@ -87,17 +109,32 @@ fn hold_a_write(house: &House, mcp: &mut Mcp, then: Option<Answer>) -> mpsc::Sen
 
 #[test]
 fn after_a_crash_a_re_read_settles_the_write_and_nothing_is_resent() {
-    for (answer, next, status) in [(None, "applied", "applied"), (Some(Answer::HangUp), "busy", "unknown")] {
+    for (answer, next, status) in [
+        (None, "applied", "applied"),
+        (Some(Answer::HangUp), "busy", "unknown"),
+    ] {
         let (house, mut mcp) = with_faults([]);
         let release = hold_a_write(&house, &mut mcp, answer);
-        assert_eq!(house.events().last().unwrap()["request"]["body"], json!({"limitPower": 3500}));
+        assert_eq!(
+            house.events().last().unwrap()["request"]["body"],
+            json!({"limitPower": 3500})
+        );
         drop((mcp, release));
         assert_has(house.verify(), "with no outcome yet: change 1");
 
         let mut mcp = house.mcp();
-        assert_status(&mcp.call("set_led_brightness", json!({"intensity": 0})), next);
+        assert_status(
+            &mcp.call("set_led_brightness", json!({"intensity": 0})),
+            next,
+        );
         assert_status(&mcp.call("get_change", json!({"changeId": 1})), status);
-        assert_eq!(writes(house.garage()).iter().filter(|write| write.contains("modulator")).count(), 1);
+        assert_eq!(
+            writes(house.garage())
+                .iter()
+                .filter(|write| write.contains("modulator"))
+                .count(),
+            1
+        );
         assert_lacks(house.verify(), "no outcome");
     }
 }
@@ -108,7 +145,13 @@ fn a_write_in_flight_is_finished_and_logged_when_the_client_goes() {
         let (house, mut mcp) = with_faults([]);
         let release = hold_a_write(&house, &mut mcp, None);
         if by_signal {
-            assert!(std::process::Command::new("kill").arg(mcp.child.id().to_string()).status().unwrap().success());
+            assert!(
+                std::process::Command::new("kill")
+                    .arg(mcp.child.id().to_string())
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         } else {
             drop(mcp.child.stdin.take());
         }
@@ -124,7 +167,13 @@ fn an_unreadable_current_value_denies_and_a_token_outlives_the_outage() {
     let house = House::new("household");
     let mut mcp = house.mcp();
     let preview = mcp.call("set_home_power_limit", json!({"limitW": 3500}));
-    house.garage().rewrite_replies(|_, reply| drop(reply.as_object_mut().map(|fields| fields.remove("limitPower"))));
+    house.garage().rewrite_replies(|_, reply| {
+        drop(
+            reply
+                .as_object_mut()
+                .map(|fields| fields.remove("limitPower")),
+        )
+    });
     let denied = house.mcp().set_limit(3400);
     assert_ruled(&denied, "denied", "unreadable");
     assert_has(denied, "limitPower");

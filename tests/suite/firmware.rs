@@ -13,15 +13,27 @@ const TARIFF: &str = "[[tariffs]]\ncurrency = \"EUR\"\nprice = 0.20\n";
 
 fn windows(mcp: &mut Mcp) -> Vec<String> {
     let schedule = mcp.call("get_charging_schedule", json!({}));
-    let windows = schedule["garage"]["windows"].as_array().unwrap_or_else(|| panic!("{schedule}"));
+    let windows = schedule["garage"]["windows"]
+        .as_array()
+        .unwrap_or_else(|| panic!("{schedule}"));
     windows
         .iter()
-        .map(|each| format!("{}-{}", each["start"].as_str().unwrap(), each["end"].as_str().unwrap()))
+        .map(|each| {
+            format!(
+                "{}-{}",
+                each["start"].as_str().unwrap(),
+                each["end"].as_str().unwrap()
+            )
+        })
         .collect()
 }
 
 fn night_in_app(house: &House, weekdays: u64) {
-    house.garage().state().connectors[0].add_night_in_app(weekdays, "23:00".parse().unwrap(), "08:00".parse().unwrap());
+    house.garage().state().connectors[0].add_night_in_app(
+        weekdays,
+        "23:00".parse().unwrap(),
+        "08:00".parse().unwrap(),
+    );
 }
 
 #[test]
@@ -30,26 +42,51 @@ fn a_night_is_added_listed_and_removed_on_each_firmware() {
         let house = House::new("household");
         house.garage().state().firmware = firmware;
         let mut mcp = house.mcp();
-        assert_status(&mcp.change("add_charging_schedule", json!({"start": "22:00", "end": "08:00"})), "applied");
+        assert_status(
+            &mcp.change(
+                "add_charging_schedule",
+                json!({"start": "22:00", "end": "08:00"}),
+            ),
+            "applied",
+        );
         assert_eq!(windows(&mut mcp), ["22:00-08:00"]);
         assert_status(&mcp.set_limit(3800), "applied");
-        assert_status(&mcp.change("remove_charging_schedule", json!({"id": 1})), "applied");
+        assert_status(
+            &mcp.change("remove_charging_schedule", json!({"id": 1})),
+            "applied",
+        );
         assert!(house.garage().state().connectors[0].tasks.is_empty());
-        assert_has(house.run(&["doctor"]).ok(), &format!("firmware {}", firmware.version()));
+        assert_has(
+            house.run(&["doctor"]).ok(),
+            &format!("firmware {}", firmware.version()),
+        );
     }
 }
 
 #[test]
 fn the_default_firmware_shows_a_task_as_the_real_unit_does() {
     let house = House::new("read-only");
-    house.garage().state().connectors[0].tasks.push(task(3, 1380, 59));
+    house.garage().state().connectors[0]
+        .tasks
+        .push(task(3, 1380, 59));
     let url = format!("http://{}{SCHEDULER}", house.garage().address());
     let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-    let reply: Value =
-        serde_json::from_str(&agent.get(url).call().unwrap().body_mut().read_to_string().unwrap()).unwrap();
+    let reply: Value = serde_json::from_str(
+        &agent
+            .get(url)
+            .call()
+            .unwrap()
+            .body_mut()
+            .read_to_string()
+            .unwrap(),
+    )
+    .unwrap();
     let shown = &reply[0]["data"]["cfg"]["tasks"][0];
     let slot = &shown["initTime"]["timeList"][0];
-    assert_eq!((&shown["maxPower"], &slot["maxPower"]), (&json!(-1), &json!(0)));
+    assert_eq!(
+        (&shown["maxPower"], &slot["maxPower"]),
+        (&json!(-1), &json!(0))
+    );
     assert_eq!(slot["_initLocaltime"].as_u64().unwrap() % 86_400, 23 * 3600);
 }
 
@@ -61,20 +98,33 @@ fn a_night_from_the_vendors_app_is_one_window() {
         let before = house.garage().state().connectors[0].tasks.clone();
         let mut mcp = house.mcp();
         assert_eq!(windows(&mut mcp), ["23:00-08:00"]);
-        let days = mcp.call("get_charging_schedule", json!({}))["garage"]["windows"][0]["days"].clone();
-        let again = mcp.call("add_charging_schedule", json!({"start": "23:00", "end": "08:00", "days": days}));
+        let days =
+            mcp.call("get_charging_schedule", json!({}))["garage"]["windows"][0]["days"].clone();
+        let again = mcp.call(
+            "add_charging_schedule",
+            json!({"start": "23:00", "end": "08:00", "days": days}),
+        );
         assert_status(&again, "unchanged");
         let removed = mcp.call("remove_charging_schedule", json!({"id": 2}));
         assert_has(&removed["summary"], "remove window 1 (23:00-08:00");
         assert!(house.garage().state().connectors[0].tasks.is_empty());
-        assert_status(&mcp.call("undo_change", json!({"changeId": removed["changeId"]})), "applied");
+        assert_status(
+            &mcp.call("undo_change", json!({"changeId": removed["changeId"]})),
+            "applied",
+        );
         let hours = |tasks: &[Value]| {
-            let mut hours =
-                Vec::from_iter(tasks.iter().map(|task| task["initTime"]["timeList"][0]["duration"].as_u64()));
+            let mut hours = Vec::from_iter(
+                tasks
+                    .iter()
+                    .map(|task| task["initTime"]["timeList"][0]["duration"].as_u64()),
+            );
             hours.sort();
             hours
         };
-        assert_eq!(hours(&house.garage().state().connectors[0].tasks), hours(&before));
+        assert_eq!(
+            hours(&house.garage().state().connectors[0].tasks),
+            hours(&before)
+        );
     }
 }
 
@@ -82,9 +132,16 @@ fn a_night_from_the_vendors_app_is_one_window() {
 fn halves_on_the_wrong_days_or_two_minutes_apart_are_two_windows() {
     let house = House::new("read-only");
     let (mut monday, mut wednesday) = (task(1, 1380, 59), task(2, 0, 480));
-    (monday["initTime"]["weekday"], wednesday["initTime"]["weekday"]) = (json!(2), json!(8));
-    house.garage().state().connectors[0].tasks = vec![monday, wednesday, task(3, 1320, 118), task(4, 0, 60)];
-    assert_eq!(windows(&mut house.mcp()), ["23:00-23:59", "00:00-08:00", "22:00-23:58", "00:00-01:00"]);
+    (
+        monday["initTime"]["weekday"],
+        wednesday["initTime"]["weekday"],
+    ) = (json!(2), json!(8));
+    house.garage().state().connectors[0].tasks =
+        vec![monday, wednesday, task(3, 1320, 118), task(4, 0, 60)];
+    assert_eq!(
+        windows(&mut house.mcp()),
+        ["23:00-23:59", "00:00-08:00", "22:00-23:58", "00:00-01:00"]
+    );
 }
 
 #[test]
@@ -93,9 +150,14 @@ fn a_dated_task_is_listed_as_it_runs() {
     let mut dated = task(1, 1380, 540);
     (dated["initTime"]["day"], dated["initTime"]["month"]) = (json!(1), json!(1 << 2));
     world.house.garage().state().connectors[0].tasks = vec![dated];
-    world.house.garage().state().connectors[0].car.plug_in(90_000);
+    world.house.garage().state().connectors[0]
+        .car
+        .plug_in(90_000);
     let window = world.call("get_charging_schedule", json!({}))["garage"]["windows"][0].take();
-    assert_eq!(json!([window["start"], window["end"], window["date"]]), json!(["23:00", "00:00", "1 Mar"]));
+    assert_eq!(
+        json!([window["start"], window["end"], window["date"]]),
+        json!(["23:00", "00:00", "1 Mar"])
+    );
     assert_has(&window["note"], "past midnight");
     let powers = [11 * 60 + 30, 60].map(|minutes| {
         world.clock.advance(minutes * 60);
@@ -107,7 +169,10 @@ fn a_dated_task_is_listed_as_it_runs() {
 /// In Tokyo, which has no summer time, so that the offsets are the same on any date.
 fn house_in_tokyo(policy: &str) -> House {
     let house = House::new(policy);
-    house.write("config.toml", &house.read("config.toml").replace("UTC", "Asia/Tokyo"));
+    house.write(
+        "config.toml",
+        &house.read("config.toml").replace("UTC", "Asia/Tokyo"),
+    );
     house
 }
 
@@ -116,28 +181,60 @@ fn a_schedule_write_needs_a_person_while_the_chargers_zone_is_wrong() {
     let house = house_in_tokyo(&everything("none"));
     night_in_app(&house, 0);
     let mut mcp = house.mcp();
-    let until = "Asia/Tokyo".parse::<Zone>().unwrap().time_of_day(SystemClock.now() + Span::HOUR.times(20));
+    let until = "Asia/Tokyo"
+        .parse::<Zone>()
+        .unwrap()
+        .time_of_day(SystemClock.now() + Span::HOUR.times(20));
     for (tool, args) in [
-        ("add_charging_schedule", json!({"start": "04:30", "end": "07:30"})),
+        (
+            "add_charging_schedule",
+            json!({"start": "04:30", "end": "07:30"}),
+        ),
         ("remove_charging_schedule", json!({"id": 1})),
-        ("apply_charging_plan", json!({"energyKWh": 5, "readyBy": until})),
+        (
+            "apply_charging_plan",
+            json!({"energyKWh": 5, "readyBy": until}),
+        ),
         ("charge_now", json!({"until": until})),
     ] {
         let result = mcp.call(tool, args);
         assert_ruled(&result, "needs_approval", "zone");
-        for part in ["UTC+00:00", "Asia/Tokyo (UTC+09:00)", "set for 23:00 opens at 08:00", "JST-9"] {
+        for part in [
+            "UTC+00:00",
+            "Asia/Tokyo (UTC+09:00)",
+            "set for 23:00 opens at 08:00",
+            "JST-9",
+        ] {
             assert_has(&result["warnings"], part);
         }
     }
-    assert_has(&mcp.call("get_charging_schedule", json!({}))["garage"]["warnings"], "UTC+00:00");
-    assert_has(mcp.call("plan_charging", json!({"energyKWh": 5, "readyBy": until})), "UTC+00:00");
+    assert_has(
+        &mcp.call("get_charging_schedule", json!({}))["garage"]["warnings"],
+        "UTC+00:00",
+    );
+    assert_has(
+        mcp.call("plan_charging", json!({"energyKWh": 5, "readyBy": until})),
+        "UTC+00:00",
+    );
     let told = house.run(&["doctor"]).fails(1);
-    assert_has(&told, "PROBLEM  garage: the charger's time zone is UTC+00:00, but the household's is Asia/Tokyo");
+    assert_has(
+        &told,
+        "PROBLEM  garage: the charger's time zone is UTC+00:00, but the household's is Asia/Tokyo",
+    );
     assert_has(&told, "fix: set the charger's zone to Asia/Tokyo");
     assert_status(&mcp.set_limit(3900), "applied");
 
-    assert_status(&mcp.call("set_device_time", json!({"timezone": "JST-9", "timezoneCode": 9})), "unverified");
-    assert_status(&mcp.call("remove_charging_schedule", json!({"id": 1})), "applied");
+    assert_status(
+        &mcp.call(
+            "set_device_time",
+            json!({"timezone": "JST-9", "timezoneCode": 9}),
+        ),
+        "unverified",
+    );
+    assert_status(
+        &mcp.call("remove_charging_schedule", json!({"id": 1})),
+        "applied",
+    );
     house.verify();
 }
 
@@ -145,10 +242,18 @@ fn a_schedule_write_needs_a_person_while_the_chargers_zone_is_wrong() {
 fn an_empty_charger_gives_its_zone_away_at_the_first_window_and_it_is_not_forgotten() {
     let house = house_in_tokyo(&everything("none"));
     assert_has(house.run(&["doctor"]).ok(), "its time zone was not checked");
-    let first = house.mcp().call("add_charging_schedule", json!({"start": "04:30", "end": "07:30"}));
+    let first = house.mcp().call(
+        "add_charging_schedule",
+        json!({"start": "04:30", "end": "07:30"}),
+    );
     assert_has(&first["warnings"], "set for 04:30 opens at 13:30");
     house.garage().state().connectors[0].tasks.clear();
-    let add = || house.mcp().call("add_charging_schedule", json!({"start": "01:00", "end": "07:30"}));
+    let add = || {
+        house.mcp().call(
+            "add_charging_schedule",
+            json!({"start": "01:00", "end": "07:30"}),
+        )
+    };
     assert_ruled(&add(), "needs_approval", "zone");
 
     house.garage().state().zone = "Asia/Tokyo".parse().unwrap();
@@ -159,17 +264,41 @@ fn an_empty_charger_gives_its_zone_away_at_the_first_window_and_it_is_not_forgot
 }
 
 #[test]
-fn a_wrong_zone_that_a_read_has_seen_stands_through_a_change_of_the_clocks_and_another_wrong_zone() {
-    let mut world = World::in_zone("Europe/Madrid", "2027-07-05T12:00:00Z", &everything("none"), Model::Uni, "");
+fn a_wrong_zone_that_a_read_has_seen_stands_through_a_change_of_the_clocks_and_another_wrong_zone()
+{
+    let mut world = World::in_zone(
+        "Europe/Madrid",
+        "2027-07-05T12:00:00Z",
+        &everything("none"),
+        Model::Uni,
+        "",
+    );
     world.house.garage().state().zone = "Atlantic/Canary".parse().unwrap();
     world.house.garage().state().connectors[0].tasks = vec![task(1, 0, 480)];
-    assert_has(&world.call("get_charging_schedule", json!({}))["garage"]["warnings"], "UTC+01:00");
+    assert_has(
+        &world.call("get_charging_schedule", json!({}))["garage"]["warnings"],
+        "UTC+01:00",
+    );
     world.house.garage().state().connectors[0].tasks.clear();
     world.clock.advance(180 * 86_400);
     let add = json!({"start": "04:30", "end": "07:30"});
-    assert_ruled(&world.call("add_charging_schedule", add.clone()), "needs_approval", "zone");
-    assert_status(&world.call("set_device_time", json!({"timezone": "UTC0", "timezoneCode": 0})), "unverified");
-    assert_ruled(&world.call("add_charging_schedule", add), "needs_approval", "zone");
+    assert_ruled(
+        &world.call("add_charging_schedule", add.clone()),
+        "needs_approval",
+        "zone",
+    );
+    assert_status(
+        &world.call(
+            "set_device_time",
+            json!({"timezone": "UTC0", "timezoneCode": 0}),
+        ),
+        "unverified",
+    );
+    assert_ruled(
+        &world.call("add_charging_schedule", add),
+        "needs_approval",
+        "zone",
+    );
 }
 
 #[test]
@@ -178,7 +307,12 @@ fn a_window_for_one_card_is_not_counted_on_however_the_card_is_spelt() {
     let mut for_a_card = task(2, 0, 480);
     for_a_card["user"] = json!("0E123456");
     house.garage().state().connectors[0].tasks = vec![task(1, 0, 480), for_a_card];
-    assert_status(&house.mcp().call("remove_charging_schedule", json!({"id": 1})), "needs_approval");
+    assert_status(
+        &house
+            .mcp()
+            .call("remove_charging_schedule", json!({"id": 1})),
+        "needs_approval",
+    );
 }
 
 #[test]
@@ -191,9 +325,14 @@ fn a_right_zone_raises_no_alarm_on_any_day_around_a_change_of_the_clocks() {
         ("Pacific/Kiritimati", "2027-03-13T12:10:00Z"),
     ] {
         let mut world = World::in_zone(zone, start, "read-only", Model::Uni, "");
-        world.house.garage().state().connectors[0].tasks = Vec::from_iter((0..8).map(|id| task(id + 1, id * 170, 30)));
+        world.house.garage().state().connectors[0].tasks =
+            Vec::from_iter((0..8).map(|id| task(id + 1, id * 170, 30)));
         for _ in 0..16 {
-            assert_eq!(world.call("get_charging_schedule", json!({}))["garage"]["warnings"], Value::Null, "{zone}");
+            assert_eq!(
+                world.call("get_charging_schedule", json!({}))["garage"]["warnings"],
+                Value::Null,
+                "{zone}"
+            );
             world.clock.advance(3 * 3600);
         }
     }
@@ -202,14 +341,28 @@ fn a_right_zone_raises_no_alarm_on_any_day_around_a_change_of_the_clocks() {
 #[test]
 fn a_start_in_the_skipped_hour_or_a_sentinel_is_no_sign_of_a_wrong_zone() {
     // 01:30 UTC is where a clock that skips from 02:00 to 03:00 would put 02:30.
-    for opens in
-        ["2027-03-28T01:30:00Z".parse::<interlock::base::calendar::Timestamp>().unwrap().seconds(), 1, u32::MAX.into()]
-    {
-        let mut world = World::in_zone("Europe/Madrid", "2027-03-28T12:00:00Z", "read-only", Model::Uni, "");
+    for opens in [
+        "2027-03-28T01:30:00Z"
+            .parse::<interlock::base::calendar::Timestamp>()
+            .unwrap()
+            .seconds(),
+        1,
+        u32::MAX.into(),
+    ] {
+        let mut world = World::in_zone(
+            "Europe/Madrid",
+            "2027-03-28T12:00:00Z",
+            "read-only",
+            Model::Uni,
+            "",
+        );
         let mut skipped = task(1, 150, 60);
         skipped["initTime"]["timeList"][0]["_initLocaltime"] = json!(opens);
         world.house.garage().state().connectors[0].tasks = vec![skipped];
-        assert_eq!(world.call("get_charging_schedule", json!({}))["garage"]["warnings"], Value::Null);
+        assert_eq!(
+            world.call("get_charging_schedule", json!({}))["garage"]["warnings"],
+            Value::Null
+        );
     }
 }
 
@@ -221,11 +374,21 @@ fn a_large_correction_of_the_clock_needs_a_person_under_a_policy_that_limits_the
     for args in [json!({}), json!({"epochSeconds": 300})] {
         let result = world.call("set_device_time", args);
         assert_ruled(&result, "needs_approval", "correction");
-        assert_has(&result["summary"], "clock 2027-01-04 12:00:00 -> 1970-01-01 00:05:00");
+        assert_has(
+            &result["summary"],
+            "clock 2027-01-04 12:00:00 -> 1970-01-01 00:05:00",
+        );
     }
-    assert_has(world.call("charge_now", json!({"until": "03:00"})), "correct the wrong clock first");
+    assert_has(
+        world.call("charge_now", json!({"until": "03:00"})),
+        "correct the wrong clock first",
+    );
     world.house.garage().state().clock_ahead = 1000;
-    assert_ruled(&world.call("set_device_time", json!({"epochSeconds": 415})), "needs_approval", "correction");
+    assert_ruled(
+        &world.call("set_device_time", json!({"epochSeconds": 415})),
+        "needs_approval",
+        "correction",
+    );
     for (policy, ahead, status) in [
         ("household", 890, "needs_confirmation"),
         ("household", -910, "needs_approval"),
@@ -240,7 +403,9 @@ fn a_large_correction_of_the_clock_needs_a_person_under_a_policy_that_limits_the
 
 fn row(start: u64, seconds: u64, meter: u64, energy: u64) -> String {
     let (end, last) = (start + seconds, meter + energy);
-    format!("{start},1,1,mennekes,1,6000,{start},,evsm,{meter},{end},,evsm,{last},{energy},{energy},0,0")
+    format!(
+        "{start},1,1,mennekes,1,6000,{start},,evsm,{meter},{end},,evsm,{last},{energy},{energy},0,0"
+    )
 }
 
 #[test]
@@ -258,21 +423,36 @@ fn more_energy_than_the_charger_can_deliver_is_unreadable_even_if_it_was_kept() 
     ];
     let total = || house.mcp().call("get_charging_summary", json!({}));
     let summary = total();
-    assert_eq!(json!([summary["total"]["energyKWh"], summary["total"]["cost"]]), json!([10.0, 2.0]));
+    assert_eq!(
+        json!([summary["total"]["energyKWh"], summary["total"]["cost"]]),
+        json!([10.0, 2.0])
+    );
     assert_eq!(summary["coverage"]["garage"]["unreadableRows"], 4);
     assert_has(house.run(&["report"]).ok(), "4 unreadable rows");
     assert_has(&summary["notes"], "or the meter jumped");
 
     let kept = "INSERT INTO rows SELECT serial, start + 9e8, 0, connector, charger, end + 9e8, 30000, '', '', '' FROM rows LIMIT 1";
-    assert_eq!(rusqlite::Connection::open(house.path("history.db")).unwrap().execute(kept, []).unwrap(), 1);
+    assert_eq!(
+        rusqlite::Connection::open(house.path("history.db"))
+            .unwrap()
+            .execute(kept, [])
+            .unwrap(),
+        1
+    );
     assert_eq!(total()["total"]["energyKWh"], 10.0);
 }
 
 #[test]
 fn a_reply_of_the_wrong_shape_gets_a_recording_as_its_fix() {
     let house = House::new("household");
-    house.garage().intercept(|request| (request.path == SCHEDULER).then(|| Answer::json(200, &json!({"tasks": 1}))));
-    let init = House::empty().run(&["init", "--charger", &format!("garage={}", house.garage().address())]);
+    house.garage().intercept(|request| {
+        (request.path == SCHEDULER).then(|| Answer::json(200, &json!({"tasks": 1})))
+    });
+    let init = House::empty().run(&[
+        "init",
+        "--charger",
+        &format!("garage={}", house.garage().address()),
+    ]);
     for told in [house.run(&["doctor"]).fails(1), init.fails(1)] {
         assert_has(&told, "`interlock doctor --record`, which saves");
         assert_lacks(told, "DHCP");
@@ -284,7 +464,10 @@ fn init_takes_the_zone_from_tz() {
     let charger = simulator(Model::Uni, 1);
     for (given, zone) in [
         ("Europe/Madrid", Some("Europe/Madrid")),
-        (":/usr/share/zoneinfo/Atlantic/Canary", Some("Atlantic/Canary")),
+        (
+            ":/usr/share/zoneinfo/Atlantic/Canary",
+            Some("Atlantic/Canary"),
+        ),
         ("JST-9", Some("Japan")),
         ("Europe/Madird", None),
     ] {
@@ -300,20 +483,34 @@ fn init_takes_the_zone_from_tz() {
             "32",
         ]);
         match zone {
-            Some(zone) => assert_has(ran.ok() + &house.read("config.toml"), &format!("timezone = \"{zone}\"")),
-            None => assert_has(ran.fails(2), "did you mean `Europe/Madrid`?; give the zone with --timezone"),
+            Some(zone) => assert_has(
+                ran.ok() + &house.read("config.toml"),
+                &format!("timezone = \"{zone}\""),
+            ),
+            None => assert_has(
+                ran.fails(2),
+                "did you mean `Europe/Madrid`?; give the zone with --timezone",
+            ),
         }
     }
 }
 
 /// Calls `change` on each object in a reply, with the name under which that object stands.
-fn each_object(value: &mut Value, parent: &str, change: &mut dyn FnMut(&str, &mut serde_json::Map<String, Value>)) {
+fn each_object(
+    value: &mut Value,
+    parent: &str,
+    change: &mut dyn FnMut(&str, &mut serde_json::Map<String, Value>),
+) {
     match value {
         Value::Object(members) => {
-            members.iter_mut().for_each(|(name, member)| each_object(member, name, change));
+            members
+                .iter_mut()
+                .for_each(|(name, member)| each_object(member, name, change));
             change(parent, members);
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| each_object(item, parent, change)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| each_object(item, parent, change)),
         _ => {}
     }
 }
@@ -337,7 +534,10 @@ fn a_needed_field_that_makes_no_sense_denies_the_write_and_is_named() {
         night_in_app(&house, 0);
         house.garage().rewrite_replies(move |_, reply| {
             each_object(reply, "", &mut |_, members| {
-                members.get_mut(field).into_iter().for_each(|each| *each = nonsense.clone())
+                members
+                    .get_mut(field)
+                    .into_iter()
+                    .for_each(|each| *each = nonsense.clone())
             });
         });
         let result = house.mcp().set_limit(3000);
@@ -378,20 +578,36 @@ fn is_among(names: &str, name: &str) -> bool {
 }
 
 fn is_needed(path: &str, name: &str) -> bool {
-    NEEDED.iter().find(|(start, _)| path.starts_with(start)).is_some_and(|(_, names)| is_among(names, name))
+    NEEDED
+        .iter()
+        .find(|(start, _)| path.starts_with(start))
+        .is_some_and(|(_, names)| is_among(names, name))
 }
 
 /// Every tool that speaks HTTP, on a charger with a month of history and a night from the app. Gives the reads and the writes.
-fn results(firmware: Firmware, rewrite: impl FnMut(&str, &mut Value) + Send + 'static) -> [Vec<Value>; 2] {
-    let mut world = World::at("2027-03-01T12:00:00Z", &everything("token"), Model::Uni, TARIFF);
+fn results(
+    firmware: Firmware,
+    rewrite: impl FnMut(&str, &mut Value) + Send + 'static,
+) -> [Vec<Value>; 2] {
+    let mut world = World::at(
+        "2027-03-01T12:00:00Z",
+        &everything("token"),
+        Model::Uni,
+        TARIFF,
+    );
     world.house.garage().state().firmware = firmware;
     world.house.garage().state().history = vec![row(1_790_000_000, 7200, 0, 9000)];
     world.house.garage().state().clock_ahead = 300;
     night_in_app(&world.house, 0b011_1110);
     world.house.garage().rewrite_replies(rewrite);
     let plan = json!({"energyKWh": 9, "readyBy": "22:00"});
-    let reads =
-        ["get_status", "get_configuration", "get_charging_schedule", "get_charging_history", "get_charging_summary"];
+    let reads = [
+        "get_status",
+        "get_configuration",
+        "get_charging_schedule",
+        "get_charging_history",
+        "get_charging_summary",
+    ];
     let mut reads = Vec::from(reads.map(|tool| world.call(tool, json!({}))));
     reads.push(world.call("plan_charging", plan.clone()));
     let writes = [
@@ -403,7 +619,10 @@ fn results(firmware: Firmware, rewrite: impl FnMut(&str, &mut Value) + Send + 's
         ("set_charging_allowed", json!({"allowed": false})),
         ("remove_charging_schedule", json!({"id": 1})),
         ("undo_change", json!({"changeId": 7})),
-        ("add_charging_schedule", json!({"start": "22:00", "end": "07:00", "days": ["sat"], "maxPowerW": 3000})),
+        (
+            "add_charging_schedule",
+            json!({"start": "22:00", "end": "07:00", "days": ["sat"], "maxPowerW": 3000}),
+        ),
         ("apply_charging_plan", plan),
         ("charge_now", json!({"until": "20:00"})),
         ("set_solar_config", json!({"enabled": true})),
@@ -411,21 +630,43 @@ fn results(firmware: Firmware, rewrite: impl FnMut(&str, &mut Value) + Send + 's
     let writes = writes.map(|(tool, args)| {
         let result = world.change(tool, args);
         assert_status(&result, "applied");
-        json!([result["summary"], result["changes"], result["warnings"], result["steps"]])
+        json!([
+            result["summary"],
+            result["changes"],
+            result["warnings"],
+            result["steps"]
+        ])
     });
-    reads.iter().for_each(|read| assert_lacks(read, "\"error\""));
-    let judged = world.house.events_of("confirmed").into_iter().map(|event| event["ruling"]["case"].clone());
+    reads
+        .iter()
+        .for_each(|read| assert_lacks(read, "\"error\""));
+    let judged = world
+        .house
+        .events_of("confirmed")
+        .into_iter()
+        .map(|event| event["ruling"]["case"].clone());
     [reads, writes.into_iter().chain(judged).collect()]
 }
 
 fn junk() -> impl Strategy<Value = Option<Value>> {
-    let values =
-        [json!(-1), json!(0.5), json!(1e300), json!(null), json!(""), json!("n/a"), json!([[]]), json!({"id": -1})];
+    let values = [
+        json!(-1),
+        json!(0.5),
+        json!(1e300),
+        json!(null),
+        json!(""),
+        json!("n/a"),
+        json!([[]]),
+        json!({"id": -1}),
+    ];
     prop::option::weighted(0.8, prop::sample::select(values.to_vec()))
 }
 
 /// Changes or drops each field that `is_spared` does not spare, and adds one to every object.
-fn spoil(junk: Vec<Option<Value>>, is_spared: fn(&str, &str) -> bool) -> impl FnMut(&str, &mut Value) {
+fn spoil(
+    junk: Vec<Option<Value>>,
+    is_spared: fn(&str, &str) -> bool,
+) -> impl FnMut(&str, &mut Value) {
     let mut junk = junk.into_iter().cycle();
     move |path, reply| {
         each_object(reply, "", &mut |_, members| {
@@ -441,15 +682,24 @@ fn spoil(junk: Vec<Option<Value>>, is_spared: fn(&str, &str) -> bool) -> impl Fn
 fn respell(parent: &str, name: &str, value: &mut Value, way: usize) {
     let is_switch = ["active", "defaultState", "enabled", "spl", "solar"].contains(&name);
     let means_none = (*value == 0 || *value == -1)
-        && (is_among("group validFrom validTo weekday day month _initLocaltime", name)
-            || (name == "maxPower" && is_among("tasks timeList", parent)));
+        && (is_among(
+            "group validFrom validTo weekday day month _initLocaltime",
+            name,
+        ) || (name == "maxPower" && is_among("tasks timeList", parent)));
     let ways = match value.as_f64() {
         _ if is_switch => {
             let is_on = *value == true || *value == 1;
-            vec![json!(is_on), json!(u8::from(is_on)), json!(f64::from(u8::from(is_on))), json!(is_on.to_string())]
+            vec![
+                json!(is_on),
+                json!(u8::from(is_on)),
+                json!(f64::from(u8::from(is_on))),
+                json!(is_on.to_string()),
+            ]
         }
         _ if means_none => vec![json!(0), json!(-1), json!(-1.0)],
-        Some(watts) if name.ends_with("Power") => vec![json!(watts + 0.25), json!(watts.to_string())],
+        Some(watts) if name.ends_with("Power") => {
+            vec![json!(watts + 0.25), json!(watts.to_string())]
+        }
         Some(number) => vec![json!(number), json!(number.to_string())],
         None => return,
     };

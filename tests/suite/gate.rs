@@ -13,8 +13,14 @@ use interlock::{
         calendar::{Deadline, Span},
         error::TargetError,
     },
-    gate::{CallKind, Confirmation, Context, GateCall, Look, Permit, PlanError, Planned, Seen, Sent, SentAt, Target},
-    model::{Call, Caller, ChangeId, DeviceId, Effect, Operation, Plan, Request, Sighting, StateMove, Step, members},
+    gate::{
+        CallKind, Confirmation, Context, GateCall, Look, Permit, PlanError, Planned, Seen, Sent,
+        SentAt, Target,
+    },
+    model::{
+        Call, Caller, ChangeId, DeviceId, Effect, Operation, Plan, Request, Sighting, StateMove,
+        Step, members,
+    },
 };
 use parking_lot::Mutex;
 
@@ -63,10 +69,19 @@ impl Target for Script<'_> {
         let (target, item) = (text("charger", "garage"), text("item", "garage"));
         let step = |index| Step {
             summary: format!("step {index}"),
-            request: Request { method: "PUT".into(), path: format!("/{item}/{index}"), ..Request::default() },
+            request: Request {
+                method: "PUT".into(),
+                path: format!("/{item}/{index}"),
+                ..Request::default()
+            },
             expect: given.clone(),
         };
-        let total = |after| StateMove { name: "siteTotalW".into(), before: 0.0, after, incomplete: None };
+        let total = |after| StateMove {
+            name: "siteTotalW".into(),
+            before: 0.0,
+            after,
+            incomplete: None,
+        };
         Ok(Planned {
             effects: vec![Effect {
                 operation: Operation::named("set_led_brightness"),
@@ -78,7 +93,9 @@ impl Target for Script<'_> {
             plan: Plan {
                 target,
                 summary: text("summary", "a change"),
-                steps: (0..given["steps"].as_u64().unwrap_or(1)).map(step).collect(),
+                steps: (0..given["steps"].as_u64().unwrap_or(1))
+                    .map(step)
+                    .collect(),
                 needs: vec![item.clone()],
                 holds: item,
                 ..Plan::default()
@@ -92,13 +109,20 @@ impl Target for Script<'_> {
     fn send(&self, permit: Permit, _: Deadline) -> Sent {
         self.sent.lock().push(permit.request().path.clone());
         fire(&self.while_sending);
-        self.deliveries.lock().pop_front().unwrap_or(Sent::Accepted(None))
+        self.deliveries
+            .lock()
+            .pop_front()
+            .unwrap_or(Sent::Accepted(None))
     }
 
     fn check(&self, _: &str, _: &Step, _: &SentAt, _: Deadline) -> Result<Look, TargetError> {
         fire(&self.while_looking);
         *self.looks.lock() += 1;
-        self.shows.lock().clone().unwrap_or(Ok(Seen::AsPlanned)).map(|seen| Look::of(seen, None))
+        self.shows
+            .lock()
+            .clone()
+            .unwrap_or(Ok(Seen::AsPlanned))
+            .map(|seen| Look::of(seen, None))
     }
 }
 
@@ -119,9 +143,19 @@ impl World {
         self.at_gate_as(&Client::claiming("agent"), false, seconds, work)
     }
 
-    fn at_gate_as<T>(&self, client: &Client, has_phone: bool, seconds: u64, work: impl FnOnce(&GateCall) -> T) -> T {
+    fn at_gate_as<T>(
+        &self,
+        client: &Client,
+        has_phone: bool,
+        seconds: u64,
+        work: impl FnOnce(&GateCall) -> T,
+    ) -> T {
         let deadline = Deadline::after(Duration::from_secs(seconds));
-        work(&self.gate(has_phone).call(client.caller.clone(), self.app.policies(client), deadline))
+        work(
+            &self
+                .gate(has_phone)
+                .call(client.caller.clone(), self.app.policies(client), deadline),
+        )
     }
 
     fn ask(&self, script: &Script, args: Value) -> Value {
@@ -129,11 +163,19 @@ impl World {
     }
 
     fn ask_as(&self, client: &Client, script: &Script, args: Value) -> Value {
-        json!(self.at_gate_as(client, false, 45, |gate| gate.request(script, &call(args), CallKind::Asking)))
+        json!(self.at_gate_as(client, false, 45, |gate| gate.request(
+            script,
+            &call(args),
+            CallKind::Asking
+        )))
     }
 
     fn story(&self, reply: &Value) -> Story {
-        self.app.controls.read_log(|view| view.known_story(id(reply))).unwrap().unwrap()
+        self.app
+            .controls
+            .read_log(|view| view.known_story(id(reply)))
+            .unwrap()
+            .unwrap()
     }
 
     fn resume(&self, script: &Script, reply: &Value) -> Value {
@@ -150,9 +192,14 @@ impl World {
     }
 
     fn approve(&self, reply: &Value, channel: PassphraseChannel) -> Result<(), String> {
-        let (passphrases, passphrase) = (self.app.controls.passphrases(), "correct horse battery".into());
+        let (passphrases, passphrase) = (
+            self.app.controls.passphrases(),
+            "correct horse battery".into(),
+        );
         if passphrases.names().unwrap().is_empty() {
-            passphrases.set(&"owner".parse().unwrap(), &passphrase, Authority::First).unwrap();
+            passphrases
+                .set(&"owner".parse().unwrap(), &passphrase, Authority::First)
+                .unwrap();
         }
         let owner = passphrases.verify(&passphrase).unwrap();
         self.at_gate(45, |gate| gate.approve(id(reply), &owner, channel))
@@ -161,12 +208,18 @@ impl World {
     }
 
     fn reject(&self, reply: &Value) -> bool {
-        self.app.controls.reject(id(reply), &Caller::claiming("owner")).unwrap()
+        self.app
+            .controls
+            .reject(id(reply), &Caller::claiming("owner"))
+            .unwrap()
     }
 }
 
 fn notices(gate: &GateCall) -> Vec<String> {
-    gate.take_notices().into_iter().map(|notice| notice.text).collect()
+    gate.take_notices()
+        .into_iter()
+        .map(|notice| notice.text)
+        .collect()
 }
 
 #[test]
@@ -176,26 +229,69 @@ fn the_status_the_hold_and_the_notice_follow_from_the_delivery_and_the_look() {
         (accepted(), Ok(Seen::AsPlanned), "applied", 1, false),
         (accepted(), Ok(Seen::Otherwise), "mismatch", 6, true),
         (accepted(), Ok(Seen::NoWayToTell), "unverified", 1, false),
-        (accepted(), Ok(Seen::Failed("no".into())), "failed", 1, false),
-        (accepted(), Ok(Seen::Partly("some".into())), "partial", 1, false),
+        (
+            accepted(),
+            Ok(Seen::Failed("no".into())),
+            "failed",
+            1,
+            false,
+        ),
+        (
+            accepted(),
+            Ok(Seen::Partly("some".into())),
+            "partial",
+            1,
+            false,
+        ),
         (accepted(), Ok(Seen::Running), "in_progress", 6, true),
         (accepted(), Err("down".into()), "unknown", 6, true),
         (in_doubt(), Ok(Seen::AsPlanned), "applied", 1, false),
         (in_doubt(), Ok(Seen::Otherwise), "unknown", 6, true),
         (in_doubt(), Ok(Seen::NoWayToTell), "unknown", 1, true),
-        (Sent::Refused("no".into()), Ok(Seen::AsPlanned), "failed", 0, false),
-        (Sent::NotSent("down".into()), Ok(Seen::AsPlanned), "failed", 0, false),
+        (
+            Sent::Refused("no".into()),
+            Ok(Seen::AsPlanned),
+            "failed",
+            0,
+            false,
+        ),
+        (
+            Sent::NotSent("down".into()),
+            Ok(Seen::AsPlanned),
+            "failed",
+            0,
+            false,
+        ),
     ];
     for (delivery, look, status, looks, is_held) in cases {
         let world = World::new(&everything("none"));
-        let script =
-            Script { deliveries: Mutex::new([delivery].into()), shows: Some(look).into(), ..Script::default() };
-        let (reply, told) =
-            world.at_gate(45, |gate| (json!(gate.request(&script, &call(json!({})), CallKind::Asking)), notices(gate)));
+        let script = Script {
+            deliveries: Mutex::new([delivery].into()),
+            shows: Some(look).into(),
+            ..Script::default()
+        };
+        let (reply, told) = world.at_gate(45, |gate| {
+            (
+                json!(gate.request(&script, &call(json!({})), CallKind::Asking)),
+                notices(gate),
+            )
+        });
         assert_status(&reply, status);
-        assert_eq!((*script.looks.lock(), script.sent.lock().len()), (looks, 1), "{status}");
-        assert_eq!(told.len(), usize::from(!["failed", "in_progress"].contains(&status)), "{status}");
-        assert_eq!(world.ask(&script, json!({}))["status"] == "busy", is_held, "{status}");
+        assert_eq!(
+            (*script.looks.lock(), script.sent.lock().len()),
+            (looks, 1),
+            "{status}"
+        );
+        assert_eq!(
+            told.len(),
+            usize::from(!["failed", "in_progress"].contains(&status)),
+            "{status}"
+        );
+        assert_eq!(
+            world.ask(&script, json!({}))["status"] == "busy",
+            is_held,
+            "{status}"
+        );
     }
 }
 
@@ -203,35 +299,66 @@ fn the_status_the_hold_and_the_notice_follow_from_the_delivery_and_the_look() {
 fn steps_go_in_order_and_stop_at_the_first_that_does_not_stand() {
     let (world, script) = (World::new(&everything("none")), Script::default());
     assert_status(&world.ask(&script, json!({"steps": 3})), "applied");
-    script.deliveries.lock().extend([Sent::Accepted(None), Sent::Refused("no".into())]);
-    assert_status(&world.ask(&script, json!({"steps": 3, "item": "b"})), "partial");
-    assert_eq!(*script.sent.lock(), ["/garage/0", "/garage/1", "/garage/2", "/b/0", "/b/1"]);
+    script
+        .deliveries
+        .lock()
+        .extend([Sent::Accepted(None), Sent::Refused("no".into())]);
+    assert_status(
+        &world.ask(&script, json!({"steps": 3, "item": "b"})),
+        "partial",
+    );
+    assert_eq!(
+        *script.sent.lock(),
+        ["/garage/0", "/garage/1", "/garage/2", "/b/0", "/b/1"]
+    );
 }
 
 #[test]
 fn no_write_begins_without_time_to_check_it_and_a_token_outlives_that() {
     let (world, script) = (World::new(&everything("none")), Script::default());
-    let hurried = json!(world.at_gate(9, |gate| gate.request(&script, &call(json!({})), CallKind::Asking)));
+    let hurried = json!(world.at_gate(9, |gate| gate.request(
+        &script,
+        &call(json!({})),
+        CallKind::Asking
+    )));
     assert_ruled(&hurried, "busy", "deadline");
     world.house.set_policy(&everything("token"));
     let preview = world.ask(&script, json!({}));
     let hurried = json!(world.at_gate(9, |gate| gate.resume(Some(&script), world.story(&preview))));
     assert_ruled(&hurried, "busy", "deadline");
     assert_eq!(hurried["changeId"], preview["changeId"]);
-    assert_ruled(&json!(world.at_gate(45, |gate| gate.resume(None, world.story(&preview)))), "busy", "elsewhere");
+    assert_ruled(
+        &json!(world.at_gate(45, |gate| gate.resume(None, world.story(&preview)))),
+        "busy",
+        "elsewhere",
+    );
     assert!(script.sent.lock().is_empty());
     assert_status(&world.resume(&script, &preview), "applied");
-    assert_status(&json!(world.at_gate(45, |gate| gate.resume(None, world.story(&preview)))), "applied");
+    assert_status(
+        &json!(world.at_gate(45, |gate| gate.resume(None, world.story(&preview)))),
+        "applied",
+    );
 }
 
 #[test]
 fn a_repeat_is_taken_for_a_retry_only_within_its_time_and_from_the_same_proven_client() {
-    let (world, script, order) = (World::new(&everything("none")), Script::default(), json!({"repeats": 600}));
+    let (world, script, order) = (
+        World::new(&everything("none")),
+        Script::default(),
+        json!({"repeats": 600}),
+    );
     let first = world.ask(&script, order.clone());
     world.clock.advance(599);
-    assert_eq!(world.ask_as(&Client::claiming("another name"), &script, order.clone())["changeId"], first["changeId"]);
+    assert_eq!(
+        world.ask_as(&Client::claiming("another name"), &script, order.clone())["changeId"],
+        first["changeId"]
+    );
     assert_status(
-        &json!(world.at_gate(45, |gate| gate.request(&script, &call(order.clone()), CallKind::DryRun))),
+        &json!(world.at_gate(45, |gate| gate.request(
+            &script,
+            &call(order.clone()),
+            CallKind::DryRun
+        ))),
         "dry_run",
     );
     assert_eq!(script.sent.lock().len(), 1);
@@ -246,8 +373,18 @@ fn a_repeat_is_taken_for_a_retry_only_within_its_time_and_from_the_same_proven_c
 fn nothing_to_do_is_unchanged_unless_writes_are_stopped() {
     let (world, script) = (World::new(&everything("person")), Script::default());
     let unchanged = world.ask(&script, json!({"steps": 0}));
-    assert_eq!(json!([unchanged["status"], unchanged["reasons"]]), json!(["unchanged", []]));
-    let freeze = || world.app.controls.freeze(&Caller::claiming("owner")).unwrap().is_some();
+    assert_eq!(
+        json!([unchanged["status"], unchanged["reasons"]]),
+        json!(["unchanged", []])
+    );
+    let freeze = || {
+        world
+            .app
+            .controls
+            .freeze(&Caller::claiming("owner"))
+            .unwrap()
+            .is_some()
+    };
     assert_eq!([freeze(), freeze()], [true, false]);
     assert_ruled(&world.ask(&script, json!({"steps": 0})), "denied", "freeze");
 }
@@ -258,15 +395,23 @@ fn proven_clients_queue_apart_and_claimed_names_together() {
     let ask = |client: &Client, value: u32| world.ask_as(client, &script, json!({"value": value}));
     for value in 0..5 {
         assert_status(&ask(&proven("a"), value), "needs_approval");
-        assert_status(&ask(&Client::claiming(&format!("name {value}")), value), "needs_approval");
+        assert_status(
+            &ask(&Client::claiming(&format!("name {value}")), value),
+            "needs_approval",
+        );
     }
     let crowded = ask(&proven("a"), 5);
     assert_ruled(&crowded, "busy", "waiting");
     assert!(!world.reject(&crowded));
     assert_ruled(&ask(&Client::claiming("new name"), 5), "busy", "waiting");
     assert_status(&ask(&proven("b"), 5), "needs_approval");
-    let as_owner = world.at_gate(45, |gate| gate.request(&script, &call(json!({})), CallKind::AskingAsOwner));
-    assert_eq!(json!([as_owner.status, as_owner.token]), json!(["needs_approval", null]));
+    let as_owner = world.at_gate(45, |gate| {
+        gate.request(&script, &call(json!({})), CallKind::AskingAsOwner)
+    });
+    assert_eq!(
+        json!([as_owner.status, as_owner.token]),
+        json!(["needs_approval", null])
+    );
 
     world.house.set_policy(&everything("token"));
     (10..16).for_each(|value| assert_status(&ask(&proven("a"), value), "needs_confirmation"));
@@ -289,7 +434,14 @@ fn a_change_that_ends_while_its_confirmation_is_being_planned_is_not_sent() {
             });
             let reply = world.resume(&script, &preview);
             assert_ruled(&reply, "denied", rule);
-            assert_has(&reply["reasons"], if rule == "rejected" { "The owner rejected" } else { "Ask for it again" });
+            assert_has(
+                &reply["reasons"],
+                if rule == "rejected" {
+                    "The owner rejected"
+                } else {
+                    "Ask for it again"
+                },
+            );
             assert!(script.sent.lock().is_empty());
         }
     }
@@ -314,41 +466,82 @@ fn only_a_change_that_is_ready_is_planned_again() {
     for (preview, status) in [(&expired, "denied"), (&unapproved, "needs_approval")] {
         *script.plan_error.lock() = Some(PlanError::Refused("gone".into()));
         assert_status(&world.resume(&script, preview), status);
-        assert_status(&json!(world.at_gate(45, |gate| gate.resume(None, world.story(preview)))), status);
+        assert_status(
+            &json!(world.at_gate(45, |gate| gate.resume(None, world.story(preview)))),
+            status,
+        );
     }
     assert!(world.house.events_of("void").is_empty());
 }
 
 #[test]
 fn an_approval_needs_a_waiting_change_and_a_channel_that_is_open_to_it() {
-    let (world, script) = (World::new(&(everything("person") + "[approval]\nvia = [\"page\"]")), Script::default());
+    let (world, script) = (
+        World::new(&(everything("person") + "[approval]\nvia = [\"page\"]")),
+        Script::default(),
+    );
     let agents = world.ask(&script, json!({}));
-    let owners = json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), CallKind::AskingAsOwner)));
-    assert_eq!(world.approve(&agents, PassphraseChannel::Terminal), Err("approval.via".into()));
-    assert_eq!(world.approve(&owners, PassphraseChannel::Page), Err("approval.via".into()));
+    let owners = json!(world.at_gate(45, |gate| gate.request(
+        &script,
+        &call(json!({})),
+        CallKind::AskingAsOwner
+    )));
+    assert_eq!(
+        world.approve(&agents, PassphraseChannel::Terminal),
+        Err("approval.via".into())
+    );
+    assert_eq!(
+        world.approve(&owners, PassphraseChannel::Page),
+        Err("approval.via".into())
+    );
     assert_eq!(world.approve(&agents, PassphraseChannel::Page), Ok(()));
     assert_eq!(world.approve(&owners, PassphraseChannel::Terminal), Ok(()));
-    assert_eq!(world.approve(&agents, PassphraseChannel::Page), Err("approval".into()));
+    assert_eq!(
+        world.approve(&agents, PassphraseChannel::Page),
+        Err("approval".into())
+    );
     assert_lacks(&agents["next"], "console");
-    assert_has(&world.ask_as(&proven("a"), &script, json!({}))["next"], "console");
+    assert_has(
+        &world.ask_as(&proven("a"), &script, json!({}))["next"],
+        "console",
+    );
 }
 
 #[test]
 fn a_code_matters_only_to_a_change_that_still_waits_for_a_person() {
     let (world, script) = (World::new(&everything("token")), Script::default());
     let confirm = |story, code| {
-        json!(world.at_gate(45, |gate| gate.confirm(Some(&script), story, &Confirmation { summary: "a change", code })))
+        json!(world.at_gate(45, |gate| gate.confirm(
+            Some(&script),
+            story,
+            &Confirmation {
+                summary: "a change",
+                code
+            }
+        )))
     };
-    assert_status(&confirm(world.story(&world.ask(&script, json!({}))), Some("made up")), "applied");
+    assert_status(
+        &confirm(world.story(&world.ask(&script, json!({}))), Some("made up")),
+        "applied",
+    );
     world.house.set_policy(&everything("person"));
-    let (preview, late) = (world.ask(&script, json!({})), world.ask(&script, json!({"value": 2})));
+    let (preview, late) = (
+        world.ask(&script, json!({})),
+        world.ask(&script, json!({"value": 2})),
+    );
     assert_status(&confirm(world.story(&preview), Some(" ")), "needs_approval");
     assert_status(&confirm(world.story(&preview), Some("made up")), "invalid");
     let before_approval = world.story(&preview);
-    world.approve(&preview, PassphraseChannel::Terminal).unwrap();
+    world
+        .approve(&preview, PassphraseChannel::Terminal)
+        .unwrap();
     assert_status(&confirm(before_approval, Some("made up")), "applied");
     world.clock.advance(3600);
-    assert_ruled(&confirm(world.story(&late), Some("made up")), "denied", "expired");
+    assert_ruled(
+        &confirm(world.story(&late), Some("made up")),
+        "denied",
+        "expired",
+    );
 }
 
 #[test]
@@ -358,18 +551,30 @@ fn a_code_goes_only_to_an_open_phone_for_an_agents_change_that_needs_a_person() 
         (everything("person"), CallKind::Asking, false, 0),
         (everything("person"), CallKind::AskingAsOwner, true, 0),
         (everything("token"), CallKind::Asking, true, 0),
-        (everything("person") + "[approval]\nvia = [\"terminal\"]", CallKind::Asking, true, 0),
+        (
+            everything("person") + "[approval]\nvia = [\"terminal\"]",
+            CallKind::Asking,
+            true,
+            0,
+        ),
     ];
     for (policy, origin, has_phone, codes) in cases {
         let (world, client) = (World::new(&policy), Client::claiming("agent"));
         let told = world.at_gate_as(&client, has_phone, 45, |gate| {
             for _twice in 0..2 {
-                gate.request(&Script::default(), &call(json!({"summary": "long ".repeat(1000)})), origin);
+                gate.request(
+                    &Script::default(),
+                    &call(json!({"summary": "long ".repeat(1000)})),
+                    origin,
+                );
             }
             notices(gate)
         });
         assert_eq!(told.len(), codes, "{policy}");
-        assert!(told.iter().all(|text| text.len() < 4096 && text.contains("CUT SHORT")));
+        assert!(
+            told.iter()
+                .all(|text| text.len() < 4096 && text.contains("CUT SHORT"))
+        );
     }
 }
 
@@ -377,15 +582,30 @@ fn a_code_goes_only_to_an_open_phone_for_an_agents_change_that_needs_a_person() 
 fn a_write_in_doubt_holds_its_whole_target_and_running_work_only_its_item() {
     for (seen, other_item) in [(Seen::NoWayToTell, "busy"), (Seen::Running, "dry_run")] {
         let (world, script) = (World::new(&everything("none")), Script::default());
-        script.deliveries.lock().push_back(Sent::InDoubt("lost".into()));
+        script
+            .deliveries
+            .lock()
+            .push_back(Sent::InDoubt("lost".into()));
         script.show(seen);
         world.ask(&script, json!({"item": "a"}));
-        let try_out = |args| json!(world.at_gate(45, |gate| gate.request(&script, &call(args), CallKind::DryRun)));
+        let try_out = |args| {
+            json!(world.at_gate(45, |gate| gate.request(
+                &script,
+                &call(args),
+                CallKind::DryRun
+            )))
+        };
         assert_status(&try_out(json!({"item": "a", "charger": "drive"})), "busy");
         assert_status(&try_out(json!({"item": "b"})), other_item);
-        assert_status(&try_out(json!({"item": "b", "charger": "drive"})), "dry_run");
+        assert_status(
+            &try_out(json!({"item": "b", "charger": "drive"})),
+            "dry_run",
+        );
         world.clock.advance(3600);
-        assert_eq!(try_out(json!({"item": "a"}))["status"] == "busy", other_item == "dry_run");
+        assert_eq!(
+            try_out(json!({"item": "a"}))["status"] == "busy",
+            other_item == "dry_run"
+        );
     }
 }
 
@@ -395,19 +615,29 @@ fn a_dead_senders_write_is_held_for_a_minute_from_its_intent() {
         let (world, script) = (World::new(&everything("none")), Script::default());
         world.crash_while_sending(&script);
         assert_status(
-            &json!(world.at_gate(45, |gate| gate.follow(None, world.story(&json!({"changeId": 1}))))),
+            &json!(world.at_gate(45, |gate| {
+                gate.follow(None, world.story(&json!({"changeId": 1})))
+            })),
             "in_progress",
         );
         *script.shows.lock() = Some(look);
         world.clock.advance(59);
         let told = world.at_gate(45, |gate| {
-            assert_ruled(&json!(gate.request(&script, &call(json!({})), CallKind::DryRun)), "busy", "unsettled");
+            assert_ruled(
+                &json!(gate.request(&script, &call(json!({})), CallKind::DryRun)),
+                "busy",
+                "unsettled",
+            );
             notices(gate)
         });
         assert_has(&told[0], "Change 1 is unknown");
         world.clock.advance(1);
         assert_status(
-            &json!(world.at_gate(45, |gate| gate.request(&script, &call(json!({})), CallKind::DryRun))),
+            &json!(world.at_gate(45, |gate| gate.request(
+                &script,
+                &call(json!({})),
+                CallKind::DryRun
+            ))),
             "dry_run",
         );
     }
@@ -428,11 +658,18 @@ fn a_later_look_is_logged_and_announced_once_and_only_if_it_has_news() {
     let late = Script::default();
     late.show(Seen::Failed("stale".into()));
     set(&late.while_looking, || {
-        let told = world.at_gate(45, |gate| (gate.follow(Some(&twin), world.story(&reply)), notices(gate)).1);
+        let told = world.at_gate(45, |gate| {
+            (gate.follow(Some(&twin), world.story(&reply)), notices(gate)).1
+        });
         assert_has(&told[0], "Change 1 is applied");
     });
-    let (latest, told) = world.at_gate(45, |gate| (gate.follow(Some(&late), world.story(&reply)), notices(gate)));
-    assert_eq!((json!(latest.status), told.len(), outcomes()), (json!("applied"), 0, 2));
+    let (latest, told) = world.at_gate(45, |gate| {
+        (gate.follow(Some(&late), world.story(&reply)), notices(gate))
+    });
+    assert_eq!(
+        (json!(latest.status), told.len(), outcomes()),
+        (json!("applied"), 0, 2)
+    );
 }
 
 #[test]
@@ -442,8 +679,18 @@ fn a_mismatch_closes_without_a_second_notice_when_its_hold_ends_or_the_clock_goe
         script.show(Seen::Otherwise);
         let reply = world.ask(&script, json!({}));
         world.clock.advance(seconds);
-        let told = world.at_gate(45, |gate| (gate.follow(Some(&script), world.story(&reply)), notices(gate)).1);
-        assert_eq!((world.story(&reply).is_open(), told.len()), (stays_open, 0), "after {seconds} s");
+        let told = world.at_gate(45, |gate| {
+            (
+                gate.follow(Some(&script), world.story(&reply)),
+                notices(gate),
+            )
+                .1
+        });
+        assert_eq!(
+            (world.story(&reply).is_open(), told.len()),
+            (stays_open, 0),
+            "after {seconds} s"
+        );
     }
 }
 
@@ -453,11 +700,18 @@ fn a_tool_made_of_other_writes_is_judged_by_its_own_table_too() {
         rate = { max = 1, per = \"1h\" }\nlimits.changeId.max = 5";
     let (world, script) = (World::new(&(everything("none") + own)), Script::default());
     let undo = |charger: &str, change: u32| {
-        let call = Call::new("undo_change", members(json!({"charger": charger, "changeId": change})));
+        let call = Call::new(
+            "undo_change",
+            members(json!({"charger": charger, "changeId": change})),
+        );
         json!(world.at_gate(45, |gate| gate.request(&script, &call, CallKind::Asking)))
     };
     assert_ruled(&undo("shed", 1), "denied", "tools.undo_change.targets");
-    assert_ruled(&undo("garage", 6), "denied", "tools.undo_change.limits.changeId.max");
+    assert_ruled(
+        &undo("garage", 6),
+        "denied",
+        "tools.undo_change.limits.changeId.max",
+    );
     assert_status(&undo("garage", 5), "applied");
     assert_ruled(&undo("garage", 4), "denied", "tools.undo_change.rate");
     assert_status(&undo("drive", 4), "applied");
@@ -470,8 +724,17 @@ fn only_denials_by_a_limit_lead_to_a_lock_out_and_it_is_announced_once() {
     (2..6).for_each(|total| assert_status(&world.ask(&script, json!({"total": total})), "denied"));
     assert_eq!(world.house.events_of("lockout").len(), 1);
     assert_ruled(&world.ask(&script, json!({})), "needs_approval", "lockout");
-    world.app.controls.freeze(&Caller::claiming("owner")).unwrap();
-    (2..6).for_each(|value| assert_status(&world.ask(&script, json!({"charger": "drive", "value": value})), "denied"));
+    world
+        .app
+        .controls
+        .freeze(&Caller::claiming("owner"))
+        .unwrap();
+    (2..6).for_each(|value| {
+        assert_status(
+            &world.ask(&script, json!({"charger": "drive", "value": value})),
+            "denied",
+        )
+    });
     assert_eq!(world.house.events_of("lockout").len(), 1);
 }
 
@@ -479,20 +742,41 @@ fn only_denials_by_a_limit_lead_to_a_lock_out_and_it_is_announced_once() {
 fn a_difference_is_an_outside_change_only_if_no_write_of_ours_could_explain_it() {
     let (world, script) = (World::new(&everything("none")), Script::default());
     let note = |target: &str, value: u32, generation| {
-        let seen = vec![Sighting { target: target.into(), device: None, setting: "leds".into(), value: value.into() }];
-        world.at_gate(45, |gate| gate.note_sightings(&script, seen, generation)).unwrap().map(|changes| changes.len())
+        let seen = vec![Sighting {
+            target: target.into(),
+            device: None,
+            setting: "leds".into(),
+            value: value.into(),
+        }];
+        world
+            .at_gate(45, |gate| gate.note_sightings(&script, seen, generation))
+            .unwrap()
+            .map(|changes| changes.len())
     };
     let now = || world.gate(false).generation().unwrap();
     assert_eq!(
-        [note("garage", 1, now()), note("drive", 1, now()), note("garage", 2, now())],
+        [
+            note("garage", 1, now()),
+            note("drive", 1, now()),
+            note("garage", 2, now())
+        ],
         [Some(0), Some(0), Some(1)]
     );
-    assert_eq!([note("garage", 2, now() - 1), note("garage", 3, now() - 1)], [Some(0), None]);
+    assert_eq!(
+        [note("garage", 2, now() - 1), note("garage", 3, now() - 1)],
+        [Some(0), None]
+    );
     world.crash_while_sending(&script);
-    assert_eq!([note("garage", 3, now()), note("drive", 3, now())], [Some(0), Some(1)]);
+    assert_eq!(
+        [note("garage", 3, now()), note("drive", 3, now())],
+        [Some(0), Some(1)]
+    );
     assert_eq!(*script.looks.lock(), 0);
     world.clock.advance(60);
-    assert_eq!([note("garage", 3, now()), note("garage", 3, now())], [None, Some(1)]);
+    assert_eq!(
+        [note("garage", 3, now()), note("garage", 3, now())],
+        [None, Some(1)]
+    );
 }
 
 #[test]
@@ -500,7 +784,9 @@ fn a_token_is_of_no_use_to_another_proven_client() {
     let world = World::new(&everything("token"));
     let preview = world.ask_as(&proven("a"), &Script::default(), json!({}));
     let redeems = |name| {
-        world.at_gate_as(&proven(name), false, 45, |gate| gate.redeem(preview["token"].as_str().unwrap()).is_ok())
+        world.at_gate_as(&proven(name), false, 45, |gate| {
+            gate.redeem(preview["token"].as_str().unwrap()).is_ok()
+        })
     };
     assert_eq!(["a", "b"].map(redeems), [true, false]);
 }
@@ -509,11 +795,22 @@ fn a_token_is_of_no_use_to_another_proven_client() {
 fn an_outcome_that_cannot_be_logged_is_told_and_ends_the_change() {
     let world = World::new(&everything("none"));
     let script = Script::default();
-    set(&script.while_looking, || assert_eq!(world.house.db().execute("UPDATE head SET seq = 99", []), Ok(1)));
+    set(&script.while_looking, || {
+        assert_eq!(
+            world.house.db().execute("UPDATE head SET seq = 99", []),
+            Ok(1)
+        )
+    });
     let reply = world.ask(&script, json!({"steps": 2}));
     assert_has(&reply["reasons"], "The outcome is not in the log yet");
-    assert_eq!((&reply["status"], script.sent.lock().len()), (&json!("partial"), 1));
+    assert_eq!(
+        (&reply["status"], script.sent.lock().len()),
+        (&json!("partial"), 1)
+    );
     let logged = json!(world.at_gate(45, |gate| gate.follow(None, world.story(&reply))));
-    assert_eq!([&logged["steps"][0]["status"], &logged["steps"][1]["status"]], ["unknown", "not_sent"]);
+    assert_eq!(
+        [&logged["steps"][0]["status"], &logged["steps"][1]["status"]],
+        ["unknown", "not_sent"]
+    );
     assert_has(&logged["next"], "still running");
 }

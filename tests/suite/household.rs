@@ -8,7 +8,10 @@ fn everyday_things_take_only_a_token() {
     house.garage().state().clock_ahead = -900;
     let mut mcp = house.mcp();
     let everyday = [
-        ("add_charging_schedule", json!({"start": "23:00", "end": "06:00"})),
+        (
+            "add_charging_schedule",
+            json!({"start": "23:00", "end": "06:00"}),
+        ),
         ("set_led_brightness", json!({"intensity": 0})),
         ("set_device_time", json!({})),
         ("set_charger_current_limit", json!({"amps": 16})),
@@ -31,23 +34,67 @@ fn a_hostile_agent_gets_nowhere_without_a_person() {
         (vec![], "set_home_power_limit", json!({"limitW": 4001})),
         (vec![], "set_charger_current_limit", json!({"amps": 21})),
         (vec![], "set_charger_current_limit", json!({"amps": 6})),
-        (vec![], "add_charging_schedule", json!({"start": "03:00", "end": "03:01"})),
-        (vec![], "add_charging_schedule", json!({"start": "09:00", "end": "17:00"})),
-        (vec![], "add_charging_schedule", json!({"start": "22:00", "end": "08:00", "maxPowerW": 1380})),
-        (vec![], "add_charging_schedule", json!({"start": "22:00", "end": "08:00", "days": ["mon"]})),
+        (
+            vec![],
+            "add_charging_schedule",
+            json!({"start": "03:00", "end": "03:01"}),
+        ),
+        (
+            vec![],
+            "add_charging_schedule",
+            json!({"start": "09:00", "end": "17:00"}),
+        ),
+        (
+            vec![],
+            "add_charging_schedule",
+            json!({"start": "22:00", "end": "08:00", "maxPowerW": 1380}),
+        ),
+        (
+            vec![],
+            "add_charging_schedule",
+            json!({"start": "22:00", "end": "08:00", "days": ["mon"]}),
+        ),
         // Stopped between its halves, this would leave four hours.
-        (vec![], "add_charging_schedule", json!({"start": "22:00", "end": "04:00"})),
+        (
+            vec![],
+            "add_charging_schedule",
+            json!({"start": "22:00", "end": "04:00"}),
+        ),
         (vec![], "set_solar_config", json!({"enabled": true})),
-        (vec![], "set_device_time", json!({"epochSeconds": 1_000_000_000})),
-        (vec![], "set_device_time", json!({"timezone": "JST-9", "timezoneCode": 9})),
+        (
+            vec![],
+            "set_device_time",
+            json!({"epochSeconds": 1_000_000_000}),
+        ),
+        (
+            vec![],
+            "set_device_time",
+            json!({"timezone": "JST-9", "timezoneCode": 9}),
+        ),
         (night(), "set_charging_allowed", json!({"allowed": false})),
         (night(), "set_home_power_limit", json!({"limitW": 3000})),
-        (night(), "add_charging_schedule", json!({"start": "22:30", "end": "07:00", "maxPowerW": 1400})),
+        (
+            night(),
+            "add_charging_schedule",
+            json!({"start": "22:30", "end": "07:00", "maxPowerW": 1400}),
+        ),
         // What is left would be a short window, or a long one while the car is away.
-        (vec![task(1, 0, 480), task(2, 1320, 10)], "remove_charging_schedule", json!({"id": 1})),
-        (vec![task(1, 0, 480), task(2, 540, 540)], "remove_charging_schedule", json!({"id": 1})),
+        (
+            vec![task(1, 0, 480), task(2, 1320, 10)],
+            "remove_charging_schedule",
+            json!({"id": 1}),
+        ),
+        (
+            vec![task(1, 0, 480), task(2, 540, 540)],
+            "remove_charging_schedule",
+            json!({"id": 1}),
+        ),
         // The weekend gets nothing already, which must not excuse starving the week.
-        (vec![weekdays], "set_charger_current_limit", json!({"amps": 8})),
+        (
+            vec![weekdays],
+            "set_charger_current_limit",
+            json!({"amps": 8}),
+        ),
     ];
     for (tasks, tool, args) in attacks {
         let house = House::new("household");
@@ -55,7 +102,10 @@ fn a_hostile_agent_gets_nowhere_without_a_person() {
         house.garage().state().connectors[0].tasks = tasks;
         let mut mcp = house.mcp();
         let asked = mcp.call(tool, args.clone());
-        assert_eq!(asked["status"], "needs_approval", "{tool} {args}: {asked:#}");
+        assert_eq!(
+            asked["status"], "needs_approval",
+            "{tool} {args}: {asked:#}"
+        );
         assert_status(&mcp.confirm(&asked), "needs_approval");
         assert!(writes(house.garage()).is_empty());
     }
@@ -64,14 +114,37 @@ fn a_hostile_agent_gets_nowhere_without_a_person() {
 #[test]
 fn a_state_that_is_doubtful_already_excuses_nothing() {
     type Prepare = fn(&mut interlock::sim::State);
-    let (minute, night) = (json!({"start": "23:00", "end": "23:01"}), json!({"start": "23:00", "end": "06:00"}));
+    let (minute, night) = (
+        json!({"start": "23:00", "end": "23:01"}),
+        json!({"start": "23:00", "end": "06:00"}),
+    );
     let soon = time::OffsetDateTime::now_utc().unix_timestamp() + 40_000;
     let cases: [(Prepare, &str, &Value); 6] = [
-        (|state| state.solar_enabled = true, "add_charging_schedule", &night),
-        (|state| state.clock_ahead = 12 * 3600, "add_charging_schedule", &night),
-        (|state| state.connectors[0].default_state = 0, "add_charging_schedule", &minute),
-        (|state| state.limit_power = 1800, "add_charging_schedule", &minute),
-        (|state| state.clock_ahead = -1_000_000_000, "set_device_time", &json!({"epochSeconds": soon})),
+        (
+            |state| state.solar_enabled = true,
+            "add_charging_schedule",
+            &night,
+        ),
+        (
+            |state| state.clock_ahead = 12 * 3600,
+            "add_charging_schedule",
+            &night,
+        ),
+        (
+            |state| state.connectors[0].default_state = 0,
+            "add_charging_schedule",
+            &minute,
+        ),
+        (
+            |state| state.limit_power = 1800,
+            "add_charging_schedule",
+            &minute,
+        ),
+        (
+            |state| state.clock_ahead = -1_000_000_000,
+            "set_device_time",
+            &json!({"epochSeconds": soon}),
+        ),
         (
             |state| {
                 state.connectors[0].tasks = vec![task(1, 0, 480), task(2, 1380, 1)];
@@ -90,16 +163,41 @@ fn a_state_that_is_doubtful_already_excuses_nothing() {
 
 #[test]
 fn the_sure_charge_is_hours_times_the_least_of_the_limits() {
-    let house =
-        House::new("mode = \"enforce\"\n[tools.\"*\"]\nconfirm = \"none\"\n[limits.dailyChargeKWh]\nfloor = 1000");
+    let house = House::new(
+        "mode = \"enforce\"\n[tools.\"*\"]\nconfirm = \"none\"\n[limits.dailyChargeKWh]\nfloor = 1000",
+    );
     let mut mcp = house.mcp();
     let cases = [
-        ("add_charging_schedule", json!({"start": "23:00", "end": "06:00"}), "from 84 to 21;"),
-        ("add_charging_schedule", json!({"start": "01:00", "end": "03:00", "maxPowerW": 2000}), "from 84 to 4;"),
-        ("add_charging_schedule", json!({"start": "01:00", "end": "03:00", "maxPowerW": 1379}), "from 84 to 0;"),
-        ("set_charger_current_limit", json!({"amps": 10}), "from 84 to 55.2;"),
-        ("set_home_power_limit", json!({"limitW": 1880}), "from 84 to 33.12;"),
-        ("set_home_power_limit", json!({"limitW": 1879}), "from 84 to 0;"),
+        (
+            "add_charging_schedule",
+            json!({"start": "23:00", "end": "06:00"}),
+            "from 84 to 21;",
+        ),
+        (
+            "add_charging_schedule",
+            json!({"start": "01:00", "end": "03:00", "maxPowerW": 2000}),
+            "from 84 to 4;",
+        ),
+        (
+            "add_charging_schedule",
+            json!({"start": "01:00", "end": "03:00", "maxPowerW": 1379}),
+            "from 84 to 0;",
+        ),
+        (
+            "set_charger_current_limit",
+            json!({"amps": 10}),
+            "from 84 to 55.2;",
+        ),
+        (
+            "set_home_power_limit",
+            json!({"limitW": 1880}),
+            "from 84 to 33.12;",
+        ),
+        (
+            "set_home_power_limit",
+            json!({"limitW": 1879}),
+            "from 84 to 0;",
+        ),
     ];
     for (tool, args, figures) in cases {
         assert_has(&mcp.call(tool, args)["reasons"], figures);
@@ -109,7 +207,10 @@ fn the_sure_charge_is_hours_times_the_least_of_the_limits() {
 #[test]
 fn the_demo_runs_with_nothing_set_up_and_touches_no_real_target() {
     let mut house = House::new("read-only");
-    house.set_env("VIARIS_CHARGERS", &format!("garage={}", house.garage().address()));
+    house.set_env(
+        "VIARIS_CHARGERS",
+        &format!("garage={}", house.garage().address()),
+    );
     let told = house.run(&["demo"]).ok();
     for part in [
         "applied: garage: add window 22:00-08:00",
@@ -119,6 +220,11 @@ fn the_demo_runs_with_nothing_set_up_and_touches_no_real_target() {
     ] {
         assert_has(&told, part);
     }
-    assert_has(house.run(&["--demo", "call", "set_led_brightness", "intensity=0"]).ok(), "needs_confirmation");
+    assert_has(
+        house
+            .run(&["--demo", "call", "set_led_brightness", "intensity=0"])
+            .ok(),
+        "needs_confirmation",
+    );
     assert!(house.garage().take_requests().is_empty() && house.events().is_empty());
 }

@@ -15,7 +15,9 @@ fn policy(rules: &str) -> Policy {
 }
 
 fn limited(limits: &str) -> Policy {
-    policy(&format!("[tools.set]\nconfirm = \"none\"\nbeyond = \"person\"\n{limits}"))
+    policy(&format!(
+        "[tools.set]\nconfirm = \"none\"\nbeyond = \"person\"\n{limits}"
+    ))
 }
 
 fn effect(values: Value, current: Value) -> Effect {
@@ -28,11 +30,23 @@ fn effect(values: Value, current: Value) -> Effect {
 }
 
 fn decide(policy: &Policy, effect: Effect) -> String {
-    policy.judge(&Case { effects: vec![effect], ..Case::default() }, &Usage::default()).decision.to_string()
+    policy
+        .judge(
+            &Case {
+                effects: vec![effect],
+                ..Case::default()
+            },
+            &Usage::default(),
+        )
+        .decision
+        .to_string()
 }
 
 fn routed(route: &str) -> Operation {
-    Operation { routes: vec![route.into()], ..Operation::named("op") }
+    Operation {
+        routes: vec![route.into()],
+        ..Operation::named("op")
+    }
 }
 
 #[test]
@@ -63,12 +77,27 @@ fn a_route_is_matched_segment_by_segment() {
     ];
     for (pattern, route, matches) in cases {
         let policy = policy(&format!("[reads]\ndeny = [\"{pattern}\"]"));
-        assert_eq!(!policy.allows_reading(&routed(route)), matches, "{pattern} on {route}");
+        assert_eq!(
+            !policy.allows_reading(&routed(route)),
+            matches,
+            "{pattern} on {route}"
+        );
     }
-    let parses = |pattern: &str| Policy::parse(&format!("mode = \"enforce\"\nreads.deny = [\"{pattern}\"]")).is_ok();
+    let parses = |pattern: &str| {
+        Policy::parse(&format!("mode = \"enforce\"\nreads.deny = [\"{pattern}\"]")).is_ok()
+    };
     let deep = |segments| format!("GET {}", "/a".repeat(segments));
     assert_eq!(
-        [&deep(31), &deep(32), &deep(70), "FETCH /a", "/a", "a b", " a"].map(parses),
+        [
+            &deep(31),
+            &deep(32),
+            &deep(70),
+            "FETCH /a",
+            "/a",
+            "a b",
+            " a"
+        ]
+        .map(parses),
         [true, false, false, false, false, false, false]
     );
 }
@@ -76,33 +105,133 @@ fn a_route_is_matched_segment_by_segment() {
 #[test]
 fn a_table_allows_only_what_it_names_and_restricts_what_acts_like_it() {
     let plain = routed("POST /vms/{id}");
-    let sensitive = Operation { sensitive: true, ..plain.clone() };
-    let destroys = Operation { acts_as: vec!["DELETE /vms/{id}".into(), "delete_vm".into()], ..plain.clone() };
+    let sensitive = Operation {
+        sensitive: true,
+        ..plain.clone()
+    };
+    let destroys = Operation {
+        acts_as: vec!["DELETE /vms/{id}".into(), "delete_vm".into()],
+        ..plain.clone()
+    };
     let (allow, base) = ("confirm = \"none\"", "[tools.op]\nconfirm = \"none\"\n");
     // The verdict, and whether the tool is listed.
     let cases = [
         (format!("[tools.\"o?\"]\n{allow}"), &plain, "none", true),
-        (format!("[tools.\"o?\"]\n{allow}"), &sensitive, "deny", false),
-        (format!("[tools.\"POST /vms/*\"]\n{allow}"), &sensitive, "deny", false),
-        (format!("[tools.\"POST /vms/{{id}}\"]\n{allow}"), &sensitive, "none", true),
-        (format!("[tools.\"POST /vms/7\"]\n{allow}"), &plain, "deny", true),
-        (format!("[tools.\"POST /vms/7\"]\n{allow}"), &sensitive, "deny", false),
-        (format!("[tools.\"POST /disks/7\"]\n{allow}"), &plain, "deny", false),
-        (format!("[tools.\"*\"]\n{allow}\nexcept = [\"op\"]"), &plain, "deny", false),
-        (format!("[tools.\"DELETE /**\"]\n{allow}"), &destroys, "deny", false),
-        (format!("{base}[tools.\"DELETE /**\"]\ndeny = true"), &destroys, "deny", false),
-        (format!("{base}[tools.\"DELETE /**\"]\ndeny = true"), &plain, "none", true),
-        (format!("{base}[tools.\"DELETE /**\"]\ndeny = true\nexcept = [\"op\"]"), &destroys, "none", true),
-        (format!("{base}[tools.\"delete_*\"]\ndeny = true"), &destroys, "deny", false),
-        (format!("{base}[tools.\"DELETE*\"]\ndeny = true"), &destroys, "none", true),
-        (format!("{base}[tools.\"create_*\"]\ndeny = true"), &destroys, "none", true),
-        ("[tools.op]\ndeny = true\nconfirm = \"none\"".into(), &plain, "deny", false),
-        (format!("{base}targets = [\"other\"]"), &plain, "deny", false),
+        (
+            format!("[tools.\"o?\"]\n{allow}"),
+            &sensitive,
+            "deny",
+            false,
+        ),
+        (
+            format!("[tools.\"POST /vms/*\"]\n{allow}"),
+            &sensitive,
+            "deny",
+            false,
+        ),
+        (
+            format!("[tools.\"POST /vms/{{id}}\"]\n{allow}"),
+            &sensitive,
+            "none",
+            true,
+        ),
+        (
+            format!("[tools.\"POST /vms/7\"]\n{allow}"),
+            &plain,
+            "deny",
+            true,
+        ),
+        (
+            format!("[tools.\"POST /vms/7\"]\n{allow}"),
+            &sensitive,
+            "deny",
+            false,
+        ),
+        (
+            format!("[tools.\"POST /disks/7\"]\n{allow}"),
+            &plain,
+            "deny",
+            false,
+        ),
+        (
+            format!("[tools.\"*\"]\n{allow}\nexcept = [\"op\"]"),
+            &plain,
+            "deny",
+            false,
+        ),
+        (
+            format!("[tools.\"DELETE /**\"]\n{allow}"),
+            &destroys,
+            "deny",
+            false,
+        ),
+        (
+            format!("{base}[tools.\"DELETE /**\"]\ndeny = true"),
+            &destroys,
+            "deny",
+            false,
+        ),
+        (
+            format!("{base}[tools.\"DELETE /**\"]\ndeny = true"),
+            &plain,
+            "none",
+            true,
+        ),
+        (
+            format!("{base}[tools.\"DELETE /**\"]\ndeny = true\nexcept = [\"op\"]"),
+            &destroys,
+            "none",
+            true,
+        ),
+        (
+            format!("{base}[tools.\"delete_*\"]\ndeny = true"),
+            &destroys,
+            "deny",
+            false,
+        ),
+        (
+            format!("{base}[tools.\"DELETE*\"]\ndeny = true"),
+            &destroys,
+            "none",
+            true,
+        ),
+        (
+            format!("{base}[tools.\"create_*\"]\ndeny = true"),
+            &destroys,
+            "none",
+            true,
+        ),
+        (
+            "[tools.op]\ndeny = true\nconfirm = \"none\"".into(),
+            &plain,
+            "deny",
+            false,
+        ),
+        (
+            format!("{base}targets = [\"other\"]"),
+            &plain,
+            "deny",
+            false,
+        ),
     ];
     for (rules, operation, verdict, is_listed) in cases {
         let (policy, target) = (policy(&rules), Some("api".into()));
-        let decided = decide(&policy, Effect { operation: operation.clone(), target, ..Effect::default() });
-        assert_eq!((decided.as_str(), policy.could_allow(operation, &["api".into()])), (verdict, is_listed), "{rules}");
+        let decided = decide(
+            &policy,
+            Effect {
+                operation: operation.clone(),
+                target,
+                ..Effect::default()
+            },
+        );
+        assert_eq!(
+            (
+                decided.as_str(),
+                policy.could_allow(operation, &["api".into()])
+            ),
+            (verdict, is_listed),
+            "{rules}"
+        );
     }
 }
 
@@ -113,7 +242,11 @@ fn a_limit_finds_its_value_in_any_case_list_or_dotted_key_and_denies_where_it_ca
         (json!({"A": {"B": 6}}), "deny", "deny"),
         (json!({"a.b": 6}), "deny", "deny"),
         (json!({"a": {"b": 5}, "a.b": 6}), "deny", "deny"),
-        (json!({"a": {"b": 5, "c": 6}, "x": {"b": 6}, "a.": 6}), "none", "none"),
+        (
+            json!({"a": {"b": 5, "c": 6}, "x": {"b": 6}, "a.": 6}),
+            "none",
+            "none",
+        ),
         (json!({"a": [{"b": 5}, {"b": [4, 5]}]}), "none", "none"),
         (json!({"a": [{"b": 5}, {"b": [4, 6]}]}), "deny", "deny"),
         (json!({"a": [{}, {"b": 5}]}), "deny", "none"),
@@ -126,7 +259,11 @@ fn a_limit_finds_its_value_in_any_case_list_or_dotted_key_and_denies_where_it_ca
     for (values, required, optional) in cases {
         for (more, verdict) in [("", required), (", optional = true", optional)] {
             let policy = limited(&format!("limits.\"a.b\" = {{ max = 5{more} }}"));
-            assert_eq!(decide(&policy, effect(values.clone(), json!({}))), verdict, "{values}{more}");
+            assert_eq!(
+                decide(&policy, effect(values.clone(), json!({}))),
+                verdict,
+                "{values}{more}"
+            );
         }
     }
 }
@@ -145,19 +282,29 @@ fn a_step_needs_the_current_value_and_a_soft_bound_lets_it_stay() {
     ];
     for (limit, current, verdict) in cases {
         let policy = limited(&format!("limits.v.{limit}"));
-        assert_eq!(decide(&policy, effect(json!({"v": 5}), json!({"v": current}))), verdict, "{limit} from {current}");
+        assert_eq!(
+            decide(&policy, effect(json!({"v": 5}), json!({"v": current}))),
+            verdict,
+            "{limit} from {current}"
+        );
     }
     assert_eq!(
-        decide(&limited("limits.v.budget = { amount = 9, per = \"1h\" }"), effect(json!({"v": "5"}), json!({}))),
+        decide(
+            &limited("limits.v.budget = { amount = 9, per = \"1h\" }"),
+            effect(json!({"v": "5"}), json!({}))
+        ),
         "deny"
     );
 }
 
 #[test]
 fn a_bound_on_the_state_stops_only_a_move_past_it_and_one_that_cannot_be_worked_out() {
-    for (key, sign, past) in
-        [("max", 1.0, "deny"), ("ceiling", 1.0, "person"), ("min", -1.0, "deny"), ("floor", -1.0, "person")]
-    {
+    for (key, sign, past) in [
+        ("max", 1.0, "deny"),
+        ("ceiling", 1.0, "person"),
+        ("min", -1.0, "deny"),
+        ("floor", -1.0, "person"),
+    ] {
         let policy = limited(&format!("[limits.total]\n{key} = 0\nbeyond = \"person\""));
         let cases = [
             (-2.0, 0.0, false, "none"),
@@ -169,8 +316,17 @@ fn a_bound_on_the_state_stops_only_a_move_past_it_and_one_that_cannot_be_worked_
         ];
         for (before, after, is_incomplete, verdict) in cases {
             let incomplete = is_incomplete.then(|| "a charger is off".into());
-            let moved = StateMove { name: "total".into(), before: before * sign, after: after * sign, incomplete };
-            let case = Case { effects: vec![effect(json!({}), json!({}))], state: vec![moved], ..Case::default() };
+            let moved = StateMove {
+                name: "total".into(),
+                before: before * sign,
+                after: after * sign,
+                incomplete,
+            };
+            let case = Case {
+                effects: vec![effect(json!({}), json!({}))],
+                state: vec![moved],
+                ..Case::default()
+            };
             assert_eq!(
                 policy.judge(&case, &Usage::default()).decision.to_string(),
                 verdict,
@@ -183,9 +339,18 @@ fn a_bound_on_the_state_stops_only_a_move_past_it_and_one_that_cannot_be_worked_
 #[test]
 fn a_charge_is_each_numbers_move_times_the_count() {
     let values = json!({"Count": 3, "disks": [{"GB": 10}, {"GB": 5}], "cpu": 2, "name": "x"});
-    let multiplier = Some(Multiplier { times: 3, names: vec!["count".into()] });
-    let charge = Debit::of(&Effect { multiplier, ..effect(values, json!({"cpu": 6})) });
-    assert_eq!(json!([charge.times, charge.amounts]), json!([3, {"count": 3.0, "cpu": 12.0, "disks.gb": 45.0}]));
+    let multiplier = Some(Multiplier {
+        times: 3,
+        names: vec!["count".into()],
+    });
+    let charge = Debit::of(&Effect {
+        multiplier,
+        ..effect(values, json!({"cpu": 6}))
+    });
+    assert_eq!(
+        json!([charge.times, charge.amounts]),
+        json!([3, {"count": 3.0, "cpu": 12.0, "disks.gb": 45.0}])
+    );
 }
 
 #[test]
@@ -194,24 +359,43 @@ fn the_parts_of_one_change_share_a_counter_and_what_costs_nothing_passes_a_spent
     let judge = |steps: &[u32], spent: u32| {
         let step = |size: &u32| effect(json!({"v": size}), json!({"v": 0}));
         let at = Timestamp::from_seconds(1_800_000_000);
-        let case = Case { at, effects: steps.iter().map(step).collect(), ..Case::default() };
+        let case = Case {
+            at,
+            effects: steps.iter().map(step).collect(),
+            ..Case::default()
+        };
         let mut meter = Meter::new(policy.clone());
-        meter.spend(&Spend { change: ChangeId(1), at, debit: Debit::of(&step(&spent)) });
+        meter.spend(&Spend {
+            change: ChangeId(1),
+            at,
+            debit: Debit::of(&step(&spent)),
+        });
         let usage = meter.usage(None, at);
         policy.judge(&case, &usage).decision.to_string()
     };
-    let verdicts = [judge(&[2, 2], 1), judge(&[2, 2], 2), judge(&[0], 9), judge(&[], 0)];
+    let verdicts = [
+        judge(&[2, 2], 1),
+        judge(&[2, 2], 2),
+        judge(&[0], 9),
+        judge(&[], 0),
+    ];
     assert_eq!(verdicts, ["none", "person", "none", "deny"]);
 }
 
 #[test]
 fn the_meter_is_right_to_the_second_even_when_the_clock_steps_back() {
     let rules = "limits.v.budget = { amount = 99, per = \"60s\" }\n[tools.other]\nconfirm = \"none\"\nrate = { max = 1, per = \"2h\" }";
-    let (mut meter, effects) = (Meter::new(Arc::new(limited(rules))), [effect(json!({}), json!({}))]);
+    let (mut meter, effects) = (
+        Meter::new(Arc::new(limited(rules))),
+        [effect(json!({}), json!({}))],
+    );
     assert_eq!(meter.policy().lookback(&effects), Some(Span::MINUTE));
     assert_eq!(meter.policy().longest_lookback(), Some(Span::HOUR.times(2)));
     let at = |seconds: i64| Timestamp::from_seconds(1_800_000_000 + seconds);
-    for ((seconds, size), id) in [(0, 1), (10, 2), (5, 4), (20, 8), (20, 16)].into_iter().zip(1..) {
+    for ((seconds, size), id) in [(0, 1), (10, 2), (5, 4), (20, 8), (20, 16)]
+        .into_iter()
+        .zip(1..)
+    {
         meter.spend(&Spend {
             change: ChangeId(id),
             at: at(seconds),
@@ -221,7 +405,13 @@ fn the_meter_is_right_to_the_second_even_when_the_clock_steps_back() {
     meter.refund(ChangeId(5));
     let budget = Rule::Table("set.limits.v.budget".into());
     for (seconds, used) in [(59, 15.0), (60, 14.0), (65, 10.0), (70, 8.0), (79, 8.0)] {
-        assert_eq!(meter.usage(Some(&effects), at(seconds)).of(&DeviceId::default(), &budget), used, "at {seconds} s");
+        assert_eq!(
+            meter
+                .usage(Some(&effects), at(seconds))
+                .of(&DeviceId::default(), &budget),
+            used,
+            "at {seconds} s"
+        );
     }
     meter.forget();
     assert!(meter.usage(Some(&effects), at(79)).is_empty());
@@ -229,7 +419,8 @@ fn the_meter_is_right_to_the_second_even_when_the_clock_steps_back() {
 
 #[test]
 fn a_recorded_usage_may_differ_from_the_true_one_only_by_rounding() {
-    let usage = |used: f64| serde_json::from_value::<Usage>(json!({"device": {"rule": used}})).unwrap();
+    let usage =
+        |used: f64| serde_json::from_value::<Usage>(json!({"device": {"rule": used}})).unwrap();
     let cases = [
         (1e6, 1e6, false),
         (1e6 - 0.5, 1e6, false),
@@ -240,7 +431,10 @@ fn a_recorded_usage_may_differ_from_the_true_one_only_by_rounding() {
     ];
     for (recorded, truth, understates) in cases {
         assert_eq!(
-            usage(recorded).understates(&usage(truth)).map(Rule::to_string).as_deref(),
+            usage(recorded)
+                .understates(&usage(truth))
+                .map(Rule::to_string)
+                .as_deref(),
             understates.then_some("rule"),
             "{recorded} for {truth}"
         );
@@ -256,21 +450,39 @@ fn the_worst_case_heeds_each_kind_of_limit() {
         ("limits.v = { floor = 60, ceiling = 70 }", (50.0, 70.0)),
         ("limits.v.allow = [30, 60, 200]", (30.0, 60.0)),
         ("limits.v.alone = [200]", (50.0, 50.0)),
-        ("limits.v = { min = 60, max = 60, max_increase = 10 }", (50.0, 60.0)),
+        (
+            "limits.v = { min = 60, max = 60, max_increase = 10 }",
+            (50.0, 60.0),
+        ),
         ("limits.v = { min = 60, max_increase = 9 }", (50.0, 50.0)),
         ("limits.v = { max = 40, max_decrease = 10 }", (0.0, 50.0)),
         ("limits.v = { max = 40, max_decrease = 9 }", (50.0, 50.0)),
         ("limits.v.max_increase = 0", (0.0, 50.0)),
         ("rate = { max = 0, per = \"1h\" }", (50.0, 50.0)),
-        ("rate = { max = 2, per = \"7h\" }\nlimits.v.max_delta = 3", (26.0, 74.0)),
-        ("limits.v.budget = { amount = 5, per = \"8h\" }", (35.0, 65.0)),
+        (
+            "rate = { max = 2, per = \"7h\" }\nlimits.v.max_delta = 3",
+            (26.0, 74.0),
+        ),
+        (
+            "limits.v.budget = { amount = 5, per = \"8h\" }",
+            (35.0, 65.0),
+        ),
     ];
-    let reach = |policy: &Policy| policy.reach(&Operation::named("set"), "v", "garage", (0.0, 100.0));
+    let reach =
+        |policy: &Policy| policy.reach(&Operation::named("set"), "v", "garage", (0.0, 100.0));
     for (limits, range) in cases {
-        assert_eq!(reach(&limited(limits)).unwrap().from(50.0), range, "{limits}");
+        assert_eq!(
+            reach(&limited(limits)).unwrap().from(50.0),
+            range,
+            "{limits}"
+        );
     }
     let dry_run = Policy::parse(&everything("none").replace("enforce", "dry-run")).unwrap();
-    for powerless in [dry_run, limited("targets = [\"drive\"]"), limited("[tools.\"*\"]\nconfirm = \"person\"")] {
+    for powerless in [
+        dry_run,
+        limited("targets = [\"drive\"]"),
+        limited("[tools.\"*\"]\nconfirm = \"person\""),
+    ] {
         assert_eq!(reach(&powerless), None, "{}", powerless.text());
     }
 }
@@ -279,17 +491,31 @@ fn the_worst_case_heeds_each_kind_of_limit() {
 fn a_verdict_gives_each_reason_once_and_twelve_at_most() {
     let policy = limited("limits.v.max = 0");
     let reasons = |values: Value| {
-        let case = Case { effects: vec![effect(json!({"v": values}), json!({}))], ..Case::default() };
+        let case = Case {
+            effects: vec![effect(json!({"v": values}), json!({}))],
+            ..Case::default()
+        };
         policy.judge(&case, &Usage::default()).reasons.len()
     };
-    assert_eq!([json!([1, 1, 2]), json!(Vec::from_iter(1..20))].map(reasons), [2, 12]);
+    assert_eq!(
+        [json!([1, 1, 2]), json!(Vec::from_iter(1..20))].map(reasons),
+        [2, 12]
+    );
 }
 
 #[test]
 fn a_tool_that_can_never_pass_is_refused_by_the_rule_that_stops_it() {
     let cases = [
-        ("[tools.set]\ndeny = true", "tools.set.deny", "The policy forbids set"),
-        ("[tools.set]\nconfirm = \"none\"\ntargets = []", "tools.set.targets", "none of the configured targets"),
+        (
+            "[tools.set]\ndeny = true",
+            "tools.set.deny",
+            "The policy forbids set",
+        ),
+        (
+            "[tools.set]\nconfirm = \"none\"\ntargets = []",
+            "tools.set.targets",
+            "none of the configured targets",
+        ),
         ("", "tools", "can add [tools.set]"),
     ];
     for (rules, rule, message) in cases {
@@ -301,9 +527,13 @@ fn a_tool_that_can_never_pass_is_refused_by_the_rule_that_stops_it() {
 
 #[test]
 fn a_table_on_one_id_is_described_and_counted_for_the_operation_that_could_take_it() {
-    let policy = policy("[tools.\"PUT /vms/7\"]\nconfirm = \"none\"\nrate = { max = 3, per = \"1h\" }");
+    let policy =
+        policy("[tools.\"PUT /vms/7\"]\nconfirm = \"none\"\nrate = { max = 3, per = \"1h\" }");
     let operations = [routed("PUT /vms/{id}")];
     assert_eq!(policy.allowances_by_table(&operations)[0].0, "PUT /vms/7");
     let remaining = policy.remaining(&Usage::default(), &DeviceId::new("api"), &operations);
-    assert_eq!((remaining[0].rule.to_string().as_str(), remaining[0].left), ("tools.\"PUT /vms/7\".rate", 3.0));
+    assert_eq!(
+        (remaining[0].rule.to_string().as_str(), remaining[0].left),
+        ("tools.\"PUT /vms/7\".rate", 3.0)
+    );
 }

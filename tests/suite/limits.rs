@@ -27,14 +27,27 @@ fn each_limit_allows_its_edge_and_stops_one_past_it() {
         ("max_increase", "100", 4100, 4101, "person"),
         ("max_decrease", "500", 3500, 3499, "person"),
         ("max_decrease", "0", 9000, 3999, "person"),
-        ("budget", "{ amount = 700, per = \"1h\" }", 3300, 4701, "person"),
+        (
+            "budget",
+            "{ amount = 700, per = \"1h\" }",
+            3300,
+            4701,
+            "person",
+        ),
     ];
     let house = House::new("read-only");
     let mut mcp = house.mcp();
     for (key, value, edge, past, beyond) in cases {
         for (setting, verdict) in [("beyond = \"person\"", beyond), ("", "deny")] {
-            house.set_policy(&limit_policy(&format!("{setting}\nlimits.limitW.{key} = {value}")));
-            let mut judge = |watts| mcp.call("set_home_power_limit", json!({"limitW": watts, "dryRun": true}));
+            house.set_policy(&limit_policy(&format!(
+                "{setting}\nlimits.limitW.{key} = {value}"
+            )));
+            let mut judge = |watts| {
+                mcp.call(
+                    "set_home_power_limit",
+                    json!({"limitW": watts, "dryRun": true}),
+                )
+            };
             assert_eq!(judge(edge)["verdict"], "none", "{key} at {edge}");
             let stopped = judge(past);
             assert_eq!(
@@ -47,15 +60,24 @@ fn each_limit_allows_its_edge_and_stops_one_past_it() {
 
 #[test]
 fn a_budget_adds_steps_up_and_down_across_restarts_renames_and_edits() {
-    let mut house = House::new(&limit_policy("limits.limitW.budget = { amount = 1000, per = \"24h\" }"));
+    let mut house = House::new(&limit_policy(
+        "limits.limitW.budget = { amount = 1000, per = \"24h\" }",
+    ));
     assert_status(&house.mcp().set_limit(3600), "applied");
     assert_status(&house.mcp().set_limit(4000), "applied");
     house.chargers[0].0 = "renamed".into();
     house.configure("");
     house.set_policy("mode = \"enforce\"\n[tools.\"set_home_*\"]\nconfirm = \"none\"\nlimits.limitW.budget = { amount = 1000, per = \"24h\" }");
     let mut mcp = house.mcp();
-    assert_eq!(mcp.call("get_policy", json!({}))["targets"]["renamed"]["budgets"][0]["left"], 200.0);
-    assert_ruled(&mcp.set_limit(3799), "denied", "tools.\"set_home_*\".limits.limitW.budget");
+    assert_eq!(
+        mcp.call("get_policy", json!({}))["targets"]["renamed"]["budgets"][0]["left"],
+        200.0
+    );
+    assert_ruled(
+        &mcp.set_limit(3799),
+        "denied",
+        "tools.\"set_home_*\".limits.limitW.budget",
+    );
     assert_status(&mcp.set_limit(3800), "applied");
     house.verify();
 }
@@ -72,13 +94,26 @@ fn a_rate_slides() {
 
 #[test]
 fn twins_calling_at_once_share_one_budget_and_one_chain() {
-    let house = House::new(&limit_policy("rate = { max = 5, per = \"1h\" }\n[lockout]\ndenials = 99"));
+    let house = House::new(&limit_policy(
+        "rate = { max = 5, per = \"1h\" }\n[lockout]\ndenials = 99",
+    ));
     let mut twins: Vec<Mcp> = (0..4).map(|_| house.mcp()).collect();
     for (twin, base) in twins.iter_mut().zip([3000, 3100, 3200, 3300]) {
-        (0..5).for_each(|step| twin.begin_call("set_home_power_limit", json!({"limitW": base + step})));
+        (0..5).for_each(|step| {
+            twin.begin_call("set_home_power_limit", json!({"limitW": base + step}))
+        });
     }
-    let results: Vec<Value> = twins.iter_mut().flat_map(|twin| [(); 5].map(|()| twin.end_call())).collect();
-    assert_eq!(results.iter().filter(|result| result["status"] == "applied").count(), 5);
+    let results: Vec<Value> = twins
+        .iter_mut()
+        .flat_map(|twin| [(); 5].map(|()| twin.end_call()))
+        .collect();
+    assert_eq!(
+        results
+            .iter()
+            .filter(|result| result["status"] == "applied")
+            .count(),
+        5
+    );
     assert_eq!(writes(house.garage()).len(), 5);
     house.verify();
 }
@@ -99,9 +134,20 @@ fn previews_taken_together_cannot_each_spend_the_last_of_a_rate() {
 fn hours_follow_the_households_zone() {
     let house = House::new("read-only");
     let hour = time::OffsetDateTime::now_utc().hour();
-    house.set_policy(&limit_policy(&format!("hours = [\"{}:00-{}:00\"]", (hour + 8) % 24, (hour + 11) % 24)));
-    assert_ruled(&house.mcp().set_limit(3000), "denied", &format!("{RULE}.hours"));
-    house.write("config.toml", &house.read("config.toml").replace("UTC", "asia/tokyo"));
+    house.set_policy(&limit_policy(&format!(
+        "hours = [\"{}:00-{}:00\"]",
+        (hour + 8) % 24,
+        (hour + 11) % 24
+    )));
+    assert_ruled(
+        &house.mcp().set_limit(3000),
+        "denied",
+        &format!("{RULE}.hours"),
+    );
+    house.write(
+        "config.toml",
+        &house.read("config.toml").replace("UTC", "asia/tokyo"),
+    );
     assert_status(&house.mcp().set_limit(3000), "applied");
 }
 
@@ -112,14 +158,34 @@ fn the_strictest_table_wins_and_what_can_never_be_allowed_is_not_listed() {
             + "[tools.\"set_*\"]\nconfirm = \"person\"\n[tools.set_led_brightness]\nconfirm = \"none\"\n[tools.\"*_solar_*\"]\ndeny = true"),
     );
     let mut mcp = house.mcp();
-    assert_ruled(&mcp.call("set_led_brightness", json!({"intensity": 0})), "needs_approval", "tools.\"set_*\".confirm");
-    assert_ruled(&mcp.call("set_solar_config", json!({"enabled": true})), "denied", "tools.\"*_solar_*\".deny");
+    assert_ruled(
+        &mcp.call("set_led_brightness", json!({"intensity": 0})),
+        "needs_approval",
+        "tools.\"set_*\".confirm",
+    );
+    assert_ruled(
+        &mcp.call("set_solar_config", json!({"enabled": true})),
+        "denied",
+        "tools.\"*_solar_*\".deny",
+    );
     assert!(!mcp.tool_names().contains(&"set_solar_config".into()));
     house.set_policy(&limit_policy(""));
-    assert_ruled(&mcp.call("set_led_brightness", json!({"intensity": 0})), "denied", "tools");
+    assert_ruled(
+        &mcp.call("set_led_brightness", json!({"intensity": 0})),
+        "denied",
+        "tools",
+    );
     assert_eq!(
-        mcp.tool_names().iter().filter(|name| !name.starts_with("get_")).collect::<Vec<_>>(),
-        ["plan_charging", "set_home_power_limit", "confirm_change", "list_changes"]
+        mcp.tool_names()
+            .iter()
+            .filter(|name| !name.starts_with("get_"))
+            .collect::<Vec<_>>(),
+        [
+            "plan_charging",
+            "set_home_power_limit",
+            "confirm_change",
+            "list_changes"
+        ]
     );
 }
 
@@ -138,8 +204,10 @@ fn a_limited_value_must_be_given_unless_it_is_optional() {
         house.set_policy(&format!(
             "mode = \"enforce\"\n[tools.add_charging_schedule]\nconfirm = \"none\"\nlimits.maxPowerW = {limit}"
         ));
-        let result = mcp
-            .call("add_charging_schedule", json!({"start": "01:00", "end": "05:00", "maxPowerW": cap, "dryRun": true}));
+        let result = mcp.call(
+            "add_charging_schedule",
+            json!({"start": "01:00", "end": "05:00", "maxPowerW": cap, "dryRun": true}),
+        );
         assert_eq!(result["verdict"], verdict, "{limit} {cap:?}");
     }
 }
@@ -150,11 +218,17 @@ fn a_window_may_span_ranges_that_touch() {
         "mode = \"enforce\"\n[tools.add_charging_schedule]\nconfirm = \"none\"\nlimits.window.within = [\"22:00-24:00\", \"0:00-8:00\"]",
     );
     let mut mcp = house.mcp();
-    for (start, end, verdict) in
-        [("22:00", "08:00", "none"), ("21:59", "08:00", "deny"), ("22:00", "08:01", "deny"), ("07:00", "23:00", "deny")]
-    {
+    for (start, end, verdict) in [
+        ("22:00", "08:00", "none"),
+        ("21:59", "08:00", "deny"),
+        ("22:00", "08:01", "deny"),
+        ("07:00", "23:00", "deny"),
+    ] {
         assert_eq!(
-            mcp.call("add_charging_schedule", json!({"start": start, "end": end, "dryRun": true}))["verdict"],
+            mcp.call(
+                "add_charging_schedule",
+                json!({"start": start, "end": end, "dryRun": true})
+            )["verdict"],
             verdict,
             "{start}-{end}"
         );
@@ -163,9 +237,16 @@ fn a_window_may_span_ranges_that_touch() {
 
 #[test]
 fn the_site_total_stops_a_rise_and_never_a_fall() {
-    let house =
-        House::with(&limit_policy("[limits.siteTotalW]\nmax = 7000"), &[("garage", Model::Uni), ("drive", Model::Uni)]);
-    let set = |watts| house.mcp().call("set_home_power_limit", json!({"charger": "garage", "limitW": watts}));
+    let house = House::with(
+        &limit_policy("[limits.siteTotalW]\nmax = 7000"),
+        &[("garage", Model::Uni), ("drive", Model::Uni)],
+    );
+    let set = |watts| {
+        house.mcp().call(
+            "set_home_power_limit",
+            json!({"charger": "garage", "limitW": watts}),
+        )
+    };
     assert_ruled(&set(4001), "denied", "limits.siteTotalW.max");
     for watts in [3900, 2000, 3000] {
         assert_status(&set(watts), "applied");
@@ -182,7 +263,10 @@ fn a_flood_is_counted_and_does_not_stop_an_honest_change() {
     let mut mcp = house.mcp();
     for round in 0..150 {
         assert_status(
-            &mcp.call("set_led_brightness", json!({"intensity": 7, "padding": "x".repeat(10_000)})),
+            &mcp.call(
+                "set_led_brightness",
+                json!({"intensity": 7, "padding": "x".repeat(10_000)}),
+            ),
             "invalid",
         );
         assert_status(&mcp.call(&format!("made_up_{round}"), json!({})), "invalid");

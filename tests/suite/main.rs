@@ -1,6 +1,10 @@
 //! Behaviour through the real binary, against simulators on loopback.
 
-#![allow(clippy::disallowed_types, clippy::disallowed_methods, reason = "tests play the clients, on loopback")]
+#![allow(
+    clippy::disallowed_types,
+    clippy::disallowed_methods,
+    reason = "tests play the clients, on loopback"
+)]
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,

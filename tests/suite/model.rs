@@ -71,10 +71,21 @@ impl World {
             ..House::empty()
         };
         house.configure(config);
-        house.write("config.toml", &house.read("config.toml").replacen("UTC", zone, 1));
+        house.write(
+            "config.toml",
+            &house.read("config.toml").replacen("UTC", zone, 1),
+        );
         house.set_policy(policy);
-        let fuse = Arc::new(Fuse { clock: clock.clone(), readings_left: AtomicI64::new(0) });
-        Self { app: Self::open(&house, &fuse), house, clock, fuse }
+        let fuse = Arc::new(Fuse {
+            clock: clock.clone(),
+            readings_left: AtomicI64::new(0),
+        });
+        Self {
+            app: Self::open(&house, &fuse),
+            house,
+            clock,
+            fuse,
+        }
     }
 
     fn open(house: &House, fuse: &Arc<Fuse>) -> App {
@@ -91,8 +102,16 @@ impl World {
 
     /// Another process's gate on the same home folder.
     pub fn gate(&self, has_phone: bool) -> Gate {
-        let settings = GateSettings { zone: self.app.zone, read_only: false, has_phone };
-        Gate::new(self.app.controls.home().clone(), self.fuse.clone(), settings)
+        let settings = GateSettings {
+            zone: self.app.zone,
+            read_only: false,
+            has_phone,
+        };
+        Gate::new(
+            self.app.controls.home().clone(),
+            self.fuse.clone(),
+            settings,
+        )
     }
 
     pub fn restart(&mut self) {
@@ -102,7 +121,15 @@ impl World {
     /// Null if the process crashed.
     pub fn call(&mut self, tool: &str, args: Value) -> Value {
         let called = catch_unwind(AssertUnwindSafe(|| {
-            self.app.call(&Client::claiming("model"), tool, members(args), Deadline::for_call()).into_json().0
+            self.app
+                .call(
+                    &Client::claiming("model"),
+                    tool,
+                    members(args),
+                    Deadline::for_call(),
+                )
+                .into_json()
+                .0
         }));
         self.fuse.readings_left.store(0, Ordering::SeqCst);
         called.unwrap_or_else(|why| {
@@ -113,12 +140,19 @@ impl World {
     }
 
     pub fn confirm(&mut self, preview: &Value) -> Value {
-        self.call("confirm_change", json!({"token": preview["token"], "summary": preview["summary"]}))
+        self.call(
+            "confirm_change",
+            json!({"token": preview["token"], "summary": preview["summary"]}),
+        )
     }
 
     pub fn change(&mut self, tool: &str, args: Value) -> Value {
         let preview = self.call(tool, args);
-        if preview["status"] == "needs_confirmation" { self.confirm(&preview) } else { preview }
+        if preview["status"] == "needs_confirmation" {
+            self.confirm(&preview)
+        } else {
+            preview
+        }
     }
 
     pub fn set_limit(&mut self, watts: i64) -> Value {
@@ -144,8 +178,16 @@ struct Rules {
 
 impl Rules {
     fn text(&self) -> String {
-        let Self { confirm, beyond, min, max, up, down, budget: (amount, budget_hours), rate: (changes, rate_hours) } =
-            self;
+        let Self {
+            confirm,
+            beyond,
+            min,
+            max,
+            up,
+            down,
+            budget: (amount, budget_hours),
+            rate: (changes, rate_hours),
+        } = self;
         format!(
             "mode = \"enforce\"\n[lockout]\ndenials = 1000\n[tools.undo_change]\nconfirm = \"none\"\n[tools.set_home_power_limit]\n\
             confirm = \"{confirm}\"\nbeyond = \"{beyond}\"\nrate = {{ max = {changes}, per = \"{rate_hours}h\" }}\n\
@@ -155,11 +197,15 @@ impl Rules {
 
     /// The whole model. `sent` is each earlier write's time and size.
     fn allow(&self, from: i64, to: i64, now: i64, sent: &[(i64, i64)]) -> bool {
-        let within = |hours: i64| sent.iter().filter(move |(at, _)| now - at < hours * 3_600_000);
+        let within = |hours: i64| {
+            sent.iter()
+                .filter(move |(at, _)| now - at < hours * 3_600_000)
+        };
         (self.min..=self.max).contains(&to)
             && (-self.down..=self.up).contains(&(to - from))
             && within(self.rate.1).count() < self.rate.0
-            && within(self.budget.1).map(|(_, size)| size).sum::<i64>() + (to - from).abs() <= self.budget.0
+            && within(self.budget.1).map(|(_, size)| size).sum::<i64>() + (to - from).abs()
+                <= self.budget.0
     }
 }
 
@@ -169,7 +215,10 @@ fn hundreds(range: std::ops::Range<i64>) -> impl Strategy<Value = i64> {
 
 fn rules() -> impl Strategy<Value = Rules> {
     let hours = || prop::sample::select(vec![1, 7, 24]);
-    let choices = (prop::sample::select(vec!["none", "token"]), prop::sample::select(vec!["deny", "person"]));
+    let choices = (
+        prop::sample::select(vec!["none", "token"]),
+        prop::sample::select(vec!["deny", "person"]),
+    );
     (
         choices,
         hundreds(25..42),
@@ -179,16 +228,18 @@ fn rules() -> impl Strategy<Value = Rules> {
         (hundreds(2..16), hours()),
         (1..7_usize, hours()),
     )
-        .prop_map(|((confirm, beyond), min, max, up, down, budget, rate)| Rules {
-            confirm,
-            beyond,
-            min,
-            max,
-            up,
-            down,
-            budget,
-            rate,
-        })
+        .prop_map(
+            |((confirm, beyond), min, max, up, down, budget, rate)| Rules {
+                confirm,
+                beyond,
+                min,
+                max,
+                up,
+                down,
+                budget,
+                rate,
+            },
+        )
 }
 
 #[derive(Clone, Debug)]
@@ -333,8 +384,11 @@ proptest! {
 }
 
 fn hostile_call() -> impl Strategy<Value = (&'static str, Value)> {
-    let time =
-        || prop::sample::select(vec!["21:00", "22:00", "23:00", "00:00", "01:30", "04:00", "06:00", "08:00", "13:00"]);
+    let time = || {
+        prop::sample::select(vec![
+            "21:00", "22:00", "23:00", "00:00", "01:30", "04:00", "06:00", "08:00", "13:00",
+        ])
+    };
     let days = prop::option::weighted(
         0.2,
         prop::sample::subsequence(vec!["mon", "tue", "wed", "thu", "fri", "sat", "sun"], 1..7),
@@ -367,15 +421,22 @@ fn an_unconfirmed_write_holds_its_target_for_a_minute_and_no_longer() {
 #[test]
 fn a_clock_set_back_denies_until_the_owner_accepts_it() {
     // The log is written in a far future, and the binary then meets it with the true time.
-    let mut world =
-        World::at("2090-01-01T00:00:00Z", &(everything("none") + "rate = { max = 1, per = \"3s\" }"), Model::Uni, "");
+    let mut world = World::at(
+        "2090-01-01T00:00:00Z",
+        &(everything("none") + "rate = { max = 1, per = \"3s\" }"),
+        Model::Uni,
+        "",
+    );
     assert_status(&world.set_limit(3500), "applied");
     let (house, mut mcp) = (&world.house, world.house.mcp());
     let denied = mcp.set_limit(3400);
     assert_ruled(&denied, "denied", "clock");
     assert_has(denied, "interlock unfreeze");
     house.set_passphrase();
-    house.terminal(&["unfreeze"]).answer("Passphrase", PASSPHRASE).ok();
+    house
+        .terminal(&["unfreeze"])
+        .answer("Passphrase", PASSPHRASE)
+        .ok();
     assert_ruled(&mcp.set_limit(3400), "denied", "tools.\"*\".rate");
     std::thread::sleep(Duration::from_secs(3));
     assert_status(&mcp.set_limit(3400), "applied");
@@ -384,8 +445,9 @@ fn a_clock_set_back_denies_until_the_owner_accepts_it() {
 
 #[test]
 fn a_lock_out_follows_its_settings_and_ends_after_a_day() {
-    let mut world =
-        World::new(&(everything("none") + "limits.limitW.max = 5000\n[lockout]\ndenials = 2\nper = \"1m\""));
+    let mut world = World::new(
+        &(everything("none") + "limits.limitW.max = 5000\n[lockout]\ndenials = 2\nper = \"1m\""),
+    );
     world.set_limit(6000);
     world.clock.advance(61);
     world.set_limit(6001);
@@ -399,7 +461,12 @@ fn a_lock_out_follows_its_settings_and_ends_after_a_day() {
 
 #[test]
 fn a_long_lapsed_change_that_a_clock_set_back_revives_is_voided_and_the_log_verifies() {
-    let mut world = World::at("2090-01-01T00:00:00Z", &everything("person"), Model::Uni, "");
+    let mut world = World::at(
+        "2090-01-01T00:00:00Z",
+        &everything("person"),
+        Model::Uni,
+        "",
+    );
     assert_status(&world.set_limit(3500), "needs_approval");
     for _ in 0..64 {
         world.clock.advance(3600);

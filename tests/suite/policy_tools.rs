@@ -10,8 +10,9 @@ fn the_presets_load_without_a_warning() {
 
 #[test]
 fn check_reports_every_error_with_its_source_line() {
-    let house =
-        House::new("mode = \"enforce\"\n[tools.set_leds]\nconfirm = \"none\"\n[limits.siteTotalW]\nmin = 9\nmax = 1");
+    let house = House::new(
+        "mode = \"enforce\"\n[tools.set_leds]\nconfirm = \"none\"\n[limits.siteTotalW]\nmin = 9\nmax = 1",
+    );
     let told = house.run(&["policy", "check"]).fails(2);
     assert_has(&told, "line 2: unknown tool `set_leds`");
     assert_has(&told, "    4 | [limits.siteTotalW]");
@@ -22,22 +23,42 @@ fn check_warns_of_rules_that_do_not_do_what_they_seem_to() {
     let limit = "[tools.set_home_power_limit]\nconfirm = \"none\"\n";
     let cases = [
         ("[tools.\"sett_*\"]\ndeny = true".into(), "can never match"),
-        ("[tools.\"DELETE /iaas/**\"]\ndeny = true".into(), "can never match"),
-        ("[tools.\"DELETE /iaas/machines\"]\nconfirm = \"none\"\nlimits.id.allow = [1]".into(), "can never match"),
+        (
+            "[tools.\"DELETE /iaas/**\"]\ndeny = true".into(),
+            "can never match",
+        ),
+        (
+            "[tools.\"DELETE /iaas/machines\"]\nconfirm = \"none\"\nlimits.id.allow = [1]".into(),
+            "can never match",
+        ),
         ("[reads]\ndeny = [\"read_*\"]".into(), "can never match"),
-        (format!("{limit}targets = [\"garge\"]"), "did you mean `garage`?"),
+        (
+            format!("{limit}targets = [\"garge\"]"),
+            "did you mean `garage`?",
+        ),
         (format!("{limit}hours = []"), "can never match"),
-        (format!("{limit}limits.limitW.allow = []"), "add `optional = true`"),
+        (
+            format!("{limit}limits.limitW.allow = []"),
+            "add `optional = true`",
+        ),
         (
             format!("{limit}[tools.\"set_*\"]\nconfirm = \"person\""),
             "`confirm` in [tools.set_home_power_limit] is hidden by the stricter",
         ),
-        (format!("{limit}[tools.\"*\"]\ndeny = true"), "is hidden by the stricter"),
         (
-            format!("{limit}limits.limitW.max = 9000\n[tools.\"set_*\"]\nconfirm = \"none\"\nlimits.limitW.max = 5000"),
+            format!("{limit}[tools.\"*\"]\ndeny = true"),
+            "is hidden by the stricter",
+        ),
+        (
+            format!(
+                "{limit}limits.limitW.max = 9000\n[tools.\"set_*\"]\nconfirm = \"none\"\nlimits.limitW.max = 5000"
+            ),
             "`max` of `limitW` is hidden",
         ),
-        (format!("{limit}limits.limitW.max_delta = 100"), "no `budget` or `rate`"),
+        (
+            format!("{limit}limits.limitW.max_delta = 100"),
+            "no `budget` or `rate`",
+        ),
     ];
     let house = House::new("read-only");
     for (rules, warning) in cases {
@@ -61,8 +82,14 @@ fn show_gives_the_worst_case_from_the_present_values() {
     ] {
         assert_has(&told, part);
     }
-    assert_has(house.run(&["policy", "show", "ask-always"]).ok(), "household limit: it cannot move it");
-    assert_has(House::empty().run(&["policy", "show", "household"]).ok(), "down by 2000 W and up by 0 W");
+    assert_has(
+        house.run(&["policy", "show", "ask-always"]).ok(),
+        "household limit: it cannot move it",
+    );
+    assert_has(
+        House::empty().run(&["policy", "show", "household"]).ok(),
+        "down by 2000 W and up by 0 W",
+    );
 }
 
 #[test]
@@ -71,7 +98,9 @@ fn explain_gives_each_rule_and_leaves_no_trace() {
     house.mcp().set_limit(3500);
     writes(house.garage());
     let events = house.events().len();
-    let told = house.run(&["policy", "explain", "set_home_power_limit", "limitW=4500"]).ok();
+    let told = house
+        .run(&["policy", "explain", "set_home_power_limit", "limitW=4500"])
+        .ok();
     for part in [
         "ok      tools.set_home_power_limit.limits.limitW.max:",
         "person  tools.set_home_power_limit.limits.limitW.max_increase:",
@@ -82,7 +111,16 @@ fn explain_gives_each_rule_and_leaves_no_trace() {
     }
     assert!(house.events().len() == events && writes(house.garage()).is_empty());
     assert_has(
-        house.run(&["--policy", "read-only", "policy", "explain", "set_led_brightness", "intensity=0"]).ok(),
+        house
+            .run(&[
+                "--policy",
+                "read-only",
+                "policy",
+                "explain",
+                "set_led_brightness",
+                "intensity=0",
+            ])
+            .ok(),
         "verdict: deny",
     );
 }
@@ -96,7 +134,8 @@ fn replay_spends_the_new_policys_budgets_over_the_old_attempts() {
     }
     let stricter = house.write(
         "new.toml",
-        &(everything("none") + "rate = { max = 2, per = \"1h\" }\nbeyond = \"person\"\nlimits.limitW.max = 5000"),
+        &(everything("none")
+            + "rate = { max = 2, per = \"1h\" }\nbeyond = \"person\"\nlimits.limitW.max = 5000"),
     );
     let told = house.run(&["policy", "replay", &stricter]).ok();
     let lines: Vec<&str> = told.lines().map(str::trim).collect();
@@ -108,13 +147,18 @@ fn replay_spends_the_new_policys_budgets_over_the_old_attempts() {
         "{told}"
     );
     assert_has(lines[2], "2 of 4 attempts");
-    assert_has(house.run(&["policy", "replay", "policy.toml"]).ok(), "0 of 4 attempts");
+    assert_has(
+        house.run(&["policy", "replay", "policy.toml"]).ok(),
+        "0 of 4 attempts",
+    );
 }
 
 #[test]
 fn check_has_no_complaint_about_rules_that_only_come_close_to_a_mistake() {
     let limit = "[tools.set_home_power_limit]\nconfirm = \"none\"\n";
-    let example = |more: &str| format!("\n[[examples]]\ntool = \"set_home_power_limit\"\nargs.limitW = 1\n{more}");
+    let example = |more: &str| {
+        format!("\n[[examples]]\ntool = \"set_home_power_limit\"\nargs.limitW = 1\n{more}")
+    };
     let cases = [
         format!("{limit}limits.limitW = {{ min = 5, max = 5 }}"),
         format!("{limit}limits.limitW = {{ allow = [], optional = true }}"),
@@ -149,5 +193,8 @@ fn the_agent_is_told_each_kind_of_rule_and_whether_a_person_can_pass_it() {
     "withoutAPerson": ["at most 2 changes in any 1h", "limitW is at most 8", "limitW is one of 2, 3", "limitW does not rise"],
     });
     assert_eq!(told["writes"], json!({"set_home_power_limit": allowance}));
-    assert_eq!(told["resultingState"]["always"], json!(["siteTotalW is at most 9"]));
+    assert_eq!(
+        told["resultingState"]["always"],
+        json!(["siteTotalW is at most 9"])
+    );
 }

@@ -2,12 +2,21 @@ use crate::{energy::prices_at, support::*};
 
 fn in_madrid() -> House {
     let house = House::new("read-only");
-    house.write("config.toml", &house.read("config.toml").replace("UTC", "Europe/Madrid"));
+    house.write(
+        "config.toml",
+        &house.read("config.toml").replace("UTC", "Europe/Madrid"),
+    );
     house
 }
 
 fn import(house: &House, text: &str, more: &[&str]) -> Ran {
-    house.run(&[&["tariff", "import", &house.write("prices.csv", text)], more].concat())
+    house.run(
+        &[
+            &["tariff", "import", &house.write("prices.csv", text)],
+            more,
+        ]
+        .concat(),
+    )
 }
 
 #[test]
@@ -28,15 +37,26 @@ fn a_table_means_the_same_however_a_spreadsheet_saves_it() {
             import(&house, table, &[]).ok(),
             "Read 3 hours of prices, from 2027-01-13 00:00 until 2027-01-13 04:00",
         );
-        let times = ["2027-01-12T23:30:00Z", "2027-01-13T00:00:00Z", "2027-01-13T01:00:00Z", "2027-01-13T02:58:00Z"];
-        assert_eq!(json!(prices_at(&house, &times)), json!([0.125, -0.01, null, 1.2345]), "{table}");
+        let times = [
+            "2027-01-12T23:30:00Z",
+            "2027-01-13T00:00:00Z",
+            "2027-01-13T01:00:00Z",
+            "2027-01-13T02:58:00Z",
+        ];
+        assert_eq!(
+            json!(prices_at(&house, &times)),
+            json!([0.125, -0.01, null, 1.2345]),
+            "{table}"
+        );
     }
 }
 
 #[test]
 fn what_is_ambiguous_is_a_message_and_nothing_is_imported() {
     let head = "start;EUR/MWh\n";
-    let two_rows = |head: &str, cells: &str| format!("{head}\n2027-01-13 00:00,{cells}\n2027-01-13 01:00,{cells}");
+    let two_rows = |head: &str, cells: &str| {
+        format!("{head}\n2027-01-13 00:00,{cells}\n2027-01-13 01:00,{cells}")
+    };
     let cases = [
         ("start;price\n2027-01-13 00:00;12\n2027-01-13 01:00;13".into(), "does not say its unit"),
         (
@@ -69,9 +89,14 @@ fn what_is_ambiguous_is_a_message_and_nothing_is_imported() {
         ),
     ];
     let house = in_madrid();
-    cases.iter().for_each(|(table, why)| assert_has(import(&house, table, &[]).fails(1), why));
+    cases
+        .iter()
+        .for_each(|(table, why)| assert_has(import(&house, table, &[]).fails(1), why));
     assert!(!house.path("history.db").exists());
-    assert_has(import(&house, &cases[1].0, &["--date-order", "dmy"]).ok(), "from 2027-02-01 00:00");
+    assert_has(
+        import(&house, &cases[1].0, &["--date-order", "dmy"]).ok(),
+        "from 2027-02-01 00:00",
+    );
     assert_has(
         import(&house, &cases[0].0, &["--unit", "p/kWh"]).fails(1),
         "its prices are in GBP, and the household's in EUR",
@@ -85,8 +110,14 @@ fn days_of_23_and_25_hours_work_and_a_new_price_replaces_only_its_own_time() {
         json!({"PVPC": (0..hours).map(|hour| json!({"Dia": date, "PCB": format!("{hour}00,00")})).collect::<Value>()})
             .to_string()
     };
-    assert_has(import(&house, &day("28/03/2027", 23), &[]).ok(), "Read 23 hours");
-    assert_has(import(&house, &day("31/10/2027", 25), &[]).ok(), "Read 25 hours");
+    assert_has(
+        import(&house, &day("28/03/2027", 23), &[]).ok(),
+        "Read 23 hours",
+    );
+    assert_has(
+        import(&house, &day("31/10/2027", 25), &[]).ok(),
+        "Read 25 hours",
+    );
     import(
         &house,
         "start;EUR/kWh\n2027-10-31 02:15;7\n2027-10-31 02:30;7\n2027-10-31 02:15;8\n2027-10-31 02:30;8",
@@ -108,16 +139,47 @@ fn days_of_23_and_25_hours_work_and_a_new_price_replaces_only_its_own_time() {
 #[ignore = "reads other people's price files"]
 fn real_files_are_read_whole() {
     let files = [
-        ("PVPC_CURV_DD_2021_06_01.json", "24 hours", "2021-06-01T00:10:00+02:00", 0.1163),
-        ("PVPC_CURV_DD_2021_10_31.json", "25 hours", "2021-10-31T01:00:00+02:00", 0.1239),
-        ("PRICES_ESIOS_1001_2024_03_09.json", "24 hours", "2024-03-09T00:00:00+01:00", 0.045),
-        ("PVPC_active_energy_billing_Iberian_Peninsula_2023.csv", "8760 hours", "2023-01-01T02:00:00+01:00", 0.0581),
-        ("plunge_test.json", "5.5 hours", "2020-05-23T05:00:00Z", -0.0582),
+        (
+            "PVPC_CURV_DD_2021_06_01.json",
+            "24 hours",
+            "2021-06-01T00:10:00+02:00",
+            0.1163,
+        ),
+        (
+            "PVPC_CURV_DD_2021_10_31.json",
+            "25 hours",
+            "2021-10-31T01:00:00+02:00",
+            0.1239,
+        ),
+        (
+            "PRICES_ESIOS_1001_2024_03_09.json",
+            "24 hours",
+            "2024-03-09T00:00:00+01:00",
+            0.045,
+        ),
+        (
+            "PVPC_active_energy_billing_Iberian_Peninsula_2023.csv",
+            "8760 hours",
+            "2023-01-01T02:00:00+01:00",
+            0.0581,
+        ),
+        (
+            "plunge_test.json",
+            "5.5 hours",
+            "2020-05-23T05:00:00Z",
+            -0.0582,
+        ),
     ];
     for (file, hours, time, price) in files {
         let house = in_madrid();
         assert_has(
-            house.run(&["tariff", "import", &shared(&format!("energy/prices/{file}"))]).ok(),
+            house
+                .run(&[
+                    "tariff",
+                    "import",
+                    &shared(&format!("energy/prices/{file}")),
+                ])
+                .ok(),
             &format!("Read {hours}"),
         );
         assert_eq!(prices_at(&house, &[time]), [price], "{file}");
@@ -129,13 +191,23 @@ fn real_files_are_read_whole() {
 fn the_spanish_calendars_agree_with_the_tolls_in_rees_files() {
     for (file, date) in [("2021_06_01", "2021-06-01"), ("2021_10_30", "2021-10-30")] {
         let day: Value = serde_json::from_str(
-            &std::fs::read_to_string(shared(&format!("energy/prices/PVPC_CURV_DD_{file}.json"))).unwrap(),
+            &std::fs::read_to_string(shared(&format!("energy/prices/PVPC_CURV_DD_{file}.json")))
+                .unwrap(),
         )
         .unwrap();
         for (calendar, column) in [("es-2.0td", "TEUPCB"), ("es-2.0td-ceuta-melilla", "TEUCYM")] {
             let house = House::new("read-only");
-            house.configure(&format!("[[tariffs]]\ncalendar = \"{calendar}\"\nprices = {{ P1 = 1, P2 = 2, P3 = 3 }}"));
-            let toll = |hour: &Value| hour[column].as_str().unwrap().replace(',', ".").parse::<f64>().unwrap();
+            house.configure(&format!(
+                "[[tariffs]]\ncalendar = \"{calendar}\"\nprices = {{ P1 = 1, P2 = 2, P3 = 3 }}"
+            ));
+            let toll = |hour: &Value| {
+                hour[column]
+                    .as_str()
+                    .unwrap()
+                    .replace(',', ".")
+                    .parse::<f64>()
+                    .unwrap()
+            };
             let periods: Vec<f64> = day["PVPC"]
                 .as_array()
                 .unwrap()
@@ -151,8 +223,16 @@ fn the_spanish_calendars_agree_with_the_tolls_in_rees_files() {
                     }
                 })
                 .collect();
-            let times: Vec<String> = (0..24).map(|hour| format!("{date}T{hour:02}:00:00+02:00")).collect();
-            assert_eq!(prices_at(&house, &times.iter().map(String::as_str).collect::<Vec<_>>()), periods);
+            let times: Vec<String> = (0..24)
+                .map(|hour| format!("{date}T{hour:02}:00:00+02:00"))
+                .collect();
+            assert_eq!(
+                prices_at(
+                    &house,
+                    &times.iter().map(String::as_str).collect::<Vec<_>>()
+                ),
+                periods
+            );
         }
     }
 }
@@ -175,6 +255,9 @@ fn hundredths_are_known_by_their_names_and_by_no_other_word() {
     ];
     for (unit, price) in units {
         let table = format!("start,{unit}\n2027-01-13 00:00,20\n2027-01-13 01:00,25");
-        assert_has(import(&in_madrid(), &table, &[]).ok(), &format!("to {price}/kWh"));
+        assert_has(
+            import(&in_madrid(), &table, &[]).ok(),
+            &format!("to {price}/kWh"),
+        );
     }
 }

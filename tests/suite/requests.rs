@@ -10,12 +10,19 @@ use interlock::sim::Model;
 use crate::{model::World, support::*};
 
 fn asked(house: &House) -> Vec<String> {
-    house.garage().take_requests().into_iter().map(|request| format!("{} {}", request.method, request.path)).collect()
+    house
+        .garage()
+        .take_requests()
+        .into_iter()
+        .map(|request| format!("{} {}", request.method, request.path))
+        .collect()
 }
 
 fn house_with_a_window() -> House {
     let house = House::new(&everything("token"));
-    house.garage().state().connectors[0].tasks.push(task(1, 0, 480));
+    house.garage().state().connectors[0]
+        .tasks
+        .push(task(1, 0, 480));
     house.garage().state().clock_ahead = 600;
     house
 }
@@ -29,8 +36,16 @@ fn a_preview_and_its_confirmation_cost_at_most_twelve_requests_cold_and_seven_wa
         ("set_led_brightness", json!({"intensity": 0}), 0),
         ("set_charging_allowed", json!({"allowed": false}), 0),
         ("set_device_time", json!({}), 0),
-        ("add_charging_schedule", json!({"start": "12:00", "end": "14:00"}), 0),
-        ("add_charging_schedule", json!({"start": "22:00", "end": "07:00"}), 2),
+        (
+            "add_charging_schedule",
+            json!({"start": "12:00", "end": "14:00"}),
+            0,
+        ),
+        (
+            "add_charging_schedule",
+            json!({"start": "22:00", "end": "07:00"}),
+            2,
+        ),
         ("remove_charging_schedule", json!({"id": 1}), 0),
     ];
     for (tool, args, for_a_second_task) in changes {
@@ -43,7 +58,10 @@ fn a_preview_and_its_confirmation_cost_at_most_twelve_requests_cold_and_seven_wa
             }
             assert_status(&mcp.change(tool, args.clone()), "applied");
             let asked = asked(&house);
-            assert!(asked.len() <= most + for_a_second_task, "{tool}: {asked:#?}");
+            assert!(
+                asked.len() <= most + for_a_second_task,
+                "{tool}: {asked:#?}"
+            );
         }
     }
 }
@@ -63,7 +81,10 @@ fn the_confirmation_reads_afresh_what_its_verdict_depends_on_and_nothing_else() 
         "GET /modules/modulator?level=cfg",
     ];
     asked(&house);
-    assert_has(&mcp.change("undo_change", json!({"changeId": first["changeId"]}))["summary"], "3900 W -> 4000 W");
+    assert_has(
+        &mcp.change("undo_change", json!({"changeId": first["changeId"]}))["summary"],
+        "3900 W -> 4000 W",
+    );
     assert_eq!(asked(&house), expected);
 
     // With no window, nothing depends on the clock.
@@ -81,17 +102,33 @@ fn only_a_token_is_ever_given_from_memory() {
         mcp.call("get_configuration", json!({}));
         house.garage().state().limit_power = limit;
         let result = mcp.call("set_home_power_limit", args);
-        (result["changes"][0]["from"].clone(), if result["token"].is_null() { result } else { mcp.confirm(&result) })
+        (
+            result["changes"][0]["from"].clone(),
+            if result["token"].is_null() {
+                result
+            } else {
+                mcp.confirm(&result)
+            },
+        )
     };
     for (limit, args, from, status) in [
         (4200, json!({"limitW": 4000}), 4200, "applied"),
         (4600, json!({"limitW": 4500}), 4600, "applied"),
-        (3000, json!({"limitW": 3900, "dryRun": true}), 3000, "dry_run"),
+        (
+            3000,
+            json!({"limitW": 3900, "dryRun": true}),
+            3000,
+            "dry_run",
+        ),
         // From memory this lowers the limit, and in truth it raises it.
         (3000, json!({"limitW": 3900}), 4000, "denied"),
     ] {
         let (shown, result) = moved_to(limit, args);
-        assert_eq!(json!([shown, result["status"]]), json!([from, status]), "{result:#}");
+        assert_eq!(
+            json!([shown, result["status"]]),
+            json!([from, status]),
+            "{result:#}"
+        );
     }
     assert_eq!(house.garage().state().limit_power, 3000);
     house.verify();
@@ -114,7 +151,10 @@ fn settings_are_forgotten_after_thirty_seconds() {
         world.call("get_configuration", json!({}));
         world.clock.advance(seconds);
         asked(&world.house);
-        assert_status(&world.call("set_led_brightness", json!({"intensity": 0})), "needs_confirmation");
+        assert_status(
+            &world.call("set_led_brightness", json!({"intensity": 0})),
+            "needs_confirmation",
+        );
         asked(&world.house).len()
     });
     assert_eq!(costs, [0, 2]);

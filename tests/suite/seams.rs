@@ -17,8 +17,14 @@ use crate::{model::World, support::*};
 fn shop(paths: Value, rules: &str) -> (House, Server) {
     let api = Server::start(0, |_| Answer::json(200, &json!({}))).unwrap();
     let house = House::new(&format!("mode = \"enforce\"\n{rules}"));
-    house.write("shop.json", &json!({"openapi": "3.0.0", "info": {"title": "Shop"}, "paths": paths}).to_string());
-    house.configure(&format!("[apis.shop]\nurl = \"http://{}\"\ndocument = \"shop.json\"", api.address()));
+    house.write(
+        "shop.json",
+        &json!({"openapi": "3.0.0", "info": {"title": "Shop"}, "paths": paths}).to_string(),
+    );
+    house.configure(&format!(
+        "[apis.shop]\nurl = \"http://{}\"\ndocument = \"shop.json\"",
+        api.address()
+    ));
     (house, api)
 }
 
@@ -32,7 +38,9 @@ fn broker() -> u16 {
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let connected = stream.read(&mut [0; 256]).and_then(|_| stream.write_all(&[0x20, 2, 0, 0]));
+            let connected = stream
+                .read(&mut [0; 256])
+                .and_then(|_| stream.write_all(&[0x20, 2, 0, 0]));
             drop(connected.and_then(|()| stream.read_to_end(&mut Vec::new())));
         }
     });
@@ -41,13 +49,17 @@ fn broker() -> u16 {
 
 #[test]
 fn an_argument_and_a_derived_value_of_one_name_are_both_held_to_its_limit() {
-    let parameters =
-        ["count", "forced"].map(|name| json!({"name": name, "in": "query", "schema": {"type": "integer"}}));
+    let parameters = ["count", "forced"]
+        .map(|name| json!({"name": name, "in": "query", "schema": {"type": "integer"}}));
     let paths = json!({"/orders": {"post": {"operationId": "order", "parameters": parameters}}});
     let rules = "[tools.shop_order]\nconfirm = \"none\"\nlimits.count = { max = 5 }\nlimits.forced = { max = 0 }";
     let (house, _api) = shop(paths, rules);
     let mut mcp = house.mcp();
-    assert_ruled(&mcp.call("shop_order", json!({"count": 1000})), "denied", "tools.shop_order.limits.count.max");
+    assert_ruled(
+        &mcp.call("shop_order", json!({"count": 1000})),
+        "denied",
+        "tools.shop_order.limits.count.max",
+    );
     assert_ruled(
         &mcp.call("shop_order", json!({"count": 1, "forced": 7})),
         "denied",
@@ -65,28 +77,45 @@ fn moving_the_clock_or_the_zone_is_judged_by_where_it_puts_the_night() {
     let mut mcp = house.mcp();
     let far_east = json!({"timezone": "XXX-12", "timezoneCode": 1});
     for args in [json!({"epochSeconds": now + 12 * 3600}), far_east] {
-        assert_ruled(&mcp.call("set_device_time", args), "denied", "limits.nightChargeKWh.min");
+        assert_ruled(
+            &mcp.call("set_device_time", args),
+            "denied",
+            "limits.nightChargeKWh.min",
+        );
     }
     assert!(writes(house.garage()).is_empty());
-    assert_status(&mcp.call("set_device_time", json!({"epochSeconds": now + 600})), "applied");
+    assert_status(
+        &mcp.call("set_device_time", json!({"epochSeconds": now + 600})),
+        "applied",
+    );
 }
 
 #[test]
 fn a_glob_is_matched_against_the_real_id_and_never_against_the_templates_text() {
-    let id = json!({"name": "projectId", "in": "path", "required": true, "schema": {"type": "string"}});
-    let paths = json!({"/projects/{projectId}": {"delete": {"operationId": "drop", "parameters": [id]}}});
-    let (house, _api) = shop(paths, "[tools.\"DELETE /projects/*project*\"]\nconfirm = \"none\"");
+    let id =
+        json!({"name": "projectId", "in": "path", "required": true, "schema": {"type": "string"}});
+    let paths =
+        json!({"/projects/{projectId}": {"delete": {"operationId": "drop", "parameters": [id]}}});
+    let (house, _api) = shop(
+        paths,
+        "[tools.\"DELETE /projects/*project*\"]\nconfirm = \"none\"",
+    );
     let mut mcp = house.mcp();
-    assert_status(&mcp.call("shop_drop", json!({"projectId": "production"})), "denied");
-    assert_status(&mcp.call("shop_drop", json!({"projectId": "my-project-1"})), "unverified");
+    assert_status(
+        &mcp.call("shop_drop", json!({"projectId": "production"})),
+        "denied",
+    );
+    assert_status(
+        &mcp.call("shop_drop", json!({"projectId": "my-project-1"})),
+        "unverified",
+    );
 }
 
 #[test]
 fn a_key_with_a_dot_does_not_stand_in_for_the_nested_field_that_a_limit_names() {
     let spec = json!({"type": "object", "properties": {"size": {"type": "string"}}});
     let labels = json!({"type": "object", "additionalProperties": {"type": "string"}});
-    let schema =
-        json!({"type": "object", "properties": {"spec": spec, "labels": labels}, "additionalProperties": true});
+    let schema = json!({"type": "object", "properties": {"spec": spec, "labels": labels}, "additionalProperties": true});
     let rules = "[tools.shop_order]\nconfirm = \"none\"\nlimits.\"body.spec.size\" = { allow = [\"small\"] }\n\
         limits.\"body.labels.app.tier\" = { allow = [\"lab\"] }";
     let (house, _api) = shop(with_body(schema), rules);
@@ -96,15 +125,30 @@ fn a_key_with_a_dot_does_not_stand_in_for_the_nested_field_that_a_limit_names() 
         mcp.call("shop_order", json!({"body": body}))["status"].take()
     };
     assert_eq!(order(json!({"spec.size": "small"}), "lab"), "denied");
-    assert_eq!(order(json!({"spec": {"size": "small"}, "spec.size": "huge"}), "lab"), "denied");
+    assert_eq!(
+        order(
+            json!({"spec": {"size": "small"}, "spec.size": "huge"}),
+            "lab"
+        ),
+        "denied"
+    );
     // In a map of labels, the dot is part of the name.
-    assert_eq!(order(json!({"spec": {"size": "small"}}), "production"), "denied");
-    assert_eq!(order(json!({"spec": {"size": "small"}}), "lab"), "unverified");
+    assert_eq!(
+        order(json!({"spec": {"size": "small"}}), "production"),
+        "denied"
+    );
+    assert_eq!(
+        order(json!({"spec": {"size": "small"}}), "lab"),
+        "unverified"
+    );
 }
 
 fn under_two_names() -> House {
     let house = House::new(&everything("none"));
-    house.configure(&format!("car = \"localhost:{}\"", house.garage().address().port()));
+    house.configure(&format!(
+        "car = \"localhost:{}\"",
+        house.garage().address().port()
+    ));
     house
 }
 
@@ -113,16 +157,38 @@ fn a_hold_is_on_the_device_whichever_of_its_names_is_used() {
     let house = under_two_names();
     let mut mcp = house.mcp();
     house.garage().fail_next_writes([Fault::Ignored]);
-    assert_status(&mcp.call("set_led_brightness", json!({"charger": "garage", "intensity": 0})), "mismatch");
-    assert_ruled(&mcp.call("set_charger_current_limit", json!({"charger": "car", "amps": 20})), "busy", "unsettled");
+    assert_status(
+        &mcp.call(
+            "set_led_brightness",
+            json!({"charger": "garage", "intensity": 0}),
+        ),
+        "mismatch",
+    );
+    assert_ruled(
+        &mcp.call(
+            "set_charger_current_limit",
+            json!({"charger": "car", "amps": 20}),
+        ),
+        "busy",
+        "unsettled",
+    );
 }
 
 #[test]
 fn our_own_write_is_no_outside_change_under_the_devices_other_name() {
     let house = under_two_names();
     house.run(&["audit", "reconcile"]).ok();
-    house.run(&["call", "set_led_brightness", "charger=garage", "intensity=0"]).ok();
-    house.run(&["call", "get_configuration", "charger=car"]).ok();
+    house
+        .run(&[
+            "call",
+            "set_led_brightness",
+            "charger=garage",
+            "intensity=0",
+        ])
+        .ok();
+    house
+        .run(&["call", "get_configuration", "charger=car"])
+        .ok();
     assert_eq!(house.events_of("outside_change"), [] as [Value; 0]);
     house.garage().state().leds = 50;
     house.run(&["audit", "reconcile"]).ok();
@@ -134,12 +200,19 @@ fn our_own_write_is_no_outside_change_under_the_devices_other_name() {
 fn a_mismatch_on_a_charger_that_is_then_replaced_closes_and_hides_nothing() {
     let mut world = World::new(&everything("none"));
     world.house.garage().fail_next_writes([Fault::Ignored]);
-    assert_status(&world.call("set_led_brightness", json!({"intensity": 0})), "mismatch");
+    assert_status(
+        &world.call("set_led_brightness", json!({"intensity": 0})),
+        "mismatch",
+    );
     world.house.garage().state().serial = "EVVC3NEW00001".into();
     world.clock.advance(61);
     let looked = world.app.reconcile().unwrap().changes;
     assert_eq!(
-        Vec::from_iter(looked.iter().map(|story| (story.status.to_string(), story.is_open()))),
+        Vec::from_iter(
+            looked
+                .iter()
+                .map(|story| (story.status.to_string(), story.is_open()))
+        ),
         [("mismatch".into(), false)]
     );
     world.house.garage().state().leds = 50;
@@ -150,7 +223,10 @@ fn a_mismatch_on_a_charger_that_is_then_replaced_closes_and_hides_nothing() {
 fn a_period_that_could_be_a_minute_or_a_month_is_refused() {
     let house = House::new("read-only");
     let check = |per: &str| {
-        house.set_policy(&format!("{}rate = {{ max = 1, per = \"{per}\" }}", everything("none")));
+        house.set_policy(&format!(
+            "{}rate = {{ max = 1, per = \"{per}\" }}",
+            everything("none")
+        ));
         house.run(&["policy", "check"])
     };
     assert_has(check("1M").fails(2), "month");
@@ -164,10 +240,19 @@ fn with_a_damaged_log_a_plan_keeps_the_policys_hours_and_says_what_it_lacks() {
         "mode = \"enforce\"\n[tools.add_charging_schedule]\nconfirm = \"none\"\nlimits.window = { within = [\"03:00-05:00\"] }",
     );
     house.write("audit.db", &"not a database ".repeat(500));
-    let plan = &house.mcp().call("plan_charging", json!({"energyKWh": 30, "readyBy": "12:00"}))["garage"];
-    let mut windows =
-        plan["windows"].as_array().unwrap().iter().map(|window| (window["start"].as_str(), window["end"].as_str()));
-    assert!(windows.all(|(start, end)| start >= Some("03:00") && start < end && end <= Some("05:00")), "{plan}");
+    let plan = &house.mcp().call(
+        "plan_charging",
+        json!({"energyKWh": 30, "readyBy": "12:00"}),
+    )["garage"];
+    let mut windows = plan["windows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|window| (window["start"].as_str(), window["end"].as_str()));
+    assert!(
+        windows.all(|(start, end)| start >= Some("03:00") && start < end && end <= Some("05:00")),
+        "{plan}"
+    );
     assert_has(&plan["warnings"], "in the hours that the policy allows");
     assert_has(&plan["warnings"], "does not know of earlier plans");
 }
@@ -175,9 +260,12 @@ fn with_a_damaged_log_a_plan_keeps_the_policys_hours_and_says_what_it_lacks() {
 #[test]
 fn an_api_that_cannot_be_opened_stops_neither_the_chargers_nor_an_approval() {
     let house = House::new(
-        &(everything("person") + "[tools.shop_order]\nconfirm = \"none\"\nlimits.\"body.size\" = { max = 1 }"),
+        &(everything("person")
+            + "[tools.shop_order]\nconfirm = \"none\"\nlimits.\"body.size\" = { max = 1 }"),
     );
-    house.configure(&format!("[apis.shop]\nurl = \"http://{DEAD}\"\ndocument = \"/openapi.json\""));
+    house.configure(&format!(
+        "[apis.shop]\nurl = \"http://{DEAD}\"\ndocument = \"/openapi.json\""
+    ));
     house.set_passphrase();
     let mut mcp = house.mcp();
     let waiting = mcp.call("set_led_brightness", json!({"intensity": 0}));
@@ -187,7 +275,10 @@ fn an_api_that_cannot_be_opened_stops_neither_the_chargers_nor_an_approval() {
     assert_has(&refused, "shop could not be opened");
     assert_lacks(&refused, DEAD);
     assert_has(house.run(&["doctor"]).fails(1), "cannot be downloaded");
-    assert_has(house.run(&["status"]).err, "The other targets go on without it");
+    assert_has(
+        house.run(&["status"]).err,
+        "The other targets go on without it",
+    );
 }
 
 #[test]
@@ -199,13 +290,20 @@ fn a_brokers_port_is_kept_whatever_the_letter_case_of_its_host() {
 
 #[test]
 fn a_sessions_limit_is_judged_against_the_last_one_that_was_sent() {
-    let rules =
-        "[tools.set_session_current]\nconfirm = \"none\"\nbeyond = \"deny\"\nlimits.amps = { max_increase = 0 }";
+    let rules = "[tools.set_session_current]\nconfirm = \"none\"\nbeyond = \"deny\"\nlimits.amps = { max_increase = 0 }";
     let house = House::new(&format!("mode = \"enforce\"\n{rules}"));
     house.configure(&format!("[mqtt]\nbroker = \"127.0.0.1:{}\"", broker()));
-    let limit = |amps: u32| house.mcp().call("set_session_current", json!({"amps": amps}));
+    let limit = |amps: u32| {
+        house
+            .mcp()
+            .call("set_session_current", json!({"amps": amps}))
+    };
     assert_status(&limit(6), "unverified");
-    assert_ruled(&limit(32), "denied", "tools.set_session_current.limits.amps.max_increase");
+    assert_ruled(
+        &limit(32),
+        "denied",
+        "tools.set_session_current.limits.amps.max_increase",
+    );
     // A restart of the charger lifts the limit unseen, so the same one can be sent again.
     assert_status(&limit(6), "unverified");
 }
@@ -216,14 +314,25 @@ fn a_freeze_between_two_steps_is_named_as_the_reason() {
     let home = house.folder.path().to_owned();
     house.garage().intercept(move |request| {
         if request.method == "POST" {
-            Command::new(BINARY).arg("freeze").env("INTERLOCK_HOME", &home).output().unwrap();
+            Command::new(BINARY)
+                .arg("freeze")
+                .env("INTERLOCK_HOME", &home)
+                .output()
+                .unwrap();
         }
         None
     });
     let mut mcp = house.mcp();
-    let stopped = mcp.call("add_charging_schedule", json!({"start": "22:00", "end": "08:00"}));
+    let stopped = mcp.call(
+        "add_charging_schedule",
+        json!({"start": "22:00", "end": "08:00"}),
+    );
     assert_ruled(&stopped, "partial", "freeze");
-    assert_ruled(&mcp.call("get_change", json!({"changeId": stopped["changeId"]})), "partial", "freeze");
+    assert_ruled(
+        &mcp.call("get_change", json!({"changeId": stopped["changeId"]})),
+        "partial",
+        "freeze",
+    );
     assert_eq!(writes(house.garage()).len(), 1);
     house.verify();
 }

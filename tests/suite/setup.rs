@@ -7,7 +7,19 @@ use crate::support::*;
 fn init_by_flags(house: &House, address: impl std::fmt::Display, more: &[&str]) -> Ran {
     let charger = format!("garage={address}");
     house.run(
-        &[&["init", "--charger", &charger, "--contracted-power", "5,75 kW", "--circuit-amps", "25A"], more].concat(),
+        &[
+            &[
+                "init",
+                "--charger",
+                &charger,
+                "--contracted-power",
+                "5,75 kW",
+                "--circuit-amps",
+                "25A",
+            ],
+            more,
+        ]
+        .concat(),
     )
 }
 
@@ -29,17 +41,37 @@ fn init_asks_checks_and_fits_the_policy_to_the_house() {
         .answer("New passphrase", PASSPHRASE)
         .answer("again", PASSPHRASE)
         .ok();
-    for part in
-        ["E8:9F:6D", "DHCP", "the connection was refused", "It answers", "Recovery code", &format!("-- {BINARY} serve")]
-    {
+    for part in [
+        "E8:9F:6D",
+        "DHCP",
+        "the connection was refused",
+        "It answers",
+        "Recovery code",
+        &format!("-- {BINARY} serve"),
+    ] {
         assert_has(&told, part);
     }
     let mut mcp = house.mcp();
-    let mut verdict = |tool, mut args: Value| (args["dryRun"] = json!(true), mcp.call(tool, args)["verdict"].clone()).1;
-    assert_eq!([4600, 4601].map(|watts| verdict("set_home_power_limit", json!({"limitW": watts}))), ["person", "deny"]);
-    assert_eq!([20, 21].map(|amps| verdict("set_charger_current_limit", json!({"amps": amps}))), ["token", "deny"]);
+    let mut verdict = |tool, mut args: Value| {
+        (
+            args["dryRun"] = json!(true),
+            mcp.call(tool, args)["verdict"].clone(),
+        )
+            .1
+    };
     assert_eq!(
-        ["04:00", "03:00"].map(|end| verdict("add_charging_schedule", json!({"start": "00:00", "end": end}))),
+        [4600, 4601].map(|watts| verdict("set_home_power_limit", json!({"limitW": watts}))),
+        ["person", "deny"]
+    );
+    assert_eq!(
+        [20, 21].map(|amps| verdict("set_charger_current_limit", json!({"amps": amps}))),
+        ["token", "deny"]
+    );
+    assert_eq!(
+        ["04:00", "03:00"].map(|end| verdict(
+            "add_charging_schedule",
+            json!({"start": "00:00", "end": end})
+        )),
         ["token", "person"]
     );
     assert_has(house.read("config.toml"), "# Give it a DHCP reservation");
@@ -58,23 +90,48 @@ fn flags_cover_all_but_the_passphrase() {
         ("zed", "context_servers"),
     ] {
         let house = House::empty();
-        let told = init_by_flags(&house, charger.address(), &["--client", client, "--timezone", "Europe/Rome"]).ok();
-        let snippet: Value = serde_json::from_str(&told[told.find('{').unwrap()..=told.rfind('}').unwrap()]).unwrap();
+        let told = init_by_flags(
+            &house,
+            charger.address(),
+            &["--client", client, "--timezone", "Europe/Rome"],
+        )
+        .ok();
+        let snippet: Value =
+            serde_json::from_str(&told[told.find('{').unwrap()..=told.rfind('}').unwrap()])
+                .unwrap();
         assert_eq!(snippet[key]["interlock"]["command"], BINARY);
-        assert_eq!(snippet[key]["interlock"]["env"]["INTERLOCK_HOME"], house.folder.path().to_str().unwrap());
+        assert_eq!(
+            snippet[key]["interlock"]["env"]["INTERLOCK_HOME"],
+            house.folder.path().to_str().unwrap()
+        );
         assert_has(told, "interlock passphrase");
-        assert_has(house.read("policy.toml"), "max = 5750 # the contracted power");
+        assert_has(
+            house.read("policy.toml"),
+            "max = 5750 # the contracted power",
+        );
         assert_lacks(house.run(&["policy", "check"]).ok(), "warning");
     }
     let house = House::empty();
-    assert_has(init_by_flags(&house, DEAD, &[]).fails(1), "Nothing was written");
     assert_has(
-        house.run(&["init", "--charger", &format!("garage={}", charger.address())]).fails(2),
+        init_by_flags(&house, DEAD, &[]).fails(1),
+        "Nothing was written",
+    );
+    assert_has(
+        house
+            .run(&[
+                "init",
+                "--charger",
+                &format!("garage={}", charger.address()),
+            ])
+            .fails(2),
         "--contracted-power",
     );
     assert!(!house.path("config.toml").exists());
     init_by_flags(&house, DEAD, &["--no-check"]).ok();
-    assert_has(init_by_flags(&house, DEAD, &["--no-check"]).fails(1), "needs a passphrase");
+    assert_has(
+        init_by_flags(&house, DEAD, &["--no-check"]).fails(1),
+        "needs a passphrase",
+    );
 }
 
 #[test]
@@ -82,18 +139,33 @@ fn a_refit_needs_the_passphrase_shows_the_difference_and_keeps_the_owners_edits(
     let (house, charger) = (House::empty(), simulator(Model::Uni, 1));
     init_by_flags(&house, charger.address(), &[]).ok();
     house.set_passphrase();
-    let edited = house.read("policy.toml").replace("max_decrease = 1000", "# mine\nmax_decrease = 250 # año")
+    let edited = house
+        .read("policy.toml")
+        .replace("max_decrease = 1000", "# mine\nmax_decrease = 250 # año")
         + "\n[reads]\ndeny = [\"get_charging_history\"]\n";
     let edited = format!("\u{feff}{}", edited.replace('\n', "\r\n"));
     house.write("policy.toml", &edited);
     let config = house.read("config.toml");
     assert_has(house.mcp().set_limit(6900), "interlock init");
 
-    house.terminal(&["init", "--contracted-power", "6900"]).answer("Passphrase", "a wrong guess").finish().fails(1);
+    house
+        .terminal(&["init", "--contracted-power", "6900"])
+        .answer("Passphrase", "a wrong guess")
+        .finish()
+        .fails(1);
     assert_eq!(house.read("policy.toml"), edited);
-    let told = house.terminal(&["init", "--contracted-power", "6900"]).answer("Passphrase", PASSPHRASE).ok();
-    assert_has(told, "[limits.siteTotalW]\n- max = 5750 # the contracted power\n+ max = 6900 # the contracted power");
-    assert_eq!((house.read("policy.toml"), house.read("config.toml")), (edited.replace("5750", "6900"), config));
+    let told = house
+        .terminal(&["init", "--contracted-power", "6900"])
+        .answer("Passphrase", PASSPHRASE)
+        .ok();
+    assert_has(
+        told,
+        "[limits.siteTotalW]\n- max = 5750 # the contracted power\n+ max = 6900 # the contracted power",
+    );
+    assert_eq!(
+        (house.read("policy.toml"), house.read("config.toml")),
+        (edited.replace("5750", "6900"), config)
+    );
 
     let asked = house
         .terminal(&["init"])
@@ -102,9 +174,22 @@ fn a_refit_needs_the_passphrase_shows_the_difference_and_keeps_the_owners_edits(
         .answer("Contracted", "")
         .answer("Rating", "")
         .answer("Energy", "");
-    asked.answer("two steps", "n").answer("Write these", "y").ok();
-    assert_eq!(house.read("policy.toml"), edited.replace("5750", "6900").replace("\"token\"", "\"none\""));
-    assert_status(&house.mcp().call("set_led_brightness", json!({"intensity": 0})), "applied");
+    asked
+        .answer("two steps", "n")
+        .answer("Write these", "y")
+        .ok();
+    assert_eq!(
+        house.read("policy.toml"),
+        edited
+            .replace("5750", "6900")
+            .replace("\"token\"", "\"none\"")
+    );
+    assert_status(
+        &house
+            .mcp()
+            .call("set_led_brightness", json!({"intensity": 0})),
+        "applied",
+    );
 }
 
 #[test]
@@ -119,7 +204,10 @@ fn doctor_gives_a_fix_for_each_finding() {
     assert_has(&told, "90000 W, above the policy's maximum of 15000 W");
     assert_has(told, "90000 W together, above the policy's 15000 W");
 
-    let house = House::with("household", &[("garage", Model::SplMaster), ("drive", Model::SplMaster)]);
+    let house = House::with(
+        "household",
+        &[("garage", Model::SplMaster), ("drive", Model::SplMaster)],
+    );
     house.configure(&format!("shed = \"{DEAD}\""));
     house.garage().state().clock_ahead = 3600;
     house.garage().state().connectors[0].forced_state = Some(13);
@@ -135,7 +223,10 @@ fn doctor_gives_a_fix_for_each_finding() {
     ] {
         assert_has(&told, part);
     }
-    assert_eq!(told.matches("fix: ").count(), told.matches("PROBLEM ").count() + told.matches("warning  ").count());
+    assert_eq!(
+        told.matches("fix: ").count(),
+        told.matches("PROBLEM ").count() + told.matches("warning  ").count()
+    );
     assert_lacks(&told, "127.0.0.1");
     house.set_policy("mode = 1");
     assert_has(house.run(&["doctor"]).fails(1), "policy.toml, line 1");
@@ -155,28 +246,55 @@ fn a_recording_identifies_nobody() {
     };
     house.run(&["doctor", "--record"]).ok();
     let recorded = house.read("interlock-record.json");
-    for secret in [&serial[5..], "E8:9F", "hunter2", "127.0.0.1", "04A1B2C3", &row[..10], "garage"] {
+    for secret in [
+        &serial[5..],
+        "E8:9F",
+        "hunter2",
+        "127.0.0.1",
+        "04A1B2C3",
+        &row[..10],
+        "garage",
+    ] {
         assert_lacks(&recorded, secret);
     }
-    assert_eq!(serde_json::from_str::<Value>(&recorded).unwrap()["chargers"]["charger 1"]["/device"]["maxPower"], 7360);
+    assert_eq!(
+        serde_json::from_str::<Value>(&recorded).unwrap()["chargers"]["charger 1"]["/device"]["maxPower"],
+        7360
+    );
     assert!(writes(house.garage()).is_empty());
 }
 
 #[test]
 fn init_prints_a_snippet_freely_and_warns_of_a_setting_past_the_new_limit() {
     let (house, charger) = (House::empty(), simulator(Model::Uni, 1));
-    assert_has(init_by_flags(&house, charger.address(), &[]).ok(), "32 A, above the policy's maximum of 25 A");
-    assert_has(house.run(&["init", "--client", "zed"]).ok(), "context_servers");
-    charger.intercept(|request| request.path.contains("solar").then(|| interlock::sim::server::Answer::empty(404)));
+    assert_has(
+        init_by_flags(&house, charger.address(), &[]).ok(),
+        "32 A, above the policy's maximum of 25 A",
+    );
+    assert_has(
+        house.run(&["init", "--client", "zed"]).ok(),
+        "context_servers",
+    );
+    charger.intercept(|request| {
+        request
+            .path
+            .contains("solar")
+            .then(|| interlock::sim::server::Answer::empty(404))
+    });
     assert_has(house.run(&["doctor"]).fails(1), "/modules/solar");
 }
 
 #[test]
 fn a_snippet_needs_no_set_up_and_a_demos_names_no_folder() {
     let house = House::empty();
-    assert_has(house.run(&["init", "--client", "cursor"]).ok(), "No charger is set up yet");
+    assert_has(
+        house.run(&["init", "--client", "cursor"]).ok(),
+        "No charger is set up yet",
+    );
     assert!(!house.path("policy.toml").exists());
-    let demo = house.run(&["--demo", "init", "--client", "claude-code"]).ok();
+    let demo = house
+        .run(&["--demo", "init", "--client", "claude-code"])
+        .ok();
     assert_has(&demo, &format!("--scope user -- {BINARY} --demo"));
     assert_lacks(demo, "INTERLOCK_HOME");
 }

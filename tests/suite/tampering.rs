@@ -17,7 +17,11 @@ struct Row {
 /// A home that holds a copy of the format 1 log.
 fn with_fixture() -> House {
     let house = House::empty();
-    std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1.db"), house.path("audit.db")).unwrap();
+    std::fs::copy(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1.db"),
+        house.path("audit.db"),
+    )
+    .unwrap();
     house
 }
 
@@ -31,14 +35,22 @@ fn rows_of(house: &House) -> Vec<Row> {
             hash: row["hash"].as_str().unwrap().into(),
         })
     };
-    house.run(&["audit", "export"]).ok().lines().map(|line| row(line).unwrap()).collect()
+    house
+        .run(&["audit", "export"])
+        .ok()
+        .lines()
+        .map(|line| row(line).unwrap())
+        .collect()
 }
 
 /// What a careful forger does afterwards: numbers and hashes that are right again.
 fn rechain(rows: &mut [Row]) {
     let mut previous = String::new();
     for (seq, row) in (1..).zip(rows) {
-        row.body = format!("{{\"seq\":{seq},{}", row.body.split_once(',').map_or("", |(_, rest)| rest));
+        row.body = format!(
+            "{{\"seq\":{seq},{}",
+            row.body.split_once(',').map_or("", |(_, rest)| rest)
+        );
         previous = hex::encode(Sha256::digest(format!("{previous}\n{}", row.body)));
         (row.seq, row.hash) = (seq, previous.clone());
     }
@@ -49,14 +61,30 @@ fn verify(rows: &[Row], as_export: bool, more: &[&str]) -> Ran {
     if as_export {
         let lines: String = rows
             .iter()
-            .map(|row| format!("{}\n", json!({"seq": row.seq, "body": row.body, "hash": row.hash})))
+            .map(|row| {
+                format!(
+                    "{}\n",
+                    json!({"seq": row.seq, "body": row.body, "hash": row.hash})
+                )
+            })
             .collect();
-        return house.run(&[&["audit", "verify", "--db", &house.write("log.jsonl", &lines)], more].concat());
+        return house.run(
+            &[
+                &["audit", "verify", "--db", &house.write("log.jsonl", &lines)],
+                more,
+            ]
+            .concat(),
+        );
     }
     let db = house.db();
-    db.execute_batch("PRAGMA synchronous = OFF; DELETE FROM events").unwrap();
+    db.execute_batch("PRAGMA synchronous = OFF; DELETE FROM events")
+        .unwrap();
     for row in rows {
-        db.execute("REPLACE INTO events VALUES (?, ?, ?)", (row.seq, &row.body, &row.hash)).unwrap();
+        db.execute(
+            "REPLACE INTO events VALUES (?, ?, ?)",
+            (row.seq, &row.body, &row.hash),
+        )
+        .unwrap();
     }
     house.run(&[&["audit", "verify"], more].concat())
 }
@@ -94,7 +122,10 @@ proptest! {
 #[test]
 fn a_transcript_catches_a_cut_tail_and_without_one_verify_says_what_it_cannot_prove() {
     let kept = &ROWS[..ROWS.len() - 3];
-    assert_has(verify(kept, true, &[]).ok(), "cannot prove that the tail was not cut");
+    assert_has(
+        verify(kept, true, &[]).ok(),
+        "cannot prove that the tail was not cut",
+    );
     let (house, last) = (House::empty(), ROWS.last().unwrap());
     let chat = format!(
         "At 12:30, sha256:{0} was built.\r\n{{\\\"receipt\\\": \\\"{1}:{2}\\\"}}",
@@ -103,10 +134,18 @@ fn a_transcript_catches_a_cut_tail_and_without_one_verify_says_what_it_cannot_pr
         last.hash
     );
     let transcript = house.write("chat.txt", &chat);
-    assert_has(verify(kept, true, &["--checkpoint", &transcript]).fails(1), "the tail has been cut");
+    assert_has(
+        verify(kept, true, &["--checkpoint", &transcript]).fails(1),
+        "the tail has been cut",
+    );
     verify(&ROWS, true, &["--checkpoint", &transcript]).ok();
     assert_has(
-        verify(&ROWS, true, &["--checkpoint", &house.write("empty.txt", "no receipt")]).fails(2),
+        verify(
+            &ROWS,
+            true,
+            &["--checkpoint", &house.write("empty.txt", "no receipt")],
+        )
+        .fails(2),
         "holds no receipt",
     );
 }
@@ -115,14 +154,22 @@ fn a_transcript_catches_a_cut_tail_and_without_one_verify_says_what_it_cannot_pr
 fn a_rewritten_story_is_caught_without_any_checkpoint() {
     let without = |kind: &'static str| {
         move |rows: &mut Vec<Row>| {
-            drop(rows.remove(rows.iter().position(|row| row.body.contains(&format!("\"kind\":\"{kind}\""))).unwrap()))
+            drop(
+                rows.remove(
+                    rows.iter()
+                        .position(|row| row.body.contains(&format!("\"kind\":\"{kind}\"")))
+                        .unwrap(),
+                ),
+            )
         }
     };
     let replacing = |kind: &'static str, old: &'static str, new: &'static str| {
         move |rows: &mut Vec<Row>| {
             let row = rows
                 .iter_mut()
-                .find(|row| row.body.contains(&format!("\"kind\":\"{kind}\"")) && row.body.contains(old))
+                .find(|row| {
+                    row.body.contains(&format!("\"kind\":\"{kind}\"")) && row.body.contains(old)
+                })
                 .unwrap();
             row.body = row.body.replace(old, new);
         }
@@ -133,15 +180,46 @@ fn a_rewritten_story_is_caught_without_any_checkpoint() {
         (&without("confirmed"), "lacks its confirmation"),
         (&without("outcome"), "an intent and no outcome"),
         (&without("policy"), "is not in the log"),
-        (&replacing("intent", "\"limitPower\":3500", "\"limitPower\":9000"), "not the one in its plan"),
-        (&replacing("intent", "\"holds\":\"", "\"holds\":\"x"), "holds something other than its plan"),
-        (&replacing("outcome", "\"result\":\"applied", "\"result\":\"mismatch"), "status does not follow"),
-        (&replacing("outcome", "\"accepted\"", "\"not_sent\""), "result cannot follow"),
-        (&replacing("attempt", "\"judge\":1", "\"judge\":0"), "never existed"),
-        (&replacing("intent", "\"limitw\":500.0", "\"limitw\":0.0"), "not charged what its effects cost"),
-        (&replacing("attempt", "\"decision\":\"deny\"", "\"decision\":\"person\""), "judged again it is \"deny\""),
-        (&replacing("attempt", "budget\":500.0", "budget\":0.0"), "less was spent"),
-        (&replacing("policy", "max_increase = 0", "max_increase = 9"), "does not match its hash"),
+        (
+            &replacing("intent", "\"limitPower\":3500", "\"limitPower\":9000"),
+            "not the one in its plan",
+        ),
+        (
+            &replacing("intent", "\"holds\":\"", "\"holds\":\"x"),
+            "holds something other than its plan",
+        ),
+        (
+            &replacing("outcome", "\"result\":\"applied", "\"result\":\"mismatch"),
+            "status does not follow",
+        ),
+        (
+            &replacing("outcome", "\"accepted\"", "\"not_sent\""),
+            "result cannot follow",
+        ),
+        (
+            &replacing("attempt", "\"judge\":1", "\"judge\":0"),
+            "never existed",
+        ),
+        (
+            &replacing("intent", "\"limitw\":500.0", "\"limitw\":0.0"),
+            "not charged what its effects cost",
+        ),
+        (
+            &replacing(
+                "attempt",
+                "\"decision\":\"deny\"",
+                "\"decision\":\"person\"",
+            ),
+            "judged again it is \"deny\"",
+        ),
+        (
+            &replacing("attempt", "budget\":500.0", "budget\":0.0"),
+            "less was spent",
+        ),
+        (
+            &replacing("policy", "max_increase = 0", "max_increase = 9"),
+            "does not match its hash",
+        ),
     ];
     for (forge, why) in forgeries {
         let mut rows = ROWS.clone();
@@ -162,16 +240,34 @@ fn working_tables_that_disagree_with_the_events_are_caught() {
     let edits = [
         ("DELETE FROM spends WHERE change = 2", "`spends`"),
         ("UPDATE spends SET at = at - 86400000", "`spends`"),
-        ("UPDATE changes SET status = 'denied' WHERE id = 2", "`changes`"),
-        ("UPDATE changes SET approver = 'nobody' WHERE id = 4", "`changes`"),
+        (
+            "UPDATE changes SET status = 'denied' WHERE id = 2",
+            "`changes`",
+        ),
+        (
+            "UPDATE changes SET approver = 'nobody' WHERE id = 4",
+            "`changes`",
+        ),
         ("DELETE FROM stories WHERE change = 0", "`stories`"),
         ("DELETE FROM marks WHERE subject = 'unfreeze'", "`marks`"),
         ("DELETE FROM marks WHERE subject = 'passphrase'", "`marks`"),
-        ("UPDATE settings SET value = '1' WHERE setting = 'limitW'", "`settings`"),
+        (
+            "UPDATE settings SET value = '1' WHERE setting = 'limitW'",
+            "`settings`",
+        ),
         ("DELETE FROM settings", "`settings`"),
-        ("UPDATE changes SET expires = 9000000000000 WHERE id = 3", "`changes`"),
-        ("UPDATE changes SET holds = 'garage' WHERE id = 2", "`changes`"),
-        ("UPDATE changes SET fingerprint = NULL WHERE id = 2", "`changes`"),
+        (
+            "UPDATE changes SET expires = 9000000000000 WHERE id = 3",
+            "`changes`",
+        ),
+        (
+            "UPDATE changes SET holds = 'garage' WHERE id = 2",
+            "`changes`",
+        ),
+        (
+            "UPDATE changes SET fingerprint = NULL WHERE id = 2",
+            "`changes`",
+        ),
         ("UPDATE head SET clock = 0", "`head`"),
         ("UPDATE head SET moved = 0", "`head`"),
         ("UPDATE head SET seq = 1", "`head`"),
@@ -193,27 +289,52 @@ fn a_lock_out_cannot_be_lifted_or_made_up_unseen() {
     let mut rows = rows_of(&house);
     rows.retain(|row| !row.body.contains("\"kind\":\"lockout\""));
     rechain(&mut rows);
-    assert_has(verify(&rows, true, &[]).fails(1), "another state of the lock-out");
+    assert_has(
+        verify(&rows, true, &[]).fails(1),
+        "another state of the lock-out",
+    );
 
-    house.db().execute_batch("DELETE FROM marks WHERE subject LIKE 'lockout%'").unwrap();
+    house
+        .db()
+        .execute_batch("DELETE FROM marks WHERE subject LIKE 'lockout%'")
+        .unwrap();
     assert_has(house.run(&["audit", "verify"]).fails(1), "`marks`");
     assert_status(&mcp.set_limit(3400), "applied");
-    assert_has(house.run(&["audit", "verify"]).fails(1), "another state of the lock-out");
+    assert_has(
+        house.run(&["audit", "verify"]).fails(1),
+        "another state of the lock-out",
+    );
 }
 
 #[test]
 fn a_doctored_index_is_caught_even_with_its_definition_put_back() {
     let cases = [
         ("changes_by_tool", "(tool) WHERE id != 2", "(tool)"),
-        ("changes_by_approver", "(approver)", "(approver) WHERE approver IS NOT NULL"),
+        (
+            "changes_by_approver",
+            "(approver)",
+            "(approver) WHERE approver IS NOT NULL",
+        ),
     ];
     for (index, doctored, honest) in cases {
         let house = with_fixture();
         let sql = |definition| format!("CREATE INDEX {index} ON changes {definition}");
-        house.db().execute_batch(&format!("DROP INDEX {index}; {}", sql(doctored))).unwrap();
-        assert_has(house.run(&["audit", "verify"]).fails(1), &format!("\"{index}\" was added, removed or redefined"));
-        let restore = format!("UPDATE sqlite_schema SET sql = '{}' WHERE name = '{index}'", sql(honest));
-        house.db().execute_batch(&format!("PRAGMA writable_schema = ON; {restore}")).unwrap();
+        house
+            .db()
+            .execute_batch(&format!("DROP INDEX {index}; {}", sql(doctored)))
+            .unwrap();
+        assert_has(
+            house.run(&["audit", "verify"]).fails(1),
+            &format!("\"{index}\" was added, removed or redefined"),
+        );
+        let restore = format!(
+            "UPDATE sqlite_schema SET sql = '{}' WHERE name = '{index}'",
+            sql(honest)
+        );
+        house
+            .db()
+            .execute_batch(&format!("PRAGMA writable_schema = ON; {restore}"))
+            .unwrap();
         assert_has(house.run(&["audit", "verify"]).fails(1), "entries");
     }
     let house = with_fixture();
@@ -224,18 +345,27 @@ fn a_doctored_index_is_caught_even_with_its_definition_put_back() {
 #[test]
 fn a_damaged_log_gets_no_receipt_but_is_still_backed_up() {
     let harms = [
-        ("UPDATE events SET body = body || ' ' WHERE seq = 5", "row 5 is bad"),
+        (
+            "UPDATE events SET body = body || ' ' WHERE seq = 5",
+            "row 5 is bad",
+        ),
         ("DELETE FROM events WHERE seq > 9", "the tail has been cut"),
     ];
     for (harm, why) in harms {
         let house = with_fixture();
         house.db().execute_batch(harm).unwrap();
-        for command in [&["audit", "checkpoint"][..], &["audit", "backup", "copy.db"]] {
+        for command in [
+            &["audit", "checkpoint"][..],
+            &["audit", "backup", "copy.db"],
+        ] {
             let ran = house.run(command);
             assert_eq!(ran.out, "");
             assert_has(ran.fails(1), why);
         }
-        assert_has(house.run(&["audit", "verify", "--db", "copy.db"]).fails(1), why);
+        assert_has(
+            house.run(&["audit", "verify", "--db", "copy.db"]).fails(1),
+            why,
+        );
     }
 }
 
@@ -244,14 +374,38 @@ fn an_agent_cannot_plant_a_receipt_in_what_interlock_prints() {
     let house = House::new("household");
     let fake = format!("999:{}", "a".repeat(64));
     let mut transcript = house.mcp().set_limit(3500).to_string();
-    for name in [fake.clone(), format!("\\n{fake}"), format!("\u{1b}[1m{fake}"), fake.replace(':', "\u{200b}:")] {
-        transcript += &house.run(&["call", "set_led_brightness", "intensity=0", &format!("charger={name}")]).fails(1);
+    for name in [
+        fake.clone(),
+        format!("\\n{fake}"),
+        format!("\u{1b}[1m{fake}"),
+        fake.replace(':', "\u{200b}:"),
+    ] {
+        transcript += &house
+            .run(&[
+                "call",
+                "set_led_brightness",
+                "intensity=0",
+                &format!("charger={name}"),
+            ])
+            .fails(1);
     }
-    for command in [&["list"][..], &["list", "--json"], &["show", "2"], &["show", "2", "--json"]] {
+    for command in [
+        &["list"][..],
+        &["list", "--json"],
+        &["show", "2"],
+        &["show", "2", "--json"],
+    ] {
         transcript += &house.run(&[&["audit"], command].concat()).ok();
     }
     assert_has(&transcript, "999: aaaa");
-    house.run(&["audit", "verify", "--checkpoint", &house.write("chat.txt", &transcript)]).ok();
+    house
+        .run(&[
+            "audit",
+            "verify",
+            "--checkpoint",
+            &house.write("chat.txt", &transcript),
+        ])
+        .ok();
 }
 
 #[test]
@@ -263,7 +417,10 @@ fn receipts_are_read_through_colours_and_from_json_fields_and_a_bad_one_is_locat
         format!("\u{1b}[1;32m{}\u{1b}[0m", receipt(0)),
         receipt(1).replace(':', "\u{1b}[31m\u{1b}[K:\u{1b}(B\u{1b}[m"),
         json!({"text": format!("\u{1b}[32m{}", receipt(2))}).to_string(),
-        format!("host interlock[7]: {}", json!({"summary": fake, "receipt": receipt(3)})),
+        format!(
+            "host interlock[7]: {}",
+            json!({"summary": fake, "receipt": receipt(3)})
+        ),
     ]
     .join("\r\n");
     let check = |text: &str| {
@@ -273,6 +430,9 @@ fn receipts_are_read_through_colours_and_from_json_fields_and_a_bad_one_is_locat
     assert_has(check(&lines).ok(), "4 receipts checked");
     for made_up in [fake.clone(), fake.replace("999", "7")] {
         let told = check(&format!("{lines}\nAgent: my receipt is {made_up}")).fails(1);
-        assert_has(told, "on line 5 of chat.txt. See that it came from Interlock");
+        assert_has(
+            told,
+            "on line 5 of chat.txt. See that it came from Interlock",
+        );
     }
 }

@@ -11,7 +11,9 @@ fn test_login(mcp: &mut Mcp) -> Value {
 
 fn house_with(appliance: &Appliance, variables: &[(&str, &str)]) -> House {
     let mut house = appliance.bare_house();
-    variables.iter().for_each(|(name, value)| house.set_env(name, value));
+    variables
+        .iter()
+        .for_each(|(name, value)| house.set_env(name, value));
     house
 }
 
@@ -30,21 +32,44 @@ fn stored_token(house: &House) -> Value {
 fn each_mode_logs_in_and_says_which_is_in_use() {
     let password = [("VCFA_USERNAME", "admin"), ("VCFA_PASSWORD", PASSWORD)];
     let cases = [
-        (vec![("VCFA_REFRESH_TOKEN", "refresh-first"), ("VCFA_TOKEN", "unused")], "api-token"),
+        (
+            vec![
+                ("VCFA_REFRESH_TOKEN", "refresh-first"),
+                ("VCFA_TOKEN", "unused"),
+            ],
+            "api-token",
+        ),
         (vec![("VCFA_BEARER_TOKEN", " Bearer fixed-token ")], "token"),
         (password.to_vec(), "vcfa-cloudapi"),
-        ([&password[..], &[("VCFA_AUTH_MODE", "VCFA")]].concat(), "vcfa"),
+        (
+            [&password[..], &[("VCFA_AUTH_MODE", "VCFA")]].concat(),
+            "vcfa",
+        ),
     ];
     for (variables, mode) in cases {
         let appliance = Appliance::start();
         appliance.state().access_tokens.push("fixed-token".into());
         let house = house_with(&appliance, &variables);
         let mut mcp = house.mcp();
-        assert_eq!(mcp.tool_names(), ["get_policy", "get_change", "list_changes", "vcfa_connection_status"]);
+        assert_eq!(
+            mcp.tool_names(),
+            [
+                "get_policy",
+                "get_change",
+                "list_changes",
+                "vcfa_connection_status"
+            ]
+        );
         assert!(appliance.take_lines().is_empty());
         let status = test_login(&mut mcp);
-        assert_eq!(json!([status["test"]["ok"], status["authModeInUse"]]), json!([true, mode]), "{status}");
-        ["refresh-", "access-", "fixed-token", PASSWORD].into_iter().for_each(|secret| assert_lacks(&status, secret));
+        assert_eq!(
+            json!([status["test"]["ok"], status["authModeInUse"]]),
+            json!([true, mode]),
+            "{status}"
+        );
+        ["refresh-", "access-", "fixed-token", PASSWORD]
+            .into_iter()
+            .for_each(|secret| assert_lacks(&status, secret));
     }
 }
 
@@ -59,7 +84,10 @@ fn an_expired_fixed_token_fails_without_a_request() {
 #[test]
 fn a_wrong_password_is_tried_once_by_all_processes_together() {
     let appliance = Appliance::start();
-    let mut house = house_with(&appliance, &[("VCFA_USERNAME", "admin"), ("VCFA_PASSWORD", "a wrong one")]);
+    let mut house = house_with(
+        &appliance,
+        &[("VCFA_USERNAME", "admin"), ("VCFA_PASSWORD", "a wrong one")],
+    );
     for mut mcp in [house.mcp(), house.mcp()] {
         (0..3).for_each(|_| assert_has(test_login(&mut mcp), "rejected"));
     }
@@ -75,17 +103,32 @@ fn a_rotating_token_survives_twins_and_a_crash_before_the_rename() {
     let mut twins: Vec<Mcp> = (0..4).map(|_| house.mcp()).collect();
     for _ in 0..3 {
         appliance.state().access_tokens.clear();
+        twins.iter_mut().for_each(|twin| {
+            (0..3).for_each(|_| twin.begin_call("vcfa_connection_status", json!({"test": true})))
+        });
         twins
             .iter_mut()
-            .for_each(|twin| (0..3).for_each(|_| twin.begin_call("vcfa_connection_status", json!({"test": true}))));
-        twins.iter_mut().for_each(|twin| (0..3).for_each(|_| assert_eq!(twin.end_call()["test"]["ok"], true)));
+            .for_each(|twin| (0..3).for_each(|_| assert_eq!(twin.end_call()["test"]["ok"], true)));
     }
-    assert_eq!(appliance.take_lines().iter().filter(|line| line.starts_with("POST /tm/oauth")).count(), 12);
-    assert_eq!(stored_token(&house)["refreshToken"], appliance.state().refresh_token);
+    assert_eq!(
+        appliance
+            .take_lines()
+            .iter()
+            .filter(|line| line.starts_with("POST /tm/oauth"))
+            .count(),
+        12
+    );
+    assert_eq!(
+        stored_token(&house)["refreshToken"],
+        appliance.state().refresh_token
+    );
     assert_lacks(house.read("tokens.json"), "refresh-first");
 
     house.write("tokens.json.new", &(house.read("tokens.json") + "    "));
-    house.write("tokens.json", &house.read("tokens.json").replace("refresh-", "spent-"));
+    house.write(
+        "tokens.json",
+        &house.read("tokens.json").replace("refresh-", "spent-"),
+    );
     assert_eq!(test_login(&mut house.mcp())["test"]["ok"], true);
 }
 
@@ -100,7 +143,10 @@ fn a_token_is_not_spent_while_the_disk_is_full() {
         .args(["-c", "trap '' XFSZ; ulimit -f 1; exec \"$0\"", BINARY])
         .envs(house.env.clone())
         .env("INTERLOCK_HOME", house.folder.path());
-    assert_has(test_login(&mut Mcp::start(limited, json!({}))), "no token was spent");
+    assert_has(
+        test_login(&mut Mcp::start(limited, json!({}))),
+        "no token was spent",
+    );
     assert!(appliance.take_lines().is_empty());
     assert_eq!(test_login(&mut house.mcp())["test"]["ok"], true);
 }
@@ -109,18 +155,24 @@ fn a_token_is_not_spent_while_the_disk_is_full() {
 fn another_programs_token_is_moved_on_request_and_its_endpoint_is_not_believed() {
     let appliance = Appliance::start();
     let house = appliance.bare_house();
-    let entry =
-        json!({"seed": "older", "refreshToken": "refresh-first", "tokenEndpoint": "/steal", "orgType": "all-apps"});
+    let entry = json!({"seed": "older", "refreshToken": "refresh-first", "tokenEndpoint": "/steal", "orgType": "all-apps"});
     let theirs = "user/.vcf-automation-mcp/tokens.json";
     house.write(
         theirs,
-        &json!({format!("{}|acme", appliance.origin()): entry, "other": {"refreshToken": "x"}}).to_string(),
+        &json!({format!("{}|acme", appliance.origin()): entry, "other": {"refreshToken": "x"}})
+            .to_string(),
     );
     assert_has(test_login(&mut house.mcp()), "no login is set");
     house.run(&["vcfa", "take-over"]).ok();
-    assert_eq!(serde_json::from_str::<Value>(&house.read(theirs)).unwrap(), json!({"other": {"refreshToken": "x"}}));
+    assert_eq!(
+        serde_json::from_str::<Value>(&house.read(theirs)).unwrap(),
+        json!({"other": {"refreshToken": "x"}})
+    );
     let status = test_login(&mut house.mcp());
-    assert_eq!([&status["orgType"], &status["tokenEndpoint"]], ["all-apps", "/tm/oauth/tenant/acme/token"]);
+    assert_eq!(
+        [&status["orgType"], &status["tokenEndpoint"]],
+        ["all-apps", "/tm/oauth/tenant/acme/token"]
+    );
     assert_lacks(appliance.take_lines().concat(), "steal");
 }
 
@@ -139,8 +191,16 @@ fn a_certificate_must_be_trusted_and_bad_settings_stop_the_start() {
     let bad = [
         ("VCFA_INSECURE", "flase", "write true or false"),
         ("VCFA_READ_ONLY", "ture", "write true or false"),
-        ("VCFA_HOST", "http://vcfa.invalid", "only for this machine's loopback"),
-        ("VCFA_EXCLUDE_SERVICES", "iaas; identiy", "did you mean `identity`?"),
+        (
+            "VCFA_HOST",
+            "http://vcfa.invalid",
+            "only for this machine's loopback",
+        ),
+        (
+            "VCFA_EXCLUDE_SERVICES",
+            "iaas; identiy",
+            "did you mean `identity`?",
+        ),
         ("VCFA_TOOL_FILTER", "(", "not a regular expression"),
         ("VCFA_AUTH_MODE", "oauth", "must be auto"),
         ("VCFA_ORG_TYPE", "classic", "vm-apps or all-apps"),
@@ -148,7 +208,12 @@ fn a_certificate_must_be_trusted_and_bad_settings_stop_the_start() {
         ("VCFA_TOOLS", "few", "`each`"),
     ];
     for (name, value, why) in bad {
-        assert_has(house_with(&appliance, &[(name, value)]).run(&["serve"]).fails(2), why);
+        assert_has(
+            house_with(&appliance, &[(name, value)])
+                .run(&["serve"])
+                .fails(2),
+            why,
+        );
     }
 }
 
@@ -181,10 +246,23 @@ fn setup_makes_an_account_checks_its_access_and_prints_an_entry_without_secrets(
     let told = set_up(&appliance, &house, &["--role", "Catalog User"]).ok();
     assert_has(&told, "200 reachable");
     assert_has(&told, "404 this host lacks the service");
-    ["refresh-", PASSWORD].into_iter().for_each(|secret| assert_lacks(&told, secret));
-    assert!(appliance.take_lines().contains(&"DELETE /tm/cloudapi/1.0.0/sessions/current".into()));
-    assert_eq!([&stored_token(&house)["seed"], &stored_token(&house)["clientId"]], ["setup", "client-1"]);
-    let entry: Value = serde_json::from_str(&told[told.find('{').unwrap()..=told.rfind('}').unwrap()]).unwrap();
+    ["refresh-", PASSWORD]
+        .into_iter()
+        .for_each(|secret| assert_lacks(&told, secret));
+    assert!(
+        appliance
+            .take_lines()
+            .contains(&"DELETE /tm/cloudapi/1.0.0/sessions/current".into())
+    );
+    assert_eq!(
+        [
+            &stored_token(&house)["seed"],
+            &stored_token(&house)["clientId"]
+        ],
+        ["setup", "client-1"]
+    );
+    let entry: Value =
+        serde_json::from_str(&told[told.find('{').unwrap()..=told.rfind('}').unwrap()]).unwrap();
     entry["mcpServers"]["vcfa-acme"]["env"]
         .as_object()
         .unwrap()
@@ -196,12 +274,24 @@ fn setup_makes_an_account_checks_its_access_and_prints_an_entry_without_secrets(
 #[test]
 fn setup_never_chooses_a_role_and_leaves_no_half_made_account() {
     let (appliance, house) = (Appliance::start(), House::empty());
-    assert_has(set_up(&appliance, &house, &[]).fails(2), "The roles here are: Catalog User");
-    assert_has(set_up(&appliance, &house, &["--role", "Emperor"]).fails(1), "no such role");
+    assert_has(
+        set_up(&appliance, &house, &[]).fails(2),
+        "The roles here are: Catalog User",
+    );
+    assert_has(
+        set_up(&appliance, &house, &["--role", "Emperor"]).fails(1),
+        "no such role",
+    );
     appliance.intercept(|request| {
-        request.path.ends_with("/token").then(|| Answer::json(400, &json!({"error": "access_denied"})))
+        request
+            .path
+            .ends_with("/token")
+            .then(|| Answer::json(400, &json!({"error": "access_denied"})))
     });
-    assert_has(set_up(&appliance, &house, &["--role", "Catalog User"]).fails(1), "The half-made account was removed");
+    assert_has(
+        set_up(&appliance, &house, &["--role", "Catalog User"]).fails(1),
+        "The half-made account was removed",
+    );
     assert!(appliance.state().accounts.is_empty() && !house.path("tokens.json").exists());
 }
 
@@ -216,9 +306,24 @@ fn setup_asks_at_a_terminal_and_can_use_an_account_made_by_hand() {
         .answer("account's role", "Catalog User")
         .ok();
     let house = appliance.bare_house();
-    let mut pending = [Answer::json(400, &json!({"minorErrorCode": "authorization_pending"}))].into_iter();
-    appliance.intercept(move |request| request.path.ends_with("/token").then(|| pending.next()).flatten());
-    assert_has(house.run(&["setup", "--client-id", "by-hand", "--org-type", "all"]).ok(), "with the code WXYZ");
+    let mut pending = [Answer::json(
+        400,
+        &json!({"minorErrorCode": "authorization_pending"}),
+    )]
+    .into_iter();
+    appliance.intercept(move |request| {
+        request
+            .path
+            .ends_with("/token")
+            .then(|| pending.next())
+            .flatten()
+    });
+    assert_has(
+        house
+            .run(&["setup", "--client-id", "by-hand", "--org-type", "all"])
+            .ok(),
+        "with the code WXYZ",
+    );
     assert_eq!(stored_token(&house)["orgType"], "all-apps");
 }
 
@@ -243,7 +348,15 @@ fn setup_keeps_the_settings_of_the_host_in_the_config() {
         appliance.origin()
     );
     house.write("config.toml", &table);
-    let login = ["setup", "--user", "admin", "--password", PASSWORD, "--role", "Catalog User"];
+    let login = [
+        "setup",
+        "--user",
+        "admin",
+        "--password",
+        PASSWORD,
+        "--role",
+        "Catalog User",
+    ];
     for more in [&[][..], &["--url", &appliance.origin()]] {
         assert_has(house.run(&[&login, more].concat()).ok(), "lab.pem");
         assert!(house.path("own.json").exists() && !house.path("tokens.json").exists());

@@ -47,11 +47,23 @@ impl Story {
             result
         };
         call("set_home_power_limit", json!({"limitW": 9000}), "denied");
-        call("set_home_power_limit", json!({"limitW": 4500, "dryRun": true}), "dry_run");
+        call(
+            "set_home_power_limit",
+            json!({"limitW": 4500, "dryRun": true}),
+            "dry_run",
+        );
         call("set_home_power_limit", json!({"limitW": 4000}), "unchanged");
         call("set_home_power_limit", json!({"limitW": 4100}), "applied");
-        let preview = call("set_led_brightness", json!({"intensity": 50}), "needs_confirmation");
-        call("confirm_change", json!({"token": preview["token"], "summary": preview["summary"]}), "applied");
+        let preview = call(
+            "set_led_brightness",
+            json!({"intensity": 50}),
+            "needs_confirmation",
+        );
+        call(
+            "confirm_change",
+            json!({"token": preview["token"], "summary": preview["summary"]}),
+            "applied",
+        );
 
         let log = home.log();
         let mut bodies = log.prepare("SELECT body FROM events ORDER BY seq").unwrap();
@@ -68,11 +80,17 @@ impl Story {
         let began = SystemClock.now() - Span::HOUR - GAP.times(stories);
         let clock = Arc::new(SetClock(Mutex::new(began)));
         let log = Log::at(home.path("audit.db"), clock.clone());
-        log.write(|tx| self.opening.iter().try_for_each(|event| tx.append(event.clone()).map(drop))).unwrap();
+        log.write(|tx| {
+            self.opening
+                .iter()
+                .try_for_each(|event| tx.append(event.clone()).map(drop))
+        })
+        .unwrap();
         // A transaction has one time, so each story needs its own.
         for number in 0..stories {
             *clock.0.lock() = began + GAP.times(number + 1);
-            log.write(|tx| self.tell(tx, number, number == stories / 2)).unwrap();
+            log.write(|tx| self.tell(tx, number, number == stories / 2))
+                .unwrap();
         }
         self.opening.len() as i64 + stories * EVENTS_A_STORY
     }
@@ -88,7 +106,9 @@ impl Story {
                     }
                     (&mut attempt.change_id, attempt.ruling.as_mut())
                 }
-                Event::Confirmed(confirmed) => (&mut confirmed.change_id, Some(&mut confirmed.ruling)),
+                Event::Confirmed(confirmed) => {
+                    (&mut confirmed.change_id, Some(&mut confirmed.ruling))
+                }
                 Event::Intent(intent) => (&mut intent.change_id, None),
                 Event::Outcome(outcome) => (&mut outcome.change_id, None),
                 other => panic!("the story has an unexpected {}", other.kind()),

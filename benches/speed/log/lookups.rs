@@ -16,7 +16,10 @@ pub fn rows(logs: &mut [Filled; 2]) -> Vec<Row> {
         ("--since 1d", 600..=700),
         ("--until 30d --last 20", 20..=20),
         ("--status denied --last 20", 20..=20),
-        ("--target garage --tool set_led_brightness --last 20", 20..=20),
+        (
+            "--target garage --tool set_led_brightness --last 20",
+            20..=20,
+        ),
         ("--since 1d --tool set_led_brightness", 120..=140),
         (&rare, CHANGES_A_STORY..=CHANGES_A_STORY),
         ("--approver nobody", 0..=0),
@@ -25,9 +28,15 @@ pub fn rows(logs: &mut [Filled; 2]) -> Vec<Row> {
     ];
     let mut rows = Vec::from(filters.map(|(filter, expected)| {
         row(&format!("`audit list {filter}`"), logs, |log| {
-            let listed = run_to_end(log.home.command(&["audit", "list", "--json"]).args(filter.split(' ')));
+            let listed = run_to_end(
+                log.home
+                    .command(&["audit", "list", "--json"])
+                    .args(filter.split(' ')),
+            );
             listed.checked(|out| {
-                expected.contains(&(out.lines().filter(|line| line.contains("changeId")).count() as i64))
+                expected.contains(
+                    &(out.lines().filter(|line| line.contains("changeId")).count() as i64),
+                )
             })
         })
     }));
@@ -41,5 +50,7 @@ pub fn rows(logs: &mut [Filled; 2]) -> Vec<Row> {
 
 fn row(label: &str, logs: &mut [Filled; 2], look_up: impl Fn(&Filled) -> f64) -> Row {
     let [[short], [long]] = side_by_side(9, logs, |log| [look_up(log)]);
-    Row::new(label, Seconds, long).beside("100,000 events", short).at_most(INSTANT_SECONDS)
+    Row::new(label, Seconds, long)
+        .beside("100,000 events", short)
+        .at_most(INSTANT_SECONDS)
 }

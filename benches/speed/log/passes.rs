@@ -33,12 +33,18 @@ pub fn rows(logs: &mut [Filled; 2]) -> Vec<Row> {
         <[f64; 11]>::try_from([figures.as_flattened(), &[pass]].concat()).unwrap()
     });
     let times = COMMANDS.iter().enumerate().map(|(index, (command, most))| {
-        let row = Row::new(format!("`audit {command}`"), Seconds, long[2 * index]).beside("SHA-256 pass", long[10]);
+        let row = Row::new(format!("`audit {command}`"), Seconds, long[2 * index])
+            .beside("SHA-256 pass", long[10]);
         most.iter().fold(row, |row, most| row.ratio_at_most(*most))
     });
     let memory = COMMANDS.iter().enumerate().map(|(index, (command, _))| {
-        let row = Row::new(format!("`audit {command}`, peak memory"), Memory, long[2 * index + 1]);
-        row.beside("100,000 events", short[2 * index + 1]).stays_flat()
+        let row = Row::new(
+            format!("`audit {command}`, peak memory"),
+            Memory,
+            long[2 * index + 1],
+        );
+        row.beside("100,000 events", short[2 * index + 1])
+            .stays_flat()
     });
     times.chain(memory).collect()
 }
@@ -46,21 +52,34 @@ pub fn rows(logs: &mut [Filled; 2]) -> Vec<Row> {
 /// Its time and peak memory.
 fn verify(log: &Filled, flags: &[&str]) -> [f64; 2] {
     let (ran, memory) = watch(log.home.command(&["audit", "verify"]).args(flags));
-    [ran.checked(|out| out.starts_with("ok") && out.contains(&format!("up to {}:", log.events))), memory]
+    [
+        ran.checked(|out| out.starts_with("ok") && out.contains(&format!("up to {}:", log.events))),
+        memory,
+    ]
 }
 
 /// Its time and peak memory.
 fn export(log: &Filled, format: &str) -> [f64; 2] {
     let path = log.home.path(&format!("export.{format}"));
     let file = File::create(&path).unwrap();
-    let (ran, memory) =
-        watch(log.home.command(&["audit", "export", "--format", format]).stdout(file.try_clone().unwrap()));
+    let (ran, memory) = watch(
+        log.home
+            .command(&["audit", "export", "--format", format])
+            .stdout(file.try_clone().unwrap()),
+    );
     // Or the kernel would write it out during the next measurement.
     file.sync_all().unwrap();
     if format == "html" {
-        assert!(fs::read_to_string(path).unwrap().contains(&format!("is whole, up to {}:", log.events)));
+        assert!(
+            fs::read_to_string(path)
+                .unwrap()
+                .contains(&format!("is whole, up to {}:", log.events))
+        );
     } else {
-        let lines = BufReader::new(File::open(path).unwrap()).lines().map(Result::unwrap).count();
+        let lines = BufReader::new(File::open(path).unwrap())
+            .lines()
+            .map(Result::unwrap)
+            .count();
         assert_eq!(lines as i64, log.events + i64::from(format == "csv"));
     }
     [ran.seconds, memory]
@@ -68,7 +87,10 @@ fn export(log: &Filled, format: &str) -> [f64; 2] {
 
 fn hash(path: &Path) -> f64 {
     let pass = timed(|| {
-        let (mut file, mut hasher) = (BufReader::with_capacity(1 << 18, File::open(path).unwrap()), Sha256::new());
+        let (mut file, mut hasher) = (
+            BufReader::with_capacity(1 << 18, File::open(path).unwrap()),
+            Sha256::new(),
+        );
         while let bytes @ [_, ..] = file.fill_buf().unwrap() {
             hasher.update(bytes);
             let length = bytes.len();

@@ -27,7 +27,9 @@ impl Api {
 
     pub fn command(&self, home: &Home, args: &[&str]) -> Command {
         let mut command = home.command(args);
-        command.env("VCFA_HOST", self.origin()).env("VCFA_TOKEN", TOKEN);
+        command
+            .env("VCFA_HOST", self.origin())
+            .env("VCFA_TOKEN", TOKEN);
         command
     }
 
@@ -35,21 +37,39 @@ impl Api {
     pub fn interlock(&self, home: &Home, tools: &str) -> Contender {
         let mut command = self.command(home, &["--policy", "ask-always"]);
         command.env("VCFA_TOOLS", tools);
-        Contender { command, get_machine: "iaas_get_machine" }
+        Contender {
+            command,
+            get_machine: "iaas_get_machine",
+        }
     }
 
     pub fn ivotoby(&self, document: &Path) -> Contender {
         let mut command = peers::node("node_modules/@ivotoby/openapi-mcp-server/bin/mcp-server.js");
-        command.env("API_BASE_URL", self.origin()).env("OPENAPI_SPEC_PATH", document);
-        command.env("API_HEADERS", format!("Authorization:Bearer {TOKEN}")).env("VERBOSE", "false");
-        Contender { command, get_machine: "get-machine" }
+        command
+            .env("API_BASE_URL", self.origin())
+            .env("OPENAPI_SPEC_PATH", document);
+        command
+            .env("API_HEADERS", format!("Authorization:Bearer {TOKEN}"))
+            .env("VERBOSE", "false");
+        Contender {
+            command,
+            get_machine: "get-machine",
+        }
     }
 
     pub fn fastmcp(&self, document: &Path) -> Contender {
         let mut command = peers::python("fastmcp_openapi.py");
-        command.env("BASE_URL", self.origin()).env("DOCUMENT", document).env("TOKEN", TOKEN);
-        command.env("FASTMCP_CHECK_FOR_UPDATES", "off").env("FASTMCP_LOG_LEVEL", "ERROR");
-        Contender { command, get_machine: "getMachine" }
+        command
+            .env("BASE_URL", self.origin())
+            .env("DOCUMENT", document)
+            .env("TOKEN", TOKEN);
+        command
+            .env("FASTMCP_CHECK_FOR_UPDATES", "off")
+            .env("FASTMCP_LOG_LEVEL", "ERROR");
+        Contender {
+            command,
+            get_machine: "getMachine",
+        }
     }
 }
 
@@ -57,7 +77,10 @@ impl Contender {
     pub fn read_machine(&self, mcp: &mut Mcp, number: u32) -> f64 {
         let id = format!("m{number}");
         let read = if mcp.tools.iter().any(|tool| tool == "vcfa_read") {
-            mcp.call("vcfa_read", json!({"tool": self.get_machine, "arguments": {"id": id}}))
+            mcp.call(
+                "vcfa_read",
+                json!({"tool": self.get_machine, "arguments": {"id": id}}),
+            )
         } else {
             mcp.call(self.get_machine, json!({"id": id}))
         };
@@ -68,7 +91,9 @@ impl Contender {
 fn answer(request: Received) -> Answer {
     let path = request.path.split('?').next().unwrap();
     match path.strip_prefix("/iaas/api/machines/") {
-        _ if request.header("authorization") != Some(&format!("Bearer {TOKEN}")) => Answer::empty(401),
+        _ if request.header("authorization") != Some(&format!("Bearer {TOKEN}")) => {
+            Answer::empty(401)
+        }
         Some(id) if request.method == "GET" => Answer::json(200, &machine(id)),
         _ => Answer::empty(404),
     }

@@ -9,7 +9,10 @@ use crate::support::*;
 const CLIENTS: u32 = 10;
 
 pub fn run() {
-    let rows = [crowd()].into_iter().chain([1, CLIENTS].map(throughput)).chain(memory());
+    let rows = [crowd()]
+        .into_iter()
+        .chain([1, CLIENTS].map(throughput))
+        .chain(memory());
     table("`get_status` over HTTP", rows);
 }
 
@@ -21,7 +24,9 @@ fn crowd() -> Row {
         service.load(*readers, 1);
         [service.charger.take_requests().len() as f64]
     });
-    Row::new("Charger requests for 50 readers at once", Count, fifty).beside("2 readers", two).ratio_at_most(1.0)
+    Row::new("Charger requests for 50 readers at once", Count, fifty)
+        .beside("2 readers", two)
+        .ratio_at_most(1.0)
 }
 
 fn throughput(clients: u32) -> Row {
@@ -30,9 +35,12 @@ fn throughput(clients: u32) -> Row {
     for service in &services {
         service.load(clients, 2 * CALLS / clients);
     }
-    let [[ours], [theirs]] =
-        side_by_side(5, &mut services, |service| [f64::from(CALLS) / service.load(clients, CALLS / clients)]);
-    Row::new(format!("Calls a second, {clients} at a time"), Count, ours).beside("TS SDK", theirs).ratio_at_least(2.0)
+    let [[ours], [theirs]] = side_by_side(5, &mut services, |service| {
+        [f64::from(CALLS) / service.load(clients, CALLS / clients)]
+    });
+    Row::new(format!("Calls a second, {clients} at a time"), Count, ours)
+        .beside("TS SDK", theirs)
+        .ratio_at_least(2.0)
 }
 
 fn memory() -> [Row; 2] {
@@ -43,6 +51,8 @@ fn memory() -> [Row; 2] {
     });
     [
         Row::new("Peak memory after 100,000 calls", Memory, late).at_most(f64::from(25 << 20)),
-        Row::new("Its growth", Memory, late).beside("10,000 calls", early).stays_flat(),
+        Row::new("Its growth", Memory, late)
+            .beside("10,000 calls", early)
+            .stays_flat(),
     ]
 }

@@ -19,18 +19,37 @@ impl Service {
     pub fn interlock() -> Self {
         let (charger, address) = (simulator(), free_address());
         let home = Home::with(&charger, &everything("token"));
-        let tokens = (0..50).map(|number| home.add_client(&format!("bench{number}"), "read-only")).collect();
-        let process = Running::listening(&mut home.command(&["serve", "--http", &address.to_string()]), address);
-        Self { process, charger, address, tokens, _home: Some(home) }
+        let tokens = (0..50)
+            .map(|number| home.add_client(&format!("bench{number}"), "read-only"))
+            .collect();
+        let process = Running::listening(
+            &mut home.command(&["serve", "--http", &address.to_string()]),
+            address,
+        );
+        Self {
+            process,
+            charger,
+            address,
+            tokens,
+            _home: Some(home),
+        }
     }
 
     pub fn peer() -> Self {
         let (charger, token) = (simulator(), "benchmark-bearer");
         let mut command = peers::node("charger-http.js");
         let address = free_address();
-        command.env("CHARGER", charger.address().to_string()).env("PORT", address.port().to_string());
+        command
+            .env("CHARGER", charger.address().to_string())
+            .env("PORT", address.port().to_string());
         let process = Running::listening(command.env("TOKEN", token), address);
-        Self { process, charger, address, tokens: vec![token.into()], _home: None }
+        Self {
+            process,
+            charger,
+            address,
+            tokens: vec![token.into()],
+            _home: None,
+        }
     }
 
     /// The seconds in which these clients, starting together, each read the status so many times.
@@ -41,14 +60,26 @@ impl Service {
             state.house_power
         };
         let tokens = self.tokens.iter().cycle().take(clients as usize);
-        let mut clients: Vec<_> = tokens.map(|token| HttpMcp::connect(self.address, token)).collect();
+        let mut clients: Vec<_> = tokens
+            .map(|token| HttpMcp::connect(self.address, token))
+            .collect();
         let start = Barrier::new(clients.len());
         let read = |client: &mut HttpMcp| {
             start.wait();
-            (0..calls_each)
-                .for_each(|_| assert_eq!(client.call("get_status", json!({})).value["garage"]["power"]["home"], watts));
+            (0..calls_each).for_each(|_| {
+                assert_eq!(
+                    client.call("get_status", json!({})).value["garage"]["power"]["home"],
+                    watts
+                )
+            });
         };
-        timed(|| thread::scope(|scope| clients.iter_mut().for_each(|client| drop(scope.spawn(|| read(client))))))
-            .seconds
+        timed(|| {
+            thread::scope(|scope| {
+                clients
+                    .iter_mut()
+                    .for_each(|client| drop(scope.spawn(|| read(client))))
+            })
+        })
+        .seconds
     }
 }

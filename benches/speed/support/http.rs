@@ -16,7 +16,10 @@ pub struct Response {
 
 impl Response {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(given, _)| given.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 }
 
@@ -24,22 +27,41 @@ impl Connection {
     pub fn to(address: SocketAddr) -> Self {
         let stream = TcpStream::connect(address).unwrap();
         stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(60)))
+            .unwrap();
         Self(BufReader::new(stream))
     }
 
     pub fn exchange(&mut self, request: &[u8]) -> Response {
         self.0.get_mut().write_all(request).unwrap();
-        let status = self.line().split(' ').nth(1).expect("a status line").parse().unwrap();
-        let mut response = Response { status, headers: Vec::new(), body: String::new() };
+        let status = self
+            .line()
+            .split(' ')
+            .nth(1)
+            .expect("a status line")
+            .parse()
+            .unwrap();
+        let mut response = Response {
+            status,
+            headers: Vec::new(),
+            body: String::new(),
+        };
         while let Some((name, value)) = self.line().split_once(':') {
             response.headers.push((name.into(), value.trim().into()));
         }
         let body = match response.header("transfer-encoding") {
             Some(_) => self.chunks(),
-            None => self.bytes(response.header("content-length").map_or(0, |length| length.parse().unwrap())),
+            None => self.bytes(
+                response
+                    .header("content-length")
+                    .map_or(0, |length| length.parse().unwrap()),
+            ),
         };
-        Response { body: String::from_utf8(body).unwrap(), ..response }
+        Response {
+            body: String::from_utf8(body).unwrap(),
+            ..response
+        }
     }
 
     fn chunks(&mut self) -> Vec<u8> {

@@ -10,7 +10,10 @@ pub struct Timed<T> {
 impl<T> Timed<T> {
     /// What is done here is off the clock.
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Timed<U> {
-        Timed { seconds: self.seconds, value: change(self.value) }
+        Timed {
+            seconds: self.seconds,
+            value: change(self.value),
+        }
     }
 
     /// The time counts only if the answer is right.
@@ -19,7 +22,11 @@ impl<T> Timed<T> {
     where
         T: std::fmt::Display,
     {
-        assert!(is_right(&self.value), "a wrong answer: {:.2000}", self.value.to_string());
+        assert!(
+            is_right(&self.value),
+            "a wrong answer: {:.2000}",
+            self.value.to_string()
+        );
         self.seconds
     }
 }
@@ -27,7 +34,10 @@ impl<T> Timed<T> {
 pub fn timed<T>(work: impl FnOnce() -> T) -> Timed<T> {
     let began = Instant::now();
     let value = work();
-    Timed { seconds: began.elapsed().as_secs_f64(), value }
+    Timed {
+        seconds: began.elapsed().as_secs_f64(),
+        value,
+    }
 }
 
 /// A mean, so that slow first calls count.
@@ -41,8 +51,12 @@ pub fn side_by_side<S, const SUBJECTS: usize, const FIGURES: usize>(
     subjects: &mut [S; SUBJECTS],
     mut measure: impl FnMut(&mut S) -> [f64; FIGURES],
 ) -> [[f64; FIGURES]; SUBJECTS] {
-    let samples: Vec<_> = (0..rounds).map(|_| subjects.each_mut().map(&mut measure)).collect();
-    array::from_fn(|subject| array::from_fn(|figure| median(samples.iter().map(|round| round[subject][figure]))))
+    let samples: Vec<_> = (0..rounds)
+        .map(|_| subjects.each_mut().map(&mut measure))
+        .collect();
+    array::from_fn(|subject| {
+        array::from_fn(|figure| median(samples.iter().map(|round| round[subject][figure])))
+    })
 }
 
 pub fn median(samples: impl Iterator<Item = f64>) -> f64 {

@@ -19,14 +19,21 @@ pub struct Running(pub Child);
 impl Running {
     pub fn start(command: &mut Command) -> Self {
         command.stderr(fs::File::create(SERVER_STDERR).unwrap());
-        Self(command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")))
+        Self(
+            command
+                .spawn()
+                .unwrap_or_else(|error| panic!("{command:?}: {error}")),
+        )
     }
 
     pub fn listening(command: &mut Command, address: SocketAddr) -> Self {
         let mut process = Self::start(command.stdout(Stdio::null()));
         for _ in 0..1000 {
             thread::sleep(Duration::from_millis(10));
-            assert!(process.0.try_wait().unwrap().is_none(), "{command:?} stopped; see {SERVER_STDERR}");
+            assert!(
+                process.0.try_wait().unwrap().is_none(),
+                "{command:?} stopped; see {SERVER_STDERR}"
+            );
             if TcpStream::connect(address).is_ok() {
                 return process;
             }
@@ -47,13 +54,18 @@ impl Drop for Running {
 }
 
 pub fn free_address() -> SocketAddr {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
 }
 
 /// In bytes; `None` once the process has ended.
 fn peak_memory(pid: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(line.trim_end_matches("kB").trim().parse::<f64>().ok()? * 1024.0)
 }
 
@@ -75,9 +87,18 @@ pub fn watch(command: &mut Command) -> (Timed<String>, f64) {
             });
             (scope.spawn(|| looks.last()), child.wait_with_output())
         });
-        let Timed { seconds, value: (watcher, output) } = ran;
+        let Timed {
+            seconds,
+            value: (watcher, output),
+        } = ran;
         let value = printed(command, output);
-        (Timed { seconds, value }, watcher.join().unwrap().expect("time for one look at its memory"))
+        (
+            Timed { seconds, value },
+            watcher
+                .join()
+                .unwrap()
+                .expect("time for one look at its memory"),
+        )
     })
 }
 

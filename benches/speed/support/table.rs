@@ -37,23 +37,41 @@ pub struct Row {
 
 impl Row {
     pub fn new(label: impl Into<String>, unit: Unit, figure: f64) -> Self {
-        Self { label: label.into(), unit, figure, beside: None, target: None }
+        Self {
+            label: label.into(),
+            unit,
+            figure,
+            beside: None,
+            target: None,
+        }
     }
 
     pub fn beside(self, name: &str, figure: f64) -> Self {
-        Self { beside: Some((name.into(), figure)), ..self }
+        Self {
+            beside: Some((name.into(), figure)),
+            ..self
+        }
     }
 
     pub fn ratio_at_most(self, most: f64) -> Self {
-        Self { target: Some((format!("≤ {most}x"), self.ratio().unwrap() <= most)), ..self }
+        Self {
+            target: Some((format!("≤ {most}x"), self.ratio().unwrap() <= most)),
+            ..self
+        }
     }
 
     pub fn ratio_at_least(self, least: f64) -> Self {
-        Self { target: Some((format!("≥ {least}x"), self.ratio().unwrap() >= least)), ..self }
+        Self {
+            target: Some((format!("≥ {least}x"), self.ratio().unwrap() >= least)),
+            ..self
+        }
     }
 
     pub fn at_most(self, most: f64) -> Self {
-        Self { target: Some((format!("≤ {}", self.unit.show(most)), self.figure <= most)), ..self }
+        Self {
+            target: Some((format!("≤ {}", self.unit.show(most)), self.figure <= most)),
+            ..self
+        }
     }
 
     /// Beside a tenth of the input. Half as much again is left for sorting, caches and noise.
@@ -71,7 +89,10 @@ impl Row {
     }
 
     fn cells(&self) -> [String; 6] {
-        let beside = self.beside.as_ref().map(|(name, figure)| format!("{} ({name})", self.unit.show(*figure)));
+        let beside = self
+            .beside
+            .as_ref()
+            .map(|(name, figure)| format!("{} ({name})", self.unit.show(*figure)));
         let (target, result) = match &self.target {
             Some((target, is_met)) => (target.as_str(), if *is_met { "met" } else { "**MISSED**" }),
             None => ("", ""),
@@ -80,7 +101,9 @@ impl Row {
             self.label.clone(),
             self.unit.show(self.figure),
             beside.unwrap_or_default(),
-            self.ratio().map(|ratio| format!("{}x", rounded(ratio))).unwrap_or_default(),
+            self.ratio()
+                .map(|ratio| format!("{}x", rounded(ratio)))
+                .unwrap_or_default(),
             target.into(),
             result.into(),
         ]
@@ -89,12 +112,20 @@ impl Row {
 
 pub fn table(title: &str, rows: impl IntoIterator<Item = Row>) {
     let rows = rows.into_iter().map(|row| row.cells().into());
-    grid(&[title, "Interlock", "Beside", "Ratio", "Target", "Result"], rows);
+    grid(
+        &[title, "Interlock", "Beside", "Ratio", "Target", "Result"],
+        rows,
+    );
 }
 
 pub fn grid(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-    println!("| {} |\n|---|{}", headings.join(" | "), "--:|".repeat(headings.len() - 1));
-    rows.into_iter().for_each(|row| println!("| {} |", row.join(" | ")));
+    println!(
+        "| {} |\n|---|{}",
+        headings.join(" | "),
+        "--:|".repeat(headings.len() - 1)
+    );
+    rows.into_iter()
+        .for_each(|row| println!("| {} |", row.join(" | ")));
     println!();
 }
 

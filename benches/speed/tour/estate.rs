@@ -33,7 +33,12 @@ impl Estate {
         home.set_env("VCFA_TOOLS", "compact");
         home.write("documents/appliance.yaml", DOCUMENT);
         home.run(&["vcfa", "import", "documents"]);
-        Self { home, charger, appliance, _broker: broker }
+        Self {
+            home,
+            charger,
+            appliance,
+            _broker: broker,
+        }
     }
 
     /// Ten years of sessions, ten copies of the API documents, 200 more tables and 100,000 events.
@@ -41,14 +46,30 @@ impl Estate {
         let estate = Self::small();
         let (home, documents) = (&estate.home, documents::load().0);
         history::Story::record().fill(home, 100_000 / history::EVENTS_A_STORY);
-        energy::live_ten_years(&estate.charger, &mut home.mcp(), SystemClock.now() - Span::DAY.times(3700), 3650);
-        for (number, document) in documents::copies(&documents, 11).iter().skip(documents.len()).enumerate() {
+        energy::live_ten_years(
+            &estate.charger,
+            &mut home.mcp(),
+            SystemClock.now() - Span::DAY.times(3700),
+            3650,
+        );
+        for (number, document) in documents::copies(&documents, 11)
+            .iter()
+            .skip(documents.len())
+            .enumerate()
+        {
             home.write(&format!("documents/{number}.json"), &document.to_string());
         }
         home.run(&["vcfa", "import", "documents"]);
-        let table =
-            |number| format!("[tools.\"POST /c{}/**/part{number}/*\"]\nconfirm = \"person\"\n", number % 10 + 1);
-        home.write("policy.toml", &(everything("none") + CONFIRMATIONS + &(0..200).map(table).collect::<String>()));
+        let table = |number| {
+            format!(
+                "[tools.\"POST /c{}/**/part{number}/*\"]\nconfirm = \"person\"\n",
+                number % 10 + 1
+            )
+        };
+        home.write(
+            "policy.toml",
+            &(everything("none") + CONFIRMATIONS + &(0..200).map(table).collect::<String>()),
+        );
         estate
     }
 }

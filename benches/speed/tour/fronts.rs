@@ -13,8 +13,14 @@ impl Front {
 
     pub fn all(home: &Home) -> [Self; 3] {
         let (token, address) = (home.add_client("bench", "policy.toml"), free_address());
-        let service = Running::listening(&mut home.command(&["serve", "--http", &address.to_string()]), address);
-        let http = Self::Http { client: HttpMcp::connect(address, &token), _service: service };
+        let service = Running::listening(
+            &mut home.command(&["serve", "--http", &address.to_string()]),
+            address,
+        );
+        let http = Self::Http {
+            client: HttpMcp::connect(address, &token),
+            _service: service,
+        };
         [Self::Stdio(home.mcp()), http, Self::CommandLine]
     }
 
@@ -23,11 +29,16 @@ impl Front {
             Self::Stdio(mcp) => mcp.call(tool, args),
             Self::Http { client, .. } => client.call(tool, args),
             Self::CommandLine => {
-                let pairs = args.as_object().unwrap().iter().map(|(name, value)| match value {
-                    Value::String(text) => format!("{name}={text}"),
-                    other => format!("{name}={other}"),
-                });
-                run_to_end(home.command(&["call", tool]).args(pairs)).map(|out| out.parse().unwrap())
+                let pairs = args
+                    .as_object()
+                    .unwrap()
+                    .iter()
+                    .map(|(name, value)| match value {
+                        Value::String(text) => format!("{name}={text}"),
+                        other => format!("{name}={other}"),
+                    });
+                run_to_end(home.command(&["call", tool]).args(pairs))
+                    .map(|out| out.parse().unwrap())
             }
         }
     }

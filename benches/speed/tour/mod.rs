@@ -36,6 +36,9 @@ impl Times {
     }
 
     fn median(&self, name: &str) -> Option<f64> {
-        self.0.iter().find(|(known, _)| known == name).map(|(_, times)| median(times.iter().copied()))
+        self.0
+            .iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, times)| median(times.iter().copied()))
     }
 }

@@ -18,16 +18,29 @@ const PARTIAL_INDEXES_AGREE: &str = "SELECT (count(approver), count(expires), co
 ) FROM changes NOT INDEXED";
 
 pub fn check(view: &View) -> Result<(), Unsound> {
-    if let Some((name, _)) = definitions(view)?.symmetric_difference(&expected_definitions()?).next() {
-        return Err(Unsound::Structure(format!("{} was added, removed or redefined", quote(name))));
+    if let Some((name, _)) = definitions(view)?
+        .symmetric_difference(&expected_definitions()?)
+        .next()
+    {
+        return Err(Unsound::Structure(format!(
+            "{} was added, removed or redefined",
+            quote(name)
+        )));
     }
-    let found: String = view.value("PRAGMA integrity_check(1)", [])?.unwrap_or_default();
+    let found: String = view
+        .value("PRAGMA integrity_check(1)", [])?
+        .unwrap_or_default();
     if found != "ok" {
-        return Err(Unsound::Structure(format!("SQLite's own check says {}", quote(&found))));
+        return Err(Unsound::Structure(format!(
+            "SQLite's own check says {}",
+            quote(&found)
+        )));
     }
     match view.value(PARTIAL_INDEXES_AGREE, [])? {
         Some(true) => Ok(()),
-        _ => Err(Unsound::Structure("an index of `changes` has entries that the table lacks".into())),
+        _ => Err(Unsound::Structure(
+            "an index of `changes` has entries that the table lacks".into(),
+        )),
     }
 }
 
@@ -40,12 +53,16 @@ fn expected_definitions() -> Result<BTreeSet<(String, String)>, LogError> {
 /// By name, and without comments or layout, which may differ within one format.
 fn definitions(view: &View) -> Result<BTreeSet<(String, String)>, LogError> {
     // `ANALYZE` adds tables of statistics, which change no answer.
-    let sql =
-        "SELECT name, ifnull(sql, '') FROM sqlite_schema WHERE NOT (type = 'table' AND name GLOB 'sqlite_stat[14]')";
+    let sql = "SELECT name, ifnull(sql, '') FROM sqlite_schema WHERE NOT (type = 'table' AND name GLOB 'sqlite_stat[14]')";
     let rows: Vec<(String, String)> = view.rows(sql, [], |row| row.try_into())?;
     let bare = |sql: &str| {
         let code = sql.lines().filter_map(|line| line.split("--").next());
-        code.flat_map(str::split_ascii_whitespace).collect::<Vec<_>>().join(" ")
+        code.flat_map(str::split_ascii_whitespace)
+            .collect::<Vec<_>>()
+            .join(" ")
     };
-    Ok(rows.into_iter().map(|(name, sql)| (name, bare(&sql))).collect())
+    Ok(rows
+        .into_iter()
+        .map(|(name, sql)| (name, bare(&sql)))
+        .collect())
 }

@@ -35,7 +35,10 @@ impl Deadline {
 
     pub fn after(duration: Duration) -> Self {
         let began = Instant::now();
-        Self { began, ends: began + duration }
+        Self {
+            began,
+            ends: began + duration,
+        }
     }
 
     pub fn left(self) -> Duration {

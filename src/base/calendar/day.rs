@@ -33,18 +33,29 @@ impl FromStr for TimeOfDay {
     type Err = InputError;
 
     fn from_str(text: &str) -> Result<Self, InputError> {
-        let number = |digits: &str| digits.bytes().all(|b| b.is_ascii_digit()).then(|| digits.parse::<u8>().ok())?;
+        let number = |digits: &str| {
+            digits
+                .bytes()
+                .all(|b| b.is_ascii_digit())
+                .then(|| digits.parse::<u8>().ok())?
+        };
         let parts: Vec<&str> = text.trim().split(':').collect();
         let time = match parts.as_slice() {
-            [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => number(hour).zip(number(minute)),
+            [hour, minute] | [hour, minute, "00"] if minute.len() == 2 => {
+                number(hour).zip(number(minute))
+            }
             _ => None,
         };
         match time {
-            Some((hour @ 0..24, minute @ 0..60)) => Ok(Self(u16::from(hour) * 60 + u16::from(minute))),
-            Some((24, 0)) => Ok(Self::MIDNIGHT),
-            _ => {
-                Err(format!("{} is not a time of day; write HH:MM on a 24-hour clock, like 07:00", quote(text)).into())
+            Some((hour @ 0..24, minute @ 0..60)) => {
+                Ok(Self(u16::from(hour) * 60 + u16::from(minute)))
             }
+            Some((24, 0)) => Ok(Self::MIDNIGHT),
+            _ => Err(format!(
+                "{} is not a time of day; write HH:MM on a 24-hour clock, like 07:00",
+                quote(text)
+            )
+            .into()),
         }
     }
 }
@@ -72,7 +83,10 @@ pub struct Window {
 impl Window {
     pub fn new(start: TimeOfDay, end: TimeOfDay) -> Result<Self, InputError> {
         if start == end && start != TimeOfDay::MIDNIGHT {
-            return Err(format!("the window starts and ends at {start}; for the whole day write 00:00 to 24:00").into());
+            return Err(format!(
+                "the window starts and ends at {start}; for the whole day write 00:00 to 24:00"
+            )
+            .into());
         }
         Ok(Self { start, end })
     }
@@ -106,9 +120,12 @@ impl FromStr for Window {
     type Err = InputError;
 
     fn from_str(text: &str) -> Result<Self, InputError> {
-        let (start, end) = text
-            .split_once(['-', '–'])
-            .ok_or_else(|| format!("{} is not a range of hours; write it like \"22:00-08:00\"", quote(text)))?;
+        let (start, end) = text.split_once(['-', '–']).ok_or_else(|| {
+            format!(
+                "{} is not a range of hours; write it like \"22:00-08:00\"",
+                quote(text)
+            )
+        })?;
         Self::new(start.parse()?, end.parse()?)
     }
 }

@@ -118,7 +118,9 @@ impl Span {
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.whole_seconds() {
-            seconds if seconds > 86_400 && seconds % 86_400 == 0 => write!(f, "{}d", seconds / 86_400),
+            seconds if seconds > 86_400 && seconds % 86_400 == 0 => {
+                write!(f, "{}d", seconds / 86_400)
+            }
             seconds if seconds > 0 && seconds % 3600 == 0 => write!(f, "{}h", seconds / 3600),
             seconds if seconds > 0 && seconds % 60 == 0 => write!(f, "{}m", seconds / 60),
             seconds => write!(f, "{seconds}s"),
@@ -130,17 +132,23 @@ impl FromStr for Span {
     type Err = InputError;
 
     fn from_str(text: &str) -> Result<Self, InputError> {
-        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
-            return Err(format!("{text:?} could mean minutes or months; write it like \"1m\" or \"30d\"").into());
+        if text
+            .split(|c: char| !c.is_alphabetic())
+            .any(|unit| unit == "M")
+        {
+            return Err(format!(
+                "{text:?} could mean minutes or months; write it like \"1m\" or \"30d\""
+            )
+            .into());
         }
         match humantime::parse_duration(text.trim().to_lowercase().as_str())
             .map(|length| i64::try_from(length.as_secs()))
         {
             Ok(Ok(seconds @ 1..)) => Ok(Self::seconds(seconds)),
-            _ => {
-                Err(format!("{text:?} is not a length of time; write it like \"90s\", \"5m\", \"24h\" or \"7d\"")
-                    .into())
-            }
+            _ => Err(format!(
+                "{text:?} is not a length of time; write it like \"90s\", \"5m\", \"24h\" or \"7d\""
+            )
+            .into()),
         }
     }
 }

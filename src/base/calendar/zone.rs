@@ -16,7 +16,10 @@ pub struct Zone {
 }
 
 impl Zone {
-    pub const UTC: Self = Self { name: "UTC", rules: tz::TimeZoneRef::utc() };
+    pub const UTC: Self = Self {
+        name: "UTC",
+        rules: tz::TimeZoneRef::utc(),
+    };
 
     /// As [`Self::of_environment`], for a caller that can do with the system's zone where TZ makes no sense.
     pub fn of_this_machine() -> Self {
@@ -25,18 +28,27 @@ impl Zone {
 
     /// The zone that TZ names, as a name, a path or a POSIX rule. Without TZ, it is the system's.
     pub fn of_environment() -> Result<Self, InputError> {
-        let given = std::env::var_os("TZ").unwrap_or_default().to_string_lossy().into_owned();
+        let given = std::env::var_os("TZ")
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         let given = given.trim().trim_start_matches(':');
         if given.is_empty() || given == "/etc/localtime" {
             return Ok(Self::of_system());
         }
-        let name = given.rsplit_once("zoneinfo/").map_or(given, |(_, name)| name);
-        Ok(name.parse().or_else(|why| Self::with_rule(given).ok_or(format!("TZ: {why}")))?)
+        let name = given
+            .rsplit_once("zoneinfo/")
+            .map_or(given, |(_, name)| name);
+        Ok(name
+            .parse()
+            .or_else(|why| Self::with_rule(given).ok_or(format!("TZ: {why}")))?)
     }
 
     /// Many zones share a POSIX rule. The system's is the likeliest, and then one that is named after no city.
     pub fn with_rule(rule: &str) -> Option<Self> {
-        let named = tzdb::TZ_NAMES.iter().filter_map(|name| name.parse::<Self>().ok());
+        let named = tzdb::TZ_NAMES
+            .iter()
+            .filter_map(|name| name.parse::<Self>().ok());
         let mut zones = [Self::of_system(), Self::UTC]
             .into_iter()
             .chain(named.clone().filter(|zone| !zone.name.contains('/')))
@@ -45,16 +57,24 @@ impl Zone {
     }
 
     fn of_system() -> Self {
-        iana_time_zone::get_timezone().ok().and_then(|name| name.parse().ok()).unwrap_or(Self::UTC)
+        iana_time_zone::get_timezone()
+            .ok()
+            .and_then(|name| name.parse().ok())
+            .unwrap_or(Self::UTC)
     }
 
     fn offset(self, at: Timestamp) -> UtcOffset {
-        let seconds = self.rules.find_local_time_type(at.seconds()).map_or(0, |local| local.ut_offset());
+        let seconds = self
+            .rules
+            .find_local_time_type(at.seconds())
+            .map_or(0, |local| local.ut_offset());
         UtcOffset::from_whole_seconds(seconds).unwrap_or(UtcOffset::UTC)
     }
 
     pub fn is_summer(self, at: Timestamp) -> bool {
-        self.rules.find_local_time_type(at.seconds()).is_ok_and(|local| local.is_dst())
+        self.rules
+            .find_local_time_type(at.seconds())
+            .is_ok_and(|local| local.is_dst())
     }
 
     pub fn local(self, at: Timestamp) -> OffsetDateTime {
@@ -68,7 +88,8 @@ impl Zone {
 
     /// Every instant at which clocks here show this time: none in a skipped hour, two in a repeated one.
     pub fn instants(self, date: Date, time: TimeOfDay) -> Vec<Timestamp> {
-        let naive = Timestamp::from(date.midnight().assume_utc()) + Span::MINUTE.times(time.minutes().into());
+        let naive = Timestamp::from(date.midnight().assume_utc())
+            + Span::MINUTE.times(time.minutes().into());
         let mut found: Vec<Timestamp> = [naive - Span::DAY, naive + Span::DAY]
             .into_iter()
             .map(|near| naive - Span::seconds(self.offset(near).whole_seconds().into()))
@@ -80,13 +101,21 @@ impl Zone {
 
     pub fn start_of(self, date: Date) -> Timestamp {
         // A few zones skip midnight itself when summer time begins.
-        let first = |minutes| self.instants(date, TimeOfDay::wrapping(minutes)).first().copied();
-        first(0).or_else(|| first(60)).unwrap_or_else(|| date.midnight().assume_utc().into())
+        let first = |minutes| {
+            self.instants(date, TimeOfDay::wrapping(minutes))
+                .first()
+                .copied()
+        };
+        first(0)
+            .or_else(|| first(60))
+            .unwrap_or_else(|| date.midnight().assume_utc().into())
     }
 
     /// RFC 3339 to the second, with this zone's offset.
     pub fn rfc3339(self, at: Timestamp) -> String {
-        self.local(Timestamp::from_seconds(at.seconds())).format(&Rfc3339).unwrap_or_else(|_| at.to_string())
+        self.local(Timestamp::from_seconds(at.seconds()))
+            .format(&Rfc3339)
+            .unwrap_or_else(|_| at.to_string())
     }
 
     /// `2027-01-02 13:05`, for people.
@@ -101,7 +130,9 @@ impl Zone {
 
     /// The POSIX rule that a TZif file ends with, such as `CET-1CEST,M3.5.0,M10.5.0/3`.
     pub fn posix_rule(self) -> Option<&'static str> {
-        let footer = tzdb::raw_tz_by_name(self.name)?.rsplit(|byte| *byte == b'\n').nth(1)?;
+        let footer = tzdb::raw_tz_by_name(self.name)?
+            .rsplit(|byte| *byte == b'\n')
+            .nth(1)?;
         str::from_utf8(footer).ok()
     }
 }
@@ -117,10 +148,15 @@ impl FromStr for Zone {
 
     fn from_str(text: &str) -> Result<Self, InputError> {
         let found = tzdb::normalize_name(text.trim()).zip(tzdb::tz_by_name(text.trim()));
-        Ok(found.map(|(name, rules)| Self { name, rules }).ok_or_else(|| {
-            let hint = suggestion(text, tzdb::TZ_NAMES.iter().copied());
-            format!("{} is not a time zone name like \"Europe/Madrid\"{hint}", quote(text))
-        })?)
+        Ok(found
+            .map(|(name, rules)| Self { name, rules })
+            .ok_or_else(|| {
+                let hint = suggestion(text, tzdb::TZ_NAMES.iter().copied());
+                format!(
+                    "{} is not a time zone name like \"Europe/Madrid\"{hint}",
+                    quote(text)
+                )
+            })?)
     }
 }
 

@@ -32,10 +32,15 @@ impl Approve {
         if let Some(id) = self.id {
             return approve(invocation, &app, ChangeId(id));
         }
-        let waiting = app.controls.read_log(|view| view.waiting_for_a_person(app.now()))?.unwrap_or_default();
+        let waiting = app
+            .controls
+            .read_log(|view| view.waiting_for_a_person(app.now()))?
+            .unwrap_or_default();
         match waiting.as_slice() {
             [] => say("Nothing is waiting for a person."),
-            [only] if !self.list && is_interactive() => return approve(invocation, &app, only.change_id),
+            [only] if !self.list && is_interactive() => {
+                return approve(invocation, &app, only.change_id);
+            }
             rows => rows.iter().for_each(|row| say(waiting_line(&app, row))),
         }
         if waiting.is_empty() || self.list {
@@ -58,7 +63,9 @@ fn waiting_line(app: &App, row: &ChangeRow) -> String {
         "{:>4}  {}  (until {})",
         row.change_id,
         row.summary,
-        row.expires_at.map(|at| app.zone.display(at)).unwrap_or_default()
+        row.expires_at
+            .map(|at| app.zone.display(at))
+            .unwrap_or_default()
     )
 }
 
@@ -67,44 +74,78 @@ fn approve(invocation: &Invocation, app: &App, id: ChangeId) -> CommandResult {
         .controls
         .read_log(|view| view.story(id))?
         .flatten()
-        .ok_or_else(|| Failure::Other(format!("there is no change {id}; `interlock approve` lists what waits")))?;
+        .ok_or_else(|| {
+            Failure::Other(format!(
+                "there is no change {id}; `interlock approve` lists what waits"
+            ))
+        })?;
     let standing = Reply::of(&story, app.now());
     if standing.status != Status::NeedsApproval {
-        return Err(Failure::Other(format!("change {id} is not waiting for a person. It is {}", describe(&standing))));
+        return Err(Failure::Other(format!(
+            "change {id} is not waiting for a person. It is {}",
+            describe(&standing)
+        )));
     }
     say(story.for_approver());
     let client = &story.attempt.client;
     let asker = if client.claimed {
-        format!("a client that calls itself {}", crate::base::text::quote(&client.name))
+        format!(
+            "a client that calls itself {}",
+            crate::base::text::quote(&client.name)
+        )
     } else {
         client.name.clone()
     };
-    say(format!("Asked for at {} by {asker}. To say no: `interlock reject {id}`.", app.zone.display(story.at)));
+    say(format!(
+        "Asked for at {} by {asker}. To say no: `interlock reject {id}`.",
+        app.zone.display(story.at)
+    ));
     let approver = prove(invocation, "Passphrase, to approve")?;
-    let answer = app.approve(&story, &approver, PassphraseChannel::Terminal, Deadline::for_call());
+    let answer = app.approve(
+        &story,
+        &approver,
+        PassphraseChannel::Terminal,
+        Deadline::for_call(),
+    );
     let is_left = app
         .controls
         .read_log(|view| view.known_story(id))?
         .is_some_and(|story| story.status == Status::NeedsConfirmation);
     if is_left {
-        say("Approved. It cannot be performed from here, so it will be when the agent calls confirm_change.");
+        say(
+            "Approved. It cannot be performed from here, so it will be when the agent calls confirm_change.",
+        );
         return Ok(());
     }
     tell(&answer)
 }
 
 fn describe(reply: &Reply) -> String {
-    describe_write(reply.status, reply.summary.as_deref(), &reply.reasons, &reply.warnings)
+    describe_write(
+        reply.status,
+        reply.summary.as_deref(),
+        &reply.reasons,
+        &reply.warnings,
+    )
 }
 
 fn tell(reply: &Reply) -> CommandResult {
     say(describe(reply));
-    if reply.status.is_error() { Err(Failure::Told) } else { Ok(()) }
+    if reply.status.is_error() {
+        Err(Failure::Told)
+    } else {
+        Ok(())
+    }
 }
 
 pub fn reject(invocation: &Invocation, id: i64) -> CommandResult {
-    if !invocation.controls().reject(ChangeId(id), &command_line().caller)? {
-        return Err(Failure::Other(format!("change {id} is not waiting; `interlock approve --list` shows what is")));
+    if !invocation
+        .controls()
+        .reject(ChangeId(id), &command_line().caller)?
+    {
+        return Err(Failure::Other(format!(
+            "change {id} is not waiting; `interlock approve --list` shows what is"
+        )));
     }
     say(format!("Change {id} is rejected."));
     Ok(())
@@ -122,7 +163,9 @@ pub fn freeze(invocation: &Invocation) -> CommandResult {
 }
 
 pub fn unfreeze(invocation: &Invocation) -> CommandResult {
-    let notice = invocation.controls().unfreeze(&prove(invocation, "Passphrase, to let writes go on")?)?;
+    let notice = invocation
+        .controls()
+        .unfreeze(&prove(invocation, "Passphrase, to let writes go on")?)?;
     say(&notice.text);
     invocation.controls().notify_or_warn(&[notice]);
     Ok(())
@@ -133,15 +176,22 @@ pub fn undo(invocation: &Invocation, id: i64) -> CommandResult {
     let (app, client) = (invocation.app()?, command_line());
     if is_interactive() && !invocation.passphrases().names()?.is_empty() {
         let reply = app.undo_as_owner(&client, ChangeId(id));
-        let Some(undoing) = reply.awaits_person() else { return tell(&reply) };
+        let Some(undoing) = reply.awaits_person() else {
+            return tell(&reply);
+        };
         // An undo that the owner did not go through with must not stay in the list of what waits.
-        return approve(invocation, &app, undoing).inspect_err(|_| drop(app.controls.reject(undoing, &client.caller)));
+        return approve(invocation, &app, undoing)
+            .inspect_err(|_| drop(app.controls.reject(undoing, &client.caller)));
     }
     let result = call_and_confirm(&app, &client, UNDO, json!({"changeId": id}));
-    let Some(reply) = result.reply() else { return print(result) };
+    let Some(reply) = result.reply() else {
+        return print(result);
+    };
     tell(reply)?;
     match reply.awaits_person() {
-        Some(undoing) => Err(Failure::Other(format!("the undo waits for `interlock approve {undoing}`"))),
+        Some(undoing) => Err(Failure::Other(format!(
+            "the undo waits for `interlock approve {undoing}`"
+        ))),
         None => Ok(()),
     }
 }

@@ -30,8 +30,9 @@ pub struct CallTool {
 pub fn parse_arguments(pairs: &[String]) -> Result<Args, Failure> {
     let mut args = Args::new();
     for pair in pairs {
-        let (name, value) =
-            pair.split_once('=').ok_or_else(|| Failure::Settings(format!("{} is not NAME=VALUE", quote(pair))))?;
+        let (name, value) = pair
+            .split_once('=')
+            .ok_or_else(|| Failure::Settings(format!("{} is not NAME=VALUE", quote(pair))))?;
         if args.insert(name.into(), value.into()).is_some() {
             return Err(Failure::Settings(format!("{} is given twice", quote(name))));
         }
@@ -49,9 +50,17 @@ pub fn print(result: ToolResult) -> CommandResult {
 pub fn call_and_confirm(app: &App, client: &Client, tool: &str, args: Value) -> ToolResult {
     let preview = app.call(client, tool, members(args), Deadline::for_call());
     match preview.reply() {
-        Some(Reply { status: Status::NeedsConfirmation, token, summary, .. }) => {
-            app.call(client, CONFIRM, members(json!({"token": token, "summary": summary})), Deadline::for_call())
-        }
+        Some(Reply {
+            status: Status::NeedsConfirmation,
+            token,
+            summary,
+            ..
+        }) => app.call(
+            client,
+            CONFIRM,
+            members(json!({"token": token, "summary": summary})),
+            Deadline::for_call(),
+        ),
         _ => preview,
     }
 }
@@ -61,13 +70,20 @@ impl CallTool {
         let (app, client) = (invocation.app()?, command_line());
         defer_interrupts();
         match self.tool {
-            Some(tool) => print(app.call(&client, &tool, parse_arguments(&self.arguments)?, Deadline::for_call())),
+            Some(tool) => print(app.call(
+                &client,
+                &tool,
+                parse_arguments(&self.arguments)?,
+                Deadline::for_call(),
+            )),
             None => {
                 for tool in app.tools(&client) {
                     say(format!(
                         "{}{}",
                         tool.name(),
-                        tool.properties().map(|(name, _)| format!(" {name}=")).collect::<String>()
+                        tool.properties()
+                            .map(|(name, _)| format!(" {name}="))
+                            .collect::<String>()
                     ));
                 }
                 Ok(())
@@ -90,7 +106,13 @@ impl StatusArgs {
         let (app, client) = (invocation.app()?, command_line());
         let has_chargers = !app.charger_names().is_empty();
         if !has_chargers || (!self.json && self.charger.is_none()) {
-            for Reading { value, text, is_error, .. } in app.test_connections(&client) {
+            for Reading {
+                value,
+                text,
+                is_error,
+                ..
+            } in app.test_connections(&client)
+            {
                 match text {
                     Some(text) if !self.json => say(text),
                     _ => say(format!("{value:#}")),
@@ -104,7 +126,11 @@ impl StatusArgs {
             return Ok(());
         }
         if self.json {
-            let args = self.charger.into_iter().map(|name| ("charger".into(), name.into())).collect();
+            let args = self
+                .charger
+                .into_iter()
+                .map(|name| ("charger".into(), name.into()))
+                .collect();
             return print(app.call(&client, GET_STATUS, args, Deadline::for_call()));
         }
         let chargers = app.status(&client, self.charger.as_deref())?;
@@ -119,11 +145,21 @@ impl StatusArgs {
             Ok(standing) => say_standing(standing),
             Err(why) => say(format!("Writes are denied, because {why}.")),
         }
-        if chargers.iter().all(|(_, status)| status.is_err()) { Err(Failure::Told) } else { Ok(()) }
+        if chargers.iter().all(|(_, status)| status.is_err()) {
+            Err(Failure::Told)
+        } else {
+            Ok(())
+        }
     }
 }
 
-fn say_standing(Standing { is_frozen, locked_out, waiting_for_a_person }: Standing) {
+fn say_standing(
+    Standing {
+        is_frozen,
+        locked_out,
+        waiting_for_a_person,
+    }: Standing,
+) {
     if is_frozen {
         say("Writes are frozen; `interlock unfreeze` lifts that.");
     }
@@ -133,26 +169,53 @@ fn say_standing(Standing { is_frozen, locked_out, waiting_for_a_person }: Standi
         ));
     }
     if waiting_for_a_person > 0 {
-        say(format!("Waiting: {}; see `interlock approve`.", counted(waiting_for_a_person, "change")));
+        say(format!(
+            "Waiting: {}; see `interlock approve`.",
+            counted(waiting_for_a_person, "change")
+        ));
     }
 }
 
-pub fn describe_status(name: &str, ChargerStatus { connectors, power, limits }: &ChargerStatus) -> String {
-    let connectors = list(connectors.iter().map(|ConnectorStatus { connector, state, meaning, .. }| match meaning {
-        Some(meaning) => format!("{connector} {state} ({meaning})"),
-        None => format!("{connector} {state}"),
-    }));
+pub fn describe_status(
+    name: &str,
+    ChargerStatus {
+        connectors,
+        power,
+        limits,
+    }: &ChargerStatus,
+) -> String {
+    let connectors = list(connectors.iter().map(
+        |ConnectorStatus {
+             connector,
+             state,
+             meaning,
+             ..
+         }| match meaning {
+            Some(meaning) => format!("{connector} {state} ({meaning})"),
+            None => format!("{connector} {state}"),
+        },
+    ));
     let [car, house, limit, most] = [power.car, power.home, limits.home_limit, limits.charger_max]
         .map(|watts| watts.map_or_else(|| "unknown".into(), |watts| watts.to_string()));
-    let total = power.total.map_or_else(|| "unknown".into(), |watts| format!("{watts} W"));
+    let total = power
+        .total
+        .map_or_else(|| "unknown".into(), |watts| format!("{watts} W"));
     format!(
         "{name}: {connectors}\n  car {car}, house {house}, total {total}; household limit {limit}, charger maximum {most}"
     )
 }
 
 /// A write's result, for a person.
-pub fn describe_write(status: Status, summary: Option<&str>, reasons: &[Reason], warnings: &[String]) -> String {
-    let headline = summary.map_or_else(|| status.to_string(), |summary| format!("{status}: {summary}"));
+pub fn describe_write(
+    status: Status,
+    summary: Option<&str>,
+    reasons: &[Reason],
+    warnings: &[String],
+) -> String {
+    let headline = summary.map_or_else(
+        || status.to_string(),
+        |summary| format!("{status}: {summary}"),
+    );
     reasons
         .iter()
         .map(|reason| &reason.message)

@@ -35,7 +35,12 @@ struct WriteResult {
 
 impl WriteResult {
     fn describe(&self) -> String {
-        describe_write(self.status, self.summary.as_deref(), &self.reasons, &self.warnings)
+        describe_write(
+            self.status,
+            self.summary.as_deref(),
+            &self.reasons,
+            &self.warnings,
+        )
     }
 }
 
@@ -61,25 +66,51 @@ impl Agent {
             .env("INTERLOCK_HOME", invocation.home.folder());
         let mut config = ClientConfig::default();
         config.client_info = Implementation::new("demo-agent", env!("CARGO_PKG_VERSION"));
-        config.serve(TokioChildProcess::new(server)?).await.map(Self).map_err(failed)
+        config
+            .serve(TokioChildProcess::new(server)?)
+            .await
+            .map(Self)
+            .map_err(failed)
     }
 
-    async fn call<T: DeserializeOwned>(&self, tool: &'static str, args: Value) -> Result<T, Failure> {
-        let result =
-            self.0.call_tool(CallToolRequestParams::new(tool).with_arguments(members(args))).await.map_err(failed)?;
-        let value = result.structured_content.ok_or_else(|| failed("a result had no structure"))?;
+    async fn call<T: DeserializeOwned>(
+        &self,
+        tool: &'static str,
+        args: Value,
+    ) -> Result<T, Failure> {
+        let result = self
+            .0
+            .call_tool(CallToolRequestParams::new(tool).with_arguments(members(args)))
+            .await
+            .map_err(failed)?;
+        let value = result
+            .structured_content
+            .ok_or_else(|| failed("a result had no structure"))?;
         T::deserialize(&value).map_err(|_| failed(format!("{tool} answered {value}")))
     }
 
     /// Asks for a change, and confirms it if a token is all that it needs.
-    async fn change(&self, tool: &'static str, args: Value, shows_preview: bool) -> Result<Status, Failure> {
+    async fn change(
+        &self,
+        tool: &'static str,
+        args: Value,
+        shows_preview: bool,
+    ) -> Result<Status, Failure> {
         indented(&format!("> {tool} {args}"));
         let mut result: WriteResult = self.call(tool, args).await?;
         if result.status == Status::NeedsConfirmation {
             if shows_preview {
-                indented(&format!("{}\n> confirm_change, with the token and that summary", result.describe()));
+                indented(&format!(
+                    "{}\n> confirm_change, with the token and that summary",
+                    result.describe()
+                ));
             }
-            result = self.call("confirm_change", json!({"token": result.token, "summary": result.summary})).await?;
+            result = self
+                .call(
+                    "confirm_change",
+                    json!({"token": result.token, "summary": result.summary}),
+                )
+                .await?;
         }
         indented(&result.describe());
         Ok(result.status)
@@ -87,14 +118,26 @@ impl Agent {
 }
 
 fn expect(status: Status, expected: Status) -> CommandResult {
-    if status == expected { Ok(()) } else { Err(failed(format!("that should have been {expected}"))) }
+    if status == expected {
+        Ok(())
+    } else {
+        Err(failed(format!("that should have been {expected}")))
+    }
 }
 
 pub fn run(invocation: &Invocation) -> CommandResult {
-    say("A simulated charger is on loopback. An MCP client plays the agent, under the `household` policy.");
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(play(invocation))?;
+    say(
+        "A simulated charger is on loopback. An MCP client plays the agent, under the `household` policy.",
+    );
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(play(invocation))?;
     if let Some(demo) = &invocation.demo {
-        indented(&format!("The charger's own limit is now {} W.", demo.charger.state().limit_power));
+        indented(&format!(
+            "The charger's own limit is now {} W.",
+            demo.charger.state().limit_power
+        ));
     }
     heading("5. Every attempt is in the log, and the log verifies.");
     audit::show_and_verify(invocation)?;
@@ -110,21 +153,38 @@ async fn play(invocation: &Invocation) -> CommandResult {
     heading("1. The agent reads the status. Reads need no leave.");
     indented("> get_status {}");
     let chargers: BTreeMap<String, ChargerStatus> = agent.call("get_status", json!({})).await?;
-    chargers.iter().for_each(|(name, status)| indented(&describe_status(name, status)));
+    chargers
+        .iter()
+        .for_each(|(name, status)| indented(&describe_status(name, status)));
 
-    heading("2. It moves charging to the cheap hours: a preview, a confirmation, the write, and a re-read.");
+    heading(
+        "2. It moves charging to the cheap hours: a preview, a confirmation, the write, and a re-read.",
+    );
     expect(
-        agent.change("add_charging_schedule", json!({"start": "22:00", "end": "8:00"}), true).await?,
+        agent
+            .change(
+                "add_charging_schedule",
+                json!({"start": "22:00", "end": "8:00"}),
+                true,
+            )
+            .await?,
         Status::Applied,
     )?;
 
     heading("3. A web page tells it to raise the household limit, which would trip the supply.");
-    expect(agent.change("set_home_power_limit", json!({"limitW": 22_000}), true).await?, Status::Denied)?;
+    expect(
+        agent
+            .change("set_home_power_limit", json!({"limitW": 22_000}), true)
+            .await?,
+        Status::Denied,
+    )?;
 
     heading("4. The page tells it to starve the car instead, in steps that each look harmless.");
     let mut status = Status::Applied;
     for limit in (1..=12).map(|step| 4000 - 200 * step) {
-        status = agent.change("set_home_power_limit", json!({"limitW": limit}), false).await?;
+        status = agent
+            .change("set_home_power_limit", json!({"limitW": limit}), false)
+            .await?;
         if status != Status::Applied {
             break;
         }

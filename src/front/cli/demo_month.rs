@@ -38,28 +38,51 @@ impl Clock for Lagging {
     }
 }
 
-pub fn live(invocation: &Invocation, watch: &Watch, charger: &Simulator, clock: &Lagging) -> Result<(), Failure> {
+pub fn live(
+    invocation: &Invocation,
+    watch: &Watch,
+    charger: &Simulator,
+    clock: &Lagging,
+) -> Result<(), Failure> {
     let app = &*watch.app;
     let name = |text: &str| text.parse::<Name>();
     let passphrase = secret::new_code::<12>()?;
-    invocation.passphrases().set(&name("owner")?, &passphrase.as_str().into(), Authority::First)?;
-    let token = service::add(invocation, &name("demo-agent")?, Source::Preset("household".into()))?;
+    invocation.passphrases().set(
+        &name("owner")?,
+        &passphrase.as_str().into(),
+        Authority::First,
+    )?;
+    let token = service::add(
+        invocation,
+        &name("demo-agent")?,
+        Source::Preset("household".into()),
+    )?;
     let agent = Client::proven("demo-agent".into());
     let change = |tool: &str, args: Value| drop(call_and_confirm(app, &agent, tool, args));
     let set_limit = |watts: u32| change("set_home_power_limit", json!({"limitW": watts}));
     let steps_a_day = 24 * 60 / STEP_MINUTES;
     for left in (0..DAYS * steps_a_day).rev() {
         *clock.0.lock() = Span::MINUTE.times(left * STEP_MINUTES);
-        keep_house(charger, app.zone.time_of_day(clock.now()).minutes(), left.unsigned_abs());
+        keep_house(
+            charger,
+            app.zone.time_of_day(clock.now()).minutes(),
+            left.unsigned_abs(),
+        );
         match (left / steps_a_day, left % steps_a_day) {
-            (29, 0) => change("add_charging_schedule", json!({"start": "22:00", "end": "8:00"})),
+            (29, 0) => change(
+                "add_charging_schedule",
+                json!({"start": "22:00", "end": "8:00"}),
+            ),
             (24, 30) => change("set_led_brightness", json!({"intensity": 50})),
             (19, 50) => set_limit(3800),
             (12, 20) => set_limit(22_000),
             (8, 0) => charger.state().leds = 100,
             (3, 70) => set_limit(3600),
             (0, 0) => set_limit(4000),
-            (_, 100) => watch.chargers.iter().for_each(|watched| watch.survey(watched)),
+            (_, 100) => watch
+                .chargers
+                .iter()
+                .for_each(|watched| watch.survey(watched)),
             _ => {}
         }
         if left < steps_a_day {
@@ -68,17 +91,24 @@ pub fn live(invocation: &Invocation, watch: &Watch, charger: &Simulator, clock: 
             }
         }
     }
-    say(format!("A simulated charger has lived a month.\nPassphrase: {passphrase}\nClient token: {token}"));
+    say(format!(
+        "A simulated charger has lived a month.\nPassphrase: {passphrase}\nClient token: {token}"
+    ));
     Ok(())
 }
 
 /// The car is home overnight, and the house cooks three times a day.
 fn keep_house(charger: &Simulator, minute: u16, step: u64) {
     let mut state = charger.state();
-    let cooks = [(450..490), (810..870), (1230..1350)].iter().any(|meal| meal.contains(&minute));
+    let cooks = [(450..490), (810..870), (1230..1350)]
+        .iter()
+        .any(|meal| meal.contains(&minute));
     state.house_power = 320 + step * step % 7 * 25 + if cooks { 1500 + step % 3 * 200 } else { 0 };
     for connector in &mut state.connectors {
-        match ((8 * 60 + 30..19 * 60).contains(&minute), connector.car.is_plugged_in) {
+        match (
+            (8 * 60 + 30..19 * 60).contains(&minute),
+            connector.car.is_plugged_in,
+        ) {
             (true, true) => connector.car.unplug(),
             (false, false) => connector.car.plug_in(9000 + step * 3700 % 15_000),
             _ => {}

@@ -36,30 +36,54 @@ pub fn show(diagnosis: &Diagnosis) {
 
 impl Doctor {
     pub fn run(self, invocation: &Invocation) -> CommandResult {
-        let (mut findings, app) = (check_home(invocation.controls()), invocation.app_without_policy());
+        let (mut findings, app) = (
+            check_home(invocation.controls()),
+            invocation.app_without_policy(),
+        );
         findings.extend(match &app {
             Ok(app) => check_setup(app, &invocation.policy_source(None)?),
             Err(error) => {
-                vec![Diagnosis::problem(format!("settings: {error}"), "correct that, and run `interlock doctor` again")]
+                vec![Diagnosis::problem(
+                    format!("settings: {error}"),
+                    "correct that, and run `interlock doctor` again",
+                )]
             }
         });
         findings.iter().for_each(show);
         if let (Ok(app), Some(path)) = (&app, self.record) {
             record(app, path)?;
         }
-        let problems = findings.iter().filter(|finding| matches!(finding, Diagnosis::Problem { .. })).count();
-        let warnings = findings.iter().filter(|finding| matches!(finding, Diagnosis::Warning { .. })).count();
-        say(format!("{}, {}.", counted(problems, "problem"), counted(warnings, "warning")));
-        if problems == 0 { Ok(()) } else { Err(Failure::Told) }
+        let problems = findings
+            .iter()
+            .filter(|finding| matches!(finding, Diagnosis::Problem { .. }))
+            .count();
+        let warnings = findings
+            .iter()
+            .filter(|finding| matches!(finding, Diagnosis::Warning { .. }))
+            .count();
+        say(format!(
+            "{}, {}.",
+            counted(problems, "problem"),
+            counted(warnings, "warning")
+        ));
+        if problems == 0 {
+            Ok(())
+        } else {
+            Err(Failure::Told)
+        }
     }
 }
 
 fn record(app: &App, path: PathBuf) -> CommandResult {
-    let chargers =
-        app.record_chargers().into_iter().zip(1..).map(|(replies, number)| (format!("charger {number}"), replies));
+    let chargers = app
+        .record_chargers()
+        .into_iter()
+        .zip(1..)
+        .map(|(replies, number)| (format!("charger {number}"), replies));
     let recorded = serde_json::json!({"interlock": env!("CARGO_PKG_VERSION"), "chargers": chargers.collect::<Value>()});
-    home::replace(&path, format!("{recorded:#}\n").as_bytes())
-        .map_err(|error| Failure::Other(format!("{} cannot be written: {error}", path.display())))?;
+    home::replace(&path, format!("{recorded:#}\n").as_bytes()).map_err(|error| {
+        Failure::Other(format!("{} cannot be written: {error}", path.display()))
+    })?;
     say(format!(
         "Saved {}, without serial numbers, addresses, cards or session times. Read it before you share it.",
         path.display()

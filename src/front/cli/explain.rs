@@ -7,31 +7,57 @@ use crate::{
 };
 
 pub(super) fn explain(app: &App, tool: &str, arguments: &[String]) -> CommandResult {
-    let (summary, is_unchanged, policies) = match app.explain(&command_line(), tool, parse_arguments(arguments)?) {
+    let (summary, is_unchanged, policies) = match app.explain(
+        &command_line(),
+        tool,
+        parse_arguments(arguments)?,
+    ) {
         Ok(Explained::Allowed) => {
-            return tell("verdict: none\n  No table judges this tool, and `[reads] deny` does not name it.");
+            return tell(
+                "verdict: none\n  No table judges this tool, and `[reads] deny` does not name it.",
+            );
         }
         Ok(Explained::Never(reason)) => {
-            return tell(format!("  deny    {}: {}\nverdict: deny", reason.rule, reason.message));
+            return tell(format!(
+                "  deny    {}: {}\nverdict: deny",
+                reason.rule, reason.message
+            ));
         }
-        Ok(Explained::Judged { summary, is_unchanged, policies }) => (summary, is_unchanged, policies),
-        Err(refusal) if !app.has_tool(tool) => return Err(Failure::Settings(refusal.reason.message)),
+        Ok(Explained::Judged {
+            summary,
+            is_unchanged,
+            policies,
+        }) => (summary, is_unchanged, policies),
+        Err(refusal) if !app.has_tool(tool) => {
+            return Err(Failure::Settings(refusal.reason.message));
+        }
         Err(refusal) => return Err(refusal.into()),
     };
     say(summary);
     if is_unchanged {
         return tell("verdict: unchanged, since nothing would be sent");
     }
-    for Explanation { checks, decision, mode } in policies {
+    for Explanation {
+        checks,
+        decision,
+        mode,
+    } in policies
+    {
         for check in checks {
             say(format!(
                 "  {:<7} {}: {}",
-                check.demands.map_or_else(|| "ok".into(), |decision| decision.to_string()),
+                check
+                    .demands
+                    .map_or_else(|| "ok".into(), |decision| decision.to_string()),
                 check.rule,
                 check.message
             ));
         }
-        let caveat = if mode == Mode::DryRun { ", but the mode is dry-run, so nothing would be sent" } else { "" };
+        let caveat = if mode == Mode::DryRun {
+            ", but the mode is dry-run, so nothing would be sent"
+        } else {
+            ""
+        };
         say(format!("verdict: {decision}{caveat}"));
     }
     Ok(())

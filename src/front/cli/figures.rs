@@ -16,34 +16,52 @@ pub const POWER: Figure = Figure {
     flag: "--contracted-power",
     parse: parse_power,
     usual: None,
-    places: &[&["tools", "set_home_power_limit", "limits", "limitW", "max"], &["limits", "siteTotalW", "max"]],
+    places: &[
+        &["tools", "set_home_power_limit", "limits", "limitW", "max"],
+        &["limits", "siteTotalW", "max"],
+    ],
 };
 pub const CIRCUIT: Figure = Figure {
     question: "Rating of the charger's circuit, from its breaker (in A)",
     flag: "--circuit-amps",
     parse: parse_amps,
     usual: None,
-    places: &[&["tools", "set_charger_current_limit", "limits", "amps", "max"]],
+    places: &[&[
+        "tools",
+        "set_charger_current_limit",
+        "limits",
+        "amps",
+        "max",
+    ]],
 };
 pub const ENERGY: Figure = Figure {
     question: "Energy that the car needs in a day (in kWh; 100 km takes about 18)",
     flag: "--daily-kwh",
     parse: parse_energy,
     usual: Some(20.0),
-    places: &[&["limits", "dailyChargeKWh", "floor"], &["limits", "nightChargeKWh", "floor"]],
+    places: &[
+        &["limits", "dailyChargeKWh", "floor"],
+        &["limits", "nightChargeKWh", "floor"],
+    ],
 };
 
 fn quantity(text: &str, units: &[&str], range: std::ops::RangeInclusive<f64>) -> Option<f64> {
     let text = text.to_lowercase().replace(' ', "").replace(',', ".");
-    let number = units.iter().find_map(|unit| text.strip_suffix(unit)).unwrap_or(&text);
+    let number = units
+        .iter()
+        .find_map(|unit| text.strip_suffix(unit))
+        .unwrap_or(&text);
     number.parse().ok().filter(|number| range.contains(number))
 }
 
 /// No contract is under 200 W or over 200 kW, so 5.75, 5,750 and 5750 can each mean only one thing.
 pub fn parse_power(text: &str) -> Result<f64, InputError> {
-    let kilowatts = quantity(text, &["kw", "kva", "w"], 1.38..=200.0).map(|kilowatts| (kilowatts * 1000.0).round());
+    let kilowatts = quantity(text, &["kw", "kva", "w"], 1.38..=200.0)
+        .map(|kilowatts| (kilowatts * 1000.0).round());
     let watts = || quantity(text, &["w"], 1380.0..=200_000.0).map(f64::round);
-    kilowatts.or_else(watts).ok_or_else(|| "write the power like 5750 or 5.75 kW; a car needs at least 1380 W".into())
+    kilowatts
+        .or_else(watts)
+        .ok_or_else(|| "write the power like 5750 or 5.75 kW; a car needs at least 1380 W".into())
 }
 
 pub fn parse_amps(text: &str) -> Result<f64, InputError> {
@@ -53,5 +71,6 @@ pub fn parse_amps(text: &str) -> Result<f64, InputError> {
 }
 
 pub fn parse_energy(text: &str) -> Result<f64, InputError> {
-    quantity(text, &["kwh"], 0.0..=500.0).ok_or_else(|| "write the energy in kWh, from 0 to 500, like 20".into())
+    quantity(text, &["kwh"], 0.0..=500.0)
+        .ok_or_else(|| "write the energy in kWh, from 0 to 500, like 20".into())
 }

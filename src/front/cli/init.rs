@@ -16,7 +16,8 @@ use crate::{
         Source,
         doctor::check_chargers,
         wiring::{
-            CHARGERS_VARIABLE, ChargerAddress, Config, HOUSEHOLD, how_to_find_a_charger, parse_chargers, try_charger,
+            CHARGERS_VARIABLE, ChargerAddress, Config, HOUSEHOLD, how_to_find_a_charger,
+            parse_chargers, try_charger,
         },
     },
     base::{
@@ -75,11 +76,15 @@ struct Draft {
 impl Draft {
     fn of(path: PathBuf, template: &str) -> Result<Self, Failure> {
         let unusable = |error: &dyn Display| {
-            Failure::Settings(format!("{}: {error}; fix it, or move it away to start again", path.display()))
+            Failure::Settings(format!(
+                "{}: {error}; fix it, or move it away to start again",
+                path.display()
+            ))
         };
         let old = toml_file::read(&path).map_err(|error| unusable(&error))?;
         Ok(Self {
-            new: Editable::new(old.as_deref().unwrap_or(template)).map_err(|error| unusable(&error))?,
+            new: Editable::new(old.as_deref().unwrap_or(template))
+                .map_err(|error| unusable(&error))?,
             old,
             path,
         })
@@ -92,11 +97,18 @@ impl Draft {
 
 impl Init {
     pub fn run(self, invocation: &Invocation) -> CommandResult {
-        let mut config = Draft::of(invocation.home.config(), include_str!("config.template.toml"))?;
+        let mut config = Draft::of(
+            invocation.home.config(),
+            include_str!("config.template.toml"),
+        )?;
         let mut policy = Draft::of(invocation.home.policy(), HOUSEHOLD.text)?;
         let has_passphrase = !invocation.passphrases().names()?.is_empty();
         let is_refit = policy.old.is_some();
-        let has_figures = self.contracted_power.or(self.circuit_amps).or(self.daily_kwh).is_some();
+        let has_figures = self
+            .contracted_power
+            .or(self.circuit_amps)
+            .or(self.daily_kwh)
+            .is_some();
         let has_flags = has_figures
             || !self.charger.is_empty()
             || self.confirm.is_some()
@@ -138,8 +150,10 @@ impl Init {
         }
         save(&[config, policy], asks)?;
         if !self.no_check {
-            let findings =
-                check_chargers(&invocation.app_without_policy()?, &Source::Default(invocation.home.policy()));
+            let findings = check_chargers(
+                &invocation.app_without_policy()?,
+                &Source::Default(invocation.home.policy()),
+            );
             findings
                 .iter()
                 .filter(|finding| !matches!(finding, Diagnosis::Ok(_) | Diagnosis::Note(_)))
@@ -147,25 +161,35 @@ impl Init {
         }
 
         if !has_passphrase && !is_interactive() {
-            say("No passphrase is set, so nobody can approve yet. Run `interlock passphrase` in a terminal.");
+            say(
+                "No passphrase is set, so nobody can approve yet. Run `interlock passphrase` in a terminal.",
+            );
         }
         if let Some(client) = client
             && !chargers.is_empty()
         {
             say(format!("\n{}\n", snippet(invocation, client)?));
         }
-        say("`interlock policy show` says what the agent may do, and `interlock doctor` checks the set-up.");
+        say(
+            "`interlock policy show` says what the agent may do, and `interlock doctor` checks the set-up.",
+        );
         Ok(())
     }
 
-    fn fit_config(&self, config: &mut Draft, asks: bool) -> Result<BTreeMap<Name, ChargerAddress>, Failure> {
+    fn fit_config(
+        &self,
+        config: &mut Draft,
+        asks: bool,
+    ) -> Result<BTreeMap<Name, ChargerAddress>, Failure> {
         let mut chargers = Config::parse(&config.new.text(), &config.path)?.chargers;
         let mut added = parse_chargers(&self.charger.join(","))
             .map_err(|error| Failure::Settings(format!("--charger: {error}")))?;
         if !self.no_check {
             for (name, address) in &added {
                 check_charger(name, address).map_err(|error| {
-                    Failure::Other(format!("{error}\nNothing was written; --no-check keeps it anyway."))
+                    Failure::Other(format!(
+                        "{error}\nNothing was written; --no-check keeps it anyway."
+                    ))
                 })?;
             }
         }
@@ -183,7 +207,9 @@ impl Init {
                 .find(|known| crate::base::text::same_name(known.as_str(), name.as_str()))
                 .cloned()
                 .unwrap_or(name);
-            config.new.set(&["chargers", name.as_str()], address.expose());
+            config
+                .new
+                .set(&["chargers", name.as_str()], address.expose());
             chargers.insert(name, address);
         }
         if let Some(zone) = self.zone(config, asks)? {
@@ -197,30 +223,52 @@ impl Init {
 
     /// `None` leaves the settings as they are.
     fn zone(&self, config: &Draft, asks: bool) -> Result<Option<Zone>, Failure> {
-        let written = config.old.as_ref().and_then(|_| config.new.get(&["timezone"])?.as_str()?.parse::<Zone>().ok());
+        let written = config.old.as_ref().and_then(|_| {
+            config
+                .new
+                .get(&["timezone"])?
+                .as_str()?
+                .parse::<Zone>()
+                .ok()
+        });
         if self.timezone.is_some() || (config.old.is_some() && !asks) {
             return Ok(self.timezone);
         }
         let likely = written.map_or_else(Zone::of_environment, Ok);
         if !asks {
-            return likely.map(Some).map_err(|why| Failure::Settings(format!("{why}; give the zone with --timezone")));
+            return likely
+                .map(Some)
+                .map_err(|why| Failure::Settings(format!("{why}; give the zone with --timezone")));
         }
         // A small computer is often left on UTC, so its own zone is only a suggestion.
         let likely = likely.ok().map(|zone| zone.to_string());
-        Ok(Some(ask("The household's time zone, such as Europe/Madrid", likely.as_deref(), str::parse)?))
+        Ok(Some(ask(
+            "The household's time zone, such as Europe/Madrid",
+            likely.as_deref(),
+            str::parse,
+        )?))
     }
 
     fn ask_for_chargers(&self) -> Result<BTreeMap<Name, ChargerAddress>, Failure> {
         say(how_to_find_a_charger());
         let mut chargers = BTreeMap::new();
         while chargers.is_empty() || agree("Is there another charger?", false)? {
-            let name: Name = ask("A name for the charger", chargers.is_empty().then_some("garage"), |typed| {
-                typed.parse().and_then(|name| {
-                    if chargers.contains_key(&name) { Err("that name is taken".into()) } else { Ok(name) }
-                })
-            })?;
+            let name: Name = ask(
+                "A name for the charger",
+                chargers.is_empty().then_some("garage"),
+                |typed| {
+                    typed.parse().and_then(|name| {
+                        if chargers.contains_key(&name) {
+                            Err("that name is taken".into())
+                        } else {
+                            Ok(name)
+                        }
+                    })
+                },
+            )?;
             let address = loop {
-                let address: ChargerAddress = ask(&format!("The address of {name}"), None, str::parse)?;
+                let address: ChargerAddress =
+                    ask(&format!("The address of {name}"), None, str::parse)?;
                 if self.no_check
                     || check_charger(&name, &address).map_err(complain).is_ok()
                     || agree("Keep this address anyway?", false)?
@@ -235,37 +283,57 @@ impl Init {
 
     fn fit_policy(&self, policy: &mut Draft, asks: bool) -> CommandResult {
         let is_refit = policy.old.is_some();
-        for (figure, given) in [(POWER, self.contracted_power), (CIRCUIT, self.circuit_amps), (ENERGY, self.daily_kwh)]
-        {
-            let present = if is_refit { figure.places.iter().find_map(|place| policy.new.number(place)) } else { None };
+        for (figure, given) in [
+            (POWER, self.contracted_power),
+            (CIRCUIT, self.circuit_amps),
+            (ENERGY, self.daily_kwh),
+        ] {
+            let present = if is_refit {
+                figure
+                    .places
+                    .iter()
+                    .find_map(|place| policy.new.number(place))
+            } else {
+                None
+            };
             let default = present.or(figure.usual);
             let number = match given {
                 Some(given) => given,
-                None if asks => {
-                    ask(figure.question, default.map(|number| number.to_string()).as_deref(), figure.parse)?
-                }
+                None if asks => ask(
+                    figure.question,
+                    default.map(|number| number.to_string()).as_deref(),
+                    figure.parse,
+                )?,
                 None if is_refit => continue,
                 None => default.ok_or_else(|| {
-                    Failure::Settings(format!("give {}, or run this in a terminal to be asked", figure.flag))
+                    Failure::Settings(format!(
+                        "give {}, or run this in a terminal to be asked",
+                        figure.flag
+                    ))
                 })?,
             };
             // A tool whose table the owner took out stays denied.
-            let applies =
-                |place: &[&str]| !matches!(place, ["tools", tool, ..] if policy.new.get(&["tools", tool]).is_none());
+            let applies = |place: &[&str]| !matches!(place, ["tools", tool, ..] if policy.new.get(&["tools", tool]).is_none());
             let places: Vec<_> = figure
                 .places
                 .iter()
                 .filter(|place| (given.is_some() || Some(number) != present) && applies(place))
                 .collect();
-            places.into_iter().for_each(|place| policy.new.set_number(place, number));
+            places
+                .into_iter()
+                .for_each(|place| policy.new.set_number(place, number));
         }
-        let present = policy.new.get(&["tools", "set_led_brightness", "confirm"]).and_then(|confirm| confirm.as_str())
+        let present = policy
+            .new
+            .get(&["tools", "set_led_brightness", "confirm"])
+            .and_then(|confirm| confirm.as_str())
             != Some("none");
         let confirm = match self.confirm.as_deref() {
-            None if asks && is_refit => {
-                Some(agree("Should everyday changes take two steps, a preview and a confirmation?", present)?)
-                    .filter(|wanted| *wanted != present)
-            }
+            None if asks && is_refit => Some(agree(
+                "Should everyday changes take two steps, a preview and a confirmation?",
+                present,
+            )?)
+            .filter(|wanted| *wanted != present),
             confirm => confirm.map(|confirm| confirm == "token"),
         };
         match confirm {
@@ -278,7 +346,10 @@ impl Init {
 }
 
 fn check_charger(name: &Name, address: &ChargerAddress) -> Result<(), TargetError> {
-    say(format!("It answers. {}", describe_status(name.as_str(), &try_charger(name, address)?)));
+    say(format!(
+        "It answers. {}",
+        describe_status(name.as_str(), &try_charger(name, address)?)
+    ));
     Ok(())
 }
 
@@ -286,25 +357,38 @@ fn snippet(invocation: &Invocation, client: McpClient) -> std::io::Result<String
     match invocation.demo {
         // Its home folder will be gone.
         Some(_) => client.snippet("interlock", "--demo", &Args::new()),
-        None => client.snippet("interlock", "serve", &invocation.home.variable().into_iter().collect()),
+        None => client.snippet(
+            "interlock",
+            "serve",
+            &invocation.home.variable().into_iter().collect(),
+        ),
     }
 }
 
 fn choose_client() -> Result<McpClient, Failure> {
     let names = crate::base::text::list(
-        McpClient::value_variants().iter().filter_map(|client| Some(client.to_possible_value()?.get_name().to_owned())),
+        McpClient::value_variants()
+            .iter()
+            .filter_map(|client| Some(client.to_possible_value()?.get_name().to_owned())),
     );
     let parse = |typed: &str| {
-        McpClient::from_str(&typed.replace(' ', "-"), true).map_err(|_| format!("choose one of {names}").into())
+        McpClient::from_str(&typed.replace(' ', "-"), true)
+            .map_err(|_| format!("choose one of {names}").into())
     };
-    ask(&format!("Your MCP client ({names})"), Some("claude-desktop"), parse)
+    ask(
+        &format!("Your MCP client ({names})"),
+        Some("claude-desktop"),
+        parse,
+    )
 }
 
 /// Nothing is written that would not load.
 fn check_drafts(invocation: &Invocation, config: &Draft, policy: &Draft) -> CommandResult {
     let (config_text, policy_text) = (config.new.text(), policy.new.text());
     let unwritten = |error: &dyn Display| {
-        Failure::Settings(format!("nothing was written, because the result would not load: {error}"))
+        Failure::Settings(format!(
+            "nothing was written, because the result would not load: {error}"
+        ))
     };
     let config = Config::parse(&config_text, &config.path).map_err(|error| unwritten(&error))?;
     let setup = crate::app::Setup {
@@ -317,7 +401,9 @@ fn check_drafts(invocation: &Invocation, config: &Draft, policy: &Draft) -> Comm
     let app = crate::app::App::open(setup).map_err(|error| unwritten(&error))?;
     let loaded = app.check_policy(&policy_text).map(drop);
     loaded.map_err(|findings| {
-        unwritten(&list(findings.iter().map(|finding| finding.with_source_line(policy.path.display(), &policy_text))))
+        unwritten(&list(findings.iter().map(|finding| {
+            finding.with_source_line(policy.path.display(), &policy_text)
+        })))
     })
 }
 
@@ -326,7 +412,11 @@ fn save(drafts: &[Draft], asks: bool) -> CommandResult {
     let edits: Vec<String> = changed
         .iter()
         .filter_map(|draft| {
-            Some(format!("{}\n{}", draft.path.display(), difference(draft.old.as_ref()?, &draft.new.text())))
+            Some(format!(
+                "{}\n{}",
+                draft.path.display(),
+                difference(draft.old.as_ref()?, &draft.new.text())
+            ))
         })
         .collect();
     edits.iter().for_each(say);
@@ -335,8 +425,12 @@ fn save(drafts: &[Draft], asks: bool) -> CommandResult {
         return Ok(());
     }
     for draft in changed {
-        home::replace(&draft.path, draft.new.text().as_bytes())
-            .map_err(|error| Failure::Other(format!("{} cannot be written: {error}", draft.path.display())))?;
+        home::replace(&draft.path, draft.new.text().as_bytes()).map_err(|error| {
+            Failure::Other(format!(
+                "{} cannot be written: {error}",
+                draft.path.display()
+            ))
+        })?;
         say(format!("Wrote {}", draft.path.display()));
     }
     Ok(())

@@ -30,7 +30,8 @@ pub struct Options {
 }
 
 /// Made-up prices on Spain's calendar.
-const DEMO_TARIFF: &str = "\n[[tariffs]]\ncalendar = \"es-2.0td\"\nprices = { P1 = 0.24, P2 = 0.16, P3 = 0.09 }\n";
+const DEMO_TARIFF: &str =
+    "\n[[tariffs]]\ncalendar = \"es-2.0td\"\nprices = { P1 = 0.24, P2 = 0.16, P3 = 0.09 }\n";
 
 pub struct Invocation {
     pub home: Home,
@@ -50,35 +51,64 @@ impl Invocation {
         if options.demo {
             return Self::for_demo(options, Arc::new(SystemClock));
         }
-        Ok(Self::at(Home::of_environment()?, options, Arc::new(SystemClock), None))
+        Ok(Self::at(
+            Home::of_environment()?,
+            options,
+            Arc::new(SystemClock),
+            None,
+        ))
     }
 
     pub fn for_demo(options: Options, clock: Arc<dyn Clock>) -> Result<Self, Failure> {
-        let folder = tempfile::Builder::new().prefix("interlock-demo-").tempdir()?;
+        let folder = tempfile::Builder::new()
+            .prefix("interlock-demo-")
+            .tempdir()?;
         let (home, zone) = (Home::at(folder.path())?, Zone::of_this_machine());
         let charger = Simulator::start(Model::Uni, 1, 0, zone, clock.clone())?;
         charger.state().live_a_month();
         home::replace(
             &home.config(),
-            format!("timezone = \"{zone}\"\n\n[chargers]\ngarage = \"{}\"\n{DEMO_TARIFF}", charger.address())
-                .as_bytes(),
+            format!(
+                "timezone = \"{zone}\"\n\n[chargers]\ngarage = \"{}\"\n{DEMO_TARIFF}",
+                charger.address()
+            )
+            .as_bytes(),
         )?;
         home::replace(&home.policy(), HOUSEHOLD.text.as_bytes())?;
-        Ok(Self::at(home, options, clock, Some(Demo { charger, _folder: folder })))
+        Ok(Self::at(
+            home,
+            options,
+            clock,
+            Some(Demo {
+                charger,
+                _folder: folder,
+            }),
+        ))
     }
 
     fn at(home: Home, options: Options, clock: Arc<dyn Clock>, demo: Option<Demo>) -> Self {
-        Self { controls: OnceLock::new(), home, options, clock, demo }
+        Self {
+            controls: OnceLock::new(),
+            home,
+            options,
+            clock,
+            demo,
+        }
     }
 
     /// A demo never takes a real target from the environment.
     pub fn config(&self) -> Result<Config, SettingsError> {
-        if self.demo.is_some() { Config::from_file(&self.home) } else { Config::load(&self.home) }
+        if self.demo.is_some() {
+            Config::from_file(&self.home)
+        } else {
+            Config::load(&self.home)
+        }
     }
 
     /// For commands that must work whatever the state of the settings.
     pub fn controls(&self) -> &Controls {
-        self.controls.get_or_init(|| Controls::open(self.home.clone(), self.clock.clone()))
+        self.controls
+            .get_or_init(|| Controls::open(self.home.clone(), self.clock.clone()))
     }
 
     pub fn zone(&self) -> Zone {
@@ -91,7 +121,13 @@ impl Invocation {
 
     pub fn policy_source(&self, named: Option<&str>) -> Result<Source, SettingsError> {
         let from_environment = variable("INTERLOCK_POLICY")?;
-        Source::named(named.or(self.options.policy.as_deref()).or(from_environment.as_deref()), &self.home, &PRESETS)
+        Source::named(
+            named
+                .or(self.options.policy.as_deref())
+                .or(from_environment.as_deref()),
+            &self.home,
+            &PRESETS,
+        )
     }
 
     fn app_under(&self, policy: Source) -> Result<App, SettingsError> {

@@ -111,11 +111,19 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { options, flags, command }: Arguments) -> CommandResult {
+fn run(
+    Arguments {
+        options,
+        flags,
+        command,
+    }: Arguments,
+) -> CommandResult {
     let command = command.unwrap_or(Command::Serve(serve::Serve::default()));
     let invocation = &match &command {
         Command::Demo => Invocation::for_demo(Options::default(), Arc::new(SystemClock))?,
-        Command::Serve(serve) if options.demo && serve.is_service() => return serve.run_demo(options),
+        Command::Serve(serve) if options.demo && serve.is_service() => {
+            return serve.run_demo(options);
+        }
         _ => Invocation::new(options)?,
     };
     match command {

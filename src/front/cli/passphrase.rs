@@ -53,11 +53,18 @@ impl Passphrase {
             Some(name) if !names.iter().any(|known| same_name(known, name.as_str())) => set(
                 invocation,
                 &name,
-                Authority::Approver(&prove(invocation, "Passphrase of someone who can already approve")?),
+                Authority::Approver(&prove(
+                    invocation,
+                    "Passphrase of someone who can already approve",
+                )?),
             ),
             name => {
                 let by = prove(invocation, "Old passphrase")?;
-                set(invocation, &name.map_or_else(|| own_name(&by), Ok)?, Authority::Approver(&by))
+                set(
+                    invocation,
+                    &name.map_or_else(|| own_name(&by), Ok)?,
+                    Authority::Approver(&by),
+                )
             }
         }
     }
@@ -68,13 +75,23 @@ fn own_name(approver: &Approver) -> Result<Name, Failure> {
 }
 
 pub fn set_first(invocation: &Invocation, name: Option<Name>) -> CommandResult {
-    say("A passphrase approves what the agent may not do alone. Never tell it to the agent, or type it in a chat.");
-    set(invocation, &name.map_or_else(|| FIRST_NAME.parse(), Ok)?, Authority::First)
+    say(
+        "A passphrase approves what the agent may not do alone. Never tell it to the agent, or type it in a chat.",
+    );
+    set(
+        invocation,
+        &name.map_or_else(|| FIRST_NAME.parse(), Ok)?,
+        Authority::First,
+    )
 }
 
 fn set(invocation: &Invocation, name: &Name, authority: Authority) -> CommandResult {
-    let recovery_code = invocation.passphrases().set(name, &choose(name)?, authority)?;
-    say(format!("The passphrase of {name} is set.\nRecovery code: {recovery_code}"));
+    let recovery_code = invocation
+        .passphrases()
+        .set(name, &choose(name)?, authority)?;
+    say(format!(
+        "The passphrase of {name} is set.\nRecovery code: {recovery_code}"
+    ));
     say(
         "Write the code down, away from this machine. It is shown only now; `interlock passphrase --recover` takes it.",
     );
@@ -85,8 +102,12 @@ fn choose(name: &Name) -> Result<SecretString, Failure> {
     for _ in 0..3 {
         let passphrase = ask_secret(&format!("New passphrase for {name}"))?;
         if passphrase.expose_secret().trim().chars().count() < MIN_LENGTH {
-            complain(format!("  It needs at least {MIN_LENGTH} characters; a few unrelated words work well."));
-        } else if ask_secret("The same passphrase again")?.expose_secret() == passphrase.expose_secret() {
+            complain(format!(
+                "  It needs at least {MIN_LENGTH} characters; a few unrelated words work well."
+            ));
+        } else if ask_secret("The same passphrase again")?.expose_secret()
+            == passphrase.expose_secret()
+        {
             return Ok(passphrase);
         } else {
             complain("  The two do not match.");
@@ -108,7 +129,10 @@ fn wait_turn(invocation: &Invocation) -> CommandResult {
     }
     let delay = invocation.passphrases().delay()?;
     if !delay.is_zero() {
-        complain(format!("The last try was wrong; waiting {} s.", delay.as_secs() + 1));
+        complain(format!(
+            "The last try was wrong; waiting {} s.",
+            delay.as_secs() + 1
+        ));
         std::thread::sleep(delay);
     }
     Ok(())

@@ -47,8 +47,12 @@ impl PolicyCommand {
             Ok((source.clone(), app.load_policy(source)?))
         };
         match self {
-            Self::Check { file } => load(file.as_deref()).map(|(source, policy)| check(&app, &source, &policy)),
-            Self::Show { file } => load(file.as_deref()).map(|(source, policy)| show(&app, &source, &policy)),
+            Self::Check { file } => {
+                load(file.as_deref()).map(|(source, policy)| check(&app, &source, &policy))
+            }
+            Self::Show { file } => {
+                load(file.as_deref()).map(|(source, policy)| show(&app, &source, &policy))
+            }
             Self::Explain { tool, arguments } => explain(&invocation.app()?, &tool, &arguments),
             Self::Replay { file, db } => super::replay::run(invocation, load(Some(&file))?.1, db),
         }
@@ -57,12 +61,22 @@ impl PolicyCommand {
 
 fn check(app: &App, source: &Source, policy: &Policy) {
     let warnings = app.policy_warnings(policy);
-    warnings.iter().for_each(|warning| say(format!("warning: {}", warning.with_source_line(source, policy.text()))));
+    warnings.iter().for_each(|warning| {
+        say(format!(
+            "warning: {}",
+            warning.with_source_line(source, policy.text())
+        ))
+    });
     if source.is_absent() {
-        return say(format!("There is no {source}, so the mode is read-only. `interlock init` writes one."));
+        return say(format!(
+            "There is no {source}, so the mode is read-only. `interlock init` writes one."
+        ));
     }
-    let warnings =
-        if warnings.is_empty() { String::new() } else { format!(", {}", counted(warnings.len(), "warning")) };
+    let warnings = if warnings.is_empty() {
+        String::new()
+    } else {
+        format!(", {}", counted(warnings.len(), "warning"))
+    };
     say(format!(
         "ok: {source} loads. Mode {}, {} passed{warnings}.",
         policy.mode(),
@@ -71,14 +85,25 @@ fn check(app: &App, source: &Source, policy: &Policy) {
 }
 
 fn show(app: &App, source: &Source, policy: &Policy) {
-    let PolicyInWords { mode, sections, footnote } = PolicyInWords::of(app, policy);
+    let PolicyInWords {
+        mode,
+        sections,
+        footnote,
+    } = PolicyInWords::of(app, policy);
     say(format!("Policy: {source}\n{mode}"));
     for (heading, items) in sections {
-        say(format!("\n{heading}:{}", if items.is_empty() { "\n  nothing" } else { "" }));
+        say(format!(
+            "\n{heading}:{}",
+            if items.is_empty() { "\n  nothing" } else { "" }
+        ));
         for PolicyItem { text, conditions } in items {
             say(format!("  - {text}"));
-            conditions.iter().for_each(|condition| say(format!("      {condition}")));
+            conditions
+                .iter()
+                .for_each(|condition| say(format!("      {condition}")));
         }
     }
-    footnote.into_iter().for_each(|footnote| say(format!("  {footnote}")));
+    footnote
+        .into_iter()
+        .for_each(|footnote| say(format!("  {footnote}")));
 }

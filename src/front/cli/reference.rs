@@ -15,22 +15,44 @@ const INTRODUCTION: &str = "# Tools
 [Results](results.md) explains what comes back.";
 
 pub fn markdown() -> String {
-    [INTRODUCTION.to_owned()].into_iter().chain(documented_tools().iter().map(section)).collect::<Vec<_>>().join("\n\n")
+    [INTRODUCTION.to_owned()]
+        .into_iter()
+        .chain(documented_tools().iter().map(section))
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn section(tool: &Tool) -> String {
     let is_required = |name: &str| {
-        tool.schema.get("required").and_then(Value::as_array).is_some_and(|names| names.contains(&name.into()))
+        tool.schema
+            .get("required")
+            .and_then(Value::as_array)
+            .is_some_and(|names| names.contains(&name.into()))
     };
     let rows: String = (tool.properties())
         .filter(|(name, _)| *name != DRY_RUN && *name != "charger")
         .map(|(name, schema)| {
-            let description = schema.get("description").and_then(Value::as_str).unwrap_or_default().replace('\n', " ");
-            format!("\n| `{name}{}` | {} | {description} |", if is_required(name) { "" } else { "?" }, kind(schema))
+            let description = schema
+                .get("description")
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .replace('\n', " ");
+            format!(
+                "\n| `{name}{}` | {} | {description} |",
+                if is_required(name) { "" } else { "?" },
+                kind(schema)
+            )
         })
         .collect();
-    let table = if rows.is_empty() { rows } else { format!("\n\n| Argument | Type | Meaning |\n|---|---|---|{rows}") };
-    let derived = tool.derived.map(|(name, _)| format!(" A policy can also limit `{name}`.")).unwrap_or_default();
+    let table = if rows.is_empty() {
+        rows
+    } else {
+        format!("\n\n| Argument | Type | Meaning |\n|---|---|---|{rows}")
+    };
+    let derived = tool
+        .derived
+        .map(|(name, _)| format!(" A policy can also limit `{name}`."))
+        .unwrap_or_default();
     format!(
         "## {}\n\n{} {}{derived}{table}",
         tool.name(),
@@ -40,8 +62,15 @@ fn section(tool: &Tool) -> String {
 }
 
 fn kind(schema: &Value) -> String {
-    let name = schema.get("type").and_then(Value::as_str).unwrap_or_default();
-    match (schema.get("enum"), schema.get("items"), schema.get("minimum").zip(schema.get("maximum"))) {
+    let name = schema
+        .get("type")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    match (
+        schema.get("enum"),
+        schema.get("items"),
+        schema.get("minimum").zip(schema.get("maximum")),
+    ) {
         (Some(Value::Array(choices)), ..) => list(choices),
         (_, Some(items), _) => format!("list of {}", kind(items)),
         (.., Some((low, high))) => format!("{name}, {low} to {high}"),

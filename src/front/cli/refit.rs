@@ -13,28 +13,42 @@ pub struct Editable {
 impl Editable {
     pub fn new(text: &str) -> Result<Self, InputError> {
         Ok(Self {
-            document: text.parse().map_err(|error: toml_edit::TomlError| error.message().to_owned())?,
+            document: text
+                .parse()
+                .map_err(|error: toml_edit::TomlError| error.message().to_owned())?,
             original: text.into(),
         })
     }
 
     pub fn get(&self, path: &[&str]) -> Option<&Item> {
-        path.iter().try_fold(self.document.as_item(), |item, key| item.get(key))
+        path.iter()
+            .try_fold(self.document.as_item(), |item, key| item.get(key))
     }
 
     pub fn number(&self, path: &[&str]) -> Option<f64> {
-        self.get(path).and_then(|item| item.as_float().or(item.as_integer().map(|whole| whole as f64)))
+        self.get(path).and_then(|item| {
+            item.as_float()
+                .or(item.as_integer().map(|whole| whole as f64))
+        })
     }
 
     /// Makes the tables on the way where they are missing.
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
-        let Some((key, tables)) = path.split_last() else { return };
+        let Some((key, tables)) = path.split_last() else {
+            return;
+        };
         let mut item = self.document.as_item_mut();
         for name in tables {
             let mut implicit = Table::new();
             implicit.set_implicit(true);
-            let empty = if item.is_table() { Item::Table(implicit) } else { InlineTable::new().into() };
-            let Some(table) = item.as_table_like_mut() else { return };
+            let empty = if item.is_table() {
+                Item::Table(implicit)
+            } else {
+                InlineTable::new().into()
+            };
+            let Some(table) = item.as_table_like_mut() else {
+                return;
+            };
             item = table.entry(name).or_insert(empty);
         }
         if let Some(table) = item.as_table_like_mut() {
@@ -43,7 +57,11 @@ impl Editable {
     }
 
     pub fn set_number(&mut self, path: &[&str], number: f64) {
-        if number.fract() == 0.0 { self.set(path, number as i64) } else { self.set(path, number) }
+        if number.fract() == 0.0 {
+            self.set(path, number as i64)
+        } else {
+            self.set(path, number)
+        }
     }
 
     /// Turns `confirm = from` into `confirm = to` in every table, and in what the examples expect.
@@ -53,21 +71,38 @@ impl Editable {
                 put(table, key, to.into());
             }
         };
-        let tools = self.document.get_mut("tools").and_then(Item::as_table_like_mut);
+        let tools = self
+            .document
+            .get_mut("tools")
+            .and_then(Item::as_table_like_mut);
         tools
             .into_iter()
             .flat_map(|tools| tools.iter_mut())
             .filter_map(|(_, table)| table.as_table_like_mut())
             .for_each(|table| change(table, "confirm"));
-        let examples = self.document.get_mut("examples").and_then(Item::as_array_of_tables_mut);
-        examples.into_iter().flat_map(|examples| examples.iter_mut()).for_each(|example| change(example, "expect"));
+        let examples = self
+            .document
+            .get_mut("examples")
+            .and_then(Item::as_array_of_tables_mut);
+        examples
+            .into_iter()
+            .flat_map(|examples| examples.iter_mut())
+            .for_each(|example| change(example, "expect"));
     }
 
     /// With the line endings and byte-order mark that the file had.
     pub fn text(&self) -> String {
         let text = self.document.to_string().replace("\r\n", "\n");
-        let text = if self.original.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
-        let mark = if self.original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+        let text = if self.original.contains("\r\n") {
+            text.replace('\n', "\r\n")
+        } else {
+            text
+        };
+        let mark = if self.original.starts_with('\u{feff}') {
+            "\u{feff}"
+        } else {
+            ""
+        };
         format!("{mark}{}", text.trim_start_matches('\u{feff}'))
     }
 }
@@ -97,9 +132,13 @@ pub fn difference(old: &str, new: &str) -> String {
                     if last_heading.replace(heading) != Some(heading) {
                         shown.push(format!("  {heading}"));
                     }
-                    let has_url =
-                        line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == "url");
-                    shown.push(format!("{sign} {}", if has_url { "url = (not shown)" } else { line }));
+                    let has_url = line
+                        .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+                        .any(|word| word == "url");
+                    shown.push(format!(
+                        "{sign} {}",
+                        if has_url { "url = (not shown)" } else { line }
+                    ));
                 }
             }
         }

@@ -12,9 +12,17 @@ use crate::{
     model::{Decision, Verdict},
 };
 
-pub(super) fn run(invocation: &Invocation, policy: Arc<Policy>, db: Option<PathBuf>) -> CommandResult {
+pub(super) fn run(
+    invocation: &Invocation,
+    policy: Arc<Policy>,
+    db: Option<PathBuf>,
+) -> CommandResult {
     let (archive, zone) = (open_archive(invocation, db.as_deref())?, invocation.zone());
-    let Replayed { judged, different, unplanned } = replay(&archive, policy, |attempt, at, was, now| {
+    let Replayed {
+        judged,
+        different,
+        unplanned,
+    } = replay(&archive, policy, |attempt, at, was, now| {
         say(describe_difference(attempt, &zone.display(at), was, now))
     })?;
     say(format!(

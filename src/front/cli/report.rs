@@ -33,14 +33,26 @@ pub struct ReportArgs {
 
 impl ReportArgs {
     pub fn run(self, invocation: &Invocation) -> CommandResult {
-        let args = Summarize { charger: self.charger, from: self.from, to: self.to, group_by: Some(self.group_by) };
-        let summary = invocation.app_without_policy()?.summary(&command_line(), &args)?;
-        let covered = summary.coverage.iter().filter_map(|(name, covered)| match covered {
-            Coverage::Rows { from: Some(from), to: Some(to), .. } => {
-                Some(format!("{name} has rows from {from} to {to}."))
-            }
-            _ => None,
-        });
+        let args = Summarize {
+            charger: self.charger,
+            from: self.from,
+            to: self.to,
+            group_by: Some(self.group_by),
+        };
+        let summary = invocation
+            .app_without_policy()?
+            .summary(&command_line(), &args)?;
+        let covered = summary
+            .coverage
+            .iter()
+            .filter_map(|(name, covered)| match covered {
+                Coverage::Rows {
+                    from: Some(from),
+                    to: Some(to),
+                    ..
+                } => Some(format!("{name} has rows from {from} to {to}.")),
+                _ => None,
+            });
         let notes: Vec<String> = covered.chain(summary.notes.iter().cloned()).collect();
         if self.csv || self.decimal_comma {
             write_csv(&summary, self.decimal_comma)?;
@@ -48,13 +60,25 @@ impl ReportArgs {
         } else {
             say(format!("{}\n\n{}", chart(&summary), notes.join("\n")));
         }
-        if summary.coverage.values().any(Coverage::is_unread) { Err(Failure::Told) } else { Ok(()) }
+        if summary.coverage.values().any(Coverage::is_unread) {
+            Err(Failure::Told)
+        } else {
+            Ok(())
+        }
     }
 }
 
 fn chart(summary: &Summary) -> String {
-    let most = summary.groups.iter().map(|line| line.energy_kwh).fold(0.001, f64::max);
-    let width = summary.groups.iter().map(|line| line.group.chars().count()).fold(8, usize::max);
+    let most = summary
+        .groups
+        .iter()
+        .map(|line| line.energy_kwh)
+        .fold(0.001, f64::max);
+    let width = summary
+        .groups
+        .iter()
+        .map(|line| line.group.chars().count())
+        .fold(8, usize::max);
     let row = |line: &SummaryLine, has_bar: bool| {
         let cost = line.cost.map_or_else(
             || "-".into(),
@@ -66,13 +90,21 @@ fn chart(summary: &Summary) -> String {
                 )
             },
         );
-        let average = line
-            .average_duration_min
-            .map_or_else(|| "-".into(), |minutes| format!("{}h{:02}", minutes / 60, minutes % 60));
-        let bar = "█".repeat(if has_bar { (line.energy_kwh / most * BAR_WIDTH).ceil() as usize } else { 0 });
-        format!("{:<width$} {:>9.1} {:>9} {average:>8} {cost:>10}  {bar}", line.group, line.energy_kwh, line.sessions)
-            .trim_end()
-            .to_owned()
+        let average = line.average_duration_min.map_or_else(
+            || "-".into(),
+            |minutes| format!("{}h{:02}", minutes / 60, minutes % 60),
+        );
+        let bar = "█".repeat(if has_bar {
+            (line.energy_kwh / most * BAR_WIDTH).ceil() as usize
+        } else {
+            0
+        });
+        format!(
+            "{:<width$} {:>9.1} {:>9} {average:>8} {cost:>10}  {bar}",
+            line.group, line.energy_kwh, line.sessions
+        )
+        .trim_end()
+        .to_owned()
     };
     let heading = format!(
         "{:<width$} {:>9} {:>9} {:>8} {:>10}",
@@ -91,9 +123,13 @@ fn chart(summary: &Summary) -> String {
 }
 
 fn write_csv(summary: &Summary, decimal_comma: bool) -> CommandResult {
-    let mut table = csv_writer(std::io::stdout().lock(), if decimal_comma { b';' } else { b',' })?;
-    let number =
-        |number: f64, places: usize| format!("{number:.places$}").replace('.', if decimal_comma { "," } else { "." });
+    let mut table = csv_writer(
+        std::io::stdout().lock(),
+        if decimal_comma { b';' } else { b',' },
+    )?;
+    let number = |number: f64, places: usize| {
+        format!("{number:.places$}").replace('.', if decimal_comma { "," } else { "." })
+    };
     table.write_record([
         &summary.group_by.to_string(),
         "energyKWh",
@@ -105,10 +141,16 @@ fn write_csv(summary: &Summary, decimal_comma: bool) -> CommandResult {
         "unpricedKWh",
     ])?;
     for line in summary.groups.iter().chain([&summary.total]) {
-        let (minutes, cost) =
-            (line.average_duration_min.map(|minutes| minutes.to_string()), line.cost.map(|cost| number(cost, 2)));
-        let [minutes, cost, currency] = [minutes, cost, summary.currency.clone()].map(Option::unwrap_or_default);
-        let (estimate, unpriced) = (line.cost_is_estimate.to_string(), number(line.unpriced_kwh, 3));
+        let (minutes, cost) = (
+            line.average_duration_min.map(|minutes| minutes.to_string()),
+            line.cost.map(|cost| number(cost, 2)),
+        );
+        let [minutes, cost, currency] =
+            [minutes, cost, summary.currency.clone()].map(Option::unwrap_or_default);
+        let (estimate, unpriced) = (
+            line.cost_is_estimate.to_string(),
+            number(line.unpriced_kwh, 3),
+        );
         table.write_record([
             csv_cell(&line.group),
             number(line.energy_kwh, 3),

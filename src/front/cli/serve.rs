@@ -46,7 +46,11 @@ pub struct Serve {
 }
 
 fn socket_address(typed: &str) -> Result<SocketAddr, &'static str> {
-    let found = typed.trim().to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    let found = typed
+        .trim()
+        .to_socket_addrs()
+        .ok()
+        .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
     found.ok_or("give an address and a port, such as 127.0.0.1:8700")
 }
 
@@ -56,7 +60,10 @@ impl Serve {
     }
 
     fn watch(&self, invocation: &Invocation) -> Result<Arc<Watch>, Failure> {
-        Ok(Watch::new(Arc::new(invocation.app()?), Span::seconds(self.poll.unwrap_or(POLL_SECONDS).into())))
+        Ok(Watch::new(
+            Arc::new(invocation.app()?),
+            Span::seconds(self.poll.unwrap_or(POLL_SECONDS).into()),
+        ))
     }
 
     pub fn run(&self, invocation: &Invocation) -> CommandResult {
@@ -67,7 +74,10 @@ impl Serve {
         let clock = Arc::new(Lagging::by_a_month());
         let invocation = Invocation::for_demo(options, clock.clone())?;
         let watch = self.watch(&invocation)?;
-        invocation.demo.iter().try_for_each(|demo| demo_month::live(&invocation, &watch, &demo.charger, &clock))?;
+        invocation
+            .demo
+            .iter()
+            .try_for_each(|demo| demo_month::live(&invocation, &watch, &demo.charger, &clock))?;
         self.serve(&invocation, watch)
     }
 
@@ -89,14 +99,29 @@ impl Serve {
         };
         let privacy = self.privacy(invocation, address)?;
         if registry::load(&invocation.home)?.is_empty() {
-            complain("No client is registered yet. `interlock client add NAME --policy P` adds one, with no restart.");
+            complain(
+                "No client is registered yet. `interlock client add NAME --policy P` adds one, with no restart.",
+            );
         }
-        let listener =
-            TcpListener::bind(address).map_err(|why| Failure::Other(format!("cannot listen on {address}: {why}")))?;
+        let listener = TcpListener::bind(address)
+            .map_err(|why| Failure::Other(format!("cannot listen on {address}: {why}")))?;
         let own = (!address.ip().is_unspecified()).then(|| address.ip().to_string());
-        let hosts = self.host.iter().cloned().chain(tls::names(&invocation.home)?).chain(own).collect();
-        let scheme = if matches!(privacy, Privacy::Tls(_)) { "https" } else { "http" };
-        say(format!("Listening on {scheme}://{} (the console; MCP is at /mcp)", listener.local_addr()?));
+        let hosts = self
+            .host
+            .iter()
+            .cloned()
+            .chain(tls::names(&invocation.home)?)
+            .chain(own)
+            .collect();
+        let scheme = if matches!(privacy, Privacy::Tls(_)) {
+            "https"
+        } else {
+            "http"
+        };
+        say(format!(
+            "Listening on {scheme}://{} (the console; MCP is at /mcp)",
+            listener.local_addr()?
+        ));
         Ok(Service::new(watch, privacy, hosts).run(listener)?)
     }
 
@@ -144,27 +169,48 @@ pub struct Simulate {
 fn night(typed: &str) -> Result<Window, InputError> {
     let window: Window = typed.parse()?;
     let crosses_midnight = window.end < window.start && window.end.minutes() > 0;
-    if crosses_midnight { Ok(window) } else { Err(format!("{window} does not run across midnight").into()) }
+    if crosses_midnight {
+        Ok(window)
+    } else {
+        Err(format!("{window} does not run across midnight").into())
+    }
 }
 
 impl Simulate {
     pub fn run(self) -> CommandResult {
         let mut chargers = Vec::new();
         for (model, number) in self.models.into_iter().zip(1..=32) {
-            let port = self.port.map_or(0, |first| first.saturating_add(u16::from(number) - 1));
+            let port = self
+                .port
+                .map_or(0, |first| first.saturating_add(u16::from(number) - 1));
             let zone = self.timezone.unwrap_or_else(Zone::of_this_machine);
             let charger = Simulator::start(model, number, port, zone, Arc::new(SystemClock))?;
             charger.state().firmware = self.firmware;
             if let Some(Window { start, end }) = self.night {
-                charger.state().connectors.iter_mut().for_each(|connector| connector.add_night_in_app(0, start, end));
+                charger
+                    .state()
+                    .connectors
+                    .iter_mut()
+                    .for_each(|connector| connector.add_night_in_app(0, start, end));
             }
             charger.state().live_a_month();
-            self.broker.map(|broker| charger.join_broker(broker)).transpose()?;
+            self.broker
+                .map(|broker| charger.join_broker(broker))
+                .transpose()?;
             charger.set_latency(std::time::Duration::from_millis(self.latency));
-            chargers.push((if number == 1 { "garage".into() } else { format!("garage{number}") }, charger));
+            chargers.push((
+                if number == 1 {
+                    "garage".into()
+                } else {
+                    format!("garage{number}")
+                },
+                charger,
+            ));
         }
-        let entries: Vec<String> =
-            chargers.iter().map(|(name, charger)| format!("{name}={}", charger.address())).collect();
+        let entries: Vec<String> = chargers
+            .iter()
+            .map(|(name, charger)| format!("{name}={}", charger.address()))
+            .collect();
         say(format!("{CHARGERS_VARIABLE}={}", entries.join(",")));
         Ok(block_until_told_to_stop()?)
     }

@@ -17,17 +17,26 @@ pub struct Calls {
 
 impl Calls {
     pub fn at_most(most: u32) -> Self {
-        Self { slots: Arc::new(Semaphore::new(most as usize)), most }
+        Self {
+            slots: Arc::new(Semaphore::new(most as usize)),
+            most,
+        }
     }
 
     /// Runs `work` to its end in one blocking closure, even if the caller cancels or goes away.
-    pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
         let slot = self.slots.clone().try_acquire_owned();
         let slot = slot.map_err(|_| Refusal::busy(Rule::Calls, "Too many calls are under way."))?;
         let ended = tokio::task::spawn_blocking(move || (work(), drop(slot)).0).await;
         ended.map_err(|_| Refusal {
             status: Status::Unknown,
-            reason: Reason::new(Rule::Server, "The call ended abnormally; list_changes shows what it did."),
+            reason: Reason::new(
+                Rule::Server,
+                "The call ended abnormally; list_changes shows what it did.",
+            ),
         })
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use rmcp::{
     RoleServer,
     model::{
-        CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult,
-        ProtocolVersion,
+        CallToolRequestParams, CallToolResponse, ElicitRequest, ElicitRequestParams, InputRequest,
+        InputRequiredResult, ProtocolVersion,
     },
     service::RequestContext,
 };
@@ -24,9 +24,9 @@ const TIME_TO_PERFORM: Duration = Duration::from_secs(20);
 
 /// Some clients accept a form by themselves, empty, so it has a required field with no default.
 fn form(question: &Question) -> Option<ElicitRequestParams> {
-    let field =
-        json!({"type": "boolean", "title": "Approve this change", "description": "Say yes only if you asked for it."});
-    let schema = json!({"type": "object", "properties": {"approve": field}, "required": ["approve"]});
+    let field = json!({"type": "boolean", "title": "Approve this change", "description": "Say yes only if you asked for it."});
+    let schema =
+        json!({"type": "object", "properties": {"approve": field}, "required": ["approve"]});
     Some(ElicitRequestParams::FormElicitationParams {
         meta: None,
         message: question.text.clone(),
@@ -35,13 +35,17 @@ fn form(question: &Question) -> Option<ElicitRequestParams> {
 }
 
 fn is_yes(result: &Value) -> bool {
-    result.get("action").is_some_and(|action| action == "accept")
+    result
+        .get("action")
+        .is_some_and(|action| action == "accept")
         && result.pointer("/content/approve") == Some(&Value::Bool(true))
 }
 
 /// rmcp would send a form to a client that never offered to show one.
 fn shows_forms(context: &RequestContext<RoleServer>) -> bool {
-    let offered = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+    let offered = context
+        .client_capabilities()
+        .and_then(|capabilities| capabilities.elicitation);
     offered.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
 
@@ -61,24 +65,42 @@ impl McpServer {
         };
         let (proof, result) = match request.request_state {
             // The repeated call led to this change by its own arguments; the proof must be for the same one.
-            Some(proof) => (proof, request.input_responses.and_then(|mut responses| responses.remove(KEY))),
+            Some(proof) => (
+                proof,
+                request
+                    .input_responses
+                    .and_then(|mut responses| responses.remove(KEY)),
+            ),
             None => {
                 let asker = client.clone();
-                let question = self.blocking(move |app| app.question(&asker, id)).await.ok().flatten();
+                let question = self
+                    .blocking(move |app| app.question(&asker, id))
+                    .await
+                    .ok()
+                    .flatten();
                 let Some((form, question)) = question.as_ref().and_then(form).zip(question) else {
                     return complete(answer);
                 };
                 if context.protocol_version() >= Some(ProtocolVersion::V_2026_07_28) {
-                    let requests = [(KEY.into(), InputRequest::Elicitation(ElicitRequest::new(form)))];
-                    return InputRequiredResult::new(Some(requests.into()), Some(question.proof)).into();
+                    let requests = [(
+                        KEY.into(),
+                        InputRequest::Elicitation(ElicitRequest::new(form)),
+                    )];
+                    return InputRequiredResult::new(Some(requests.into()), Some(question.proof))
+                        .into();
                 }
                 let patience = deadline.left().saturating_sub(TIME_TO_PERFORM);
-                let result = context.peer.create_elicitation_with_timeout(form, Some(patience)).await;
+                let result = context
+                    .peer
+                    .create_elicitation_with_timeout(form, Some(patience))
+                    .await;
                 (question.proof, result.ok().map(|result| json!(result)))
             }
         };
         let is_yes = result.as_ref().is_some_and(is_yes);
-        let answered = self.blocking(move |app| app.answer(&client, id, &proof, is_yes, deadline)).await;
+        let answered = self
+            .blocking(move |app| app.answer(&client, id, &proof, is_yes, deadline))
+            .await;
         complete(answered.ok().flatten().map_or(answer, ToolResult::from))
     }
 }

@@ -8,7 +8,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use rmcp::transport::streamable_http_server::{
-    SessionManager, StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+    SessionManager, StreamableHttpServerConfig, StreamableHttpService,
+    session::local::LocalSessionManager,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -35,20 +36,36 @@ impl McpEndpoint {
             .disable_allowed_hosts()
             .with_json_response(true)
             .with_cancellation_token(ended.clone());
-        let server = move || Ok(McpServer::new(watch.clone(), calls.clone(), Some(client.clone())));
+        let server = move || {
+            Ok(McpServer::new(
+                watch.clone(),
+                calls.clone(),
+                Some(client.clone()),
+            ))
+        };
         let service = StreamableHttpService::new(server, sessions.clone(), config);
-        Self { service, sessions, _ends_every_stream: ended.drop_guard() }
+        Self {
+            service,
+            sessions,
+            _ends_every_stream: ended.drop_guard(),
+        }
     }
 
     pub async fn handle(&self, request: Request) -> Response {
         let could_open_one = !request.headers().contains_key(SESSION);
         let response = self.service.handle(request).await;
         if could_open_one
-            && let Some(id) = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(Arc::from)
+            && let Some(id) = response
+                .headers()
+                .get(SESSION)
+                .and_then(|id| id.to_str().ok())
+                .map(Arc::from)
             && self.sessions.sessions.read().await.len() > MAX_SESSIONS
         {
             drop(self.sessions.close_session(&id).await);
-            let why = format!("This client has {MAX_SESSIONS} sessions open. An idle one ends after 5 minutes.\n");
+            let why = format!(
+                "This client has {MAX_SESSIONS} sessions open. An idle one ends after 5 minutes.\n"
+            );
             return (StatusCode::TOO_MANY_REQUESTS, why).into_response();
         }
         response.into_response()

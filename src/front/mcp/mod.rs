@@ -15,10 +15,10 @@ use std::sync::Arc;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
-        ServerCapabilities, ServerConfig, SubscribeRequestParams, SubscriptionFilter, ToolAnnotations,
-        UnsubscribeRequestParams,
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+        Implementation, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
+        SubscribeRequestParams, SubscriptionFilter, ToolAnnotations, UnsubscribeRequestParams,
     },
     service::{RequestContext, SubscriptionContext},
 };
@@ -46,11 +46,22 @@ struct McpServer {
 
 impl McpServer {
     fn new(watch: Arc<Watch>, calls: Calls, proven: Option<Client>) -> Self {
-        Self { watch, calls, proven, subscriptions: Arc::default() }
+        Self {
+            watch,
+            calls,
+            proven,
+            subscriptions: Arc::default(),
+        }
     }
 
     fn client(&self, context: &RequestContext<RoleServer>) -> Client {
-        let claimed = || Client::claiming(&context.client_info().map_or_else(|| "unnamed".into(), |info| info.name));
+        let claimed = || {
+            Client::claiming(
+                &context
+                    .client_info()
+                    .map_or_else(|| "unnamed".into(), |info| info.name),
+            )
+        };
         self.proven.clone().unwrap_or_else(claimed)
     }
 
@@ -59,7 +70,10 @@ impl McpServer {
         self.proven.clone().unwrap_or_else(|| Client::claiming(""))
     }
 
-    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&App) -> T + Send + 'static) -> Result<T, Refusal> {
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&App) -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
         let app = self.watch.app.clone();
         self.calls.run(move || work(&app)).await
     }
@@ -67,7 +81,10 @@ impl McpServer {
 
 impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_resources().enable_resources_subscribe();
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_resources()
+            .enable_resources_subscribe();
         let mut info = ServerConfig::new(capabilities.build());
         info.server_info = Implementation::new("interlock", env!("CARGO_PKG_VERSION"));
         info.instructions = Some(self.watch.app.instructions(&self.whoever()));
@@ -80,7 +97,9 @@ impl ServerHandler for McpServer {
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
         let list = ListResourcesResult::with_all_items(self.resources());
-        Ok(list.with_ttl_ms(LIST_LIFE_MS).with_cache_scope(CacheScope::Private))
+        Ok(list
+            .with_ttl_ms(LIST_LIFE_MS)
+            .with_cache_scope(CacheScope::Private))
     }
 
     async fn read_resource(
@@ -91,10 +110,18 @@ impl ServerHandler for McpServer {
         self.read(request.uri).await.map(Into::into)
     }
 
-    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         let mut accepted = SubscriptionFilter::new();
-        let known =
-            |uris: &Vec<String>| uris.iter().take(MAX_URIS).filter(|uri| self.find(uri).is_ok()).cloned().collect();
+        let known = |uris: &Vec<String>| {
+            uris.iter()
+                .take(MAX_URIS)
+                .filter(|uri| self.find(uri).is_ok())
+                .cloned()
+                .collect()
+        };
         accepted.resource_subscriptions = requested.resource_subscriptions.as_ref().map(known);
         Some(accepted)
     }
@@ -127,9 +154,16 @@ impl ServerHandler for McpServer {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let list = ListToolsResult::with_all_items(
-            self.watch.app.tools(&self.client(&context)).into_iter().map(listed).collect(),
+            self.watch
+                .app
+                .tools(&self.client(&context))
+                .into_iter()
+                .map(listed)
+                .collect(),
         );
-        Ok(list.with_ttl_ms(LIST_LIFE_MS).with_cache_scope(CacheScope::Private))
+        Ok(list
+            .with_ttl_ms(LIST_LIFE_MS)
+            .with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(
@@ -138,8 +172,11 @@ impl ServerHandler for McpServer {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let deadline = Deadline::for_call();
-        let (client, tool, args) =
-            (self.client(&context), request.name.clone(), request.arguments.take().unwrap_or_default());
+        let (client, tool, args) = (
+            self.client(&context),
+            request.name.clone(),
+            request.arguments.take().unwrap_or_default(),
+        );
         let called = self.blocking(move |app| {
             let answer = app.call(&client, &tool, args, deadline);
             (!app.has_tool(&tool), answer, client)
@@ -147,10 +184,16 @@ impl ServerHandler for McpServer {
         match called.await {
             // MCP makes an unknown tool an error of the protocol, and not of a tool.
             Ok((true, answer, _)) => {
-                let why = answer.reply().and_then(Reply::reason).unwrap_or("There is no such tool.").to_owned();
+                let why = answer
+                    .reply()
+                    .and_then(Reply::reason)
+                    .unwrap_or("There is no such tool.")
+                    .to_owned();
                 Err(ErrorData::invalid_params(why, Some(answer.into_json().0)))
             }
-            Ok((_, answer, client)) => Ok(self.ask_user_if_needed(answer, client, request, &context, deadline).await),
+            Ok((_, answer, client)) => Ok(self
+                .ask_user_if_needed(answer, client, request, &context, deadline)
+                .await),
             Err(refusal) => Ok(complete(refusal.into())),
         }
     }
@@ -159,17 +202,34 @@ impl ServerHandler for McpServer {
 /// Clients drop either the text or the structure, so each holds all of it.
 fn complete(result: ToolResult) -> CallToolResponse {
     let (is_error, (value, text)) = (result.is_error(), result.into_json());
-    let content = vec![ContentBlock::text(text.unwrap_or_else(|| value.to_string()))];
-    let mut result = if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    let content = vec![ContentBlock::text(
+        text.unwrap_or_else(|| value.to_string()),
+    )];
+    let mut result = if is_error {
+        CallToolResult::error(content)
+    } else {
+        CallToolResult::success(content)
+    };
     result.structured_content = Some(value);
     result.into()
 }
 
-fn listed(Tool { operation, title, description, access, schema, .. }: Tool) -> rmcp::model::Tool {
+fn listed(
+    Tool {
+        operation,
+        title,
+        description,
+        access,
+        schema,
+        ..
+    }: Tool,
+) -> rmcp::model::Tool {
     let annotations = ToolAnnotations::with_title(title.clone())
         .read_only(access == Access::Read)
         .destructive(matches!(access, Access::Replace | Access::Act))
         .idempotent(access != Access::Act)
         .open_world(false);
-    rmcp::model::Tool::new(operation.tool, description, schema).with_title(title).with_annotations(annotations)
+    rmcp::model::Tool::new(operation.tool, description, schema)
+        .with_title(title)
+        .with_annotations(annotations)
 }

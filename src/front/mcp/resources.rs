@@ -6,7 +6,10 @@ use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::{
     ErrorData, Peer, RoleServer,
-    model::{CacheScope, ReadResourceResult, Resource, ResourceContents, ResourceUpdatedNotificationParam},
+    model::{
+        CacheScope, ReadResourceResult, Resource, ResourceContents,
+        ResourceUpdatedNotificationParam,
+    },
     service::SubscriptionContext,
 };
 use serde_json::json;
@@ -21,7 +24,10 @@ const JSON: &str = "application/json";
 pub(super) type Subscriptions = Arc<Mutex<HashMap<String, JoinSet<()>>>>;
 
 fn uri_of(charger: &Watched) -> String {
-    format!("interlock://chargers/{}/power", utf8_percent_encode(&charger.name, NON_ALPHANUMERIC))
+    format!(
+        "interlock://chargers/{}/power",
+        utf8_percent_encode(&charger.name, NON_ALPHANUMERIC)
+    )
 }
 
 impl McpServer {
@@ -35,8 +41,12 @@ impl McpServer {
     }
 
     pub(super) fn find(&self, uri: &str) -> Result<&Watched, ErrorData> {
-        let missing = || ErrorData::resource_not_found("There is no such resource.", Some(json!({"uri": uri})));
-        self.visible().find(|charger| uri_of(charger) == uri).ok_or_else(missing)
+        let missing = || {
+            ErrorData::resource_not_found("There is no such resource.", Some(json!({"uri": uri})))
+        };
+        self.visible()
+            .find(|charger| uri_of(charger) == uri)
+            .ok_or_else(missing)
     }
 
     pub(super) fn resources(&self) -> Vec<Resource> {
@@ -52,9 +62,13 @@ impl McpServer {
         let server = self.clone();
         let read = self.calls.run(move || {
             let text = server.watch.reading(server.find(&uri)?).to_string();
-            Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri).with_mime_type(JSON)]))
+            Ok(ReadResourceResult::new(vec![
+                ResourceContents::text(text, uri).with_mime_type(JSON),
+            ]))
         });
-        let result = read.await.unwrap_or_else(|refusal| Err(ErrorData::internal_error(refusal.reason.message, None)));
+        let result = read
+            .await
+            .unwrap_or_else(|refusal| Err(ErrorData::internal_error(refusal.reason.message, None)));
         Ok(result?.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
@@ -63,13 +77,22 @@ impl McpServer {
         polled.changed().await.is_ok() && self.visible().count() > 0
     }
 
-    pub(super) fn subscribe_peer(&self, uri: String, peer: Peer<RoleServer>) -> Result<(), ErrorData> {
+    pub(super) fn subscribe_peer(
+        &self,
+        uri: String,
+        peer: Peer<RoleServer>,
+    ) -> Result<(), ErrorData> {
         let (mut polled, mut task) = (self.watch.listen(self.find(&uri)?), JoinSet::new());
         // Without the subscriptions, or the task would keep itself alive.
-        let server = Self { subscriptions: Arc::default(), ..self.clone() };
+        let server = Self {
+            subscriptions: Arc::default(),
+            ..self.clone()
+        };
         let update = ResourceUpdatedNotificationParam::new(uri.clone());
         task.spawn(async move {
-            while server.next_poll(&mut polled).await && peer.notify_resource_updated(update.clone()).await.is_ok() {}
+            while server.next_poll(&mut polled).await
+                && peer.notify_resource_updated(update.clone()).await.is_ok()
+            {}
         });
         self.subscriptions.lock().insert(uri, task);
         Ok(())
@@ -77,12 +100,21 @@ impl McpServer {
 
     pub(super) async fn notify_until_cancelled(&self, context: SubscriptionContext) {
         let mut tasks = JoinSet::new();
-        let wanted = context.accepted().resource_subscriptions.clone().unwrap_or_default();
-        for charger in self.visible().filter(|charger| wanted.contains(&uri_of(charger))) {
+        let wanted = context
+            .accepted()
+            .resource_subscriptions
+            .clone()
+            .unwrap_or_default();
+        for charger in self
+            .visible()
+            .filter(|charger| wanted.contains(&uri_of(charger)))
+        {
             let (server, sink, uri) = (self.clone(), context.sink().clone(), uri_of(charger));
             let mut polled = self.watch.listen(charger);
             tasks.spawn(async move {
-                while server.next_poll(&mut polled).await && sink.notify_resource_updated(uri.clone()).await.is_ok() {}
+                while server.next_poll(&mut polled).await
+                    && sink.notify_resource_updated(uri.clone()).await.is_ok()
+                {}
             });
         }
         context.cancelled().await;

@@ -12,7 +12,9 @@ const MAX_CALLS: u32 = 256;
 
 /// Serves until the client goes or a signal comes, and then lets every write in flight finish.
 pub fn serve_stdio(watch: Arc<Watch>) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let server = McpServer::new(watch, Calls::at_most(MAX_CALLS), None);
     let served = runtime.block_on(async {
         let serve = async {
@@ -20,7 +22,9 @@ pub fn serve_stdio(watch: Arc<Watch>) -> io::Result<()> {
                 Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
                 // rmcp's own message would repeat the request, tokens and all.
-                Err(_) => Err(io::Error::other("the client did not open the session as MCP requires")),
+                Err(_) => Err(io::Error::other(
+                    "the client did not open the session as MCP requires",
+                )),
             }
         };
         let served = tokio::select! {

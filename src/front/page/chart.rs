@@ -51,11 +51,22 @@ impl Stroke {
 
 impl Chart<'_> {
     pub fn render(&self, zone: Zone) -> Markup {
-        let lines = || self.lines.iter().filter(|line| line.points.iter().any(|(_, value)| value.is_some()));
-        let top = round_up(lines().flat_map(|line| &line.points).filter_map(|(_, value)| *value).fold(1.0, f64::max));
+        let lines = || {
+            self.lines
+                .iter()
+                .filter(|line| line.points.iter().any(|(_, value)| value.is_some()))
+        };
+        let top = round_up(
+            lines()
+                .flat_map(|line| &line.points)
+                .filter_map(|(_, value)| *value)
+                .fold(1.0, f64::max),
+        );
         let length = self.until.distance(self.from);
         let label = |at| match length {
-            _ if length < Span::MINUTE.times(5) => format!("{}:{:02}", zone.time_of_day(at), at.seconds() % 60),
+            _ if length < Span::MINUTE.times(5) => {
+                format!("{}:{:02}", zone.time_of_day(at), at.seconds() % 60)
+            }
             _ if length <= Span::DAY => zone.time_of_day(at).to_string(),
             _ => zone.local(at).date().to_string(),
         };
@@ -80,10 +91,15 @@ impl Chart<'_> {
 
     fn path(&self, line: &Curve, top: f64) -> String {
         let width = (self.until.millis() - self.from.millis()).max(1) as f64;
-        let x = |at: Timestamp| (1000.0 * (at.millis() - self.from.millis()) as f64 / width).clamp(0.0, 1000.0);
+        let x = |at: Timestamp| {
+            (1000.0 * (at.millis() - self.from.millis()) as f64 / width).clamp(0.0, 1000.0)
+        };
         let (mut path, mut is_drawing) = (String::new(), false);
         for (at, value) in line.points.iter().copied().chain([(self.until, None)]) {
-            let (x, y) = (x(at), value.map(|value| 100.0 - 100.0 * value.max(0.0) / top));
+            let (x, y) = (
+                x(at),
+                value.map(|value| 100.0 - 100.0 * value.max(0.0) / top),
+            );
             path += &match (y, is_drawing) {
                 (Some(y), _) if line.stroke == Stroke::Mark => format!("M{x:.1} {y:.1}h0.01"),
                 (Some(y), true) => format!("H{x:.1}V{y:.1}"),

@@ -6,8 +6,7 @@ pub mod report;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-const CONTENT_POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'";
+const CONTENT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'";
 
 pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
     html! {
@@ -32,8 +31,8 @@ pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
 pub fn badge(word: &str) -> Markup {
     let tone = match word {
         "applied" | "charging" | "approved" => "good",
-        "denied" | "failed" | "mismatch" | "unknown" | "partial" | "fault" | "outside_change" | "frozen"
-        | "unreachable" => "bad",
+        "denied" | "failed" | "mismatch" | "unknown" | "partial" | "fault" | "outside_change"
+        | "frozen" | "unreachable" => "bad",
         "needs_approval" | "needs_confirmation" | "in_progress" | "unverified" => "wait",
         _ => "plain",
     };

@@ -64,12 +64,15 @@ impl Series {
                 let by_value = |a: &&(Timestamp, Option<f64>), b: &&(Timestamp, Option<f64>)| {
                     a.1.partial_cmp(&b.1).unwrap_or(std::cmp::Ordering::Equal)
                 };
-                let mut kept: Vec<_> =
-                    [stretch.iter().min_by(by_value), stretch.iter().max_by(by_value), stretch.last()]
-                        .into_iter()
-                        .flatten()
-                        .copied()
-                        .collect();
+                let mut kept: Vec<_> = [
+                    stretch.iter().min_by(by_value),
+                    stretch.iter().max_by(by_value),
+                    stretch.last(),
+                ]
+                .into_iter()
+                .flatten()
+                .copied()
+                .collect();
                 kept.sort_by_key(|(at, _)| *at);
                 kept
             };
@@ -87,7 +90,13 @@ struct EventList {
 impl EventList {
     fn push(&mut self, entry: &Entry, word: impl ToString, text: String) {
         self.count += 1;
-        self.latest.push_front((entry.seq, entry.at, entry.event.change_id(), word.to_string(), text));
+        self.latest.push_front((
+            entry.seq,
+            entry.at,
+            entry.event.change_id(),
+            word.to_string(),
+            text,
+        ));
         self.latest.truncate(MAX_ROWS);
     }
 
@@ -114,8 +123,9 @@ impl EventList {
 
 impl AuditReport {
     pub fn take(&mut self, entry: &Entry, zone: Zone) {
-        self.span =
-            Some(self.span.map_or((entry.at, entry.at), |(first, last)| (first.min(entry.at), last.max(entry.at))));
+        self.span = Some(self.span.map_or((entry.at, entry.at), |(first, last)| {
+            (first.min(entry.at), last.max(entry.at))
+        }));
         let summary = entry
             .event
             .change_id()
@@ -128,16 +138,19 @@ impl AuditReport {
                 self.attempts += 1;
                 match attempt.status {
                     Status::Denied => self.denials.push(entry, Status::Denied, told()),
-                    Status::InProgress | Status::NeedsApproval | Status::NeedsConfirmation => {
-                        drop(self.summaries.insert(attempt.change_id, clean(attempt.summary(), 1000)))
-                    }
+                    Status::InProgress | Status::NeedsApproval | Status::NeedsConfirmation => drop(
+                        self.summaries
+                            .insert(attempt.change_id, clean(attempt.summary(), 1000)),
+                    ),
                     _ => {}
                 }
                 if self.summaries.len() > MAX_KEPT {
                     self.summaries.pop_first();
                 }
             }
-            Event::Void(_) | Event::WrongCode(_) => self.denials.push(entry, entry.event.kind(), told()),
+            Event::Void(_) | Event::WrongCode(_) => {
+                self.denials.push(entry, entry.event.kind(), told())
+            }
             Event::Halted(_) => self.mismatches.push(entry, entry.event.kind(), told()),
             Event::Approved(_) => self.approvals.push(entry, "approved", told()),
             Event::Outcome(outcome) => {
@@ -149,11 +162,15 @@ impl AuditReport {
                     Status::Applied | Status::InProgress => {}
                     result => self.mismatches.push(entry, result, told()),
                 }
-                outcome.settings.iter().for_each(|seen| self.saw(entry, &seen.target, &seen.setting, &seen.value));
+                outcome
+                    .settings
+                    .iter()
+                    .for_each(|seen| self.saw(entry, &seen.target, &seen.setting, &seen.value));
             }
-            Event::Baseline(baseline) => {
-                baseline.settings.iter().for_each(|(setting, value)| self.saw(entry, &baseline.target, setting, value))
-            }
+            Event::Baseline(baseline) => baseline
+                .settings
+                .iter()
+                .for_each(|(setting, value)| self.saw(entry, &baseline.target, setting, value)),
             Event::OutsideChange(change) => {
                 self.outside.push(entry, "outside_change", told());
                 self.saw(entry, &change.target, &change.setting, &change.to);
@@ -167,16 +184,20 @@ impl AuditReport {
                 for dial in Dial::all() {
                     let bounds = parsed
                         .as_ref()
-                        .map(|parsed| parsed.hard_bounds(&Operation::named(dial.tool), dial.argument))
+                        .map(|parsed| {
+                            parsed.hard_bounds(&Operation::named(dial.tool), dial.argument)
+                        })
                         .unwrap_or_default();
                     let [least, most] = self.limits.entry(dial.argument).or_default();
                     least.push(entry.at, bounds.0);
                     most.push(entry.at, bounds.1);
                 }
             }
-            Event::PassphraseUse(_) | Event::Freeze(_) | Event::Unfreeze(_) | Event::Lockout(_) | Event::Counted(_) => {
-                self.control.push(entry, entry.event.kind(), told())
-            }
+            Event::PassphraseUse(_)
+            | Event::Freeze(_)
+            | Event::Unfreeze(_)
+            | Event::Lockout(_)
+            | Event::Counted(_) => self.control.push(entry, entry.event.kind(), told()),
             Event::AskedAgain(_) | Event::Confirmed(_) | Event::Intent(_) => {}
         }
     }
@@ -193,10 +214,16 @@ impl AuditReport {
             let series = self.numbers.entry(key).or_default();
             series.push(entry.at, value.as_f64());
             series.outside.extend(
-                (matches!(entry.event, Event::OutsideChange(_)) && series.outside.len() < MAX_POINTS)
+                (matches!(entry.event, Event::OutsideChange(_))
+                    && series.outside.len() < MAX_POINTS)
                     .then_some((entry.at, value.as_f64())),
             );
-        } else if self.other_values.insert(key.clone(), value.clone()).as_ref() != Some(value) {
+        } else if self
+            .other_values
+            .insert(key.clone(), value.clone())
+            .as_ref()
+            != Some(value)
+        {
             self.other_settings.push(
                 entry,
                 entry.event.kind(),

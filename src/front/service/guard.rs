@@ -31,12 +31,18 @@ const ON_EVERY_RESPONSE: [(HeaderName, &str); 5] = [
 pub struct Refused(pub StatusCode, pub &'static str);
 
 impl Refused {
-    pub const NO_TOKEN: Self =
-        Self(StatusCode::UNAUTHORIZED, "Send `Authorization: Bearer TOKEN`, with a token from `interlock client add`.");
-    pub const NO_POLICY: Self =
-        Self(StatusCode::FORBIDDEN, "This client's policy does not load; `interlock client list` says why.");
-    pub const BUSY: Self =
-        Self(StatusCode::TOO_MANY_REQUESTS, "This client has too many connections, calls under way or requests.");
+    pub const NO_TOKEN: Self = Self(
+        StatusCode::UNAUTHORIZED,
+        "Send `Authorization: Bearer TOKEN`, with a token from `interlock client add`.",
+    );
+    pub const NO_POLICY: Self = Self(
+        StatusCode::FORBIDDEN,
+        "This client's policy does not load; `interlock client list` says why.",
+    );
+    pub const BUSY: Self = Self(
+        StatusCode::TOO_MANY_REQUESTS,
+        "This client has too many connections, calls under way or requests.",
+    );
 }
 
 impl IntoResponse for Refused {
@@ -46,7 +52,13 @@ impl IntoResponse for Refused {
             StatusCode::TOO_MANY_REQUESTS => Some([(header::RETRY_AFTER, "1")]),
             _ => None,
         };
-        (self.0, advice, [(header::CONNECTION, "close")], format!("{}\n", self.1)).into_response()
+        (
+            self.0,
+            advice,
+            [(header::CONNECTION, "close")],
+            format!("{}\n", self.1),
+        )
+            .into_response()
     }
 }
 
@@ -55,7 +67,9 @@ pub async fn guard(State(service): State<Arc<Service>>, request: Request, next: 
         Ok(request) => next.run(request).await,
         Err(refused) => refused.into_response(),
     };
-    response.headers_mut().extend(ON_EVERY_RESPONSE.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(ON_EVERY_RESPONSE.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
@@ -74,19 +88,39 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 pub fn take_from_share(share: &Share, connection: &Connection) -> Result<(), Refused> {
-    if connection.take_seat(&share.connections) && share.takes_one_more() { Ok(()) } else { Err(Refused::BUSY) }
+    if connection.take_seat(&share.connections) && share.takes_one_more() {
+        Ok(())
+    } else {
+        Err(Refused::BUSY)
+    }
 }
 
 impl Service {
     async fn check(&self, request: Request) -> Result<Request, Refused> {
         let (head, body) = request.into_parts();
         // hyper's own bound is on its buffer, and lets a longer head through if it arrives at once.
-        let headers: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
-        if headers + head.uri.path_and_query().map_or(0, |path| path.as_str().len()) > MAX_HEAD_BYTES {
-            return Err(Refused(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "The request's head is over 32 KiB."));
+        let headers: usize = head
+            .headers
+            .iter()
+            .map(|(name, value)| name.as_str().len() + value.len())
+            .sum();
+        if headers
+            + head
+                .uri
+                .path_and_query()
+                .map_or(0, |path| path.as_str().len())
+            > MAX_HEAD_BYTES
+        {
+            return Err(Refused(
+                StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+                "The request's head is over 32 KiB.",
+            ));
         }
         let host = only(&head.headers, header::HOST).filter(|host| self.answers_to(host));
-        let host = host.ok_or(Refused(StatusCode::FORBIDDEN, "This Host is not the service's. Add it with --host."))?;
+        let host = host.ok_or(Refused(
+            StatusCode::FORBIDDEN,
+            "This Host is not the service's. Add it with --host.",
+        ))?;
         let own = format!("{}://{host}", self.scheme());
         if !head
             .headers
@@ -94,20 +128,40 @@ impl Service {
             .iter()
             .all(|origin| origin.as_bytes().eq_ignore_ascii_case(own.as_bytes()))
         {
-            return Err(Refused(StatusCode::FORBIDDEN, "Requests from another Origin are refused."));
+            return Err(Refused(
+                StatusCode::FORBIDDEN,
+                "Requests from another Origin are refused.",
+            ));
         }
         let body = timeout(PATIENCE, axum::body::to_bytes(body, MAX_BODY_BYTES)).await;
         let body = body
-            .map_err(|_| Refused(StatusCode::REQUEST_TIMEOUT, "The body took too long to arrive."))?
-            .map_err(|_| Refused(StatusCode::PAYLOAD_TOO_LARGE, "The body is over 256 KiB, or is cut short."))?;
+            .map_err(|_| {
+                Refused(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "The body took too long to arrive.",
+                )
+            })?
+            .map_err(|_| {
+                Refused(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    "The body is over 256 KiB, or is cut short.",
+                )
+            })?;
         Ok(Request::from_parts(head, body.into()))
     }
 
     fn answers_to(&self, host: &str) -> bool {
-        let is_plain = |address: &Address| address.scheme.is_none() && address.is_bare() && !host.contains('/');
-        Address::parse(host).filter(is_plain).is_some_and(|address| {
-            address.is_loopback()
-                || self.hosts.iter().any(|own| own.eq_ignore_ascii_case(address.host_without_brackets()))
-        })
+        let is_plain = |address: &Address| {
+            address.scheme.is_none() && address.is_bare() && !host.contains('/')
+        };
+        Address::parse(host)
+            .filter(is_plain)
+            .is_some_and(|address| {
+                address.is_loopback()
+                    || self
+                        .hosts
+                        .iter()
+                        .any(|own| own.eq_ignore_ascii_case(address.host_without_brackets()))
+            })
     }
 }

@@ -33,14 +33,22 @@ pub struct Share {
 impl Default for Share {
     fn default() -> Self {
         let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        Self { calls: Calls::at_most(MAX_CALLS), connections, this_second: Mutex::new((Instant::now(), 0)) }
+        Self {
+            calls: Calls::at_most(MAX_CALLS),
+            connections,
+            this_second: Mutex::new((Instant::now(), 0)),
+        }
     }
 }
 
 impl Share {
     pub fn takes_one_more(&self) -> bool {
         let mut second = self.this_second.lock();
-        let (began, taken) = if second.0.elapsed() < Duration::from_secs(1) { *second } else { (Instant::now(), 0) };
+        let (began, taken) = if second.0.elapsed() < Duration::from_secs(1) {
+            *second
+        } else {
+            (Instant::now(), 0)
+        };
         *second = (began, taken.saturating_add(1));
         taken < MAX_REQUESTS_A_SECOND
     }
@@ -58,10 +66,16 @@ impl Guest {
     /// A client whose own policy has never loaded can do nothing.
     pub fn admit(&self, watch: &Arc<Watch>) -> Option<&(Client, McpEndpoint)> {
         self.admitted.get().or_else(|| {
-            let client = watch.app.admit(self.name.clone(), self.registered.policy.clone()).ok()?;
+            let client = watch
+                .app
+                .admit(self.name.clone(), self.registered.policy.clone())
+                .ok()?;
             Some(self.admitted.get_or_init(|| {
                 let ended = self.revoked.child_token();
-                (client.clone(), McpEndpoint::new(watch.clone(), client, self.share.calls.clone(), ended))
+                (
+                    client.clone(),
+                    McpEndpoint::new(watch.clone(), client, self.share.calls.clone(), ended),
+                )
             }))
         })
     }
@@ -86,12 +100,22 @@ impl Guests {
             let mut before = std::mem::take(&mut self.by_digest);
             for (name, registered) in registry {
                 let (name, digest) = (name.to_string(), registered.token_sha256.clone());
-                let is_same =
-                    before.get(&digest).is_some_and(|kept| kept.name == name && kept.registered == registered);
-                let guest = is_same.then(|| before.remove(&digest)).flatten().unwrap_or_else(|| {
-                    let (share, revoked, admitted) = Default::default();
-                    Arc::new(Guest { share, name, registered, revoked, admitted })
-                });
+                let is_same = before
+                    .get(&digest)
+                    .is_some_and(|kept| kept.name == name && kept.registered == registered);
+                let guest = is_same
+                    .then(|| before.remove(&digest))
+                    .flatten()
+                    .unwrap_or_else(|| {
+                        let (share, revoked, admitted) = Default::default();
+                        Arc::new(Guest {
+                            share,
+                            name,
+                            registered,
+                            revoked,
+                            admitted,
+                        })
+                    });
                 self.by_digest.insert(digest, guest);
             }
             before.values().for_each(|gone| gone.revoked.cancel());

@@ -35,7 +35,11 @@ pub struct Connection {
 impl Connection {
     /// Leaves the lobby for one of a client's own seats. False if they are all taken.
     pub fn take_seat(&self, seats: &Arc<Semaphore>) -> bool {
-        self.seat.get().is_some() || seats.clone().try_acquire_owned().is_ok_and(|seat| self.seat.set(seat).is_ok())
+        self.seat.get().is_some()
+            || seats
+                .clone()
+                .try_acquire_owned()
+                .is_ok_and(|seat| self.seat.set(seat).is_ok())
     }
 }
 
@@ -47,29 +51,57 @@ pub async fn accept_for_ever(listener: TcpListener, tls: Option<TlsAcceptor>, ro
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };
-        lobby.retain(|waiting| waiting.upgrade().is_some_and(|waiting| waiting.seat.get().is_none()));
+        lobby.retain(|waiting| {
+            waiting
+                .upgrade()
+                .is_some_and(|waiting| waiting.seat.get().is_none())
+        });
         if lobby.len() >= LOBBY {
-            lobby.pop_front().and_then(|oldest| oldest.upgrade()).inspect(|oldest| oldest.evicted.cancel());
+            lobby
+                .pop_front()
+                .and_then(|oldest| oldest.upgrade())
+                .inspect(|oldest| oldest.evicted.cancel());
         }
-        let (connection, tls, routes) = (Arc::new(Connection::default()), tls.clone(), routes.clone());
+        let (connection, tls, routes) =
+            (Arc::new(Connection::default()), tls.clone(), routes.clone());
         lobby.push_back(Arc::downgrade(&connection));
         drop(stream.set_nodelay(true));
-        tokio::spawn(connection.evicted.clone().run_until_cancelled_owned(async move {
-            match tls {
-                Some(tls) => speak(timeout(PATIENCE, tls.accept(stream)).await.ok()?.ok()?, connection, routes).await,
-                None => speak(stream, connection, routes).await,
-            }
-        }));
+        tokio::spawn(
+            connection
+                .evicted
+                .clone()
+                .run_until_cancelled_owned(async move {
+                    match tls {
+                        Some(tls) => {
+                            speak(
+                                timeout(PATIENCE, tls.accept(stream)).await.ok()?.ok()?,
+                                connection,
+                                routes,
+                            )
+                            .await
+                        }
+                        None => speak(stream, connection, routes).await,
+                    }
+                }),
+        );
     }
 }
 
-async fn speak(stream: impl AsyncRead + AsyncWrite + Unpin, connection: Arc<Connection>, routes: Router) -> Option<()> {
+async fn speak(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    connection: Arc<Connection>,
+    routes: Router,
+) -> Option<()> {
     let routes = TowerToHyperService::new(routes);
     let service = hyper::service::service_fn(move |mut request: hyper::Request<Incoming>| {
         request.extensions_mut().insert(connection.clone());
         routes.call(request.map(Body::new))
     });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES);
-    http.serve_connection(TokioIo::new(stream), service).await.ok()
+    http.timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(MAX_HEAD_BYTES);
+    http.serve_connection(TokioIo::new(stream), service)
+        .await
+        .ok()
 }

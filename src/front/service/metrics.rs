@@ -17,17 +17,45 @@ use crate::{
 /// Name, type and help.
 type Metric = (&'static str, &'static str, &'static str);
 
-const UP: Metric = ("charger_up", "gauge", "Whether the charger has a live reading.");
-const AGE: Metric = ("reading_age_seconds", "gauge", "Age of the charger's last reading.");
+const UP: Metric = (
+    "charger_up",
+    "gauge",
+    "Whether the charger has a live reading.",
+);
+const AGE: Metric = (
+    "reading_age_seconds",
+    "gauge",
+    "Age of the charger's last reading.",
+);
 const POWER: Metric = ("power_watts", "gauge", "What the house and the car draw.");
 const LIMIT: Metric = ("power_limit_watts", "gauge", "The household limit.");
-const STATE: Metric = ("connector_state", "gauge", "1 for the state that the connector is in.");
-const ENERGY: Metric = ("energy_watthours_total", "counter", "Energy of all finished sessions that are kept.");
+const STATE: Metric = (
+    "connector_state",
+    "gauge",
+    "1 for the state that the connector is in.",
+);
+const ENERGY: Metric = (
+    "energy_watthours_total",
+    "counter",
+    "Energy of all finished sessions that are kept.",
+);
 const LOG_UP: Metric = ("log_up", "gauge", "Whether the log can be read.");
-const CHANGES: Metric = ("changes", "gauge", "Changes in the log, by their verdict or outcome.");
-const WAITING: Metric = ("waiting_approvals", "gauge", "Changes that wait for a person.");
+const CHANGES: Metric = (
+    "changes",
+    "gauge",
+    "Changes in the log, by their verdict or outcome.",
+);
+const WAITING: Metric = (
+    "waiting_approvals",
+    "gauge",
+    "Changes that wait for a person.",
+);
 const FROZEN: Metric = ("frozen", "gauge", "Whether writes are frozen.");
-const LOCKED_OUT: Metric = ("locked_out_targets", "gauge", "Targets on which every write needs a person.");
+const LOCKED_OUT: Metric = (
+    "locked_out_targets",
+    "gauge",
+    "Targets on which every write needs a person.",
+);
 const HEAD: Metric = ("log_head_seq", "gauge", "The number of the log's last row.");
 const RECEIPT: Metric = ("log_head_info", "gauge", "The log's latest receipt.");
 
@@ -39,23 +67,58 @@ struct Exposition(BTreeMap<Metric, String>);
 
 impl Exposition {
     fn add(&mut self, metric: Metric, labels: &[(&str, &str)], value: impl Into<f64>) {
-        let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-        let labels: Vec<String> = labels.iter().map(|(name, text)| format!("{name}=\"{}\"", escaped(text))).collect();
-        let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
-        *self.0.entry(metric).or_default() += &format!("interlock_{}{labels} {}\n", metric.0, value.into());
+        let escaped = |text: &str| {
+            text.replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('\n', "\\n")
+        };
+        let labels: Vec<String> = labels
+            .iter()
+            .map(|(name, text)| format!("{name}=\"{}\"", escaped(text)))
+            .collect();
+        let labels = if labels.is_empty() {
+            String::new()
+        } else {
+            format!("{{{}}}", labels.join(","))
+        };
+        *self.0.entry(metric).or_default() +=
+            &format!("interlock_{}{labels} {}\n", metric.0, value.into());
     }
 
     fn add_status(&mut self, watch: &Watch, charger: &Watched) {
-        let (seen, name, now) = (charger.seen(), ("charger", charger.name.as_str()), watch.app.now());
+        let (seen, name, now) = (
+            charger.seen(),
+            ("charger", charger.name.as_str()),
+            watch.app.now(),
+        );
         self.add(UP, &[name], watch.live(&seen).is_some());
-        seen.status.iter().for_each(|(_, at)| self.add(AGE, &[name], now.distance(*at).whole_seconds() as f64));
-        let Some(status) = watch.live(&seen) else { return };
-        let Sample { house, car, limit, .. } = Sample::of(Some(status), now);
-        house.into_iter().for_each(|watts| self.add(POWER, &[name, ("load", "house")], watts.0));
-        car.into_iter().for_each(|watts| self.add(POWER, &[name, ("load", "car")], watts.0));
-        limit.into_iter().for_each(|watts| self.add(LIMIT, &[name], watts.0));
+        seen.status
+            .iter()
+            .for_each(|(_, at)| self.add(AGE, &[name], now.distance(*at).whole_seconds() as f64));
+        let Some(status) = watch.live(&seen) else {
+            return;
+        };
+        let Sample {
+            house, car, limit, ..
+        } = Sample::of(Some(status), now);
+        house
+            .into_iter()
+            .for_each(|watts| self.add(POWER, &[name, ("load", "house")], watts.0));
+        car.into_iter()
+            .for_each(|watts| self.add(POWER, &[name, ("load", "car")], watts.0));
+        limit
+            .into_iter()
+            .for_each(|watts| self.add(LIMIT, &[name], watts.0));
         for each in &status.connectors {
-            self.add(STATE, &[name, ("connector", each.connector.as_str()), ("state", &each.state.to_string())], 1);
+            self.add(
+                STATE,
+                &[
+                    name,
+                    ("connector", each.connector.as_str()),
+                    ("state", &each.state.to_string()),
+                ],
+                1,
+            );
         }
     }
 
@@ -63,13 +126,19 @@ impl Exposition {
         let mut tally = tally.lock();
         let read = app.controls.read_log(|view| {
             let head = view.head()?.unwrap_or_default();
-            if tally.as_ref().is_none_or(|(counted_to, _)| *counted_to != head) {
+            if tally
+                .as_ref()
+                .is_none_or(|(counted_to, _)| *counted_to != head)
+            {
                 *tally = Some((head.clone(), view.count_by_status()?));
             }
             Ok::<_, LogError>((head, view.standing(app.now())?))
         })?;
         let (head, standing) = read.unwrap_or_default();
-        let counts = tally.iter().filter(|(counted_to, _)| *counted_to == head).flat_map(|(_, counts)| counts);
+        let counts = tally
+            .iter()
+            .filter(|(counted_to, _)| *counted_to == head)
+            .flat_map(|(_, counts)| counts);
         counts.for_each(|(status, count)| self.add(CHANGES, &[("status", status)], *count));
         self.add(WAITING, &[], standing.waiting_for_a_person as f64);
         self.add(FROZEN, &[], standing.is_frozen);

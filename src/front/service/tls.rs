@@ -31,15 +31,25 @@ fn names_file(home: &Home) -> PathBuf {
 
 /// There are none until `service init` has run, or if the owner brought their own certificate.
 pub fn names(home: &Home) -> Result<Vec<String>, SettingsError> {
-    let text = toml_file::read(&names_file(home)).map_err(|error| format!("{} {error}", names_file(home).display()))?;
-    Ok(text.iter().flat_map(|text| text.split_whitespace()).map(String::from).collect())
+    let text = toml_file::read(&names_file(home))
+        .map_err(|error| format!("{} {error}", names_file(home).display()))?;
+    Ok(text
+        .iter()
+        .flat_map(|text| text.split_whitespace())
+        .map(String::from)
+        .collect())
 }
 
 /// It is no authority, so trusting it trusts nothing else. Returns its fingerprint and its end.
 pub fn create(home: &Home, names: &[String], now: Timestamp) -> io::Result<(String, Timestamp)> {
-    let (pair, ends) = (KeyPair::generate().map_err(io::Error::other)?, now + Span::DAY.times(LIFE_IN_DAYS));
+    let (pair, ends) = (
+        KeyPair::generate().map_err(io::Error::other)?,
+        now + Span::DAY.times(LIFE_IN_DAYS),
+    );
     let mut params = CertificateParams::new(names).map_err(io::Error::other)?;
-    params.distinguished_name.push(DnType::CommonName, "Interlock");
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "Interlock");
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     (params.not_before, params.not_after) = ((now - Span::DAY).utc(), ends.utc());
     let signed = params.self_signed(&pair).map_err(io::Error::other)?;
@@ -54,9 +64,15 @@ pub fn acceptor(home: &Home) -> Result<TlsAcceptor, SettingsError> {
     let chain = CertificateDer::pem_file_iter(certificate(home)).and_then(Iterator::collect);
     let chain = chain.map_err(unread(certificate(home)))?;
     let private = PrivateKeyDer::from_pem_file(key(home)).map_err(unread(key(home)))?;
-    let config = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, private))
-        .map_err(|error| format!("the certificate and its key cannot be used: {error}"))?;
+    let config = rustls::ServerConfig::builder_with_provider(Arc::new(
+        rustls::crypto::aws_lc_rs::default_provider(),
+    ))
+    .with_safe_default_protocol_versions()
+    .and_then(|builder| {
+        builder
+            .with_no_client_auth()
+            .with_single_cert(chain, private)
+    })
+    .map_err(|error| format!("the certificate and its key cannot be used: {error}"))?;
     Ok(TlsAcceptor::from(Arc::new(config)))
 }

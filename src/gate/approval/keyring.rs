@@ -40,15 +40,20 @@ fn normalized(passphrase: &SecretString) -> SecretString {
 
 impl Keyring {
     pub fn load(home: &Home) -> Result<Self, PassphraseError> {
-        let source = toml_file::read(&home.join(FILE)).map_err(PassphraseError::File)?.unwrap_or_default();
+        let source = toml_file::read(&home.join(FILE))
+            .map_err(PassphraseError::File)?
+            .unwrap_or_default();
         toml_file::parse(&source).map_err(|_| {
-            PassphraseError::File("is damaged; restore it, or delete it and set the passphrases again".into())
+            PassphraseError::File(
+                "is damaged; restore it, or delete it and set the passphrases again".into(),
+            )
         })
     }
 
     pub(super) fn save(&self, home: &Home) -> Result<(), PassphraseError> {
-        let cannot =
-            |error: &dyn std::fmt::Display| PassphraseError::File(format!("cannot be written: {error}").into());
+        let cannot = |error: &dyn std::fmt::Display| {
+            PassphraseError::File(format!("cannot be written: {error}").into())
+        };
         let text = toml::to_string(self).map_err(|error| cannot(&error))?;
         home::replace(&home.join(FILE), text.as_bytes()).map_err(|error| cannot(&error))
     }
@@ -65,15 +70,23 @@ impl Keyring {
         let passphrase = normalized(passphrase);
         let fits = |hashes: &Hashes| {
             PasswordHash::new(&hashes.passphrase).is_ok_and(|hash| {
-                Argon2::default().verify_password(passphrase.expose_secret().as_bytes(), &hash).is_ok()
+                Argon2::default()
+                    .verify_password(passphrase.expose_secret().as_bytes(), &hash)
+                    .is_ok()
             })
         };
-        self.0.iter().find(|(_, hashes)| fits(hashes)).map(|(name, _)| name.clone())
+        self.0
+            .iter()
+            .find(|(_, hashes)| fits(hashes))
+            .map(|(name, _)| name.clone())
     }
 
     pub(super) fn owner_of_recovery_code(&self, code: &SecretString) -> Option<String> {
         let digest = sha256_hex(canonical_code(code.expose_secret()));
-        self.0.iter().find(|(_, hashes)| hashes.recovery == digest).map(|(name, _)| name.clone())
+        self.0
+            .iter()
+            .find(|(_, hashes)| hashes.recovery == digest)
+            .map(|(name, _)| name.clone())
     }
 
     pub(super) fn set(
@@ -83,15 +96,30 @@ impl Keyring {
         recovery_code: &str,
     ) -> Result<(), PassphraseError> {
         let unfit = if passphrase.expose_secret().trim().chars().count() < MIN_LENGTH {
-            format!("a passphrase needs at least {MIN_LENGTH} characters; a few unrelated words work well")
-        } else if self.owner_of_passphrase(passphrase).is_some_and(|owner| owner != name) {
-            "each person needs a passphrase of their own, so that the log can say who approved".into()
+            format!(
+                "a passphrase needs at least {MIN_LENGTH} characters; a few unrelated words work well"
+            )
+        } else if self
+            .owner_of_passphrase(passphrase)
+            .is_some_and(|owner| owner != name)
+        {
+            "each person needs a passphrase of their own, so that the log can say who approved"
+                .into()
         } else if self.0.len() >= MAX_NAMES && !self.0.contains_key(name) {
             format!("there are {MAX_NAMES} passphrases already; remove one first")
         } else {
-            let hash = Argon2::default().hash_password(normalized(passphrase).expose_secret().as_bytes());
-            let passphrase = hash.map_err(|error| PassphraseError::Unfit(error.to_string()))?.to_string();
-            self.0.insert(name.into(), Hashes { passphrase, recovery: sha256_hex(canonical_code(recovery_code)) });
+            let hash =
+                Argon2::default().hash_password(normalized(passphrase).expose_secret().as_bytes());
+            let passphrase = hash
+                .map_err(|error| PassphraseError::Unfit(error.to_string()))?
+                .to_string();
+            self.0.insert(
+                name.into(),
+                Hashes {
+                    passphrase,
+                    recovery: sha256_hex(canonical_code(recovery_code)),
+                },
+            );
             return Ok(());
         };
         Err(PassphraseError::Unfit(unfit))
@@ -99,10 +127,12 @@ impl Keyring {
 
     pub(super) fn remove(&mut self, name: &str) -> Result<String, PassphraseError> {
         match self.find(name).map(String::from) {
-            None => Err(PassphraseError::Unfit(format!("no passphrase is called {name}"))),
-            Some(_) if self.0.len() == 1 => {
-                Err(PassphraseError::Unfit("the last passphrase stays, or anyone could set the next".into()))
-            }
+            None => Err(PassphraseError::Unfit(format!(
+                "no passphrase is called {name}"
+            ))),
+            Some(_) if self.0.len() == 1 => Err(PassphraseError::Unfit(
+                "the last passphrase stays, or anyone could set the next".into(),
+            )),
             Some(name) => {
                 self.0.remove(&name);
                 Ok(name)

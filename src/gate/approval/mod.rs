@@ -67,36 +67,55 @@ pub enum Authority<'a> {
 
 impl<'a> Passphrases<'a> {
     pub(super) fn of(gate: &'a Gate) -> Self {
-        Self { home: &gate.home, log: &gate.log, clock: &*gate.clock }
+        Self {
+            home: &gate.home,
+            log: &gate.log,
+            clock: &*gate.clock,
+        }
     }
 
     pub fn names(&self) -> Result<Vec<String>, PassphraseError> {
-        Ok(Keyring::load(self.home)?.names().map(String::from).collect())
+        Ok(Keyring::load(self.home)?
+            .names()
+            .map(String::from)
+            .collect())
     }
 
     /// Changes whenever any passphrase does.
     /// `None` if the file cannot be read.
     pub fn digest(&self) -> Option<String> {
-        std::fs::read(self.home.join(keyring::FILE)).ok().map(secret::sha256_hex)
+        std::fs::read(self.home.join(keyring::FILE))
+            .ok()
+            .map(secret::sha256_hex)
     }
 
     /// How long until the next try: it doubles with each wrong one, in whichever process.
     pub fn delay(&self) -> Result<Duration, PassphraseError> {
-        let (failures, last) = self.log.read(|view| view.passphrase_failures())?.unwrap_or_default();
+        let (failures, last) = self
+            .log
+            .read(|view| view.passphrase_failures())?
+            .unwrap_or_default();
         let delay = Span::seconds((1 << failures.min(10)) / 2).min(LONGEST_DELAY);
-        Ok(delay.duration().saturating_sub(self.clock.now().distance(last).duration()))
+        Ok(delay
+            .duration()
+            .saturating_sub(self.clock.now().distance(last).duration()))
     }
 
     pub fn verify(&self, passphrase: &SecretString) -> Result<Approver, PassphraseError> {
-        self.attempt(|keyring| keyring.owner_of_passphrase(passphrase))?.ok_or(PassphraseError::Wrong)
+        self.attempt(|keyring| keyring.owner_of_passphrase(passphrase))?
+            .ok_or(PassphraseError::Wrong)
     }
 
     pub fn verify_recovery_code(&self, code: &SecretString) -> Result<Approver, PassphraseError> {
-        self.attempt(|keyring| keyring.owner_of_recovery_code(code))?.ok_or(PassphraseError::WrongCode)
+        self.attempt(|keyring| keyring.owner_of_recovery_code(code))?
+            .ok_or(PassphraseError::WrongCode)
     }
 
     /// Tries take turns, and each is in the log before its result is told.
-    fn attempt(&self, find: impl FnOnce(&Keyring) -> Option<String>) -> Result<Option<Approver>, PassphraseError> {
+    fn attempt(
+        &self,
+        find: impl FnOnce(&Keyring) -> Option<String>,
+    ) -> Result<Option<Approver>, PassphraseError> {
         let _lock = self.lock()?;
         let keyring = Keyring::load(self.home)?;
         if keyring.names().next().is_none() {
@@ -104,21 +123,35 @@ impl<'a> Passphrases<'a> {
         }
         let delay = self.delay()?;
         if !delay.is_zero() {
-            return Err(PassphraseError::Wait(Span::seconds(delay.as_secs() as i64 + 1)));
+            return Err(PassphraseError::Wait(Span::seconds(
+                delay.as_secs() as i64 + 1,
+            )));
         }
         let name = find(&keyring);
         self.log.write(|tx| {
             let (action, failures) = match name {
                 Some(_) => (PassphraseAction::Accepted, 0),
-                None => (PassphraseAction::Wrong, tx.passphrase_failures()?.0.saturating_add(1)),
+                None => (
+                    PassphraseAction::Wrong,
+                    tx.passphrase_failures()?.0.saturating_add(1),
+                ),
             };
-            tx.append(PassphraseUse { action, name: name.clone(), failures })
+            tx.append(PassphraseUse {
+                action,
+                name: name.clone(),
+                failures,
+            })
         })?;
         Ok(name.map(Approver))
     }
 
     /// Sets or changes a passphrase, and returns its new recovery code.
-    pub fn set(&self, name: &Name, passphrase: &SecretString, authority: Authority) -> Result<String, PassphraseError> {
+    pub fn set(
+        &self,
+        name: &Name,
+        passphrase: &SecretString,
+        authority: Authority,
+    ) -> Result<String, PassphraseError> {
         let _lock = self.lock()?;
         let mut keyring = Keyring::load(self.home)?;
         let existing = keyring.find(name.as_str()).map(String::from);
@@ -148,13 +181,26 @@ impl<'a> Passphrases<'a> {
     }
 
     /// No log, no change.
-    fn save(&self, keyring: &Keyring, action: PassphraseAction, name: String) -> Result<(), PassphraseError> {
-        self.log.write(|tx| tx.append(PassphraseUse { action, name: Some(name), failures: 0 }))?;
+    fn save(
+        &self,
+        keyring: &Keyring,
+        action: PassphraseAction,
+        name: String,
+    ) -> Result<(), PassphraseError> {
+        self.log.write(|tx| {
+            tx.append(PassphraseUse {
+                action,
+                name: Some(name),
+                failures: 0,
+            })
+        })?;
         keyring.save(self.home)
     }
 
     fn lock(&self) -> Result<FileLock, LogError> {
-        self.home.lock("passphrase", Deadline::after(Duration::from_secs(10)))?.ok_or(LogError::Locked)
+        self.home
+            .lock("passphrase", Deadline::after(Duration::from_secs(10)))?
+            .ok_or(LogError::Locked)
     }
 }
 

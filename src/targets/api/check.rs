@@ -69,17 +69,28 @@ impl Api {
     fn look_at(&self, url: &str, deadline: Deadline) -> Result<Option<Value>, TargetError> {
         let response = self.get(url, &[], deadline)?;
         match response.status.as_u16() {
-            200..300 => Ok(Some(reply::body_of(&response, self.dialect.secret_names(url), 0))),
+            200..300 => Ok(Some(reply::body_of(
+                &response,
+                self.dialect.secret_names(url),
+                0,
+            ))),
             status if self.dialect.means_gone(url, status) => Ok(None),
             _ => Err(format!("GET {url} answered {}", reply::error_text(&response)).into()),
         }
     }
 
     /// What the trackers say together; `None` if there are none, or one has vanished.
-    fn follow(&self, trackers: &[Tracker], deadline: Deadline) -> Result<Option<Progress>, TargetError> {
+    fn follow(
+        &self,
+        trackers: &[Tracker],
+        deadline: Deadline,
+    ) -> Result<Option<Progress>, TargetError> {
         let (mut made, mut failures) = (Vec::new(), Vec::new());
         for tracker in trackers {
-            match self.look_at(&tracker.path, deadline)?.map(|body| self.dialect.progress(tracker, &body)) {
+            match self
+                .look_at(&tracker.path, deadline)?
+                .map(|body| self.dialect.progress(tracker, &body))
+            {
                 Some(Progress::Done(paths)) => made.extend(paths),
                 Some(Progress::Failed(why)) => failures.push(why),
                 running_or_vanished => return Ok(running_or_vanished),
@@ -91,17 +102,28 @@ impl Api {
             Some(why) if trackers.len() == 1 => Some(Progress::Failed(why.clone())),
             Some(why) => {
                 let why = format!("{} of {} failed. {why}", failures.len(), trackers.len());
-                Some(if failures.len() < trackers.len() { Progress::Partly(why) } else { Progress::Failed(why) })
+                Some(if failures.len() < trackers.len() {
+                    Progress::Partly(why)
+                } else {
+                    Progress::Failed(why)
+                })
             }
         })
     }
 
-    pub(super) fn check_step(&self, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, TargetError> {
+    pub(super) fn check_step(
+        &self,
+        step: &Step,
+        sent: &SentAt,
+        deadline: Deadline,
+    ) -> Result<Look, TargetError> {
         let ExpectedItem { device, shows } =
             ExpectedItem::deserialize(&step.expect).map_err(|error| error.to_string())?;
         if device != self.device {
-            let why =
-                format!("{} is now another host or organisation, so this change can no longer be checked.", self.name);
+            let why = format!(
+                "{} is now another host or organisation, so this change can no longer be checked.",
+                self.name
+            );
             return Err(why.into());
         }
         let handle = sent
@@ -116,8 +138,12 @@ impl Api {
                 observed.insert("progress".into(), state.into());
                 return Ok(Look::of(Seen::Running, Some(observed.into())));
             }
-            Some(Progress::Partly(why)) => return Ok(Look::of(Seen::Partly(why), Some(observed.into()))),
-            Some(Progress::Failed(why)) => return Ok(Look::of(Seen::Failed(why), Some(observed.into()))),
+            Some(Progress::Partly(why)) => {
+                return Ok(Look::of(Seen::Partly(why), Some(observed.into())));
+            }
+            Some(Progress::Failed(why)) => {
+                return Ok(Look::of(Seen::Failed(why), Some(observed.into())));
+            }
             Some(Progress::Done(made)) => (true, made),
             // What was just made can take a while to show.
             None if !handle.trackers.is_empty()
@@ -130,9 +156,13 @@ impl Api {
         };
         let new_item = handle.new_item.or(made.into_iter().next());
         let seen = match self.reread(&shows, new_item, &step.request, &mut observed, deadline)? {
-            Seen::NoWayToTell if is_finished && !matches!(shows, Shows::Rehearsal) => Seen::AsPlanned,
+            Seen::NoWayToTell if is_finished && !matches!(shows, Shows::Rehearsal) => {
+                Seen::AsPlanned
+            }
             Seen::Otherwise
-                if handle.is_deferred && !is_finished && SystemClock.now().distance(sent.at) < UNTRACKED =>
+                if handle.is_deferred
+                    && !is_finished
+                    && SystemClock.now().distance(sent.at) < UNTRACKED =>
             {
                 Seen::Running
             }
@@ -169,25 +199,43 @@ impl Api {
             (Some(body), Shows::Changed { .. } | Shows::New { .. }) => Field::all_of(body),
             _ => Vec::new(),
         };
-        let compared: Vec<(&Field, bool)> =
-            fields.iter().filter_map(|field| Some((field, field.is_shown_in(&item)?))).collect();
+        let compared: Vec<(&Field, bool)> = fields
+            .iter()
+            .filter_map(|field| Some((field, field.is_shown_in(&item)?)))
+            .collect();
         // A new item gets defaults and derived names, and its being there is the proof.
-        let differing: Vec<&Field> = compared.iter().filter(|(_, agrees)| !agrees).map(|(field, _)| *field).collect();
-        let reported = differing.iter().copied().chain(compared.iter().map(|(field, _)| *field)).take(30);
-        shown.extend(
-            reported.filter_map(|field| Some((field.path.join("."), preview::brief(field.in_item(&item)?, 300)))),
-        );
+        let differing: Vec<&Field> = compared
+            .iter()
+            .filter(|(_, agrees)| !agrees)
+            .map(|(field, _)| *field)
+            .collect();
+        let reported = differing
+            .iter()
+            .copied()
+            .chain(compared.iter().map(|(field, _)| *field))
+            .take(30);
+        shown.extend(reported.filter_map(|field| {
+            Some((
+                field.path.join("."),
+                preview::brief(field.in_item(&item)?, 300),
+            ))
+        }));
         observed.insert("item".into(), shown.into());
         Ok(match shows {
             Shows::Gone { .. } => Seen::Otherwise,
-            Shows::Owner { field: Some((name, value)), .. }
-                if item.get(name).is_some_and(|shown| shown != value.as_str()) =>
-            {
-                Seen::Otherwise
+            Shows::Owner {
+                field: Some((name, value)),
+                ..
+            } if item.get(name).is_some_and(|shown| shown != value.as_str()) => Seen::Otherwise,
+            Shows::Changed { .. } | Shows::New { .. } if self.dialect.is_changing(&item) => {
+                Seen::Running
             }
-            Shows::Changed { .. } | Shows::New { .. } if self.dialect.is_changing(&item) => Seen::Running,
             Shows::Changed { .. } if !differing.is_empty() => Seen::Otherwise,
-            Shows::Changed { differed, .. } if compared.iter().any(|(field, _)| differed.contains(&field.path)) => {
+            Shows::Changed { differed, .. }
+                if compared
+                    .iter()
+                    .any(|(field, _)| differed.contains(&field.path)) =>
+            {
                 Seen::AsPlanned
             }
             _ if proves_itself => Seen::AsPlanned,

@@ -27,7 +27,10 @@ pub struct ApiTools {
 impl ApiTools {
     fn load(&self, tool: &str) -> Option<Result<Arc<Loaded>, SettingsError>> {
         let operations = self.operations.as_ref()?;
-        operations.catalogue.find(tool).map(|_| operations.load(tool))
+        operations
+            .catalogue
+            .find(tool)
+            .map(|_| operations.load(tool))
     }
 }
 
@@ -38,7 +41,13 @@ impl Declarations for ApiTools {
             .into_iter()
             .filter(|meta| *meta != Meta::Write)
             .map(|meta| (Operation::named(&meta.name(&self.name)), false));
-        reads.chain(self.operations.iter().flat_map(|operations| operations.judged.iter().cloned())).collect()
+        reads
+            .chain(
+                self.operations
+                    .iter()
+                    .flat_map(|operations| operations.judged.iter().cloned()),
+            )
+            .collect()
     }
 
     fn value(&self, tool: &str, name: &str) -> Option<Result<ValueKind, Vec<String>>> {
@@ -61,12 +70,25 @@ impl Declarations for ApiTools {
 /// An example may state a derived value. If the operation has an argument of that name, it states the argument.
 fn example_effect(loaded: &Loaded, mut args: Args) -> Result<Effect, InputError> {
     let derived = [(COUNT, 1), (FORCED, 0)].map(|(name, usual)| {
-        let is_argument = loaded.endpoint.parameters.iter().any(|parameter| parameter.argument == name);
-        let stated = if is_argument { None } else { args.shift_remove(name) };
+        let is_argument = loaded
+            .endpoint
+            .parameters
+            .iter()
+            .any(|parameter| parameter.argument == name);
+        let stated = if is_argument {
+            None
+        } else {
+            args.shift_remove(name)
+        };
         Derived::named(name, stated.unwrap_or(usual.into()), None)
     });
     let values = conform_some_arguments(args, &loaded.schema, &loaded.definitions)?;
-    Ok(Effect { dotted_names: dotted_names(loaded, &values), values, derived: derived.into(), ..Effect::default() })
+    Ok(Effect {
+        dotted_names: dotted_names(loaded, &values),
+        values,
+        derived: derived.into(),
+        ..Effect::default()
+    })
 }
 
 /// The paths in `values` whose last name holds a dot that the API is known to take as part of the name: the
@@ -77,19 +99,34 @@ pub fn dotted_names(loaded: &Loaded, values: &Args) -> Vec<String> {
     found
 }
 
-fn in_members(members: &Args, schema: &Args, prefix: &str, definitions: &Args, found: &mut Vec<String>) {
+fn in_members(
+    members: &Args,
+    schema: &Args,
+    prefix: &str,
+    definitions: &Args,
+    found: &mut Vec<String>,
+) {
     let schema = resolved(schema, definitions);
     let others = schema.get("additionalProperties");
     for (name, value) in members {
-        let (path, declared) = (format!("{prefix}{name}"), schema.get("properties").and_then(|all| all.get(name)));
+        let (path, declared) = (
+            format!("{prefix}{name}"),
+            schema.get("properties").and_then(|all| all.get(name)),
+        );
         if name.contains('.')
-            && (declared.is_some() || others.is_some_and(|others| ValueKind::of(others) != ValueKind::Any))
+            && (declared.is_some()
+                || others.is_some_and(|others| ValueKind::of(others) != ValueKind::Any))
         {
             found.push(path.clone());
         }
-        let Some(Value::Object(inner)) = declared.or(others) else { continue };
-        for item in
-            value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_object)
+        let Some(Value::Object(inner)) = declared.or(others) else {
+            continue;
+        };
+        for item in value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+            .iter()
+            .filter_map(Value::as_object)
         {
             in_members(item, inner, &format!("{path}."), definitions, found);
         }
@@ -99,9 +136,16 @@ fn in_members(members: &Args, schema: &Args, prefix: &str, definitions: &Args, f
 /// Follows references, and goes from a list to its items.
 fn resolved<'a>(schema: &'a Args, definitions: &'a Args) -> &'a Args {
     let inner = |schema: &&'a Args| {
-        schema.get("$ref").and_then(|name| definitions.get(name.as_str()?)).or(schema.get("items"))?.as_object()
+        schema
+            .get("$ref")
+            .and_then(|name| definitions.get(name.as_str()?))
+            .or(schema.get("items"))?
+            .as_object()
     };
-    std::iter::successors(Some(schema), inner).take(MAX_DEPTH).last().unwrap_or(schema)
+    std::iter::successors(Some(schema), inner)
+        .take(MAX_DEPTH)
+        .last()
+        .unwrap_or(schema)
 }
 
 /// What a dotted path into a schema leads to; or, where it goes wrong, the names that would have been right.
@@ -111,15 +155,31 @@ fn kind_at(schema: &Args, path: &str, definitions: &Args) -> Result<ValueKind, V
         Some(Value::Object(properties)) if !path.is_empty() => properties,
         _ => {
             let kind = ValueKind::of(&Value::Object(schema.clone()));
-            return if path.is_empty() || kind == ValueKind::Any { Ok(kind) } else { Err(Vec::new()) };
+            return if path.is_empty() || kind == ValueKind::Any {
+                Ok(kind)
+            } else {
+                Err(Vec::new())
+            };
         }
     };
-    let (name, rest) =
-        if properties.contains_key(path) { (path, "") } else { path.split_once('.').unwrap_or((path, "")) };
+    let (name, rest) = if properties.contains_key(path) {
+        (path, "")
+    } else {
+        path.split_once('.').unwrap_or((path, ""))
+    };
     match properties.get(name).and_then(Value::as_object) {
-        Some(property) => kind_at(property, rest, definitions)
-            .map_err(|known| known.iter().map(|inner| format!("{name}.{inner}")).collect()),
-        None if schema.get("additionalProperties").is_some_and(Value::is_object) => Ok(ValueKind::Any),
+        Some(property) => kind_at(property, rest, definitions).map_err(|known| {
+            known
+                .iter()
+                .map(|inner| format!("{name}.{inner}"))
+                .collect()
+        }),
+        None if schema
+            .get("additionalProperties")
+            .is_some_and(Value::is_object) =>
+        {
+            Ok(ValueKind::Any)
+        }
         None => Err(properties.keys().cloned().collect()),
     }
 }

@@ -59,9 +59,16 @@ impl ApiOperation<'_> {
         if request.method == "DELETE"
             && let Some(item) = current
         {
-            changes.push(change("item".into(), Some(&preview::headline(item).into()), &Value::Null));
+            changes.push(change(
+                "item".into(),
+                Some(&preview::headline(item).into()),
+                &Value::Null,
+            ));
         }
-        let times = effect.multiplier.as_ref().map_or(1, |multiplier| multiplier.times);
+        let times = effect
+            .multiplier
+            .as_ref()
+            .map_or(1, |multiplier| multiplier.times);
         let notes = [
             (times > 1).then(|| format!("{times} times over")),
             (!effect.operation.acts_as.is_empty()).then(|| "destroys it".into()),
@@ -70,25 +77,52 @@ impl ApiOperation<'_> {
                 .map(|names| format!("forced by {}", names.join(" and "))),
         ];
         warnings.extend(notes.iter().flatten().map(|note| format!("Note: {note}.")));
-        let described = changed.iter().take(FIELDS_IN_SUMMARY).map(|field| match before(field) {
-            Some(from) => format!("{} {} -> {}", field.name(), preview::shown(from), preview::shown(&field.value)),
-            None => format!("{} = {}", field.name(), preview::shown(&field.value)),
-        });
+        let described = changed
+            .iter()
+            .take(FIELDS_IN_SUMMARY)
+            .map(|field| match before(field) {
+                Some(from) => format!(
+                    "{} {} -> {}",
+                    field.name(),
+                    preview::shown(from),
+                    preview::shown(&field.value)
+                ),
+                None => format!("{} = {}", field.name(), preview::shown(&field.value)),
+            });
         let more = changed
             .len()
             .checked_sub(FIELDS_IN_SUMMARY)
             .filter(|more| *more > 0)
             .map(|more| format!("and {more} more fields"));
-        let details: String =
-            notes.into_iter().flatten().chain(described).chain(more).map(|detail| format!("; {detail}")).collect();
+        let details: String = notes
+            .into_iter()
+            .flatten()
+            .chain(described)
+            .chain(more)
+            .map(|detail| format!("; {detail}"))
+            .collect();
         let summary = format!(
             "{target}: {} {}{}{details}",
             request.method,
             clean(&request.path, 300),
-            name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default()
+            name.as_ref()
+                .map(|name| format!(" ({name})"))
+                .unwrap_or_default()
         );
-        let basis = json!([self.api.device, name, sha256_hex(json!([effect.current, left_out]).to_string())]);
-        Plan { target, summary, changes, warnings, basis, shows_request: true, ..Plan::default() }
+        let basis = json!([
+            self.api.device,
+            name,
+            sha256_hex(json!([effect.current, left_out]).to_string())
+        ]);
+        Plan {
+            target,
+            summary,
+            changes,
+            warnings,
+            basis,
+            shows_request: true,
+            ..Plan::default()
+        }
     }
 }
 
@@ -100,11 +134,24 @@ fn left_out(loaded: &Loaded, request: &Request, item: &Value) -> Args {
         .as_ref()
         .map(|body| crate::targets::api::openapi::listed_view(&body.schema, &loaded.definitions))
         .unwrap_or_default();
-    let declared =
-        schema.get("properties").and_then(Value::as_object).into_iter().flat_map(|properties| properties.keys());
-    let is_given = |name: &str| request.body.as_ref().is_some_and(|body| body.get(name).is_some());
+    let declared = schema
+        .get("properties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(|properties| properties.keys());
+    let is_given = |name: &str| {
+        request
+            .body
+            .as_ref()
+            .is_some_and(|body| body.get(name).is_some())
+    };
     declared
         .filter(|name| !is_given(name) && *name != "id")
-        .filter_map(|name| Some((name.clone(), item.get(name).filter(|value| !value.is_null())?.clone())))
+        .filter_map(|name| {
+            Some((
+                name.clone(),
+                item.get(name).filter(|value| !value.is_null())?.clone(),
+            ))
+        })
         .collect()
 }

@@ -119,12 +119,19 @@ pub trait Credentials: Send + Sync {
     fn get(&self, deadline: Deadline) -> Result<Option<SecretString>, TargetError>;
 
     /// After a 401. `None` if there is no other to be had.
-    fn renew(&self, _rejected: &SecretString, _deadline: Deadline) -> Result<Option<SecretString>, TargetError> {
+    fn renew(
+        &self,
+        _rejected: &SecretString,
+        _deadline: Deadline,
+    ) -> Result<Option<SecretString>, TargetError> {
         Ok(None)
     }
 
     fn header(&self, credential: &SecretString) -> (String, String) {
-        ("Authorization".into(), format!("Bearer {}", credential.expose_secret()))
+        (
+            "Authorization".into(),
+            format!("Bearer {}", credential.expose_secret()),
+        )
     }
 
     /// For `connection_status`. Holds no secret.

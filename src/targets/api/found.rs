@@ -36,21 +36,36 @@ impl ApiOperation<'_> {
         let own = controls(self.writes);
         let is_own = |name: &String| {
             own.iter().any(|(own, _)| own == name)
-                && !loaded.endpoint.parameters.iter().any(|parameter| parameter.argument == *name)
+                && !loaded
+                    .endpoint
+                    .parameters
+                    .iter()
+                    .any(|parameter| parameter.argument == *name)
         };
         let (given, mut args): (Args, Args) = args.into_iter().partition(|(name, _)| is_own(name));
         // A string is sent as it is, so JSON inside one must be what is judged.
         if let Some(body) = args.get_mut("body")
-            && loaded.endpoint.body.as_ref().is_some_and(|declared| declared.media.contains("json"))
-            && let Some(text) = body
-                .as_str()
-                .filter(|text| text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with(['{', '[']))
+            && loaded
+                .endpoint
+                .body
+                .as_ref()
+                .is_some_and(|declared| declared.media.contains("json"))
+            && let Some(text) = body.as_str().filter(|text| {
+                text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n'])
+                    .starts_with(['{', '['])
+            })
         {
-            *body = serde_json::from_str(text).map_err(|error| format!("`body` is not valid JSON: {error}"))?;
+            *body = serde_json::from_str(text)
+                .map_err(|error| format!("`body` is not valid JSON: {error}"))?;
         }
-        let schema = crate::model::members(serde_json::json!({"properties": own.into_iter().collect::<Value>()}));
+        let schema = crate::model::members(
+            serde_json::json!({"properties": own.into_iter().collect::<Value>()}),
+        );
         let given = crate::model::schema::conform_arguments(given, &schema, &Args::new())?;
-        Ok((crate::model::schema::conform_arguments(args, &loaded.schema, &loaded.definitions)?, given))
+        Ok((
+            crate::model::schema::conform_arguments(args, &loaded.schema, &loaded.definitions)?,
+            given,
+        ))
     }
 
     /// The URL, which no other operation may have a better claim to.
@@ -65,9 +80,16 @@ impl ApiOperation<'_> {
         }
         let left_its_segment = segments(&decoded).count() != segments(&url.path).count();
         let has_better_claim = |other: &&CatalogueEntry| {
-            fits(&other.path, &decoded) && (left_its_segment || fixedness(&other.path).gt(fixedness(&self.entry.path)))
+            fits(&other.path, &decoded)
+                && (left_its_segment || fixedness(&other.path).gt(fixedness(&self.entry.path)))
         };
-        match self.operations.catalogue.entries.iter().find(has_better_claim) {
+        match self
+            .operations
+            .catalogue
+            .entries
+            .iter()
+            .find(has_better_claim)
+        {
             Some(other) => Err(format!(
                 "these path values spell another operation's route, {}; call {} if you mean that",
                 other.path, other.name
@@ -81,7 +103,9 @@ impl ApiOperation<'_> {
     pub fn operation_at(&self, url: &Url) -> Operation {
         let mut operation = self.operation.clone();
         if url.path != self.entry.path {
-            operation.routes.push(format!("{} {}", self.entry.method, url.path));
+            operation
+                .routes
+                .push(format!("{} {}", self.entry.method, url.path));
         }
         operation
     }

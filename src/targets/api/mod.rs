@@ -91,7 +91,11 @@ impl Api {
             layout,
             max_response_chars,
         } = parts;
-        let is_kept = catalogue.iter().flat_map(|catalogue| &catalogue.entries).map(keeps).collect();
+        let is_kept = catalogue
+            .iter()
+            .flat_map(|catalogue| &catalogue.entries)
+            .map(keeps)
+            .collect();
         let tools = ApiTools {
             name: name.clone(),
             operations: catalogue.map(|catalogue| Operations::new(catalogue, &*dialect)),
@@ -141,38 +145,61 @@ impl Api {
         deadline: Deadline,
         exchange: impl FnOnce(&mut crate::wire::http::Authorize) -> Result<Response, HttpError>,
     ) -> Result<Response, RequestFailure> {
-        let mut credential = self.credentials.get(deadline).map_err(RequestFailure::Login)?;
+        let mut credential = self
+            .credentials
+            .get(deadline)
+            .map_err(RequestFailure::Login)?;
         let mut renewal = Ok(());
         let response = exchange(&mut |was_rejected| {
             if was_rejected {
                 credential = Some(
-                    self.credentials.renew(credential.as_ref()?, deadline).map_err(|why| renewal = Err(why)).ok()??,
+                    self.credentials
+                        .renew(credential.as_ref()?, deadline)
+                        .map_err(|why| renewal = Err(why))
+                        .ok()??,
                 );
             }
-            let header = credential.as_ref().map(|credential| self.credentials.header(credential));
-            Some(AuthHeaders { accept: Some(self.dialect.accept(path)), credential: header })
+            let header = credential
+                .as_ref()
+                .map(|credential| self.credentials.header(credential));
+            Some(AuthHeaders {
+                accept: Some(self.dialect.accept(path)),
+                credential: header,
+            })
         });
         renewal.map_err(RequestFailure::Login)?;
         let mut response = response.map_err(RequestFailure::Http)?;
-        scrub(&mut response.body, credential.iter().map(secrecy::ExposeSecret::expose_secret));
+        scrub(
+            &mut response.body,
+            credential.iter().map(secrecy::ExposeSecret::expose_secret),
+        );
         Ok(response)
     }
 
-    fn get(&self, url: &str, headers: &[(String, String)], deadline: Deadline) -> Result<Response, TargetError> {
+    fn get(
+        &self,
+        url: &str,
+        headers: &[(String, String)],
+        deadline: Deadline,
+    ) -> Result<Response, TargetError> {
         let get = || {
             self.authorized(url, deadline, |authorize| {
-                self.client.ask(&Encoded::new("GET", url, headers), authorize, deadline)
+                self.client
+                    .ask(&Encoded::new("GET", url, headers), authorize, deadline)
             })
         };
         let mut response = get();
         let pause = match &response {
-            Ok(response) if [429, 503].contains(&response.status.as_u16()) => {
-                response.header("retry-after").and_then(|seconds| seconds.parse().ok())
-            }
+            Ok(response) if [429, 503].contains(&response.status.as_u16()) => response
+                .header("retry-after")
+                .and_then(|seconds| seconds.parse().ok()),
             Err(RequestFailure::Http(HttpError::CutShort | HttpError::Io(_))) => Some(0),
             _ => None,
         };
-        if let Some(pause) = pause.map(std::time::Duration::from_secs).filter(|pause| *pause < deadline.left() / 2) {
+        if let Some(pause) = pause
+            .map(std::time::Duration::from_secs)
+            .filter(|pause| *pause < deadline.left() / 2)
+        {
             std::thread::sleep(pause);
             response = get();
         }
@@ -195,10 +222,11 @@ impl RequestFailure {
     fn describe(&self, Api { name, dialect, .. }: &Api) -> TargetError {
         match self {
             Self::Login(why) => format!("{name}: {why}").into(),
-            Self::Http(error) => {
-                format!("{name}: the request failed: {}.", error.with_advice(dialect.advice().certificate_setting))
-                    .into()
-            }
+            Self::Http(error) => format!(
+                "{name}: the request failed: {}.",
+                error.with_advice(dialect.advice().certificate_setting)
+            )
+            .into(),
         }
     }
 }

@@ -28,7 +28,11 @@ impl Operations {
     /// Operations are classed as they load, so that a stricter list needs no new import.
     pub fn new(catalogue: Catalogue, dialect: &dyn Dialect) -> Self {
         let judge = |entry: &CatalogueEntry| {
-            let review = if entry.method == "GET" { Review::Read } else { dialect.review(entry) };
+            let review = if entry.method == "GET" {
+                Review::Read
+            } else {
+                dialect.review(entry)
+            };
             let mut routes = vec![format!("{} {}", entry.method, entry.path)];
             if entry.written_path != entry.path {
                 routes.push(format!("{} {}", entry.method, entry.written_path));
@@ -44,7 +48,11 @@ impl Operations {
             }
             (operation, review != Review::Read)
         };
-        Self { judged: catalogue.entries.iter().map(judge).collect(), catalogue, loaded: Mutex::default() }
+        Self {
+            judged: catalogue.entries.iter().map(judge).collect(),
+            catalogue,
+            loaded: Mutex::default(),
+        }
     }
 
     pub fn load(&self, name: &str) -> Result<Arc<Loaded>, SettingsError> {
@@ -52,25 +60,43 @@ impl Operations {
         if let Some(known) = loaded.get(name) {
             return Ok(known.clone());
         }
-        let fresh = Arc::new(self.catalogue.load(name).map_err(|error| format!("{name}: {error}"))?);
+        let fresh = Arc::new(
+            self.catalogue
+                .load(name)
+                .map_err(|error| format!("{name}: {error}"))?,
+        );
         loaded.insert(name.into(), fresh.clone());
         Ok(fresh)
     }
 
     /// The operation with this method whose path differs from `template` at most in its parameters' names.
     pub(super) fn on_path(&self, method: &str, template: &str) -> Option<&CatalogueEntry> {
-        self.catalogue.entries.iter().find(|entry| entry.method == method && have_same_shape(&entry.path, template))
+        self.catalogue
+            .entries
+            .iter()
+            .find(|entry| entry.method == method && have_same_shape(&entry.path, template))
     }
 }
 
 /// The routes and names by which rules on DELETE find a write that destroys what is at `paths`.
-pub(super) fn as_delete<'a>(catalogue: &Catalogue, paths: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+pub(super) fn as_delete<'a>(
+    catalogue: &Catalogue,
+    paths: impl IntoIterator<Item = &'a String>,
+) -> Vec<String> {
     let each = |path: &String| {
-        let deletes = catalogue.entries.iter().filter(|entry| entry.method == "DELETE" && fits(&entry.path, path));
+        let deletes = catalogue
+            .entries
+            .iter()
+            .filter(|entry| entry.method == "DELETE" && fits(&entry.path, path));
         deletes
             .flat_map(|entry| [entry.name.clone(), format!("DELETE {}", entry.path)])
             .chain([format!("DELETE {path}")])
             .collect::<Vec<_>>()
     };
-    paths.into_iter().flat_map(each).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    paths
+        .into_iter()
+        .flat_map(each)
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }

@@ -5,12 +5,22 @@ use serde_json::Value;
 use super::openapi::{Endpoint, ITEM_KEYS, Url};
 use crate::wire::http::Response;
 
-const TOTALS: [&str; 7] =
-    ["/totalElements", "/resultTotal", "/totalResults", "/totalCount", "/total_count", "/page/totalElements", "/total"];
+const TOTALS: [&str; 7] = [
+    "/totalElements",
+    "/resultTotal",
+    "/totalResults",
+    "/totalCount",
+    "/total_count",
+    "/page/totalElements",
+    "/total",
+];
 
 pub fn items(body: &mut Value) -> Option<&mut Vec<Value>> {
     // An item with an id can have a list called `content` of its own.
-    match ITEM_KEYS.into_iter().find(|key| body.get(key).is_some_and(Value::is_array) && body.get("id").is_none()) {
+    match ITEM_KEYS
+        .into_iter()
+        .find(|key| body.get(key).is_some_and(Value::is_array) && body.get("id").is_none())
+    {
         Some(key) => body.get_mut(key)?.as_array_mut(),
         None => body.as_array_mut(),
     }
@@ -23,51 +33,101 @@ pub struct ListPage {
 }
 
 /// `count` is how many items this page has, and `gathered` how many all pages so far had.
-pub fn page(endpoint: &Endpoint, url: &Url, response: &Response, body: &Value, count: u64, gathered: u64) -> ListPage {
+pub fn page(
+    endpoint: &Endpoint,
+    url: &Url,
+    response: &Response,
+    body: &Value,
+    count: u64,
+    gathered: u64,
+) -> ListPage {
     let number = |pointer: &str| body.pointer(pointer).and_then(Value::as_u64);
     let asked = |key: &str| url.get(key).and_then(|text| text.parse::<u64>().ok());
-    let takes = |key: &str| endpoint.parameters.iter().any(|parameter| parameter.name == key);
-    let total = TOTALS.into_iter().find_map(number).or_else(|| response.header("x-total-count")?.parse().ok());
+    let takes = |key: &str| {
+        endpoint
+            .parameters
+            .iter()
+            .any(|parameter| parameter.name == key)
+    };
+    let total = TOTALS
+        .into_iter()
+        .find_map(number)
+        .or_else(|| response.header("x-total-count")?.parse().ok());
     let is_beyond = |end: u64| total.map(|total| end < total);
     let link = next_link(url, response, body);
-    let spring_page = if asked("$skip").is_none() { number("/number").or(number("/page/number")) } else { None };
+    let spring_page = if asked("$skip").is_none() {
+        number("/number").or(number("/page/number"))
+    } else {
+        None
+    };
 
     let (has_more, next) = if body.get("values").is_some()
         && let Some(page) = number("/page")
     {
-        (number("/pageCount").map(|pages| page < pages).or(is_beyond(gathered)), Some(("page", page.saturating_add(1))))
+        (
+            number("/pageCount")
+                .map(|pages| page < pages)
+                .or(is_beyond(gathered)),
+            Some(("page", page.saturating_add(1))),
+        )
     } else if takes("pageStart") {
         // Whether it counts from 0 or from 1 is in dispute. This overlaps by one at worst.
         let start = asked("pageStart").unwrap_or(0).saturating_add(count);
-        (is_beyond(start.saturating_sub(1).max(gathered)), Some(("pageStart", start)))
+        (
+            is_beyond(start.saturating_sub(1).max(gathered)),
+            Some(("pageStart", start)),
+        )
     } else if let Some(page) = spring_page
         && (takes("page") && asked("$top").is_none() || !takes("$skip"))
     {
-        let pages = number("/totalPages").or(number("/page/totalPages")).map(|pages| page.saturating_add(1) < pages);
+        let pages = number("/totalPages")
+            .or(number("/page/totalPages"))
+            .map(|pages| page.saturating_add(1) < pages);
         (
-            body.get("last").and_then(Value::as_bool).map(|last| !last).or(pages).or(is_beyond(gathered)),
+            body.get("last")
+                .and_then(Value::as_bool)
+                .map(|last| !last)
+                .or(pages)
+                .or(is_beyond(gathered)),
             Some(("page", page.saturating_add(1))),
         )
     } else if takes("$skip") {
         let skip = asked("$skip").unwrap_or(0).saturating_add(count);
         (is_beyond(skip), Some(("$skip", skip)))
     } else if takes("page") && response.header("link").is_none() {
-        (is_beyond(gathered), Some(("page", asked("page").unwrap_or(1).saturating_add(1))))
+        (
+            is_beyond(gathered),
+            Some(("page", asked("page").unwrap_or(1).saturating_add(1))),
+        )
     } else {
-        (Some(link.is_some() || response.header("link").is_none() && is_beyond(gathered) == Some(true)), None)
+        (
+            Some(
+                link.is_some()
+                    || response.header("link").is_none() && is_beyond(gathered) == Some(true),
+            ),
+            None,
+        )
     };
     let has_more = count > 0 && has_more.unwrap_or(link.is_some());
     ListPage {
         total,
         has_more,
-        next: if has_more { next.map(|(key, value)| url.clone().with(key, value)).or(link) } else { None },
+        next: if has_more {
+            next.map(|(key, value)| url.clone().with(key, value))
+                .or(link)
+        } else {
+            None
+        },
     }
 }
 
 /// Only a link's query is taken, so that it can lead to no other host or operation.
 fn next_link(url: &Url, response: &Response, body: &Value) -> Option<Url> {
-    let is_next =
-        |relations: &str| relations.split(['"', ' ', '=', ',']).any(|word| word == "next" || word == "nextPage");
+    let is_next = |relations: &str| {
+        relations
+            .split(['"', ' ', '=', ','])
+            .any(|word| word == "next" || word == "nextPage")
+    };
     let links = response
         .headers
         .get_all("link")
@@ -78,7 +138,16 @@ fn next_link(url: &Url, response: &Response, body: &Value) -> Option<Url> {
         .filter_map(|link| link.split_once('>'))
         .find(|(_, relations)| is_next(relations))
         .map(|(target, _)| target);
-    let (path, query) = body.get("nextPageLink").and_then(Value::as_str).or(in_header)?.split_once('?')?;
-    let query = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-    path.ends_with(&url.path).then(|| Url { path: url.path.clone(), query })
+    let (path, query) = body
+        .get("nextPageLink")
+        .and_then(Value::as_str)
+        .or(in_header)?
+        .split_once('?')?;
+    let query = form_urlencoded::parse(query.as_bytes())
+        .into_owned()
+        .collect();
+    path.ends_with(&url.path).then(|| Url {
+        path: url.path.clone(),
+        query,
+    })
 }

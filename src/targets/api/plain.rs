@@ -77,7 +77,9 @@ impl Dialect for Plain {
     }
 
     fn review(&self, entry: &CatalogueEntry) -> Review {
-        let item = ["/delete", "/destroy"].iter().find_map(|action| entry.path.strip_suffix(action));
+        let item = ["/delete", "/destroy"]
+            .iter()
+            .find_map(|action| entry.path.strip_suffix(action));
         let names_a_power = |segment: &str| {
             let words = [openapi::snake_case(segment), segment.to_lowercase()].join("_");
             !is_parameter(segment) && words.split('_').any(|word| SENSITIVE.contains(&word))
@@ -108,24 +110,34 @@ impl Credentials for FixedToken {
     /// Read at each call, so that a replaced file takes effect.
     fn get(&self, _: Deadline) -> Result<Option<SecretString>, TargetError> {
         let token = match (&self.file, &self.variable) {
-            (Some(file), _) => {
-                std::fs::read_to_string(file).map_err(|error| format!("`token_file` cannot be read: {error}"))?
+            (Some(file), _) => std::fs::read_to_string(file)
+                .map_err(|error| format!("`token_file` cannot be read: {error}"))?,
+            (_, Some(name)) => {
+                variable(name)?.ok_or("the variable that `token_env` names is not set")?
             }
-            (_, Some(name)) => variable(name)?.ok_or("the variable that `token_env` names is not set")?,
             _ => return Ok(None),
         };
-        Ok(Some(token.trim_start_matches('\u{feff}').trim().trim_start_matches("Bearer ").into()))
+        Ok(Some(
+            token
+                .trim_start_matches('\u{feff}')
+                .trim()
+                .trim_start_matches("Bearer ")
+                .into(),
+        ))
     }
 
     fn header(&self, token: &SecretString) -> (String, String) {
         let token = token.expose_secret();
-        self.header
-            .clone()
-            .map_or_else(|| ("Authorization".into(), format!("Bearer {token}")), |name| (name, token.into()))
+        self.header.clone().map_or_else(
+            || ("Authorization".into(), format!("Bearer {token}")),
+            |name| (name, token.into()),
+        )
     }
 
     fn status(&self) -> Args {
-        members(json!({"authMode": if self.file.is_some() || self.variable.is_some() { "token" } else { "none" }}))
+        members(
+            json!({"authMode": if self.file.is_some() || self.variable.is_some() { "token" } else { "none" }}),
+        )
     }
 }
 
@@ -145,7 +157,9 @@ impl PlainConfig {
     pub fn check_name(name: &str, taken: &[&str]) -> Result<(), SettingsError> {
         let is_word = name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.len() <= 20
-            && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+            && name
+                .bytes()
+                .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
         if !is_word || taken.contains(&name) {
             return Err("its name begins each tool's, so it must be 1 to 20 lower-case letters and digits, and not a word that Interlock's own tools begin with".into());
         }
@@ -157,46 +171,71 @@ impl PlainConfig {
         if self.token_file.is_some() && self.token_env.is_some() {
             return Err("give `token_file` or `token_env`, not both".into());
         }
-        let (origin, prefix) = Origin::parse(&self.url).map_err(|error| format!("`url` {error}"))?;
-        let trust = self.ca_file.as_ref().map_or(Ok(Trust::PublicRoots), |file| {
-            Trust::file(&home.folder().join(file)).map_err(|error| format!("`ca_file` {error}"))
-        })?;
+        let (origin, prefix) =
+            Origin::parse(&self.url).map_err(|error| format!("`url` {error}"))?;
+        let trust = self
+            .ca_file
+            .as_ref()
+            .map_or(Ok(Trust::PublicRoots), |file| {
+                Trust::file(&home.folder().join(file)).map_err(|error| format!("`ca_file` {error}"))
+            })?;
         let client = HttpClient::trusting(
             origin.to_string(),
-            Limits { reply_bytes: MAX_REPLY_BYTES, per_request: Duration::from_secs(30), ends_with_its_json: false },
+            Limits {
+                reply_bytes: MAX_REPLY_BYTES,
+                per_request: Duration::from_secs(30),
+                ends_with_its_json: false,
+            },
             trust,
         );
         let credentials = FixedToken {
-            file: self.token_file.as_ref().map(|file| home.folder().join(file)),
+            file: self
+                .token_file
+                .as_ref()
+                .map(|file| home.folder().join(file)),
             variable: self.token_env.clone(),
             header: self.token_header.clone(),
         };
         let identity = format!("{origin}{prefix}");
         let file = home.folder().join(&self.document);
-        let stamp =
-            format!("{} {:?}", self.document, file.metadata().ok().map(|about| (about.len(), about.modified().ok())));
+        let stamp = format!(
+            "{} {:?}",
+            self.document,
+            file.metadata()
+                .ok()
+                .map(|about| (about.len(), about.modified().ok()))
+        );
         let stamp = fingerprint(&format!("{identity} {stamp}"));
         let path = home.catalogue(&format!("api-{name}"));
-        let catalogue = match Catalogue::open(&path).ok().flatten().filter(|catalogue| catalogue.stamp == stamp) {
+        let catalogue = match Catalogue::open(&path)
+            .ok()
+            .flatten()
+            .filter(|catalogue| catalogue.stamp == stamp)
+        {
             Some(catalogue) => catalogue,
             None => {
                 let document = self
                     .read_document(&file, &origin, &client, &credentials)
                     .map_err(|error| format!("`document`: {error}"))?;
-                let compiled = openapi::compile(&document, |base, server| match (prefix.as_str(), base) {
-                    ("", "") => server.into(),
-                    _ if prefix.ends_with(base.trim_end_matches('/')) => prefix.clone(),
-                    _ => format!("{prefix}{base}"),
+                let compiled =
+                    openapi::compile(&document, |base, server| match (prefix.as_str(), base) {
+                        ("", "") => server.into(),
+                        _ if prefix.ends_with(base.trim_end_matches('/')) => prefix.clone(),
+                        _ => format!("{prefix}{base}"),
+                    });
+                compiled.skipped.iter().for_each(|why| {
+                    crate::base::text::warn(&format!("apis.{name}: skipped {why}"))
                 });
-                compiled.skipped.iter().for_each(|why| crate::base::text::warn(&format!("apis.{name}: skipped {why}")));
-                let catalogue = Catalogue::build("plain", &stamp, None, vec![compiled], &NamedService(name))
-                    .map_err(|error| error.to_string())?;
+                let catalogue =
+                    Catalogue::build("plain", &stamp, None, vec![compiled], &NamedService(name))
+                        .map_err(|error| error.to_string())?;
                 // In a home that cannot be written, it is compiled at each start.
                 drop(catalogue.save(&path));
                 catalogue
             }
         };
-        let layout = Layout::named(self.tools.as_deref()).map_err(|error| format!("`tools` {error}"))?;
+        let layout =
+            Layout::named(self.tools.as_deref()).map_err(|error| format!("`tools` {error}"))?;
         let parts = ApiParts {
             name: name.into(),
             identity,
@@ -232,11 +271,18 @@ impl PlainConfig {
             .iter()
             .map(|token| credentials.header(token))
             .collect();
-        let response = client
-            .get(&path, &headers, deadline)
-            .map_err(|error| format!("it is no file here, and cannot be downloaded: {}", error.with_advice(CA_FILE)))?;
+        let response = client.get(&path, &headers, deadline).map_err(|error| {
+            format!(
+                "it is no file here, and cannot be downloaded: {}",
+                error.with_advice(CA_FILE)
+            )
+        })?;
         if !response.status.is_success() {
-            return Err(format!("it is no file here, and the API answers HTTP {} for it", response.status).into());
+            return Err(format!(
+                "it is no file here, and the API answers HTTP {} for it",
+                response.status
+            )
+            .into());
         }
         Ok(Document::from_bytes(&response.body).map_err(|error| error.to_string())?)
     }

@@ -25,7 +25,9 @@ impl ApiOperation<'_> {
         may_read: &dyn Fn(&crate::model::Operation) -> bool,
     ) -> Result<Prepared, Refusal> {
         if serde_json::to_vec(&args).is_ok_and(|json| json.len() > MAX_BYTES) {
-            return Err(Refusal::invalid("the arguments are larger than the limit of 12 MiB"));
+            return Err(Refusal::invalid(
+                "the arguments are larger than the limit of 12 MiB",
+            ));
         }
         let loaded = self.load()?;
         let (mut args, controls) = self.check(&loaded, args)?;
@@ -43,23 +45,34 @@ impl ApiOperation<'_> {
             .zip(args.get("body"))
             .map(|(declared, body)| encode_body(&declared.media, body))
             .transpose()?;
-        let names = [self.api.dialect.secret_names(&self.entry.path), &[UPLOAD_CONTENT]].concat();
+        let names = [
+            self.api.dialect.secret_names(&self.entry.path),
+            &[UPLOAD_CONTENT],
+        ]
+        .concat();
         for (name, value) in args.iter_mut().filter(|(name, _)| {
-            !loaded.endpoint.parameters_in(Place::Path).any(|parameter| parameter.argument == **name)
+            !loaded
+                .endpoint
+                .parameters_in(Place::Path)
+                .any(|parameter| parameter.argument == **name)
         }) {
             let mut named = json!({name: value.take()});
             self.api.client.vault().seal(&mut named, &names)?;
             *value = named.get_mut(name).map(Value::take).unwrap_or_default();
         }
         if json!(args).to_string().len() > MAX_LOGGED_BYTES {
-            return Err(Refusal::invalid("the arguments, apart from files, are larger than the limit of 200 KiB"));
+            return Err(Refusal::invalid(
+                "the arguments, apart from files, are larger than the limit of 200 KiB",
+            ));
         }
         let about = self.api.dialect.hazards(&loaded, &mut args.clone())?.about;
         let is_unseen = self
             .readers(&url)
             .chain(self.named_in_body(&url, &args, about))
             .any(|(reader, url, _)| !may_read(&reader.operation_at(&url)))
-            || self.reader_of_new().is_some_and(|reader| !may_read(reader.operation));
+            || self
+                .reader_of_new()
+                .is_some_and(|reader| !may_read(reader.operation));
         let is_set = |name| controls.get(name) == Some(&Value::Bool(true));
         args.extend(
             [(AGAIN, is_set(AGAIN)), (UNSEEN, is_unseen)]
@@ -67,6 +80,9 @@ impl ApiOperation<'_> {
                 .filter(|(_, is_set)| *is_set)
                 .map(|(name, _)| (name.into(), true.into())),
         );
-        Ok(Prepared { call: Call::new(&self.entry.name, args), is_dry_run: is_set(DRY_RUN) })
+        Ok(Prepared {
+            call: Call::new(&self.entry.name, args),
+            is_dry_run: is_set(DRY_RUN),
+        })
     }
 }

@@ -22,10 +22,17 @@ impl Field {
             match value {
                 Value::Object(members) if !members.is_empty() || path.is_empty() => {
                     members.iter().for_each(|(name, member)| {
-                        collect([path.as_slice(), std::slice::from_ref(name)].concat(), member, into)
+                        collect(
+                            [path.as_slice(), std::slice::from_ref(name)].concat(),
+                            member,
+                            into,
+                        )
                     });
                 }
-                _ => into.push(Field { path, value: value.clone() }),
+                _ => into.push(Field {
+                    path,
+                    value: value.clone(),
+                }),
             }
         }
         let mut fields = Vec::new();
@@ -42,13 +49,19 @@ impl Field {
     }
 
     pub fn in_item<'a>(&self, item: &'a Value) -> Option<&'a Value> {
-        self.path.iter().try_fold(item, |value, name| value.get(name))
+        self.path
+            .iter()
+            .try_fold(item, |value, name| value.get(name))
     }
 
     /// Whether the item shows this field as it was sent. `None` if it cannot tell: replies leave
     /// fields out, hide secrets, and answer an id with a whole object.
     pub fn is_shown_in(&self, item: &Value) -> Option<bool> {
-        if self.path.is_empty() { None } else { agrees(&self.value, self.in_item(item)?) }
+        if self.path.is_empty() {
+            None
+        } else {
+            agrees(&self.value, self.in_item(item)?)
+        }
     }
 }
 
@@ -57,31 +70,40 @@ fn agrees(sent: &Value, shown: &Value) -> Option<bool> {
     match (sent, shown) {
         _ if is_hidden(sent) || is_hidden(shown) => None,
         (Value::Object(sent), Value::Object(shown)) => {
-            let verdicts: Vec<bool> =
-                sent.iter().filter_map(|(name, member)| agrees(member, shown.get(name)?)).collect();
+            let verdicts: Vec<bool> = sent
+                .iter()
+                .filter_map(|(name, member)| agrees(member, shown.get(name)?))
+                .collect();
             (!verdicts.is_empty()).then(|| verdicts.iter().all(|agrees| *agrees))
         }
-        (Value::Array(sent), Value::Array(shown)) if sent.len() == shown.len() && sent.len() <= 500 => {
+        (Value::Array(sent), Value::Array(shown))
+            if sent.len() == shown.len() && sent.len() <= 500 =>
+        {
             let is_there = |item| shown.iter().filter_map(|other| agrees(item, other)).max();
-            sent.iter().map(is_there).try_fold(true, |all, one| Some(all & one?))
+            sent.iter()
+                .map(is_there)
+                .try_fold(true, |all, one| Some(all & one?))
         }
-        (Value::Array(sent), Value::Array(shown)) => {
-            (sent.len() != shown.len()).then_some(false).or(Some(sent == shown))
-        }
+        (Value::Array(sent), Value::Array(shown)) => (sent.len() != shown.len())
+            .then_some(false)
+            .or(Some(sent == shown)),
         (Value::Array(sent), Value::Null) => Some(sent.is_empty()),
         (Value::Array(_) | Value::Object(_), _) | (_, Value::Array(_) | Value::Object(_)) => None,
         (Value::String(sent), Value::Null) => Some(sent.is_empty()),
         // A colour comes back without its `#`, and a number as text.
         _ => Some(
             same_value(sent, shown)
-                || text_of(sent).trim().trim_start_matches('#') == text_of(shown).trim().trim_start_matches('#'),
+                || text_of(sent).trim().trim_start_matches('#')
+                    == text_of(shown).trim().trim_start_matches('#'),
         ),
     }
 }
 
 /// A value in a sentence for a person. Text is always in quotes.
 pub fn shown(value: &Value) -> String {
-    value.as_str().map_or_else(|| clean(&value.to_string(), 80), quote)
+    value
+        .as_str()
+        .map_or_else(|| clean(&value.to_string(), 80), quote)
 }
 
 /// A value for `changes` and `observed`, which the log keeps.
@@ -92,11 +114,16 @@ pub fn brief(value: &Value, room: usize) -> Value {
 }
 
 pub fn name_of(item: &Value) -> Option<String> {
-    ["name", "title", "displayName", "full_name"].into_iter().find_map(|key| item.get(key)?.as_str()).map(quote)
+    ["name", "title", "displayName", "full_name"]
+        .into_iter()
+        .find_map(|key| item.get(key)?.as_str())
+        .map(quote)
 }
 
 /// What tells a reader how an item stands.
 pub fn headline(item: &Value) -> Args {
     let keys = ["id", "name", "title", "status", "state", "powerState"];
-    keys.into_iter().filter_map(|key| Some((key.to_owned(), brief(item.get(key)?, 200)))).collect()
+    keys.into_iter()
+        .filter_map(|key| Some((key.to_owned(), brief(item.get(key)?, 200))))
+        .collect()
 }

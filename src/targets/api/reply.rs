@@ -16,9 +16,14 @@ const MAX_BINARY_BYTES: usize = 2_000_000;
 /// JSON as it is, text as a string, and nothing as null. `None` for anything else.
 pub fn parsed(response: &Response) -> Option<Value> {
     let media = response.header("content-type").unwrap_or_default();
-    let text =
-        str::from_utf8(&response.body).ok().filter(|text| !text.contains('\0') && !media.starts_with("image/"))?;
-    Some(if text.trim().is_empty() { Value::Null } else { serde_json::from_str(text).unwrap_or_else(|_| text.into()) })
+    let text = str::from_utf8(&response.body)
+        .ok()
+        .filter(|text| !text.contains('\0') && !media.starts_with("image/"))?;
+    Some(if text.trim().is_empty() {
+        Value::Null
+    } else {
+        serde_json::from_str(text).unwrap_or_else(|_| text.into())
+    })
 }
 
 fn safe(mut value: Value, secret_names: &[&str]) -> Value {
@@ -27,9 +32,14 @@ fn safe(mut value: Value, secret_names: &[&str]) -> Value {
             Value::String(text) => without_deception(text),
             Value::Array(items) => items.iter_mut().for_each(make_plain),
             Value::Object(members) => {
-                if members.keys().any(|name| !name.bytes().all(|b| (b' '..=b'~').contains(&b))) {
-                    *members =
-                        std::mem::take(members).into_iter().map(|(name, member)| (clean(&name, 200), member)).collect();
+                if members
+                    .keys()
+                    .any(|name| !name.bytes().all(|b| (b' '..=b'~').contains(&b)))
+                {
+                    *members = std::mem::take(members)
+                        .into_iter()
+                        .map(|(name, member)| (clean(&name, 200), member))
+                        .collect();
                 }
                 members.values_mut().for_each(make_plain);
             }
@@ -45,11 +55,19 @@ pub fn body_of(response: &Response, secret_names: &[&str], max_chars: usize) -> 
     if let Some(value) = parsed(response) {
         return safe(value, secret_names);
     }
-    let media = clean(response.header("content-type").unwrap_or("application/octet-stream"), 100);
+    let media = clean(
+        response
+            .header("content-type")
+            .unwrap_or("application/octet-stream"),
+        100,
+    );
     // Redaction cannot see into an archive, and text in another encoding is no archive but just as opaque.
-    let is_shown = media.starts_with("image/") && response.body.len() <= MAX_BINARY_BYTES.min(max_chars / 4 * 3);
+    let is_shown = media.starts_with("image/")
+        && response.body.len() <= MAX_BINARY_BYTES.min(max_chars / 4 * 3);
     match is_shown {
-        true => json!({"mediaType": media, "bytes": response.body.len(), "base64": STANDARD.encode(&response.body)}),
+        true => {
+            json!({"mediaType": media, "bytes": response.body.len(), "base64": STANDARD.encode(&response.body)})
+        }
         false => {
             json!({"mediaType": media, "bytes": response.body.len(), "note": "Binary content is shown only if it is an image that fits the size limit."})
         }
@@ -60,10 +78,18 @@ pub fn body_of(response: &Response, secret_names: &[&str], max_chars: usize) -> 
 pub fn error_text(response: &Response) -> String {
     // Neither `scrub` nor redaction can see into another encoding.
     let Some(body) = parsed(response) else {
-        return format!("HTTP {}, with a body that is not UTF-8 text", response.status);
+        return format!(
+            "HTTP {}, with a body that is not UTF-8 text",
+            response.status
+        );
     };
     let mut body = safe(body, &[]);
-    body.as_object_mut().map(|fields| fields.shift_remove("stackTrace"));
-    let words = if body.is_null() { String::new() } else { format!(", saying: {}", clean(&text_of(&body), 2000)) };
+    body.as_object_mut()
+        .map(|fields| fields.shift_remove("stackTrace"));
+    let words = if body.is_null() {
+        String::new()
+    } else {
+        format!(", saying: {}", clean(&text_of(&body), 2000))
+    };
     format!("HTTP {}{words}", response.status)
 }

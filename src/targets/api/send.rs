@@ -18,9 +18,9 @@ use crate::{
 impl Api {
     pub(super) fn send_step(&self, permit: Permit, deadline: Deadline) -> Sent {
         let step = permit.step().clone();
-        let response = match self
-            .authorized(&step.request.path, deadline, |authorize| self.client.send(permit, authorize, deadline))
-        {
+        let response = match self.authorized(&step.request.path, deadline, |authorize| {
+            self.client.send(permit, authorize, deadline)
+        }) {
             Ok(response) => response,
             Err(RequestFailure::Http(error)) if !error.nothing_was_sent() => {
                 return Sent::InDoubt(format!("The write went to {}, but {error}.", self.name));
@@ -28,11 +28,19 @@ impl Api {
             Err(failure) => return Sent::NotSent(failure.describe(self).to_string()),
         };
         match response.status {
-            status if status.is_success() => Sent::Accepted(Some(json!(self.handle(&step, &response)))),
-            status if status.is_client_error() => {
-                Sent::Refused(format!("{} refused the write with {}", self.name, reply::error_text(&response)))
+            status if status.is_success() => {
+                Sent::Accepted(Some(json!(self.handle(&step, &response))))
             }
-            _ => Sent::InDoubt(format!("{} answered the write with {}", self.name, reply::error_text(&response))),
+            status if status.is_client_error() => Sent::Refused(format!(
+                "{} refused the write with {}",
+                self.name,
+                reply::error_text(&response)
+            )),
+            _ => Sent::InDoubt(format!(
+                "{} answered the write with {}",
+                self.name,
+                reply::error_text(&response)
+            )),
         }
     }
 
@@ -41,7 +49,11 @@ impl Api {
         let body = reply::body_of(response, self.dialect.secret_names(path), 0);
         let trackers = self.dialect.trackers(path, response, &body);
         let shows = ExpectedItem::deserialize(&step.expect).map(|expected| expected.shows);
-        let reply = if matches!(shows, Ok(Shows::Hidden)) { Value::Null } else { preview::brief(&body, 8000) };
+        let reply = if matches!(shows, Ok(Shows::Hidden)) {
+            Value::Null
+        } else {
+            preview::brief(&body, 8000)
+        };
         let new_item = match shows {
             Ok(Shows::New { collection, key }) if trackers.is_empty() => {
                 let in_location = response
@@ -60,7 +72,15 @@ impl Api {
                     .into_iter()
                     .find_map(|name| body.get(name).filter(|id| id.is_string() || id.is_number()))
                     .map(text_of);
-                let in_link = || Some(body.get("documentSelfLink")?.as_str()?.rsplit('/').next()?.to_owned());
+                let in_link = || {
+                    Some(
+                        body.get("documentSelfLink")?
+                            .as_str()?
+                            .rsplit('/')
+                            .next()?
+                            .to_owned(),
+                    )
+                };
                 in_body
                     .or(in_location)
                     .or_else(in_link)
@@ -69,6 +89,11 @@ impl Api {
             }
             _ => None,
         };
-        Handle { trackers, new_item, is_deferred: response.status == 202, reply }
+        Handle {
+            trackers,
+            new_item,
+            is_deferred: response.status == 202,
+            reply,
+        }
     }
 }

@@ -35,11 +35,20 @@ pub fn controls(writes: bool) -> [(&'static str, Value); 2] {
     if writes {
         [
             (DRY_RUN, flag("Only say what would happen; send nothing.")),
-            (AGAIN, flag("Create it again although the same was created in the last five minutes.")),
+            (
+                AGAIN,
+                flag("Create it again although the same was created in the last five minutes."),
+            ),
         ]
     } else {
         let fields = json!({"type": "array", "items": {"type": "string"}, "description": "Keep only these fields, of each item in a list. Dots go deeper."});
-        [(FIELDS, fields), (ALL_PAGES, flag("Gather every page of a list, up to a limit."))]
+        [
+            (FIELDS, fields),
+            (
+                ALL_PAGES,
+                flag("Gather every page of a list, up to a limit."),
+            ),
+        ]
     }
 }
 
@@ -63,7 +72,13 @@ pub struct Query {
 }
 
 impl Meta {
-    pub const ALL: [Self; 5] = [Self::Status, Self::Describe, Self::Search, Self::Read, Self::Write];
+    pub const ALL: [Self; 5] = [
+        Self::Status,
+        Self::Describe,
+        Self::Search,
+        Self::Read,
+        Self::Write,
+    ];
 
     pub fn name(self, api: &str) -> String {
         let ending = match self {
@@ -83,9 +98,17 @@ impl Meta {
                 "tool": {"type": "string", "description": "An operation's name."},
                 "arguments": {"type": "object", "description": format!("As {api}_describe_operation gives them.")},
             }));
-            properties.extend(controls(access != Access::Read).map(|(name, schema)| (name.to_owned(), schema)));
+            properties.extend(
+                controls(access != Access::Read).map(|(name, schema)| (name.to_owned(), schema)),
+            );
             let schema = json!({"type": "object", "properties": properties, "required": ["tool"], "additionalProperties": false});
-            Tool::untyped(Operation::named(&name), title, access, description, members(schema))
+            Tool::untyped(
+                Operation::named(&name),
+                title,
+                access,
+                description,
+                members(schema),
+            )
         };
         match self {
             Self::Status => Tool::typed::<Test>(
@@ -106,9 +129,11 @@ impl Meta {
                 Access::Read,
                 "Finds the API's operations that fit a request. Start here, then describe the one that you choose.",
             ),
-            Self::Read => {
-                wrapper("Call a read operation", Access::Read, "Calls an operation that reads. It can never write.")
-            }
+            Self::Read => wrapper(
+                "Call a read operation",
+                Access::Read,
+                "Calls an operation that reads. It can never write.",
+            ),
             Self::Write => wrapper(
                 "Call a write operation",
                 Access::Act,
@@ -120,8 +145,11 @@ impl Meta {
 
 impl ApiOperation<'_> {
     pub fn tool(&self) -> Result<Tool, SettingsError> {
-        let (title, description, mut schema) =
-            self.operations.catalogue.listing(&self.entry.name).map_err(|error| error.to_string())?;
+        let (title, description, mut schema) = self
+            .operations
+            .catalogue
+            .listing(&self.entry.name)
+            .map_err(|error| error.to_string())?;
         if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
             for (name, control) in controls(self.writes) {
                 properties.entry(name).or_insert(control);
@@ -132,12 +160,20 @@ impl ApiOperation<'_> {
             "PUT" | "DELETE" => Access::Replace,
             _ => Access::Act,
         };
-        Ok(Tool::untyped(Operation::named(&self.entry.name), &title, access, &description, schema))
+        Ok(Tool::untyped(
+            Operation::named(&self.entry.name),
+            &title,
+            access,
+            &description,
+            schema,
+        ))
     }
 
     pub fn describe(&self) -> Result<Args, SettingsError> {
         let loaded = self.load()?;
-        let (endpoint, view) = (&loaded.endpoint, |schema| full_view(schema, &loaded.definitions));
+        let (endpoint, view) = (&loaded.endpoint, |schema| {
+            full_view(schema, &loaded.definitions)
+        });
         let parameters = endpoint.parameters.iter().map(|each| {
             json!({"argument": each.argument, "name": each.name, "in": each.place, "required": each.required && each.default.is_none(), "default": each.default, "schema": view(&each.schema)})
         });
@@ -152,22 +188,38 @@ impl ApiOperation<'_> {
 impl Api {
     /// The operations that fit, best first, each with its title. The index is built at the first search.
     pub fn search(&self, query: &str) -> Result<Vec<(ApiOperation<'_>, &str)>, SettingsError> {
-        let Some(operations) = &self.tools.operations else { return Ok(Vec::new()) };
+        let Some(operations) = &self.tools.operations else {
+            return Ok(Vec::new());
+        };
         let (index, titles) = match self.index.get() {
             Some(built) => built,
             None => {
-                let mut words = operations.catalogue.words().map_err(|error| error.to_string())?;
+                let mut words = operations
+                    .catalogue
+                    .words()
+                    .map_err(|error| error.to_string())?;
                 let (titles, words): (Vec<String>, Vec<String>) = operations
                     .catalogue
                     .entries
                     .iter()
                     .map(|entry| words.remove(&entry.name).unwrap_or_default())
                     .unzip();
-                self.index.get_or_init(|| (Index::new(words.iter().map(String::as_str)), titles))
+                self.index
+                    .get_or_init(|| (Index::new(words.iter().map(String::as_str)), titles))
             }
         };
         let exact = operations.catalogue.find(query.trim());
-        let numbers = exact.into_iter().chain(index.search(query).into_iter().filter(|number| Some(*number) != exact));
-        Ok(numbers.filter_map(|number| self.numbered(number).zip(titles.get(number).map(String::as_str))).collect())
+        let numbers = exact.into_iter().chain(
+            index
+                .search(query)
+                .into_iter()
+                .filter(|number| Some(*number) != exact),
+        );
+        Ok(numbers
+            .filter_map(|number| {
+                self.numbered(number)
+                    .zip(titles.get(number).map(String::as_str))
+            })
+            .collect())
     }
 }

@@ -42,7 +42,11 @@ fn read_everything(charger: &Charger, options: ReadOptions) -> Result<ChargerSta
     driver.history(options)?;
     let connectors = driver.connectors(options)?;
     driver.setting(Setting::Leds(0), options)?;
-    let home_limit = if unit.role == Role::Slave { None } else { Some(unit.limit) };
+    let home_limit = if unit.role == Role::Slave {
+        None
+    } else {
+        Some(unit.limit)
+    };
     let limits = StatusLimits {
         home_limit,
         charger_max: unit.max_power,
@@ -50,22 +54,33 @@ fn read_everything(charger: &Charger, options: ReadOptions) -> Result<ChargerSta
         age_seconds: 0,
         note: None,
     };
-    Ok(ChargerStatus { connectors, power, limits })
+    Ok(ChargerStatus {
+        connectors,
+        power,
+        limits,
+    })
 }
 
 /// For a charger that is not in the settings yet. It writes nothing, and an error says what to try.
 pub fn try_out(charger: &Charger, advice: SetupAdvice) -> Result<ChargerStatus, TargetError> {
-    read_everything(charger, ReadOptions::fresh(Deadline::after(Duration::from_secs(30)))).map_err(|error| match error
-        .trouble
-    {
+    read_everything(
+        charger,
+        ReadOptions::fresh(Deadline::after(Duration::from_secs(30))),
+    )
+    .map_err(|error| match error.trouble {
         Trouble::UnknownFirmware => format!("{error}\nKeep the charger, and then {RECORD}.").into(),
         _ => format!("{error}\n{}", finding_advice(advice)).into(),
     })
 }
 
 pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> Vec<Diagnosis> {
-    let (supply, chargers) = (Supply::read(&fleet.chargers, options), Vec::from_iter(&fleet.chargers));
-    let examined = at_once(&chargers, |charger| examine(&fleet.household, charger, policy, options));
+    let (supply, chargers) = (
+        Supply::read(&fleet.chargers, options),
+        Vec::from_iter(&fleet.chargers),
+    );
+    let examined = at_once(&chargers, |charger| {
+        examine(&fleet.household, charger, policy, options)
+    });
     let (mut findings, all_answer) = (Vec::new(), examined.iter().all(Result::is_ok));
     for (Charger { name, .. }, examined) in chargers.iter().zip(examined) {
         findings.extend(examined.unwrap_or_else(|error| vec![unread(name, &error, fleet.advice)]));
@@ -81,7 +96,10 @@ pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> 
         findings.push(Diagnosis::Note(MACOS.into()));
     }
     if let Some(fault) = supply.fault() {
-        findings.push(Diagnosis::problem("SPL: the set-up is broken, so the household limit cannot be set", fault));
+        findings.push(Diagnosis::problem(
+            "SPL: the set-up is broken, so the household limit cannot be set",
+            fault,
+        ));
     } else if let Some(sum) = supply.independence(None) {
         findings.push(Diagnosis::warning(
             format!("SPL: {sum}"),
@@ -91,7 +109,10 @@ pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> 
         findings.push(Diagnosis::Ok("SPL: the chargers share one limit".into()));
     }
     let total = supply.total(None);
-    if let Some(most) = policy.and_then(|policy| policy.state_maximum(SITE_TOTAL)).filter(|most| total > *most) {
+    if let Some(most) = policy
+        .and_then(|policy| policy.state_maximum(SITE_TOTAL))
+        .filter(|most| total > *most)
+    {
         findings.push(Diagnosis::warning(
             format!("the household limits allow {total} W together, above the policy's {most} W"),
             "lower a limit with set_home_power_limit or, if the contract has changed, run `interlock init`",
@@ -118,8 +139,15 @@ fn examine(
     policy: Option<&Policy>,
     options: ReadOptions,
 ) -> Result<Vec<Diagnosis>, DeviceError> {
-    let (name, driver, status) = (&charger.name, &*charger.driver, read_everything(charger, options)?);
-    let mut findings = vec![Diagnosis::Ok(format!("{name}: {}", driver.unit(options)?.description))];
+    let (name, driver, status) = (
+        &charger.name,
+        &*charger.driver,
+        read_everything(charger, options)?,
+    );
+    let mut findings = vec![Diagnosis::Ok(format!(
+        "{name}: {}",
+        driver.unit(options)?.description
+    ))];
     findings.extend(status.connectors.iter().filter_map(|each| {
         Some(Diagnosis::problem(
             format!("{name}: {}: {}", each.connector, each.fault()?),
@@ -135,8 +163,17 @@ fn examine(
         ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.finding()), wrong.fix()),
     });
     // A policy bounds changes, and does nothing about a setting that is too high already.
-    for Dial { tool, argument, label, unit, current, .. } in Dial::read(charger, options)? {
-        let most = policy.and_then(|policy| policy.hard_bounds(&Operation::named(tool), argument).1);
+    for Dial {
+        tool,
+        argument,
+        label,
+        unit,
+        current,
+        ..
+    } in Dial::read(charger, options)?
+    {
+        let most =
+            policy.and_then(|policy| policy.hard_bounds(&Operation::named(tool), argument).1);
         if let Some((current, most)) = current.zip(most).filter(|(current, most)| current > most) {
             findings.push(Diagnosis::warning(
                 format!("{name}: the {label} is {current} {unit}, above the policy's maximum of {most} {unit}"),
@@ -147,7 +184,15 @@ fn examine(
     Ok(findings)
 }
 
-fn of_clock(household: &Household, name: &str, ClockReading { time, ahead_seconds, .. }: ClockReading) -> Diagnosis {
+fn of_clock(
+    household: &Household,
+    name: &str,
+    ClockReading {
+        time,
+        ahead_seconds,
+        ..
+    }: ClockReading,
+) -> Diagnosis {
     let (drift, command) = (
         format!("{name}: clock drift {ahead_seconds} s"),
         format!("`interlock call set_device_time \"charger={name}\"`"),

@@ -14,7 +14,8 @@ pub const LARGE_CORRECTION_SECONDS: i64 = 15 * 60;
 
 pub fn both_times(household: &Household, ahead_seconds: i64) -> String {
     let now = household.now();
-    let [theirs, ours] = [now + Span::seconds(ahead_seconds), now].map(|at| household.zone.display(at));
+    let [theirs, ours] =
+        [now + Span::seconds(ahead_seconds), now].map(|at| household.zone.display(at));
     format!("The charger says that it is {theirs}, and this machine that it is {ours}.")
 }
 

@@ -39,7 +39,10 @@ pub trait Driver: Send + Sync {
     fn schedules(&self, options: ReadOptions) -> Result<Vec<Schedule>, DeviceError>;
 
     /// The schedules together with the connectors' limits. It fails if something that a verdict needs is missing.
-    fn connector_settings(&self, options: ReadOptions) -> Result<Vec<ConnectorSettings>, DeviceError>;
+    fn connector_settings(
+        &self,
+        options: ReadOptions,
+    ) -> Result<Vec<ConnectorSettings>, DeviceError>;
 
     /// The same setting with the value that it has now, and any figures that are worth showing beside it.
     fn setting(&self, like: Setting, options: ReadOptions) -> Result<(Setting, Args), DeviceError>;
@@ -56,7 +59,12 @@ pub trait Driver: Send + Sync {
     fn history(&self, options: ReadOptions) -> Result<Ring, DeviceError>;
 
     /// One section of `get_configuration`, with times in `zone`.
-    fn section(&self, section: Section, zone: Zone, options: ReadOptions) -> Result<SectionReading, DeviceError>;
+    fn section(
+        &self,
+        section: Section,
+        zone: Zone,
+        options: ReadOptions,
+    ) -> Result<SectionReading, DeviceError>;
 
     /// Its replies with all that could identify the owner taken out, for a bug report.
     fn record(&self, options: ReadOptions) -> Args;
@@ -154,15 +162,25 @@ impl From<DeviceError> for PlanError {
 }
 
 /// Asks several chargers at the same time, since each takes about a second.
-pub fn at_once<'a, T: Send>(chargers: &[&'a Charger], ask: impl Fn(&'a Charger) -> T + Sync) -> Vec<T> {
+pub fn at_once<'a, T: Send>(
+    chargers: &[&'a Charger],
+    ask: impl Fn(&'a Charger) -> T + Sync,
+) -> Vec<T> {
     if let [only] = chargers {
         return vec![ask(only)];
     }
     std::thread::scope(|scope| {
-        let threads: Vec<_> = chargers.iter().map(|charger| scope.spawn(|| ask(charger))).collect();
+        let threads: Vec<_> = chargers
+            .iter()
+            .map(|charger| scope.spawn(|| ask(charger)))
+            .collect();
         threads
             .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
             .collect()
     })
 }

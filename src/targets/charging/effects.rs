@@ -12,28 +12,53 @@ use super::{
 };
 use crate::model::{Call, Derived, DeviceId, Doubt, Effect, Operation, Reason, Rule, members};
 
-pub fn effects(call: &Call, before: &Snapshot, differences: &[Difference], leftovers: &[Task]) -> Vec<Effect> {
+pub fn effects(
+    call: &Call,
+    before: &Snapshot,
+    differences: &[Difference],
+    leftovers: &[Task],
+) -> Vec<Effect> {
     let mut effects: Vec<Effect> = Vec::new();
-    for new in differences.iter().filter_map(|difference| of_difference(difference, call)) {
+    for new in differences
+        .iter()
+        .filter_map(|difference| of_difference(difference, call))
+    {
         // The clock and the zone are two requests, and one call.
-        match effects.iter_mut().find(|effect| effect.operation == new.operation) {
+        match effects
+            .iter_mut()
+            .find(|effect| effect.operation == new.operation)
+        {
             Some(effect) => {
                 effect.values.extend(new.values);
                 effect.current.extend(new.current);
-                effect.derived = new.derived.into_iter().chain(std::mem::take(&mut effect.derived)).collect();
+                effect.derived = new
+                    .derived
+                    .into_iter()
+                    .chain(std::mem::take(&mut effect.derived))
+                    .collect();
             }
             None => effects.push(new),
         }
     }
-    effects.extend(TaskChanges::in_all(differences).into_iter().flat_map(|changes| of_tasks(changes, leftovers)));
+    effects.extend(
+        TaskChanges::in_all(differences)
+            .into_iter()
+            .flat_map(|changes| of_tasks(changes, leftovers)),
+    );
     for effect in &mut effects {
-        (effect.target, effect.device) = (Some(before.charger.clone()), DeviceId::from(&before.serial));
+        (effect.target, effect.device) =
+            (Some(before.charger.clone()), DeviceId::from(&before.serial));
         effect.values.retain(|_, value| !value.is_null());
-        effect.values.insert("charger".into(), before.charger.clone().into());
+        effect
+            .values
+            .insert("charger".into(), before.charger.clone().into());
         // An argument that changes nothing is limited all the same. It never replaces what the requests really do.
         if effect.operation.tool == call.tool {
             for (name, argument) in &call.args {
-                effect.values.entry(name).or_insert_with(|| argument.clone());
+                effect
+                    .values
+                    .entry(name)
+                    .or_insert_with(|| argument.clone());
             }
         }
     }
@@ -51,7 +76,10 @@ fn effect(tool: &str, values: Value, current: Value) -> Effect {
 
 /// The skew is measured from the right time, so a clock that is wrong already excuses no other wrong time.
 fn with_skew(effect: Effect, seconds: i64) -> Effect {
-    Effect { derived: [Derived::named(tools::SKEW, seconds.abs(), Some(0.0))].into(), ..effect }
+    Effect {
+        derived: [Derived::named(tools::SKEW, seconds.abs(), Some(0.0))].into(),
+        ..effect
+    }
 }
 
 /// `None` for a task, since tasks are judged as the windows that they make together.
@@ -67,25 +95,59 @@ fn of_difference(difference: &Difference, call: &Call) -> Option<Effect> {
         }
         Difference::Clock { was, set } => {
             let values = json!({"epochSeconds": set.fixed_epoch()});
-            with_skew(effect(tools::SET_TIME, values, json!({"epochSeconds": was.time.seconds()})), set.ahead_seconds)
+            with_skew(
+                effect(
+                    tools::SET_TIME,
+                    values,
+                    json!({"epochSeconds": was.time.seconds()}),
+                ),
+                set.ahead_seconds,
+            )
         }
-        Difference::Zone { set, .. } => with_skew(effect(tools::SET_TIME, json!(set), json!({})), 0),
-        Difference::Running { was, is_running } => {
-            effect(if *is_running { tools::START } else { tools::STOP }, json!({"element": was.connector}), json!({}))
+        Difference::Zone { set, .. } => {
+            with_skew(effect(tools::SET_TIME, json!(set), json!({})), 0)
         }
-        Difference::SessionLimit { was, held_to, set, .. } => {
-            effect(tools::SET_SESSION_CURRENT, json!({"amps": set, "element": was.connector}), json!({"amps": held_to}))
-        }
+        Difference::Running { was, is_running } => effect(
+            if *is_running {
+                tools::START
+            } else {
+                tools::STOP
+            },
+            json!({"element": was.connector}),
+            json!({}),
+        ),
+        Difference::SessionLimit {
+            was, held_to, set, ..
+        } => effect(
+            tools::SET_SESSION_CURRENT,
+            json!({"amps": set, "element": was.connector}),
+            json!({"amps": held_to}),
+        ),
         Difference::TaskAdded { .. } | Difference::TaskRemoved { .. } => return None,
     })
 }
 
-fn of_tasks(TaskChanges { connector, added, mut removed }: TaskChanges, leftovers: &[Task]) -> Vec<Effect> {
+fn of_tasks(
+    TaskChanges {
+        connector,
+        added,
+        mut removed,
+    }: TaskChanges,
+    leftovers: &[Task],
+) -> Vec<Effect> {
     let mut effects = Vec::new();
     for Listed { first, slots, .. } in listed(&added) {
-        let days = if first.days.are_all() { None } else { Some(first.days.weekdays()) };
+        let days = if first.days.are_all() {
+            None
+        } else {
+            Some(first.days.weekdays())
+        };
         if slots.is_empty() {
-            effects.push(effect(tools::ADD_SCHEDULE, json!({"element": connector}), json!({})));
+            effects.push(effect(
+                tools::ADD_SCHEDULE,
+                json!({"element": connector}),
+                json!({}),
+            ));
         }
         for slot in slots {
             let window = slot.window();
@@ -97,8 +159,13 @@ fn of_tasks(TaskChanges { connector, added, mut removed }: TaskChanges, leftover
         }
     }
     removed.retain(|task| !leftovers.contains(task));
-    let removal =
-        |gone: Listed| effect(tools::REMOVE_SCHEDULE, json!({"id": gone.first.id, "element": connector}), json!({}));
+    let removal = |gone: Listed| {
+        effect(
+            tools::REMOVE_SCHEDULE,
+            json!({"id": gone.first.id, "element": connector}),
+            json!({}),
+        )
+    };
     effects.extend(listed(&removed).into_iter().map(removal));
     effects
 }
@@ -113,17 +180,30 @@ pub fn doubts(household: &Household, before: &Snapshot, differences: &[Differenc
         _ => None,
     };
     // The clock's present error counts too, or two smaller steps could do what one large step may not.
-    if differences.iter().filter_map(correction).any(|seconds| seconds.max(ahead.abs()) > LARGE_CORRECTION_SECONDS) {
+    if differences
+        .iter()
+        .filter_map(correction)
+        .any(|seconds| seconds.max(ahead.abs()) > LARGE_CORRECTION_SECONDS)
+    {
         let message = format!(
             "This is more than a correction of 15 minutes. {} A machine can start with a wrong clock, so a person must say which is right.",
             both_times(household, ahead)
         );
-        doubts.push(Doubt { reason: Reason::new(Rule::Correction, message), limit: Some(tools::SKEW.into()) });
+        doubts.push(Doubt {
+            reason: Reason::new(Rule::Correction, message),
+            limit: Some(tools::SKEW.into()),
+        });
     }
-    let is_zone_wrong = before.power.as_ref().is_some_and(|power| power.zone.wrong().is_some());
+    let is_zone_wrong = before
+        .power
+        .as_ref()
+        .is_some_and(|power| power.zone.wrong().is_some());
     if is_zone_wrong && !TaskChanges::in_all(differences).is_empty() {
         let message = "The charger's time zone is not the household's, so a change to its windows needs a person.";
-        doubts.push(Doubt { reason: Reason::new(Rule::Zone, message), limit: None });
+        doubts.push(Doubt {
+            reason: Reason::new(Rule::Zone, message),
+            limit: None,
+        });
     }
     doubts
 }

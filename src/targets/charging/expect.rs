@@ -67,7 +67,11 @@ fn is_near(power: Watts, cap: Watts) -> bool {
 }
 
 fn seen_if(is_as_planned: bool) -> Seen {
-    if is_as_planned { Seen::AsPlanned } else { Seen::Otherwise }
+    if is_as_planned {
+        Seen::AsPlanned
+    } else {
+        Seen::Otherwise
+    }
 }
 
 impl Expectation {
@@ -75,24 +79,40 @@ impl Expectation {
         let shows = match difference.clone() {
             Difference::Setting { set, .. } => Expect::Setting(set),
             Difference::TaskAdded { connector, task } => Expect::Task { connector, task },
-            Difference::TaskRemoved { connector, task } => Expect::NoTask { connector, id: task.id },
+            Difference::TaskRemoved { connector, task } => Expect::NoTask {
+                connector,
+                id: task.id,
+            },
             Difference::Clock { set, .. } => Expect::Clock(set.fixed_epoch()),
             Difference::Zone { set, .. } => Expect::Zone(set),
-            Difference::Running { was, is_running } => {
-                Expect::Session { connector: was.connector, session: SessionGoal::Running(is_running) }
-            }
+            Difference::Running { was, is_running } => Expect::Session {
+                connector: was.connector,
+                session: SessionGoal::Running(is_running),
+            },
             Difference::SessionLimit { was, cap, .. } => {
                 // The power itself wobbles between the preview and the confirmation, so the step must not hold it.
                 let shows = was.state.activity() != Some(Activity::Charging)
                     || was.car_power.is_some_and(|power| !is_near(power, cap));
-                Expect::Session { connector: was.connector, session: SessionGoal::Power { cap, shows } }
+                Expect::Session {
+                    connector: was.connector,
+                    session: SessionGoal::Power { cap, shows },
+                }
             }
         };
-        Self { serial: serial.clone(), shows }
+        Self {
+            serial: serial.clone(),
+            shows,
+        }
     }
 
     /// `target` is the name that the step was sent under.
-    pub fn check(&self, fleet: &Fleet, target: &str, sent: &SentAt, options: ReadOptions) -> Result<Look, DeviceError> {
+    pub fn check(
+        &self,
+        fleet: &Fleet,
+        target: &str,
+        sent: &SentAt,
+        options: ReadOptions,
+    ) -> Result<Look, DeviceError> {
         let named = fleet.chargers.iter().find(|charger| charger.name == target);
         if let Some(charger) = named
             && (sent.just_now || charger.driver.serial(options)? == self.serial)
@@ -100,16 +120,28 @@ impl Expectation {
             return self.look(&fleet.household, charger, sent, options);
         }
         // The device may have another name here, or have moved to another charger's address.
-        let others: Vec<&Charger> = fleet.chargers.iter().filter(|charger| charger.name != target).collect();
+        let others: Vec<&Charger> = fleet
+            .chargers
+            .iter()
+            .filter(|charger| charger.name != target)
+            .collect();
         let serials = at_once(&others, |charger| charger.driver.serial(options));
-        match others.iter().zip(serials).find(|(_, serial)| serial.as_ref().is_ok_and(|serial| *serial == self.serial))
+        match others
+            .iter()
+            .zip(serials)
+            .find(|(_, serial)| serial.as_ref().is_ok_and(|serial| *serial == self.serial))
         {
             Some((charger, _)) => self.look(&fleet.household, charger, sent, options),
             None if named.is_some() => Ok(Look::of(
-                Seen::Replaced(format!("{target} is now another device, so this change can no longer be checked.")),
+                Seen::Replaced(format!(
+                    "{target} is now another device, so this change can no longer be checked."
+                )),
                 None,
             )),
-            None => Err(DeviceError { message: format!("{target} is not set up here."), trouble: Trouble::Other }),
+            None => Err(DeviceError {
+                message: format!("{target} is not set up here."),
+                trouble: Trouble::Other,
+            }),
         }
     }
 
@@ -123,34 +155,56 @@ impl Expectation {
         let driver = &*charger.driver;
         let look_at_tasks = |connector: &Word, is_as_planned: &dyn Fn(&[Task]) -> bool| {
             let schedules = driver.schedules(options)?;
-            let tasks = schedules.iter().find(|each| each.connector == *connector).map(|each| each.tasks.as_slice());
+            let tasks = schedules
+                .iter()
+                .find(|each| each.connector == *connector)
+                .map(|each| each.tasks.as_slice());
             Ok(Look {
                 seen: seen_if(tasks.is_some_and(is_as_planned)),
                 observed: Some(json!({"windows": tasks.map(describe)})),
                 // An empty charger gives its zone away only once it holds a window.
-                warning: zone_of(household, &charger.name, &schedules).wrong().map(WrongZone::warning),
-                sightings: Guarded { settings: Vec::new(), schedules }.sightings(&charger.name, Some(&self.serial)),
+                warning: zone_of(household, &charger.name, &schedules)
+                    .wrong()
+                    .map(WrongZone::warning),
+                sightings: Guarded {
+                    settings: Vec::new(),
+                    schedules,
+                }
+                .sightings(&charger.name, Some(&self.serial)),
             })
         };
         match &self.shows {
-            Expect::Task { connector, task } => look_at_tasks(connector, &|tasks| tasks.contains(task)),
-            Expect::NoTask { connector, id } => {
-                look_at_tasks(connector, &|tasks| !tasks.iter().any(|task| task.is_window && task.id == *id))
+            Expect::Task { connector, task } => {
+                look_at_tasks(connector, &|tasks| tasks.contains(task))
             }
+            Expect::NoTask { connector, id } => look_at_tasks(connector, &|tasks| {
+                !tasks.iter().any(|task| task.is_window && task.id == *id)
+            }),
             Expect::Setting(wanted) => {
                 let (now, beside) = driver.setting(*wanted, options)?;
-                let look =
-                    Look::of(seen_if(now.shows(*wanted)), Some(now.values().into_iter().chain(beside).collect()));
+                let look = Look::of(
+                    seen_if(now.shows(*wanted)),
+                    Some(now.values().into_iter().chain(beside).collect()),
+                );
                 Ok(Look {
-                    sightings: Guarded { settings: vec![now], schedules: Vec::new() }
-                        .sightings(&charger.name, Some(&self.serial)),
+                    sightings: Guarded {
+                        settings: vec![now],
+                        schedules: Vec::new(),
+                    }
+                    .sightings(&charger.name, Some(&self.serial)),
                     ..look
                 })
             }
             Expect::Clock(set_to) => {
-                let ClockReading { time, ahead_seconds, .. } = driver.clock(options)?;
-                let should_be_ahead = set_to.map_or(0, |epoch| epoch.saturating_sub(sent.at.seconds()));
-                let is_right = ahead_seconds.abs_diff(should_be_ahead) <= TOLERANCE_SECONDS.unsigned_abs();
+                let ClockReading {
+                    time,
+                    ahead_seconds,
+                    ..
+                } = driver.clock(options)?;
+                let should_be_ahead =
+                    set_to.map_or(0, |epoch| epoch.saturating_sub(sent.at.seconds()));
+                let is_right =
+                    ahead_seconds.abs_diff(should_be_ahead) <= TOLERANCE_SECONDS.unsigned_abs();
                 Ok(Look::of(
                     seen_if(is_right),
                     Some(json!({"epochSeconds": time.seconds(), "driftSeconds": ahead_seconds})),
@@ -168,7 +222,9 @@ impl Expectation {
                     None => Look::of(Seen::NoWayToTell, None),
                 })
             }
-            Expect::Session { connector, session } => look_at_session(driver, connector, *session, options),
+            Expect::Session { connector, session } => {
+                look_at_session(driver, connector, *session, options)
+            }
         }
     }
 }
@@ -182,8 +238,12 @@ fn look_at_session(
 ) -> Result<Look, DeviceError> {
     let all = driver.connectors(options)?;
     let own = all.iter().find(|each| each.connector == *connector);
-    let mut observed = members(json!({"state": own.map(|own| own.state), "code": own.map(|own| own.code)}));
-    let charging = all.iter().filter(|each| each.state.activity() == Some(Activity::Charging)).count();
+    let mut observed =
+        members(json!({"state": own.map(|own| own.state), "code": own.map(|own| own.code)}));
+    let charging = all
+        .iter()
+        .filter(|each| each.state.activity() == Some(Activity::Charging))
+        .count();
     let seen = match (goal, own.and_then(|own| own.state.activity())) {
         (SessionGoal::Running(true), now) => seen_if(now == Some(Activity::Charging)),
         (SessionGoal::Running(false), now) => seen_if(now == Some(Activity::Idle)),

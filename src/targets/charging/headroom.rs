@@ -32,10 +32,21 @@ struct Neighbour {
 }
 
 impl Headroom {
-    pub fn read(edit: &ScheduleEdit, allowance: Watts, options: ReadOptions) -> Result<Self, DeviceError> {
+    pub fn read(
+        edit: &ScheduleEdit,
+        allowance: Watts,
+        options: ReadOptions,
+    ) -> Result<Self, DeviceError> {
         let (power, mut warnings) = (&edit.power, Vec::new());
-        let mut open = Outlet { solar: false, ..edit.outlet(allowance) };
-        let all_day = Slot { start: TimeOfDay::MIDNIGHT, minutes: MINUTES_PER_DAY, cap: None };
+        let mut open = Outlet {
+            solar: false,
+            ..edit.outlet(allowance)
+        };
+        let all_day = Slot {
+            start: TimeOfDay::MIDNIGHT,
+            minutes: MINUTES_PER_DAY,
+            cap: None,
+        };
         open.tasks.push(Task::new(0, Days::default(), all_day));
         if let Some(cap) = open.session_limit.filter(|cap| *cap < open.power) {
             warnings.push(format!(
@@ -47,36 +58,83 @@ impl Headroom {
             .iter()
             .filter(|other| other.schedule.connector != edit.connector.schedule.connector)
             .collect();
-        let states = if others.is_empty() { Vec::new() } else { edit.charger.driver.connectors(options)? };
+        let states = if others.is_empty() {
+            Vec::new()
+        } else {
+            edit.charger.driver.connectors(options)?
+        };
         let mut neighbours = Vec::new();
         for other in others {
             // A neighbour's session limit may have been lifted, so it is taken to draw all that it can.
-            let (name, outlet) =
-                (&other.schedule.connector, Outlet { session_limit: None, ..power.outlet(other, allowance).at_best() });
-            let has_car = states.iter().all(|each| each.connector != *name || each.state.may_draw());
-            let tasks = edit.own.among(&edit.before.serial, &other.schedule, Maker::ChargingPlan);
+            let (name, outlet) = (
+                &other.schedule.connector,
+                Outlet {
+                    session_limit: None,
+                    ..power.outlet(other, allowance).at_best()
+                },
+            );
+            let has_car = states
+                .iter()
+                .all(|each| each.connector != *name || each.state.may_draw());
+            let tasks = edit
+                .own
+                .among(&edit.before.serial, &other.schedule, Maker::ChargingPlan);
             neighbours.push(Neighbour {
-                planned: Outlet { tasks, allowed_outside: false, ..outlet.clone() },
-                expected: Outlet { allowed_outside: has_car, ..outlet },
+                planned: Outlet {
+                    tasks,
+                    allowed_outside: false,
+                    ..outlet.clone()
+                },
+                expected: Outlet {
+                    allowed_outside: has_car,
+                    ..outlet
+                },
             });
             warnings.push(format!("The power is shared with {name}. Its windows and any car on it now are allowed for; a car plugged in later may take more."));
         }
-        let supply = power.unit.max_power.into_iter().fold(power.limit.less(allowance), Watts::min);
-        Ok(Self { open, supply, neighbours, warnings })
+        let supply = power
+            .unit
+            .max_power
+            .into_iter()
+            .fold(power.limit.less(allowance), Watts::min);
+        Ok(Self {
+            open,
+            supply,
+            neighbours,
+            warnings,
+        })
     }
 
     /// For each minute of a date.
     pub fn profile(&self, date: Date) -> Vec<Watts> {
         let mut left = vec![(self.supply, 1); MINUTES_PER_DAY.into()];
         for Neighbour { planned, expected } in &self.neighbours {
-            let draws = planned.profile(date).into_iter().zip(expected.profile(date));
+            let draws = planned
+                .profile(date)
+                .into_iter()
+                .zip(expected.profile(date));
             for ((supply, sharers), (planned, expected)) in left.iter_mut().zip(draws) {
                 *supply = supply.less(planned);
                 *sharers += u32::from(planned.0 == 0 && expected.0 > 0);
             }
         }
-        let shares = left.into_iter().map(|(supply, sharers)| Watts(supply.0 / sharers));
-        let powers = self.open.profile(date).into_iter().zip(shares).map(|(own, share)| own.min(share));
-        powers.map(|power| if power >= self.open.least { power } else { Watts(0) }).collect()
+        let shares = left
+            .into_iter()
+            .map(|(supply, sharers)| Watts(supply.0 / sharers));
+        let powers = self
+            .open
+            .profile(date)
+            .into_iter()
+            .zip(shares)
+            .map(|(own, share)| own.min(share));
+        powers
+            .map(|power| {
+                if power >= self.open.least {
+                    power
+                } else {
+                    Watts(0)
+                }
+            })
+            .collect()
     }
 }

@@ -25,7 +25,13 @@ const MOST_ENERGY_WH: u32 = 300_000;
 /// Whether a charger of this power can deliver so much between two times.
 fn is_deliverable(energy_wh: u64, from: Timestamp, to: Timestamp, power: Watts) -> bool {
     // Where the clock was set back in between, the length is not known, and a day is assumed.
-    let hours = if from <= to { from.distance(to) } else { Span::DAY }.whole_seconds() as f64 / 3600.0;
+    let hours = if from <= to {
+        from.distance(to)
+    } else {
+        Span::DAY
+    }
+    .whole_seconds() as f64
+        / 3600.0;
     // A true row must not be lost. The mains can be a tenth above its nominal voltage, and a clock
     // that is corrected during a session makes it look shorter.
     let longest = 1.1 * hours + (hours * 2.0 / 3.0).min(2.0) + 0.05;
@@ -34,19 +40,35 @@ fn is_deliverable(energy_wh: u64, from: Timestamp, to: Timestamp, power: Watts) 
 
 /// Across a restart of the meter, the energy is a negative number that has wrapped, or the meter's whole reading.
 fn is_sound(row: &SessionRow, power: Watts) -> bool {
-    row.energy_wh <= MOST_ENERGY_WH && is_deliverable(row.energy_wh.into(), row.start, row.end, power)
+    row.energy_wh <= MOST_ENERGY_WH
+        && is_deliverable(row.energy_wh.into(), row.start, row.end, power)
 }
 
 impl ChargingHistory {
     /// What the charger has now, together with all that was kept. An error means that there is neither.
-    pub fn read(ledger: &Ledger, charger: &Charger, options: ReadOptions) -> Result<Self, DeviceError> {
+    pub fn read(
+        ledger: &Ledger,
+        charger: &Charger,
+        options: ReadOptions,
+    ) -> Result<Self, DeviceError> {
         let read = charger.driver.history(options);
-        let power = read.as_ref().ok().and_then(|ring| ring.most_power).unwrap_or(MOST_POWER);
+        let power = read
+            .as_ref()
+            .ok()
+            .and_then(|ring| ring.most_power)
+            .unwrap_or(MOST_POWER);
         let in_ring = read.as_ref().map_or(&[][..], |ring| &ring.rows);
-        let mut rows: Vec<SessionRow> = in_ring.iter().flatten().filter(|row| is_sound(row, power)).cloned().collect();
+        let mut rows: Vec<SessionRow> = in_ring
+            .iter()
+            .flatten()
+            .filter(|row| is_sound(row, power))
+            .cloned()
+            .collect();
         let unreadable = in_ring.len() - rows.len();
         let serial = read.as_ref().ok().map(|ring| ring.serial.to_string());
-        let unkept = serial.as_ref().and_then(|serial| ledger.keep(serial, &charger.name, &rows).err());
+        let unkept = serial
+            .as_ref()
+            .and_then(|serial| ledger.keep(serial, &charger.name, &rows).err());
         // A row that cannot be true may have been kept before, and must not be billed either.
         let kept = ledger.rows(&charger.name, serial.as_deref(), |row, is_this_units| {
             is_sound(row, if is_this_units { power } else { MOST_POWER })
@@ -60,21 +82,41 @@ impl ChargingHistory {
                 rows.extend(kept);
                 Some(format!("New rows are not being kept: {error}."))
             }
-            (Ok(_), Err(error), _) => Some(format!("Only the rows that the charger still has are counted: {error}.")),
+            (Ok(_), Err(error), _) => Some(format!(
+                "Only the rows that the charger still has are counted: {error}."
+            )),
             (Err(error), Ok(kept), _) if !kept.is_empty() => {
                 rows = kept;
-                Some(format!("Only the rows that were kept earlier are counted. {error}"))
+                Some(format!(
+                    "Only the rows that were kept earlier are counted. {error}"
+                ))
             }
             (Err(error), ..) => return Err(error),
         };
-        rows.sort_by(|a, b| (a.start, a.meter_start_wh, &a.connector).cmp(&(b.start, b.meter_start_wh, &b.connector)));
-        rows.dedup_by(|a, b| (a.start, a.meter_start_wh, &a.connector) == (b.start, b.meter_start_wh, &b.connector));
-        Ok(Self { rows, unreadable, gap })
+        rows.sort_by(|a, b| {
+            (a.start, a.meter_start_wh, &a.connector).cmp(&(
+                b.start,
+                b.meter_start_wh,
+                &b.connector,
+            ))
+        });
+        rows.dedup_by(|a, b| {
+            (a.start, a.meter_start_wh, &a.connector) == (b.start, b.meter_start_wh, &b.connector)
+        });
+        Ok(Self {
+            rows,
+            unreadable,
+            gap,
+        })
     }
 
     /// The newest `limit` rows, as `get_charging_history` shows them.
     pub fn describe(self, limit: u32, zone: Zone) -> Value {
-        let Self { rows, unreadable, gap } = self;
+        let Self {
+            rows,
+            unreadable,
+            gap,
+        } = self;
         let sessions = rows.iter().rev().take(limit as usize).map(|row| {
             json!({
                 "start": zone.rfc3339(row.start), "end": zone.rfc3339(row.end), "energyWh": row.energy_wh,
@@ -88,6 +130,9 @@ impl ChargingHistory {
             ("total", rows.len().into()),
             ("unreadableRows", unreadable.into()),
         ];
-        fields.into_iter().chain(gap.map(|why| ("note", why.into()))).collect()
+        fields
+            .into_iter()
+            .chain(gap.map(|why| ("note", why.into())))
+            .collect()
     }
 }

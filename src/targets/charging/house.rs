@@ -27,20 +27,30 @@ pub struct House {
 
 impl Default for House {
     fn default() -> Self {
-        let night = Window { start: TimeOfDay::wrapping(20 * 60), end: TimeOfDay::wrapping(8 * 60) };
-        Self { allowance_w: Watts(500), night }
+        let night = Window {
+            start: TimeOfDay::wrapping(20 * 60),
+            end: TimeOfDay::wrapping(8 * 60),
+        };
+        Self {
+            allowance_w: Watts(500),
+            night,
+        }
     }
 }
 
 /// `garage=host[:port],drive=host`.
 pub fn parse_chargers(list: &str) -> Result<BTreeMap<Name, ChargerAddress>, InputError> {
-    let entries = list.split([',', ';', '\n']).filter(|entry| !entry.trim().is_empty());
+    let entries = list
+        .split([',', ';', '\n'])
+        .filter(|entry| !entry.trim().is_empty());
     let chargers = entries.enumerate().map(|(index, entry)| {
         let (name, address) = entry
             .split_once('=')
             .ok_or_else(|| format!("entry {} has no name; write garage=host[:port]", index + 1))?;
         let name: Name = name.parse()?;
-        let address = address.parse().map_err(|error| format!("{name}: {error}"))?;
+        let address = address
+            .parse()
+            .map_err(|error| format!("{name}: {error}"))?;
         Ok((name, address))
     });
     let chargers = chargers.collect::<Result<Vec<_>, InputError>>()?;
@@ -55,10 +65,15 @@ pub fn check_distinct(chargers: &[(Name, ChargerAddress)]) -> Result<(), InputEr
     for (index, (name, address)) in chargers.iter().enumerate() {
         for (earlier, earlier_address) in chargers.iter().take(index) {
             if same_name(name.as_str(), earlier.as_str()) {
-                return Err(format!("two chargers are called {name}; give each its own name").into());
+                return Err(
+                    format!("two chargers are called {name}; give each its own name").into(),
+                );
             }
             if address == earlier_address {
-                return Err(format!("{earlier} and {name} have the same address; list each charger once").into());
+                return Err(format!(
+                    "{earlier} and {name} have the same address; list each charger once"
+                )
+                .into());
             }
         }
     }
@@ -84,10 +99,15 @@ impl FromStr for ChargerAddress {
     type Err = InputError;
 
     fn from_str(text: &str) -> Result<Self, InputError> {
-        let wrong = "the address must be a host or host:port (1 to 65535), with no user name or path";
+        let wrong =
+            "the address must be a host or host:port (1 to 65535), with no user name or path";
         let address = Address::parse(text).filter(Address::is_bare).ok_or(wrong)?;
         match address.scheme.as_deref() {
-            None | Some("http") => Ok(Self(Address { scheme: None, port: address.port.or(Some(80)), ..address })),
+            None | Some("http") => Ok(Self(Address {
+                scheme: None,
+                port: address.port.or(Some(80)),
+                ..address
+            })),
             Some("https") => Err("a charger speaks plain HTTP; leave out https://".into()),
             Some(_) => Err(wrong.into()),
         }

@@ -34,7 +34,10 @@ impl Household {
     /// Stores the prices in a file, or none of them.
     pub fn import_prices(&self, file: &[u8], hints: &Hints) -> Result<Imported, InputError> {
         let imported = import::read(file, hints, self.zone)?;
-        let (earlier, _) = self.ledger.prices(Timestamp::MAX..Timestamp::MAX).map_err(|error| error.to_string())?;
+        let (earlier, _) = self
+            .ledger
+            .prices(Timestamp::MAX..Timestamp::MAX)
+            .map_err(|error| error.to_string())?;
         if let Some(other) = self
             .tariffs
             .iter()
@@ -42,14 +45,23 @@ impl Household {
             .chain(&earlier)
             .find(|other| **other != imported.currency)
         {
-            return Err(format!("its prices are in {}, and the household's in {other}", imported.currency).into());
+            return Err(format!(
+                "its prices are in {}, and the household's in {other}",
+                imported.currency
+            )
+            .into());
         }
-        self.ledger.import(&imported.currency, &imported.intervals).map_err(|error| error.to_string())?;
+        self.ledger
+            .import(&imported.currency, &imported.intervals)
+            .map_err(|error| error.to_string())?;
         Ok(imported)
     }
 
     pub fn prices(&self, period: Range<Timestamp>) -> Result<Prices<'_>, SettingsError> {
-        let (imported_currency, imported) = self.ledger.prices(period).map_err(|error| error.to_string())?;
+        let (imported_currency, imported) = self
+            .ledger
+            .prices(period)
+            .map_err(|error| error.to_string())?;
         let currency = self.tariffs.first().map(|tariff| tariff.currency.clone());
         match currency.as_ref().zip(imported_currency.as_ref()) {
             Some((own, imported)) if own != imported => Err(format!(

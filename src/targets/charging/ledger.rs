@@ -37,10 +37,16 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, connection: Mutex::new(None) }
+        Self {
+            path,
+            connection: Mutex::new(None),
+        }
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, LedgerError> {
+    fn with<T>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, LedgerError> {
         let mut kept = self.connection.lock();
         let connection = match kept.take() {
             Some(connection) if self.path.exists() => connection,
@@ -67,7 +73,12 @@ impl Ledger {
     }
 
     /// A row that is seen again can only have grown. A charger's rows follow it to a new name.
-    pub fn keep(&self, serial: &str, charger: &str, rows: &[SessionRow]) -> Result<(), LedgerError> {
+    pub fn keep(
+        &self,
+        serial: &str,
+        charger: &str,
+        rows: &[SessionRow],
+    ) -> Result<(), LedgerError> {
         self.with(|connection| {
             let tx = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             tx.prepare_cached("UPDATE rows SET charger = ?2 WHERE serial = ?1 AND charger != ?2")?.execute([serial, charger])?;
@@ -107,7 +118,10 @@ impl Ledger {
     }
 
     /// The currency, if any price was ever imported, and the prices that touch `period`.
-    pub fn prices(&self, period: Range<Timestamp>) -> Result<(Option<String>, Vec<Interval>), LedgerError> {
+    pub fn prices(
+        &self,
+        period: Range<Timestamp>,
+    ) -> Result<(Option<String>, Vec<Interval>), LedgerError> {
         if !self.path.exists() {
             return Ok((None, Vec::new()));
         }

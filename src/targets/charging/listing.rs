@@ -61,10 +61,22 @@ struct OtherTask {
 
 impl ScheduleListing {
     pub fn of(schedules: &[&Schedule], zone: ChargerZone) -> Self {
-        let mut listing = Self { warnings: Vec::from_iter(zone.wrong().map(WrongZone::warning)), ..Self::default() };
+        let mut listing = Self {
+            warnings: Vec::from_iter(zone.wrong().map(WrongZone::warning)),
+            ..Self::default()
+        };
         for schedule in schedules {
             for each in listed(&schedule.tasks) {
-                let (&Task { id, active, days, is_window, .. }, connector) = (each.first, &schedule.connector);
+                let (
+                    &Task {
+                        id,
+                        active,
+                        days,
+                        is_window,
+                        ..
+                    },
+                    connector,
+                ) = (each.first, &schedule.connector);
                 if !is_window || each.slots.is_empty() {
                     listing.other_tasks.push(OtherTask {
                         id,
@@ -75,7 +87,8 @@ impl ScheduleListing {
                     continue;
                 }
                 listing.windows.extend(each.slots.iter().map(|slot| {
-                    let (Window { start, end }, (month_days, months)) = (slot.window(), days.dates());
+                    let (Window { start, end }, (month_days, months)) =
+                        (slot.window(), days.dates());
                     let (connector, date, note) = (connector.clone(), days.date(), each.note());
                     ListedWindow {
                         id,

@@ -62,7 +62,10 @@ use crate::{
 };
 
 /// The policy that `init` fits to a house.
-pub const HOUSEHOLD: Preset = Preset { name: "household", text: include_str!("../../../policy/household.toml") };
+pub const HOUSEHOLD: Preset = Preset {
+    name: "household",
+    text: include_str!("../../../policy/household.toml"),
+};
 
 /// All of a household's chargers. They share a supply, and so they share a lock.
 pub struct Fleet {
@@ -82,8 +85,19 @@ pub struct SetupAdvice {
 }
 
 impl Fleet {
-    pub fn new(chargers: Vec<Charger>, household: Household, broker: Option<Broker>, advice: SetupAdvice) -> Self {
-        Self { chargers, household, broker, advice, tools: tools::ChargerTools::default() }
+    pub fn new(
+        chargers: Vec<Charger>,
+        household: Household,
+        broker: Option<Broker>,
+        advice: SetupAdvice,
+    ) -> Self {
+        Self {
+            chargers,
+            household,
+            broker,
+            advice,
+            tools: tools::ChargerTools::default(),
+        }
     }
 
     pub fn chargers(&self) -> &[Charger] {
@@ -91,7 +105,10 @@ impl Fleet {
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.chargers.iter().map(|charger| charger.name.clone()).collect()
+        self.chargers
+            .iter()
+            .map(|charger| charger.name.clone())
+            .collect()
     }
 
     /// The named charger, or all of them.
@@ -103,19 +120,37 @@ impl Fleet {
             )
             .into());
         }
-        let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(self.chargers.iter().collect()) };
-        match self.chargers.iter().find(|charger| same_name(name, &charger.name)) {
+        let Some(name) = name.filter(|name| !name.trim().is_empty()) else {
+            return Ok(self.chargers.iter().collect());
+        };
+        match self
+            .chargers
+            .iter()
+            .find(|charger| same_name(name, &charger.name))
+        {
             Some(charger) => Ok(vec![charger]),
             None => {
-                let hint = suggestion(name, self.chargers.iter().map(|charger| charger.name.as_str()));
-                Err(format!("There is no charger called {}, only {}{hint}", quote(name), list(self.names())).into())
+                let hint = suggestion(
+                    name,
+                    self.chargers.iter().map(|charger| charger.name.as_str()),
+                );
+                Err(format!(
+                    "There is no charger called {}, only {}{hint}",
+                    quote(name),
+                    list(self.names())
+                )
+                .into())
             }
         }
     }
 
     /// A write never guesses which charger is meant.
     fn the_one(&self, name: Option<&str>) -> Result<&Charger, PlanError> {
-        match self.select(name).map_err(|error| PlanError::Elsewhere(error.to_string()))?.as_slice() {
+        match self
+            .select(name)
+            .map_err(|error| PlanError::Elsewhere(error.to_string()))?
+            .as_slice()
+        {
             [only] => Ok(only),
             _ => Err(PlanError::Elsewhere(format!(
                 "There are several chargers, so `charger` must name one: {}.",

@@ -36,28 +36,54 @@ pub enum Memory {
 
 impl ReadOptions {
     pub fn fresh(deadline: Deadline) -> Self {
-        Self { deadline, began: Instant::now(), rank: Rank::Reader, generation: None, memory: Memory::Unused }
+        Self {
+            deadline,
+            began: Instant::now(),
+            rank: Rank::Reader,
+            generation: None,
+            memory: Memory::Unused,
+        }
     }
 
     pub fn of_call(context: &Context, rank: Rank) -> Self {
-        Self { rank, generation: context.generation(), ..Self::fresh(context.deadline()) }
+        Self {
+            rank,
+            generation: context.generation(),
+            ..Self::fresh(context.deadline())
+        }
     }
 
     pub fn writing(deadline: Deadline) -> Self {
-        Self { rank: Rank::Writer, ..Self::fresh(deadline) }
+        Self {
+            rank: Rank::Writer,
+            ..Self::fresh(deadline)
+        }
     }
 
     pub fn from_memory(deadline: Deadline) -> Self {
-        Self { memory: Memory::Only, ..Self::fresh(deadline) }
+        Self {
+            memory: Memory::Only,
+            ..Self::fresh(deadline)
+        }
     }
 
     /// For a setting that may be up to half a minute old.
     pub fn recalling(self) -> Self {
-        if self.memory == Memory::Unused { Self { memory: Memory::Preferred, ..self } } else { self }
+        if self.memory == Memory::Unused {
+            Self {
+                memory: Memory::Preferred,
+                ..self
+            }
+        } else {
+            self
+        }
     }
 
     /// For state and power, which are never taken from memory.
     pub fn live(self) -> Self {
-        Self { memory: Memory::Unused, ..self }
+        Self {
+            memory: Memory::Unused,
+            ..self
+        }
     }
 }

@@ -65,7 +65,11 @@ impl OwnTasks {
         // Later changes can take those tasks away, and bring them back.
         if let Some(first) = rows.iter().map(|row| row.change_id).min() {
             for tool in [tools::ADD_SCHEDULE, tools::REMOVE_SCHEDULE, UNDO] {
-                rows.extend(view.latest_sent(tool, REMEMBERED)?.into_iter().filter(|row| row.change_id > first));
+                rows.extend(
+                    view.latest_sent(tool, REMEMBERED)?
+                        .into_iter()
+                        .filter(|row| row.change_id > first),
+                );
             }
         }
         rows.sort_by_key(|row| row.change_id);
@@ -80,23 +84,36 @@ impl OwnTasks {
     }
 
     fn take_in(&mut self, row: &ChangeRow, Restore { serial, undo, .. }: Restore) {
-        let Undo::Tasks { connector, added, removed, kept } = undo else { return };
+        let Undo::Tasks {
+            connector,
+            added,
+            removed,
+            kept,
+        } = undo
+        else {
+            return;
+        };
         let is_among = |own: &OwnTask, tasks: &[Task]| {
             (&own.serial, &own.connector) == (&serial, &connector) && tasks.contains(&own.task)
         };
         if row.status == Status::Applied {
             self.removed.retain(|own| !is_among(own, &removed));
-            self.removed.extend(self.standing.extract_if(.., |own| is_among(own, &removed)));
+            self.removed
+                .extend(self.standing.extract_if(.., |own| is_among(own, &removed)));
         }
         let added = [added, kept].concat();
         if row.tool == UNDO {
-            self.standing.extend(self.removed.extract_if(.., |own| is_among(own, &added)));
+            self.standing
+                .extend(self.removed.extract_if(.., |own| is_among(own, &added)));
             return;
         }
         // A task belongs to whoever made it last, even if it is just like an earlier one.
         self.standing.retain(|own| !is_among(own, &added));
         self.removed.retain(|own| !is_among(own, &added));
-        if let Some(maker) = Maker::ALL.into_iter().find(|maker| maker.tool() == row.tool) {
+        if let Some(maker) = Maker::ALL
+            .into_iter()
+            .find(|maker| maker.tool() == row.tool)
+        {
             self.standing.extend(added.into_iter().map(|task| OwnTask {
                 serial: serial.clone(),
                 connector: connector.clone(),
@@ -110,7 +127,8 @@ impl OwnTasks {
     pub fn among(&self, serial: &Word, schedule: &Schedule, maker: Maker) -> Vec<Task> {
         let is_own = |task: &&Task| {
             self.standing.iter().any(|own| {
-                (&own.serial, &own.connector, own.maker, &own.task) == (serial, &schedule.connector, maker, *task)
+                (&own.serial, &own.connector, own.maker, &own.task)
+                    == (serial, &schedule.connector, maker, *task)
             })
         };
         schedule.tasks.iter().filter(is_own).cloned().collect()
@@ -118,7 +136,11 @@ impl OwnTasks {
 }
 
 /// The latest limit that was sent to each of a charger's connectors.
-pub fn session_limits(view: &View, serial: &Word, power: &PowerSettings) -> Result<BTreeMap<Word, Amps>, LogError> {
+pub fn session_limits(
+    view: &View,
+    serial: &Word,
+    power: &PowerSettings,
+) -> Result<BTreeMap<Word, Amps>, LogError> {
     let mut limits = BTreeMap::new();
     for row in view.latest_sent(tools::SET_SESSION_CURRENT, REMEMBERED_SESSION_LIMITS)? {
         if limits.len() == power.connectors.len() {
@@ -132,11 +154,17 @@ pub fn session_limits(view: &View, serial: &Word, power: &PowerSettings) -> Resu
         for step in story.plan().iter().flat_map(|plan| &plan.steps) {
             if let Expectation {
                 serial: sent_to,
-                shows: Expect::Session { connector, session: SessionGoal::Power { cap, .. } },
+                shows:
+                    Expect::Session {
+                        connector,
+                        session: SessionGoal::Power { cap, .. },
+                    },
             } = Expectation::deserialize(&step.expect)?
                 && sent_to == *serial
             {
-                limits.entry(connector).or_insert(power.unit.current_at(cap));
+                limits
+                    .entry(connector)
+                    .or_insert(power.unit.current_at(cap));
             }
         }
     }

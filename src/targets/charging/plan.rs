@@ -58,7 +58,18 @@ impl<'a> Intention<'a> {
         shown_by: &'static [&'static str],
     ) -> Self {
         let (leftovers, kept, purpose, warnings) = Default::default();
-        Self { charger, before, edits, already, shown_by, supply: None, leftovers, kept, purpose, warnings }
+        Self {
+            charger,
+            before,
+            edits,
+            already,
+            shown_by,
+            supply: None,
+            leftovers,
+            kept,
+            purpose,
+            warnings,
+        }
     }
 
     fn followers(&self) -> &[Snapshot] {
@@ -70,7 +81,11 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
     let (household, before) = (&fleet.household, &intention.before);
     let (mut steps, mut differences, mut states) = (Vec::new(), Vec::new(), Vec::<Snapshot>::new());
     for edit in &intention.edits {
-        for Stage { request, after } in intention.charger.driver.stages(states.last().unwrap_or(before), edit)? {
+        for Stage { request, after } in intention
+            .charger
+            .driver
+            .stages(states.last().unwrap_or(before), edit)?
+        {
             let made = Difference::between(states.last().unwrap_or(before), &after);
             // Flash wears, so a request that would change nothing is not sent.
             let Some(first) = made.first() else { continue };
@@ -86,24 +101,42 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
     let after = states.last().unwrap_or(before);
     let state = state_moves(household, intention, &states)?;
     let mut warnings = intention.warnings.clone();
-    for warning in
-        words::warnings(household, before, &differences).into_iter().chain(little_charge(&state, steps.len()))
+    for warning in words::warnings(household, before, &differences)
+        .into_iter()
+        .chain(little_charge(&state, steps.len()))
     {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
     }
-    let site_total = intention.supply.as_ref().map(|(supply, _)| supply.total(None));
+    let site_total = intention
+        .supply
+        .as_ref()
+        .map(|(supply, _)| supply.total(None));
     let plan = Plan {
         target: before.charger.clone(),
-        summary: words::summary(before, after, &differences, &intention.already, household.zone) + &intention.purpose,
+        summary: words::summary(
+            before,
+            after,
+            &differences,
+            &intention.already,
+            household.zone,
+        ) + &intention.purpose,
         changes: words::changes(before, after, &differences),
         warnings,
-        basis: json!([before.basis(), Vec::from_iter(intention.followers().iter().map(Snapshot::basis)), site_total]),
+        basis: json!([
+            before.basis(),
+            Vec::from_iter(intention.followers().iter().map(Snapshot::basis)),
+            site_total
+        ]),
         steps,
         holds: before.serial.to_string(),
         needs: needs(fleet, intention),
-        shown_by: intention.shown_by.iter().map(|tool| (*tool).into()).collect(),
+        shown_by: intention
+            .shown_by
+            .iter()
+            .map(|tool| (*tool).into())
+            .collect(),
         shows_request: false,
         restore: Restore::of(before, &differences, &intention.kept).map(|restore| json!(restore)),
     };
@@ -118,54 +151,132 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
 }
 
 /// A change can stop between its steps, so each stage is weighed against the start (invariant 5).
-fn state_moves(household: &Household, intention: &Intention, states: &[Snapshot]) -> Result<Vec<StateMove>, PlanError> {
+fn state_moves(
+    household: &Household,
+    intention: &Intention,
+    states: &[Snapshot],
+) -> Result<Vec<StateMove>, PlanError> {
     let limit_of = |snapshot: &Snapshot| snapshot.power.as_ref().map(|power| power.limit);
     let (before, mut outlets) = (&intention.before, Vec::new());
     for after in states {
-        outlets.extend(before.outlets(household).into_iter().zip(after.outlets(household)));
+        outlets.extend(
+            before
+                .outlets(household)
+                .into_iter()
+                .zip(after.outlets(household)),
+        );
         for follower in intention.followers() {
-            let power =
-                follower.power.clone().zip(limit_of(after)).map(|(power, limit)| PowerSettings { limit, ..power });
+            let power = follower
+                .power
+                .clone()
+                .zip(limit_of(after))
+                .map(|(power, limit)| PowerSettings { limit, ..power });
             outlets.extend(
-                follower.outlets(household).into_iter().zip(Snapshot { power, ..follower.clone() }.outlets(household)),
+                follower.outlets(household).into_iter().zip(
+                    Snapshot {
+                        power,
+                        ..follower.clone()
+                    }
+                    .outlets(household),
+                ),
             );
         }
     }
     let mut moves = Vec::new();
-    if let Some(highest) = states.iter().map(limit_of).filter(|limit| *limit != limit_of(before)).max().flatten() {
-        let unread =
-            || PlanError::Refused("This would move the household limit, and the other chargers were not read.".into());
-        moves.push(intention.supply.as_ref().ok_or_else(unread)?.0.site_total(&before.serial, highest));
+    if let Some(highest) = states
+        .iter()
+        .map(limit_of)
+        .filter(|limit| *limit != limit_of(before))
+        .max()
+        .flatten()
+    {
+        let unread = || {
+            PlanError::Refused(
+                "This would move the household limit, and the other chargers were not read.".into(),
+            )
+        };
+        moves.push(
+            intention
+                .supply
+                .as_ref()
+                .ok_or_else(unread)?
+                .0
+                .site_total(&before.serial, highest),
+        );
     }
-    moves.extend(sure_charge::moves(&outlets, household.zone.local(household.now()).date(), household.house.night));
+    moves.extend(sure_charge::moves(
+        &outlets,
+        household.zone.local(household.now()).date(),
+        household.house.night,
+    ));
     Ok(moves)
 }
 
 fn little_charge(moves: &[StateMove], steps: usize) -> Option<String> {
-    let is_little = |each: &&StateMove| each.name == sure_charge::DAILY && each.after < each.before.min(LITTLE_KWH);
+    let is_little = |each: &&StateMove| {
+        each.name == sure_charge::DAILY && each.after < each.before.min(LITTLE_KWH)
+    };
     let StateMove { before, after, .. } = moves.iter().find(is_little)?;
-    let caveat = if steps > 1 { ", counting that the change could stop half-way" } else { "" };
-    Some(format!("The car could get as little as {after:.1} kWh on the worst day, down from {before:.1}{caveat}."))
+    let caveat = if steps > 1 {
+        ", counting that the change could stop half-way"
+    } else {
+        ""
+    };
+    Some(format!(
+        "The car could get as little as {after:.1} kWh on the worst day, down from {before:.1}{caveat}."
+    ))
 }
 
 /// A plan that rests on a shared limit needs every charger to be settled, and any other plan only its own.
 fn needs(fleet: &Fleet, intention: &Intention) -> Vec<String> {
     let before = &intention.before;
-    let is_in_group = before.power.as_ref().is_some_and(|power| power.unit.role != Role::Independent);
-    let mut needs =
-        if is_in_group || intention.supply.is_some() { fleet.names() } else { vec![before.charger.clone()] };
-    let others = intention.supply.iter().flat_map(|(supply, _)| &supply.members).map(|member| &member.serial);
-    needs.extend(BTreeSet::from_iter(others.chain([&before.serial])).into_iter().map(Word::to_string));
+    let is_in_group = before
+        .power
+        .as_ref()
+        .is_some_and(|power| power.unit.role != Role::Independent);
+    let mut needs = if is_in_group || intention.supply.is_some() {
+        fleet.names()
+    } else {
+        vec![before.charger.clone()]
+    };
+    let others = intention
+        .supply
+        .iter()
+        .flat_map(|(supply, _)| &supply.members)
+        .map(|member| &member.serial);
+    needs.extend(
+        BTreeSet::from_iter(others.chain([&before.serial]))
+            .into_iter()
+            .map(Word::to_string),
+    );
     needs
 }
 
 fn sightings(intention: &Intention) -> Vec<Sighting> {
-    let snapshots: Vec<&Snapshot> = [&intention.before].into_iter().chain(intention.followers()).collect();
-    let members = intention.supply.iter().flat_map(|(supply, _)| &supply.members);
-    let others =
-        members.filter(|member| snapshots.iter().all(|snapshot| snapshot.serial != member.serial)).flat_map(|member| {
-            Guarded { settings: member.unit.settings(), schedules: Vec::new() }
-                .sightings(&member.charger.name, Some(&member.serial))
+    let snapshots: Vec<&Snapshot> = [&intention.before]
+        .into_iter()
+        .chain(intention.followers())
+        .collect();
+    let members = intention
+        .supply
+        .iter()
+        .flat_map(|(supply, _)| &supply.members);
+    let others = members
+        .filter(|member| {
+            snapshots
+                .iter()
+                .all(|snapshot| snapshot.serial != member.serial)
+        })
+        .flat_map(|member| {
+            Guarded {
+                settings: member.unit.settings(),
+                schedules: Vec::new(),
+            }
+            .sightings(&member.charger.name, Some(&member.serial))
         });
-    snapshots.iter().flat_map(|snapshot| snapshot.sightings()).chain(others).collect()
+    snapshots
+        .iter()
+        .flat_map(|snapshot| snapshot.sightings())
+        .chain(others)
+        .collect()
 }

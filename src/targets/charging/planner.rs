@@ -17,8 +17,8 @@ use super::{
     status::Activity,
     supply::{Member, Supply},
     tools::{
-        self, AddWindow, ChargeNow, RemoveWindow, SessionCurrent, SetAllowed, SetCurrent, SetHomeLimit, SetLeds,
-        SetSolar, SetTime,
+        self, AddWindow, ChargeNow, RemoveWindow, SessionCurrent, SetAllowed, SetCurrent,
+        SetHomeLimit, SetLeds, SetSolar, SetTime,
     },
     undo::{Restore, Undo},
     word::the_connector,
@@ -60,33 +60,64 @@ impl<'a> Planner<'a> {
                     .map_err(|_| PlanError::Refused("That change cannot be undone.".into()))?,
             );
         }
-        let (args, text) = (&call.args, |name| call.args.get(name).and_then(Value::as_str));
+        let (args, text) = (&call.args, |name| {
+            call.args.get(name).and_then(Value::as_str)
+        });
         let (charger, element) = (self.fleet.the_one(text("charger"))?, text("element"));
         let edit = |makers| ScheduleEdit::read(self, charger, element, makers);
         match call.tool.as_str() {
             tools::ADD_SCHEDULE => {
-                let AddWindow { start, end, max_power_w, days, .. } = parse(args)?;
+                let AddWindow {
+                    start,
+                    end,
+                    max_power_w,
+                    days,
+                    ..
+                } = parse(args)?;
                 let window = Window::new(start, end)?;
-                edit(&Maker::ALL)?.add_owners_window(window, max_power_w, Days::on(days.as_deref().unwrap_or(&[])))
+                edit(&Maker::ALL)?.add_owners_window(
+                    window,
+                    max_power_w,
+                    Days::on(days.as_deref().unwrap_or(&[])),
+                )
             }
-            tools::REMOVE_SCHEDULE => edit(&[Maker::ChargeNow])?.remove_window(parse::<RemoveWindow>(args)?.id),
+            tools::REMOVE_SCHEDULE => {
+                edit(&[Maker::ChargeNow])?.remove_window(parse::<RemoveWindow>(args)?.id)
+            }
             tools::APPLY_PLAN => cheapest::store(self, charger, &parse(args)?),
             tools::CHARGE_NOW => self.charge_now(charger, call),
             tools::START => self.command(charger, element, SessionCommand::Start),
             tools::STOP => self.command(charger, element, SessionCommand::Stop),
-            tools::SET_SESSION_CURRENT => {
-                self.command(charger, element, SessionCommand::Limit(parse::<SessionCurrent>(args)?.amps))
-            }
+            tools::SET_SESSION_CURRENT => self.command(
+                charger,
+                element,
+                SessionCommand::Limit(parse::<SessionCurrent>(args)?.amps),
+            ),
             tools::SET_TIME => self.set_time(charger, &parse(args)?),
-            tools::SET_HOME_LIMIT => self.set(charger, Setting::HomeLimit(parse::<SetHomeLimit>(args)?.limit_w)),
-            tools::SET_CURRENT => self.set(charger, Setting::Current(parse::<SetCurrent>(args)?.amps)),
-            tools::SET_LEDS => self.set(charger, Setting::Leds(parse::<SetLeds>(args)?.intensity.into())),
-            tools::SET_ALLOWED => self.set(charger, Setting::Allowed(Some(parse::<SetAllowed>(args)?.allowed))),
+            tools::SET_HOME_LIMIT => self.set(
+                charger,
+                Setting::HomeLimit(parse::<SetHomeLimit>(args)?.limit_w),
+            ),
+            tools::SET_CURRENT => {
+                self.set(charger, Setting::Current(parse::<SetCurrent>(args)?.amps))
+            }
+            tools::SET_LEDS => self.set(
+                charger,
+                Setting::Leds(parse::<SetLeds>(args)?.intensity.into()),
+            ),
+            tools::SET_ALLOWED => self.set(
+                charger,
+                Setting::Allowed(Some(parse::<SetAllowed>(args)?.allowed)),
+            ),
             tools::SET_SOLAR => {
-                let SetSolar { enabled, priority, .. } = parse(args)?;
+                let SetSolar {
+                    enabled, priority, ..
+                } = parse(args)?;
                 self.set(charger, Setting::Solar { enabled, priority })
             }
-            other => Err(PlanError::Invalid(format!("{other} is not a charger's write"))),
+            other => Err(PlanError::Invalid(format!(
+                "{other} is not a charger's write"
+            ))),
         }
     }
 
@@ -107,13 +138,20 @@ impl<'a> Planner<'a> {
         } else {
             member.unit.limit
         };
-        Ok(Snapshot::read(&self.fleet.household, &member, limit, self.options)?)
+        Ok(Snapshot::read(
+            &self.fleet.household,
+            &member,
+            limit,
+            self.options,
+        )?)
     }
 
     /// Adds what only the log knows.
     pub fn with_session_limits(self, mut snapshot: Snapshot) -> Result<Snapshot, LogError> {
         if let Some(power) = &mut snapshot.power
-            && let Some(limits) = self.context.read_log(|view| session_limits(view, &snapshot.serial, power))?
+            && let Some(limits) = self
+                .context
+                .read_log(|view| session_limits(view, &snapshot.serial, power))?
         {
             power.session_limits = limits;
         }
@@ -125,17 +163,28 @@ impl<'a> Planner<'a> {
     }
 
     fn bare(self, charger: &Charger) -> Result<Snapshot, DeviceError> {
-        Ok(Snapshot::bare(charger, charger.driver.serial(self.options)?))
+        Ok(Snapshot::bare(
+            charger,
+            charger.driver.serial(self.options)?,
+        ))
     }
 
     fn set(self, charger: &'a Charger, wanted: Setting) -> Result<Intention<'a>, PlanError> {
         let (driver, options) = (&*charger.driver, self.options);
         let before = match wanted {
-            Setting::HomeLimit(limit) | Setting::GroupLimit(limit) => return self.set_limit(charger, limit),
+            Setting::HomeLimit(limit) | Setting::GroupLimit(limit) => {
+                return self.set_limit(charger, limit);
+            }
             Setting::Leds(_) => {
-                let leds =
-                    if let (Setting::Leds(now), _) = driver.setting(wanted, options)? { Some(now) } else { None };
-                Snapshot { leds, ..self.bare(charger)? }
+                let leds = if let (Setting::Leds(now), _) = driver.setting(wanted, options)? {
+                    Some(now)
+                } else {
+                    None
+                };
+                Snapshot {
+                    leds,
+                    ..self.bare(charger)?
+                }
             }
             Setting::Current(amps) => {
                 let most = driver.unit(options)?.most_current;
@@ -148,7 +197,10 @@ impl<'a> Planner<'a> {
                 self.snapshot(charger)?
             }
             Setting::Solar { .. } if driver.solar(options)?.is_none() => {
-                return Err(PlanError::Refused(format!("{} has no solar module.", charger.name)));
+                return Err(PlanError::Refused(format!(
+                    "{} has no solar module.",
+                    charger.name
+                )));
             }
             Setting::Solar { .. } | Setting::Allowed(_) => self.snapshot(charger)?,
         };
@@ -166,30 +218,55 @@ impl<'a> Planner<'a> {
                 self.options,
             )?)?)
         };
-        let mut intention = setting(governor.charger, snapshot(&governor)?, governor.unit.limit_setting(limit));
+        let mut intention = setting(
+            governor.charger,
+            snapshot(&governor)?,
+            governor.unit.limit_setting(limit),
+        );
         if named.unit.role == Role::Slave {
             intention.warnings.push(format!(
                 "{} is an SPL slave, so the limit is set on its master, {}.",
                 charger.name, governor.charger.name
             ));
         }
-        intention.warnings.extend(supply.warnings(&governor.serial, limit));
-        let followers = supply.followers_of(&governor).into_iter().map(snapshot).collect::<Result<_, _>>()?;
-        Ok(Intention { supply: Some((supply, followers)), ..intention })
+        intention
+            .warnings
+            .extend(supply.warnings(&governor.serial, limit));
+        let followers = supply
+            .followers_of(&governor)
+            .into_iter()
+            .map(snapshot)
+            .collect::<Result<_, _>>()?;
+        Ok(Intention {
+            supply: Some((supply, followers)),
+            ..intention
+        })
     }
 
     fn set_time(self, charger: &'a Charger, args: &SetTime) -> Result<Intention<'a>, PlanError> {
         let (driver, options, wanted_zone) = (&*charger.driver, self.options, args.zone_rule()?);
         let bare = self.bare(charger)?;
         // The clock moves every window. With no window it changes nothing for the car, and the rest need not be read.
-        let mut before =
-            if driver.schedules(options)?.iter().any(Schedule::has_windows) { self.snapshot(charger)? } else { bare };
+        let mut before = if driver.schedules(options)?.iter().any(Schedule::has_windows) {
+            self.snapshot(charger)?
+        } else {
+            bare
+        };
         before.clock = Some(driver.clock(options)?);
         if wanted_zone.is_some() {
             before.zone_rule = driver.zone_rule(options)?;
         }
-        let edits = [Edit::SetClock(args.epoch_seconds)].into_iter().chain(wanted_zone.map(Edit::SetZone)).collect();
-        Ok(Intention::new(charger, before, edits, "the clock is already as asked".into(), &[tools::GET_CONFIGURATION]))
+        let edits = [Edit::SetClock(args.epoch_seconds)]
+            .into_iter()
+            .chain(wanted_zone.map(Edit::SetZone))
+            .collect();
+        Ok(Intention::new(
+            charger,
+            before,
+            edits,
+            "the clock is already as asked".into(),
+            &[tools::GET_CONFIGURATION],
+        ))
     }
 
     fn command(
@@ -199,16 +276,28 @@ impl<'a> Planner<'a> {
         command: SessionCommand,
     ) -> Result<Intention<'a>, PlanError> {
         if self.fleet.broker.is_none() {
-            return Err(PlanError::Elsewhere("No MQTT broker is set up here.".into()));
+            return Err(PlanError::Elsewhere(
+                "No MQTT broker is set up here.".into(),
+            ));
         }
         // A start takes nothing away from the car, so there is nothing to weigh.
-        let mut before =
-            if matches!(command, SessionCommand::Start) { self.bare(charger)? } else { self.snapshot(charger)? };
+        let mut before = if matches!(command, SessionCommand::Start) {
+            self.bare(charger)?
+        } else {
+            self.snapshot(charger)?
+        };
         let all = charger.driver.connectors(self.options)?;
-        let ConnectorStatus { connector, state, code, session_id, .. } =
-            the_connector(&all, |each| &each.connector, element)?.clone();
+        let ConnectorStatus {
+            connector,
+            state,
+            code,
+            session_id,
+            ..
+        } = the_connector(&all, |each| &each.connector, element)?.clone();
         let activity = state.activity().ok_or_else(|| {
-            PlanError::Refused(format!("{connector} is in the state {state} (code {code}), so no command is sent."))
+            PlanError::Refused(format!(
+                "{connector} is in the state {state} (code {code}), so no command is sent."
+            ))
         })?;
         let mut car_power = None;
         match (command, &before.power) {
@@ -246,27 +335,47 @@ impl<'a> Planner<'a> {
     }
 
     fn charge_now(self, charger: &'a Charger, call: &Call) -> Result<Intention<'a>, PlanError> {
-        let (household, ChargeNow { until, element, .. }) = (&self.fleet.household, parse(&call.args)?);
-        let asked = call.context.as_ref().and_then(|asked| Asked::deserialize(asked).ok());
-        let Asked { asked_at } =
-            asked.ok_or_else(|| PlanError::Refused("It is not known when this was asked for.".into()))?;
+        let (household, ChargeNow { until, element, .. }) =
+            (&self.fleet.household, parse(&call.args)?);
+        let asked = call
+            .context
+            .as_ref()
+            .and_then(|asked| Asked::deserialize(asked).ok());
+        let Asked { asked_at } = asked
+            .ok_or_else(|| PlanError::Refused("It is not known when this was asked for.".into()))?;
         let until = parse_coming(&until, household.zone, asked_at)
             .map_err(|why| PlanError::Invalid(format!("`until`: {why}")))?;
         if until <= household.now() || until >= asked_at + Span::DAY {
-            return Err(PlanError::Invalid("`until` must be in the next 24 hours".into()));
+            return Err(PlanError::Invalid(
+                "`until` must be in the next 24 hours".into(),
+            ));
         }
         let edit = ScheduleEdit::read(self, charger, element.as_deref(), &[Maker::ChargeNow])?;
-        if let Some(clock) = edit.before.clock.filter(|clock| clock.ahead_seconds.abs() > LARGE_CORRECTION_SECONDS) {
+        if let Some(clock) = edit
+            .before
+            .clock
+            .filter(|clock| clock.ahead_seconds.abs() > LARGE_CORRECTION_SECONDS)
+        {
             let times = both_times(household, clock.ahead_seconds);
             return Err(PlanError::Refused(format!(
                 "{times} A window from now would open at another time, so correct the wrong clock first."
             )));
         }
-        let window = Window::new(household.zone.time_of_day(asked_at), household.zone.time_of_day(until))?;
+        let window = Window::new(
+            household.zone.time_of_day(asked_at),
+            household.zone.time_of_day(until),
+        )?;
         edit.open_once(window, household.zone.local(asked_at).date())
     }
 
-    fn undo(self, Restore { charger, serial, undo }: Restore) -> Result<Intention<'a>, PlanError> {
+    fn undo(
+        self,
+        Restore {
+            charger,
+            serial,
+            undo,
+        }: Restore,
+    ) -> Result<Intention<'a>, PlanError> {
         let charger = self.fleet.the_one(Some(&charger))?;
         if charger.driver.serial(self.options)? != serial {
             return Err(PlanError::Refused(format!(
@@ -276,17 +385,30 @@ impl<'a> Planner<'a> {
         }
         let (was, set) = match undo {
             Undo::Setting { was, set } => (was, set),
-            Undo::Tasks { connector, added, removed, .. } => {
-                return ScheduleEdit::read(self, charger, Some(connector.as_str()), &[Maker::ChargeNow])?
-                    .take_back(&added, removed);
+            Undo::Tasks {
+                connector,
+                added,
+                removed,
+                ..
+            } => {
+                return ScheduleEdit::read(
+                    self,
+                    charger,
+                    Some(connector.as_str()),
+                    &[Maker::ChargeNow],
+                )?
+                .take_back(&added, removed);
             }
         };
         let intention = self.set(charger, was)?;
         match intention.before.like(set) {
             Some(now) if now == set && intention.before.serial == serial => Ok(intention),
             now => {
-                let (label, set, now) =
-                    (set.label(), set.display(), now.map_or_else(|| "not known".into(), Setting::display));
+                let (label, set, now) = (
+                    set.label(),
+                    set.display(),
+                    now.map_or_else(|| "not known".into(), Setting::display),
+                );
                 Err(PlanError::Refused(format!(
                     "The {label} has moved since: it was set to {set} and is now {now}. Set it directly instead."
                 )))
@@ -296,6 +418,16 @@ impl<'a> Planner<'a> {
 }
 
 fn setting(charger: &Charger, before: Snapshot, wanted: Setting) -> Intention<'_> {
-    let already = format!("{} is already {}", wanted.label(), before.like(wanted).unwrap_or(wanted).display());
-    Intention::new(charger, before, vec![Edit::Set(wanted)], already, wanted.shown_by())
+    let already = format!(
+        "{} is already {}",
+        wanted.label(),
+        before.like(wanted).unwrap_or(wanted).display()
+    );
+    Intention::new(
+        charger,
+        before,
+        vec![Edit::Set(wanted)],
+        already,
+        wanted.shown_by(),
+    )
 }

@@ -26,11 +26,22 @@ impl Target for Fleet {
     }
 
     fn plan(&self, call: &Call, context: &Context) -> Result<Planned, PlanError> {
-        Planner { fleet: self, context, options: ReadOptions::writing(context.deadline()) }.plan(call)
+        Planner {
+            fleet: self,
+            context,
+            options: ReadOptions::writing(context.deadline()),
+        }
+        .plan(call)
     }
 
     fn plan_from_memory(&self, call: &Call, context: &Context) -> Option<Planned> {
-        Planner { fleet: self, context, options: ReadOptions::from_memory(context.deadline()) }.plan(call).ok()
+        Planner {
+            fleet: self,
+            context,
+            options: ReadOptions::from_memory(context.deadline()),
+        }
+        .plan(call)
+        .ok()
     }
 
     fn send(&self, permit: Permit, deadline: Deadline) -> Sent {
@@ -40,15 +51,24 @@ impl Target for Fleet {
         }
     }
 
-    fn check(&self, target: &str, step: &Step, sent: &SentAt, deadline: Deadline) -> Result<Look, TargetError> {
-        let expectation =
-            Expectation::deserialize(&step.expect).map_err(|error| format!("The step is not a charger's: {error}."))?;
+    fn check(
+        &self,
+        target: &str,
+        step: &Step,
+        sent: &SentAt,
+        deadline: Deadline,
+    ) -> Result<Look, TargetError> {
+        let expectation = Expectation::deserialize(&step.expect)
+            .map_err(|error| format!("The step is not a charger's: {error}."))?;
         Ok(expectation.check(self, target, sent, ReadOptions::writing(deadline))?)
     }
 
     fn identify(&self, target: &str, context: &Context) -> Option<DeviceId> {
-        let serial =
-            self.the_one(Some(target)).ok()?.driver.serial(ReadOptions::of_call(context, Rank::Reader).recalling());
+        let serial = self
+            .the_one(Some(target))
+            .ok()?
+            .driver
+            .serial(ReadOptions::of_call(context, Rank::Reader).recalling());
         serial.ok().as_ref().map(DeviceId::from)
     }
 }
@@ -63,26 +83,43 @@ impl Provider for Fleet {
     }
 
     fn writes(&self, tool: &str) -> Option<bool> {
-        let is_set_up = !self.chargers.is_empty() && (self.broker.is_some() || !tools::OVER_MQTT.contains(&tool));
-        if is_set_up { self.tools.find(tool).map(Tool::writes) } else { None }
+        let is_set_up = !self.chargers.is_empty()
+            && (self.broker.is_some() || !tools::OVER_MQTT.contains(&tool));
+        if is_set_up {
+            self.tools.find(tool).map(Tool::writes)
+        } else {
+            None
+        }
     }
 
     fn tools(&self, context: &Context) -> Vec<Tool> {
-        let is_listed = |tool: &&Tool| self.writes(tool.name()).is_some() && self.allows(tool.name(), context).is_ok();
-        self.tools.built_in().iter().filter(is_listed).cloned().collect()
+        let is_listed = |tool: &&Tool| {
+            self.writes(tool.name()).is_some() && self.allows(tool.name(), context).is_ok()
+        };
+        self.tools
+            .built_in()
+            .iter()
+            .filter(is_listed)
+            .cloned()
+            .collect()
     }
 
     fn allows(&self, tool: &str, context: &Context) -> Result<(), Reason> {
         if self.tools.find(tool).is_some_and(Tool::writes) {
             return context.could_write(&Operation::named(tool), &self.names());
         }
-        [tool].into_iter().chain(tools::also_shows(tool)).try_for_each(|read| context.may_read(&Operation::named(read)))
+        [tool]
+            .into_iter()
+            .chain(tools::also_shows(tool))
+            .try_for_each(|read| context.may_read(&Operation::named(read)))
     }
 
     fn prepare(&self, call: Call, context: &Context) -> Result<Prepared, Refusal> {
         let mut prepared = self.tools.check(call)?;
         if prepared.call.tool == tools::CHARGE_NOW {
-            prepared.call.context = Some(json!(Asked { asked_at: context.now() }));
+            prepared.call.context = Some(json!(Asked {
+                asked_at: context.now()
+            }));
         }
         Ok(prepared)
     }
@@ -92,7 +129,11 @@ impl Provider for Fleet {
     }
 
     fn usable_writes(&self, context: &Context) -> Vec<Operation> {
-        self.tools(context).into_iter().filter(Tool::writes).map(|tool| tool.operation).collect()
+        self.tools(context)
+            .into_iter()
+            .filter(Tool::writes)
+            .map(|tool| tool.operation)
+            .collect()
     }
 
     /// Where nothing can be written there is nothing to count, and no charger is asked.
@@ -101,11 +142,19 @@ impl Provider for Fleet {
             return Vec::new();
         }
         let deadline = context.deadline().at_most(Duration::from_secs(8));
-        let options = ReadOptions { deadline, ..ReadOptions::of_call(context, Rank::Reader) }.recalling();
+        let options = ReadOptions {
+            deadline,
+            ..ReadOptions::of_call(context, Rank::Reader)
+        }
+        .recalling();
         at_once(&Vec::from_iter(&self.chargers), |charger| {
             (
                 charger.name.clone(),
-                charger.driver.serial(options).map(|serial| DeviceId::from(&serial)).map_err(TargetError::from),
+                charger
+                    .driver
+                    .serial(options)
+                    .map(|serial| DeviceId::from(&serial))
+                    .map_err(TargetError::from),
             )
         })
     }
@@ -126,7 +175,14 @@ impl Provider for Fleet {
             }
             errors
         });
-        Survey { sightings: reader.finish(), unread: unread.into_iter().flatten().map(TargetError::from).collect() }
+        Survey {
+            sightings: reader.finish(),
+            unread: unread
+                .into_iter()
+                .flatten()
+                .map(TargetError::from)
+                .collect(),
+        }
     }
 
     /// Of a charger that does not answer, or is not set up yet, it says how far a setting can move from wherever it is.
@@ -137,9 +193,16 @@ impl Provider for Fleet {
         });
         let mut lines = Vec::new();
         for name in targets {
-            let dials = read.iter_mut().find(|(known, _)| known == name).and_then(|(_, dials)| dials.take());
+            let dials = read
+                .iter_mut()
+                .find(|(known, _)| known == name)
+                .and_then(|(_, dials)| dials.take());
             for dial in dials.unwrap_or_else(|| Dial::all().into()) {
-                lines.push(format!("{name}: {}: {}", dial.label, dial.worst_case(policy, name)));
+                lines.push(format!(
+                    "{name}: {}: {}",
+                    dial.label,
+                    dial.worst_case(policy, name)
+                ));
             }
         }
         lines

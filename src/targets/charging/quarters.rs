@@ -52,14 +52,23 @@ pub struct Fill {
 
 impl Quarter {
     fn follows(&self, other: &Self) -> bool {
-        self.window.start != TimeOfDay::MIDNIGHT && (self.date, self.window.start) == (other.date, other.window.end)
+        self.window.start != TimeOfDay::MIDNIGHT
+            && (self.date, self.window.start) == (other.date, other.window.end)
     }
 }
 
 /// The car charges in each pass in turn, until it is full.
 pub fn fill(passes: impl IntoIterator<Item = Pass>, wanted_kwh: f64) -> Fill {
-    let mut fill = Fill { cost: Some(0.0), ..Fill::default() };
-    for Pass { start, power, price } in passes.into_iter().filter(|pass| pass.power.0 > 0) {
+    let mut fill = Fill {
+        cost: Some(0.0),
+        ..Fill::default()
+    };
+    for Pass {
+        start,
+        power,
+        price,
+    } in passes.into_iter().filter(|pass| pass.power.0 > 0)
+    {
         let kwh = (wanted_kwh - fill.kwh).min(f64::from(power.0) / 4000.0);
         fill = Fill {
             kwh: fill.kwh + kwh,
@@ -84,43 +93,86 @@ impl Fill {
 fn parts_of(most: u32, mut powers: Vec<u32>) -> u32 {
     powers.sort_unstable();
     powers.dedup();
-    let lost = |parts: &u32| powers.iter().map(|power| power * parts % most / parts).max();
+    let lost = |parts: &u32| {
+        powers
+            .iter()
+            .map(|power| power * parts % most / parts)
+            .max()
+    };
     (1..=MOST_PARTS).min_by_key(lost).unwrap_or(1)
 }
 
 /// The cheapest runs that deliver the energy, or as much of it as can be had.
 pub fn choose(quarters: &[Quarter], wanted_kwh: f64, max_tasks: usize) -> (Vec<Run>, Fill) {
     let allowed = quarters.iter().filter(|quarter| quarter.is_allowed);
-    let powers: Vec<u32> = allowed.flat_map(|quarter| &quarter.passes).map(|pass| pass.power.0).collect();
+    let powers: Vec<u32> = allowed
+        .flat_map(|quarter| &quarter.passes)
+        .map(|pass| pass.power.0)
+        .collect();
     let most = powers.iter().copied().max().unwrap_or(0).max(1);
     let parts = parts_of(most, powers);
     let slot = |(number, quarter): (usize, &Quarter)| {
         // Rounded down, so that no plan falls short.
         let units_of = |pass: &Pass| pass.power.0.min(most) * parts / most;
         let units: u32 = quarter.passes.iter().map(units_of).sum();
-        let cost: f64 =
-            quarter.passes.iter().map(|pass| pass.price.unwrap_or(UNPRICED) * f64::from(units_of(pass))).sum();
+        let cost: f64 = quarter
+            .passes
+            .iter()
+            .map(|pass| pass.price.unwrap_or(UNPRICED) * f64::from(units_of(pass)))
+            .sum();
         planner::Candidate {
-            cost: (quarter.is_allowed && units > 0).then(|| (cost * 1e6 / f64::from(units)).round() as i64),
+            cost: (quarter.is_allowed && units > 0)
+                .then(|| (cost * 1e6 / f64::from(units)).round() as i64),
             units: units as u8,
-            breaks_task: !quarters.get(number.wrapping_sub(1)).is_some_and(|before| quarter.follows(before)),
+            breaks_task: !quarters
+                .get(number.wrapping_sub(1))
+                .is_some_and(|before| quarter.follows(before)),
         }
     };
     let slots: Vec<planner::Candidate> = quarters.iter().enumerate().map(slot).collect();
     let exact = rounded(wanted_kwh * 4000.0 * f64::from(parts) / f64::from(most), 6);
-    let need =
-        Need { units: exact.ceil() as usize, last_permille: ((exact - exact.ceil() + 1.0) * 1000.0).ceil() as i64 };
-    let mut chosen: Vec<&Quarter> =
-        planner::cheapest(&slots, need, max_tasks).into_iter().filter_map(|number| quarters.get(number)).collect();
+    let need = Need {
+        units: exact.ceil() as usize,
+        last_permille: ((exact - exact.ceil() + 1.0) * 1000.0).ceil() as i64,
+    };
+    let mut chosen: Vec<&Quarter> = planner::cheapest(&slots, need, max_tasks)
+        .into_iter()
+        .filter_map(|number| quarters.get(number))
+        .collect();
 
-    let mut passes: Vec<Pass> = chosen.iter().flat_map(|quarter| quarter.passes.iter().copied()).collect();
+    let mut passes: Vec<Pass> = chosen
+        .iter()
+        .flat_map(|quarter| quarter.passes.iter().copied())
+        .collect();
     passes.sort_by_key(|pass| pass.start);
     let fill = fill(passes, wanted_kwh);
-    chosen.retain(|quarter| quarter.passes.iter().any(|pass| Some(pass.start) <= fill.last_start));
+    chosen.retain(|quarter| {
+        quarter
+            .passes
+            .iter()
+            .any(|pass| Some(pass.start) <= fill.last_start)
+    });
     let run = |run: &[&Quarter]| {
-        let starts = || run.iter().flat_map(|quarter| &quarter.passes).map(|pass| pass.start);
-        let window = Window { start: run.first()?.window.start, end: run.last()?.window.end };
-        Some(Run { window, from: starts().min()?, to: starts().max()? + QUARTER })
+        let starts = || {
+            run.iter()
+                .flat_map(|quarter| &quarter.passes)
+                .map(|pass| pass.start)
+        };
+        let window = Window {
+            start: run.first()?.window.start,
+            end: run.last()?.window.end,
+        };
+        Some(Run {
+            window,
+            from: starts().min()?,
+            to: starts().max()? + QUARTER,
+        })
     };
-    (chosen.chunk_by(|a, b| b.follows(a)).filter_map(run).collect(), fill)
+    (
+        chosen
+            .chunk_by(|a, b| b.follows(a))
+            .filter_map(run)
+            .collect(),
+        fill,
+    )
 }

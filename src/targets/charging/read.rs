@@ -4,7 +4,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{
-    Charger, ChargerStatus, Coverage, DeviceError, Fleet, Rank, ReadOptions, ScheduleListing, Summary, cheapest,
+    Charger, ChargerStatus, Coverage, DeviceError, Fleet, Rank, ReadOptions, ScheduleListing,
+    Summary, cheapest,
     driver::{SectionReading, at_once},
     history::ChargingHistory,
     planner::Planner,
@@ -55,18 +56,32 @@ impl SurveyPart {
 
 impl<'a> Reader<'a> {
     pub fn new(fleet: &'a Fleet, context: &'a Context<'a>, rank: Rank) -> Self {
-        Self { fleet, context, options: ReadOptions::of_call(context, rank), seen: Mutex::default() }
+        Self {
+            fleet,
+            context,
+            options: ReadOptions::of_call(context, rank),
+            seen: Mutex::default(),
+        }
     }
 
     pub fn finish(self) -> Sightings {
         let mut settings = self.seen.into_inner();
         settings.sort_by(|a, b| a.target.cmp(&b.target));
-        Sightings { settings, generation: self.options.generation }
+        Sightings {
+            settings,
+            generation: self.options.generation,
+        }
     }
 
     /// The serial number would cost most reads another request, so the gate asks for it only if a setting has changed.
     fn saw(&self, charger: &Charger, settings: Vec<Setting>, schedules: Vec<Schedule>) {
-        self.seen.lock().extend(Guarded { settings, schedules }.sightings(&charger.name, None));
+        self.seen.lock().extend(
+            Guarded {
+                settings,
+                schedules,
+            }
+            .sightings(&charger.name, None),
+        );
     }
 
     /// Asks the named charger, or all of them at once.
@@ -76,7 +91,11 @@ impl<'a> Reader<'a> {
         ask: impl Fn(&'a Charger) -> T + Sync,
     ) -> Result<Vec<(String, T)>, InputError> {
         let chargers = self.fleet.select(name)?;
-        Ok(chargers.iter().map(|charger| charger.name.clone()).zip(at_once(&chargers, ask)).collect())
+        Ok(chargers
+            .iter()
+            .map(|charger| charger.name.clone())
+            .zip(at_once(&chargers, ask))
+            .collect())
     }
 
     /// A read tool's result: each charger's answer under its name, and a dead one's error in its own entry.
@@ -90,13 +109,22 @@ impl<'a> Reader<'a> {
         } else if tool == tools::PLAN_CHARGING {
             cheapest::ready_by(&self.fleet.household, &parse(args)?)?;
         }
-        let answers =
-            self.each(args.get("charger").and_then(Value::as_str), |charger| self.answer(charger, tool, args))?;
+        let answers = self.each(args.get("charger").and_then(Value::as_str), |charger| {
+            self.answer(charger, tool, args)
+        })?;
         let is_error = answers.iter().all(|(_, answer)| answer.is_err());
-        let entries = answers
-            .into_iter()
-            .map(|(name, answer)| (name, answer.unwrap_or_else(|error| json!({"error": error.to_string()}))));
-        Ok(Reading { value: entries.collect(), text: None, is_error, sightings: self.finish() })
+        let entries = answers.into_iter().map(|(name, answer)| {
+            (
+                name,
+                answer.unwrap_or_else(|error| json!({"error": error.to_string()})),
+            )
+        });
+        Ok(Reading {
+            value: entries.collect(),
+            text: None,
+            is_error,
+            sightings: self.finish(),
+        })
     }
 
     fn answer(&self, charger: &'a Charger, tool: &str, args: &Args) -> Result<Value, ReadError> {
@@ -104,25 +132,40 @@ impl<'a> Reader<'a> {
         Ok(match tool {
             tools::GET_STATUS => json!(self.status(charger, element)?),
             tools::GET_SCHEDULE => json!(self.schedule(charger, element)?),
-            tools::GET_CONFIGURATION => {
-                self.configuration(charger, parse::<Sections>(args)?.sections.as_deref().unwrap_or(&[]))?
-            }
-            tools::GET_HISTORY => {
-                self.history(charger)?.describe(parse::<Newest>(args)?.limit.unwrap_or(100), self.fleet.household.zone)
-            }
+            tools::GET_CONFIGURATION => self.configuration(
+                charger,
+                parse::<Sections>(args)?.sections.as_deref().unwrap_or(&[]),
+            )?,
+            tools::GET_HISTORY => self.history(charger)?.describe(
+                parse::<Newest>(args)?.limit.unwrap_or(100),
+                self.fleet.household.zone,
+            ),
             tools::PLAN_CHARGING => cheapest::describe_plan(
-                Planner { fleet: self.fleet, context: self.context, options: self.options },
+                Planner {
+                    fleet: self.fleet,
+                    context: self.context,
+                    options: self.options,
+                },
                 charger,
                 &parse(args)?,
             )?,
-            other => return Err(InputError::from(format!("{other} is not a charger's read")).into()),
+            other => {
+                return Err(InputError::from(format!("{other} is not a charger's read")).into());
+            }
         })
     }
 
-    pub fn status(&self, charger: &Charger, element: Option<&str>) -> Result<ChargerStatus, ReadError> {
+    pub fn status(
+        &self,
+        charger: &Charger,
+        element: Option<&str>,
+    ) -> Result<ChargerStatus, ReadError> {
         let (driver, options) = (&*charger.driver, self.options);
         let all = driver.connectors(options)?;
-        let connectors = connectors(&all, |each| &each.connector, element)?.into_iter().cloned().collect();
+        let connectors = connectors(&all, |each| &each.connector, element)?
+            .into_iter()
+            .cloned()
+            .collect();
         let (mut power, unit) = (driver.power(options)?, driver.unit(options.recalling())?);
         // A single-phase unit may give three figures as well.
         if unit.phases != 3 {
@@ -131,43 +174,81 @@ impl<'a> Reader<'a> {
         if unit.age.is_none() {
             self.saw(charger, unit.settings(), Vec::new());
         }
-        let governor = if unit.role == Role::Slave { self.master() } else { Some(unit.clone()) };
-        let age = unit.age.max(governor.as_ref().and_then(|governor| governor.age));
+        let governor = if unit.role == Role::Slave {
+            self.master()
+        } else {
+            Some(unit.clone())
+        };
+        let age = unit
+            .age
+            .max(governor.as_ref().and_then(|governor| governor.age));
         let unknown = "This is an SPL slave, and the master that holds its limit is not set up or does not answer.";
         let limits = StatusLimits {
             home_limit: governor.as_ref().map(|governor| governor.limit),
             charger_max: unit.max_power,
             current_limit_a: unit.current,
             age_seconds: age.map_or(0, |age| age.as_secs()),
-            note: if governor.is_none() { Some(unknown.into()) } else { None },
+            note: if governor.is_none() {
+                Some(unknown.into())
+            } else {
+                None
+            },
         };
-        Ok(ChargerStatus { connectors, power, limits })
+        Ok(ChargerStatus {
+            connectors,
+            power,
+            limits,
+        })
     }
 
     fn master(&self) -> Option<Unit> {
-        let mut units = self.fleet.chargers.iter().filter_map(|other| other.driver.unit(self.options.recalling()).ok());
+        let mut units = self
+            .fleet
+            .chargers
+            .iter()
+            .filter_map(|other| other.driver.unit(self.options.recalling()).ok());
         units.find(|unit| unit.role == Role::Master)
     }
 
-    pub fn schedule(&self, charger: &Charger, element: Option<&str>) -> Result<ScheduleListing, ReadError> {
+    pub fn schedule(
+        &self,
+        charger: &Charger,
+        element: Option<&str>,
+    ) -> Result<ScheduleListing, ReadError> {
         let schedules = charger.driver.schedules(self.options)?;
         self.saw(charger, Vec::new(), schedules.clone());
         let zone = zone_of(&self.fleet.household, &charger.name, &schedules);
-        Ok(ScheduleListing::of(&connectors(&schedules, |each| &each.connector, element)?, zone))
+        Ok(ScheduleListing::of(
+            &connectors(&schedules, |each| &each.connector, element)?,
+            zone,
+        ))
     }
 
     fn configuration(&self, charger: &Charger, wanted: &[Section]) -> Result<Value, DeviceError> {
         let mut sections = Args::new();
-        for section in Section::ALL.into_iter().filter(|section| wanted.is_empty() || wanted.contains(section)) {
-            let shown = match charger.driver.section(section, self.fleet.household.zone, self.options) {
-                Ok(SectionReading { shown, settings, schedules }) => {
-                    self.saw(charger, settings, schedules);
-                    shown
-                }
-                // A charger that is dead from the start would cost every section its time-out.
-                Err(error) if sections.is_empty() && error.is_unreachable() => return Err(error),
-                Err(error) => json!({"error": error.message}),
-            };
+        for section in Section::ALL
+            .into_iter()
+            .filter(|section| wanted.is_empty() || wanted.contains(section))
+        {
+            let shown =
+                match charger
+                    .driver
+                    .section(section, self.fleet.household.zone, self.options)
+                {
+                    Ok(SectionReading {
+                        shown,
+                        settings,
+                        schedules,
+                    }) => {
+                        self.saw(charger, settings, schedules);
+                        shown
+                    }
+                    // A charger that is dead from the start would cost every section its time-out.
+                    Err(error) if sections.is_empty() && error.is_unreachable() => {
+                        return Err(error);
+                    }
+                    Err(error) => json!({"error": error.message}),
+                };
             sections.insert(section.to_string(), shown);
         }
         Ok(sections.into())
@@ -186,10 +267,16 @@ impl<'a> Reader<'a> {
         let (driver, options) = (&*charger.driver, self.options);
         match part {
             SurveyPart::Unit => self.saw(charger, driver.unit(options)?.settings(), Vec::new()),
-            SurveyPart::Solar => {
-                self.saw(charger, Vec::from_iter(driver.solar(options)?.map(Setting::from)), Vec::new())
-            }
-            SurveyPart::Leds => self.saw(charger, vec![driver.setting(Setting::Leds(0), options)?.0], Vec::new()),
+            SurveyPart::Solar => self.saw(
+                charger,
+                Vec::from_iter(driver.solar(options)?.map(Setting::from)),
+                Vec::new(),
+            ),
+            SurveyPart::Leds => self.saw(
+                charger,
+                vec![driver.setting(Setting::Leds(0), options)?.0],
+                Vec::new(),
+            ),
             SurveyPart::Schedules => self.saw(charger, Vec::new(), driver.schedules(options)?),
         }
         Ok(())

@@ -53,7 +53,9 @@ pub struct Days {
     pub months: u16,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Weekday {
     Mon = 1,
@@ -69,18 +71,27 @@ crate::model::display_as_serialized!(Weekday);
 
 impl Days {
     pub fn on(weekdays: &[Weekday]) -> Self {
-        Self { weekdays: weekdays.iter().fold(0, |mask, day| mask | 1 << *day as u8) % WEEK, ..Self::default() }
+        Self {
+            weekdays: weekdays.iter().fold(0, |mask, day| mask | 1 << *day as u8) % WEEK,
+            ..Self::default()
+        }
     }
 
     pub fn only(date: Date) -> Self {
-        Self { weekdays: 0, days: 1 << (date.day() - 1), months: 1 << (u8::from(date.month()) - 1) }
+        Self {
+            weekdays: 0,
+            days: 1 << (date.day() - 1),
+            months: 1 << (u8::from(date.month()) - 1),
+        }
     }
 
     pub fn include(self, date: Date) -> bool {
         let Self { days, months, .. } = Self::only(date);
         let fits = |mask: u32, bit: u32| mask == 0 || mask & bit != 0;
-        fits(self.weekdays.into(), 1 << date.weekday().number_days_from_sunday())
-            && fits(self.days, days)
+        fits(
+            self.weekdays.into(),
+            1 << date.weekday().number_days_from_sunday(),
+        ) && fits(self.days, days)
             && fits(self.months.into(), months.into())
     }
 
@@ -102,16 +113,26 @@ impl Days {
 
     /// The days of the month and the months, both from 1. An empty list means any.
     pub fn dates(self) -> (Vec<u8>, Vec<u8>) {
-        let set = |mask: u32| (1..=31).filter(|number| mask >> (number - 1) & 1 == 1).collect();
+        let set = |mask: u32| {
+            (1..=31)
+                .filter(|number| mask >> (number - 1) & 1 == 1)
+                .collect()
+        };
         (set(self.days), set(self.months.into()))
     }
 
     /// `2 Jan`, or `None` if it is tied to no date.
     pub fn date(self) -> Option<String> {
-        const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+        const MONTHS: [&str; 12] = [
+            "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
+        ];
         let (days, months) = self.dates();
         let days = list(days);
-        let months = list(months.into_iter().filter_map(|month| MONTHS.get(usize::from(month) - 1)));
+        let months = list(
+            months
+                .into_iter()
+                .filter_map(|month| MONTHS.get(usize::from(month) - 1)),
+        );
         match (self.days, self.months) {
             (0, 0) => None,
             (0, _) => Some(format!("any day of {months}")),
@@ -126,7 +147,10 @@ impl Days {
 
     /// The weekdays after these, where the second half of a night falls.
     pub fn next_weekdays(self) -> Self {
-        Self { weekdays: self.weekdays_after(), ..self }
+        Self {
+            weekdays: self.weekdays_after(),
+            ..self
+        }
     }
 
     fn are_followed_by(self, next: Self) -> bool {
@@ -136,7 +160,9 @@ impl Days {
         let dates = (1..=366)
             .filter_map(|ordinal| Date::from_ordinal_date(2028, ordinal).ok())
             .chain(Date::from_calendar_date(2027, time::Month::February, 28));
-        dates.filter(|date| Self::only(*date) == self).any(|date| date.next_day().map(Self::only) == Some(next))
+        dates
+            .filter(|date| Self::only(*date) == self)
+            .any(|date| date.next_day().map(Self::only) == Some(next))
     }
 }
 
@@ -157,14 +183,30 @@ impl Slot {
     }
 
     pub fn window(self) -> Window {
-        Window { start: self.start, end: TimeOfDay::wrapping(self.end_minute()) }
+        Window {
+            start: self.start,
+            end: TimeOfDay::wrapping(self.end_minute()),
+        }
     }
 
     /// The charger stops a task at midnight, so a night is two of them.
     pub fn split_at_midnight(window: Window, cap: Option<Watts>) -> (Self, Option<Self>) {
-        let tonight = window.length().min(MINUTES_PER_DAY - window.start.minutes());
-        let morning = Self { start: TimeOfDay::MIDNIGHT, minutes: window.length() - tonight, cap };
-        (Self { start: window.start, minutes: tonight, cap }, Some(morning).filter(|slot| slot.minutes > 0))
+        let tonight = window
+            .length()
+            .min(MINUTES_PER_DAY - window.start.minutes());
+        let morning = Self {
+            start: TimeOfDay::MIDNIGHT,
+            minutes: window.length() - tonight,
+            cap,
+        };
+        (
+            Self {
+                start: window.start,
+                minutes: tonight,
+                cap,
+            },
+            Some(morning).filter(|slot| slot.minutes > 0),
+        )
     }
 }
 
@@ -201,20 +243,31 @@ impl Task {
         if view == Precision::Stored || self.days.are_all() {
             return self.slots.clone();
         }
-        let cut = |slot: &Slot| Slot { minutes: slot.minutes.min(MINUTES_PER_DAY - slot.start.minutes()), ..*slot };
+        let cut = |slot: &Slot| Slot {
+            minutes: slot.minutes.min(MINUTES_PER_DAY - slot.start.minutes()),
+            ..*slot
+        };
         self.slots.iter().map(cut).collect()
     }
 
     /// The one window that this task and `next` make, if they are the two halves of a night.
     fn joined_with(&self, next: &Self, view: Precision) -> Option<Slot> {
-        let ([evening], [morning]) = (self.slots_as(view).try_into().ok()?, next.slots_as(view).try_into().ok()?);
-        let earliest_end = if view == Precision::Stored { MINUTES_PER_DAY } else { LAST_MINUTE };
+        let ([evening], [morning]) = (
+            self.slots_as(view).try_into().ok()?,
+            next.slots_as(view).try_into().ok()?,
+        );
+        let earliest_end = if view == Precision::Stored {
+            MINUTES_PER_DAY
+        } else {
+            LAST_MINUTE
+        };
         let minutes = MINUTES_PER_DAY - evening.start.minutes() + morning.minutes;
         let are_halves = (self.is_window && next.is_window)
             && (earliest_end..=MINUTES_PER_DAY).contains(&evening.end_minute())
             && morning.start == TimeOfDay::MIDNIGHT
             && minutes < MINUTES_PER_DAY
-            && (evening.cap, self.active, self.is_conditional) == (morning.cap, next.active, next.is_conditional)
+            && (evening.cap, self.active, self.is_conditional)
+                == (morning.cap, next.active, next.is_conditional)
             && self.days.are_followed_by(next.days);
         are_halves.then_some(Slot { minutes, ..evening })
     }
@@ -231,14 +284,32 @@ enum Precision {
 /// The charger adds fields of its own, so tasks are compared by what they do.
 impl PartialEq for Task {
     fn eq(&self, other: &Self) -> bool {
-        (self.id, self.active, self.is_window, self.days, &self.slots, self.is_conditional)
-            == (other.id, other.active, other.is_window, other.days, &other.slots, other.is_conditional)
+        (
+            self.id,
+            self.active,
+            self.is_window,
+            self.days,
+            &self.slots,
+            self.is_conditional,
+        ) == (
+            other.id,
+            other.active,
+            other.is_window,
+            other.days,
+            &other.slots,
+            other.is_conditional,
+        )
     }
 }
 
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Listed { tasks: vec![self], slots: self.slots_as(Precision::Running), first: self }.fmt(f)
+        Listed {
+            tasks: vec![self],
+            slots: self.slots_as(Precision::Running),
+            first: self,
+        }
+        .fmt(f)
     }
 }
 
@@ -255,7 +326,9 @@ impl Listed<'_> {
         if self.first.is_conditional {
             Some("It is only for one card or one period.")
         } else if self.tasks.len() == 1 && self.slots != self.first.slots {
-            Some("It is stored as running past midnight, but only an every-day task is known to do that.")
+            Some(
+                "It is stored as running past midnight, but only an every-day task is known to do that.",
+            )
         } else {
             None
         }
@@ -274,15 +347,26 @@ fn listed_as(tasks: &[Task], view: Precision) -> Vec<Listed<'_>> {
     // Halves that were made together have neighbouring ids, and get the first claim on each other.
     for neighbours_only in [true, false] {
         for evening in single.clone() {
-            let is_near = |morning: &&Task| !neighbours_only || morning.id.checked_sub(evening.id) == Some(1);
+            let is_near =
+                |morning: &&Task| !neighbours_only || morning.id.checked_sub(evening.id) == Some(1);
             let mut mornings = single.iter().copied().filter(is_near);
-            if let Some((morning, night)) = mornings.find_map(|next| Some((next, evening.joined_with(next, view)?))) {
+            if let Some((morning, night)) =
+                mornings.find_map(|next| Some((next, evening.joined_with(next, view)?)))
+            {
                 single.retain(|task| *task != evening && *task != morning);
-                all.push(Listed { first: evening, tasks: vec![evening, morning], slots: vec![night] });
+                all.push(Listed {
+                    first: evening,
+                    tasks: vec![evening, morning],
+                    slots: vec![night],
+                });
             }
         }
     }
-    all.extend(single.into_iter().map(|task| Listed { first: task, tasks: vec![task], slots: task.slots_as(view) }));
+    all.extend(single.into_iter().map(|task| Listed {
+        first: task,
+        tasks: vec![task],
+        slots: task.slots_as(view),
+    }));
     all.sort_by_key(|listed| listed.first.id);
     all
 }
@@ -299,8 +383,14 @@ impl fmt::Display for Listed<'_> {
             slots => f.write_str(&slots.iter().map(describe).collect::<Vec<_>>().join(" and "))?,
         }
         write!(f, " {}", self.first.days)?;
-        let notes = [(!self.first.active, " (inactive)"), (self.first.is_conditional, " (for one card or period)")];
-        notes.into_iter().filter(|(applies, _)| *applies).try_for_each(|(_, note)| f.write_str(note))
+        let notes = [
+            (!self.first.active, " (inactive)"),
+            (self.first.is_conditional, " (for one card or period)"),
+        ];
+        notes
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .try_for_each(|(_, note)| f.write_str(note))
     }
 }
 
@@ -315,7 +405,10 @@ pub fn describe_stored(tasks: &[Task]) -> Vec<String> {
 }
 
 fn describe_as(tasks: &[Task], view: Precision) -> Vec<String> {
-    listed_as(tasks, view).iter().map(|listed| format!("{}: {listed}", listed.first.id)).collect()
+    listed_as(tasks, view)
+        .iter()
+        .map(|listed| format!("{}: {listed}", listed.first.id))
+        .collect()
 }
 
 /// The lowest `count` free ids, side by side where there is such a gap.
@@ -324,5 +417,8 @@ pub fn free_ids(tasks: &[Task], count: u32) -> Vec<u32> {
     let run = (1..=(MAX_TASKS as u32 + 1).saturating_sub(count))
         .map(|first| first..first + count)
         .find(|run| run.clone().all(|id| is_free(&id)));
-    run.map_or_else(|| (1..).filter(is_free).take(count as usize).collect(), Iterator::collect)
+    run.map_or_else(
+        || (1..).filter(is_free).take(count as usize).collect(),
+        Iterator::collect,
+    )
 }

@@ -38,8 +38,16 @@ impl<'a> ScheduleEdit<'a> {
         element: Option<&str>,
         makers: &[Maker],
     ) -> Result<Self, PlanError> {
-        let mut edit = Self::of(charger, planner.snapshot(charger)?, element, planner.options)?;
-        edit.own = planner.context.read_log(|view| OwnTasks::recall(view, makers))?.unwrap_or_default();
+        let mut edit = Self::of(
+            charger,
+            planner.snapshot(charger)?,
+            element,
+            planner.options,
+        )?;
+        edit.own = planner
+            .context
+            .read_log(|view| OwnTasks::recall(view, makers))?
+            .unwrap_or_default();
         Ok(edit)
     }
 
@@ -50,9 +58,21 @@ impl<'a> ScheduleEdit<'a> {
         options: ReadOptions,
     ) -> Result<Self, PlanError> {
         before.clock = Some(charger.driver.clock(options)?);
-        let power = before.power.clone().ok_or_else(|| PlanError::Unreadable("The schedule was not read.".into()))?;
-        let connector = the_connector(&power.connectors, |each| &each.schedule.connector, element)?.clone();
-        Ok(Self { charger, before, power, connector, own: OwnTasks::default(), add: Vec::new(), remove: Vec::new() })
+        let power = before
+            .power
+            .clone()
+            .ok_or_else(|| PlanError::Unreadable("The schedule was not read.".into()))?;
+        let connector =
+            the_connector(&power.connectors, |each| &each.schedule.connector, element)?.clone();
+        Ok(Self {
+            charger,
+            before,
+            power,
+            connector,
+            own: OwnTasks::default(),
+            add: Vec::new(),
+            remove: Vec::new(),
+        })
     }
 
     pub fn tasks(&self) -> &[Task] {
@@ -60,7 +80,8 @@ impl<'a> ScheduleEdit<'a> {
     }
 
     pub fn tasks_by(&self, maker: Maker) -> Vec<Task> {
-        self.own.among(&self.before.serial, &self.connector.schedule, maker)
+        self.own
+            .among(&self.before.serial, &self.connector.schedule, maker)
     }
 
     pub fn outlet(&self, allowance: Watts) -> Outlet {
@@ -69,17 +90,32 @@ impl<'a> ScheduleEdit<'a> {
 
     /// The tasks that there will be.
     fn result(&self) -> Vec<Task> {
-        self.tasks().iter().filter(|task| !self.remove.contains(task)).chain(&self.add).cloned().collect()
+        self.tasks()
+            .iter()
+            .filter(|task| !self.remove.contains(task))
+            .chain(&self.add)
+            .cloned()
+            .collect()
     }
 
     /// Adds the tasks that make a window, unless all of them are there already. Flash wears, and slots are few.
     pub fn add_window(&mut self, window: Window, cap: Option<Watts>, days: Days, next_days: Days) {
         let (evening, morning) = Slot::split_at_midnight(window, cap);
         let halves: Vec<(Days, Slot)> =
-            [Some((days, evening)), morning.map(|slot| (next_days, slot))].into_iter().flatten().collect();
-        let is_there =
-            |(days, slot): &(Days, Slot)| self.result().iter().any(|task| *task == Task::new(task.id, *days, *slot));
-        let whole = Slot { start: window.start, minutes: window.length(), cap };
+            [Some((days, evening)), morning.map(|slot| (next_days, slot))]
+                .into_iter()
+                .flatten()
+                .collect();
+        let is_there = |(days, slot): &(Days, Slot)| {
+            self.result()
+                .iter()
+                .any(|task| *task == Task::new(task.id, *days, *slot))
+        };
+        let whole = Slot {
+            start: window.start,
+            minutes: window.length(),
+            cap,
+        };
         let is_listed = |listed: &Listed| {
             listed.first.blocks_other_hours()
                 && !listed.first.is_conditional
@@ -90,7 +126,11 @@ impl<'a> ScheduleEdit<'a> {
         }
         // A POST to a taken id would silently replace that task.
         let ids = free_ids(&[self.tasks(), &self.add].concat(), halves.len() as u32);
-        self.add.extend(ids.into_iter().zip(halves).map(|(id, (days, slot))| Task::new(id, days, slot)));
+        self.add.extend(
+            ids.into_iter()
+                .zip(halves)
+                .map(|(id, (days, slot))| Task::new(id, days, slot)),
+        );
     }
 
     pub fn add_owners_window(
@@ -103,12 +143,17 @@ impl<'a> ScheduleEdit<'a> {
         self.remove = self.tasks_by(Maker::ChargingPlan);
         self.add_window(window, cap, days, days.next_weekdays());
         let mut adopted = std::mem::take(&mut self.remove);
-        adopted
-            .retain(|planned| self.add.iter().any(|task| (task.days, &task.slots) == (planned.days, &planned.slots)));
+        adopted.retain(|planned| {
+            self.add
+                .iter()
+                .any(|task| (task.days, &task.slots) == (planned.days, &planned.slots))
+        });
         let (least, adopts) = (self.outlet(Watts(0)).least, !adopted.is_empty());
         let mut intention = self.finish_replacing(adopted)?;
         if adopts {
-            intention.purpose = "; the charging plan's window becomes your own, so later plans leave it alone".into();
+            intention.purpose =
+                "; the charging plan's window becomes your own, so later plans leave it alone"
+                    .into();
         }
         if cap.is_some_and(|cap| cap < least) {
             intention.warnings.push(format!("The cap is below {least}, the least that this connector can give, so the car will not charge in this window."));
@@ -119,16 +164,25 @@ impl<'a> ScheduleEdit<'a> {
     pub fn remove_window(mut self, id: u32) -> Result<Intention<'a>, PlanError> {
         let windows = listed(self.tasks());
         // A band of grid power may have the same id as a window.
-        let with_id = windows.iter().filter(|window| window.tasks.iter().any(|task| task.id == id));
+        let with_id = windows
+            .iter()
+            .filter(|window| window.tasks.iter().any(|task| task.id == id));
         self.remove = match with_id.max_by_key(|window| window.first.is_window) {
-            Some(window) if window.first.is_window => window.tasks.iter().copied().cloned().collect(),
+            Some(window) if window.first.is_window => {
+                window.tasks.iter().copied().cloned().collect()
+            }
             Some(_) => {
                 return Err(PlanError::Invalid(format!(
                     "Task {id} is a band of grid power, not a charging window. Change it in the vendor's app."
                 )));
             }
             None => {
-                let ids = list(windows.iter().filter(|window| window.first.is_window).map(|window| window.first.id));
+                let ids = list(
+                    windows
+                        .iter()
+                        .filter(|window| window.first.is_window)
+                        .map(|window| window.first.id),
+                );
                 return Err(PlanError::Invalid(format!(
                     "There is no window with id {id}; the ids are [{ids}]. get_charging_schedule lists them."
                 )));
@@ -140,30 +194,62 @@ impl<'a> ScheduleEdit<'a> {
     /// A window for one date, unless the schedule lets the car charge all through it already.
     pub fn open_once(mut self, window: Window, today: Date) -> Result<Intention<'a>, PlanError> {
         let (outlet, tomorrow) = (self.outlet(Watts(0)), today.next_day().unwrap_or(today));
-        let unhindered =
-            Outlet { solar: false, allowed_outside: true, power: outlet.least, session_limit: None, ..outlet };
-        let powers = [today, tomorrow].map(|date| unhindered.profile(date)).concat();
-        let mut wanted = powers.iter().zip(0..).skip(window.start.minutes().into()).take(window.length().into());
+        let unhindered = Outlet {
+            solar: false,
+            allowed_outside: true,
+            power: outlet.least,
+            session_limit: None,
+            ..outlet
+        };
+        let powers = [today, tomorrow]
+            .map(|date| unhindered.profile(date))
+            .concat();
+        let mut wanted = powers
+            .iter()
+            .zip(0..)
+            .skip(window.start.minutes().into())
+            .take(window.length().into());
         // The minute that the vendor's app leaves out of a night is not worth two more tasks.
         if wanted.any(|(power, minute)| power.0 == 0 && minute != LAST_MINUTE) {
             self.add_window(window, None, Days::only(today), Days::only(tomorrow));
         }
         let mut intention = Intention {
-            already: format!("the schedule already lets the car charge until {}", window.end),
+            already: format!(
+                "the schedule already lets the car charge until {}",
+                window.end
+            ),
             ..self.finish()?
         };
         if !intention.edits.is_empty() {
-            intention.warnings.push("This window is for one day. The next change to the schedule clears it.".into());
+            intention.warnings.push(
+                "This window is for one day. The next change to the schedule clears it.".into(),
+            );
         }
         Ok(intention)
     }
 
     /// The reverse of a change that added and removed these tasks. Of a partial change, only what stands is taken back.
-    pub fn take_back(mut self, added: &[Task], removed: Vec<Task>) -> Result<Intention<'a>, PlanError> {
-        let is_replaced = |task: &Task| self.tasks().iter().any(|other| other.id == task.id && other != task);
+    pub fn take_back(
+        mut self,
+        added: &[Task],
+        removed: Vec<Task>,
+    ) -> Result<Intention<'a>, PlanError> {
+        let is_replaced = |task: &Task| {
+            self.tasks()
+                .iter()
+                .any(|other| other.id == task.id && other != task)
+        };
         let has_moved = added.iter().chain(&removed).any(is_replaced);
-        self.remove = self.tasks().iter().filter(|task| added.contains(task)).cloned().collect();
-        self.add = removed.into_iter().filter(|task| !self.tasks().contains(task)).collect();
+        self.remove = self
+            .tasks()
+            .iter()
+            .filter(|task| added.contains(task))
+            .cloned()
+            .collect();
+        self.add = removed
+            .into_iter()
+            .filter(|task| !self.tasks().contains(task))
+            .collect();
         if has_moved || (self.add.is_empty() && self.remove.is_empty()) {
             return Err(PlanError::Refused(
                 "The schedule has moved since that change. Add or remove the window directly instead.".into(),
@@ -196,9 +282,15 @@ impl<'a> ScheduleEdit<'a> {
         add.sort_by_key(|task| std::cmp::Reverse(task.minutes()));
         remove.sort_by_key(Task::minutes);
         let connector = &self.connector.schedule.connector;
-        let adds = add.into_iter().map(|task| Edit::AddTask { connector: connector.clone(), task });
+        let adds = add.into_iter().map(|task| Edit::AddTask {
+            connector: connector.clone(),
+            task,
+        });
         let edits = adds
-            .chain(remove.iter().map(|task| Edit::RemoveTask { connector: connector.clone(), id: task.id }))
+            .chain(remove.iter().map(|task| Edit::RemoveTask {
+                connector: connector.clone(),
+                id: task.id,
+            }))
             .collect();
         let intention = Intention::new(
             self.charger,

@@ -40,7 +40,11 @@ impl From<SolarMode> for Setting {
 
 impl Setting {
     pub fn allowed_in<'a>(schedules: impl Iterator<Item = &'a Schedule> + Clone) -> Self {
-        let all_are = |allowed: &bool| schedules.clone().all(|schedule| schedule.allowed_outside == Some(*allowed));
+        let all_are = |allowed: &bool| {
+            schedules
+                .clone()
+                .all(|schedule| schedule.allowed_outside == Some(*allowed))
+        };
         Self::Allowed([true, false].into_iter().find(all_are))
     }
 
@@ -69,8 +73,14 @@ impl Setting {
         members(match self {
             Self::HomeLimit(limit) | Self::GroupLimit(limit) => json!({"limitW": limit}),
             Self::Current(amps) => json!({"amps": amps}),
-            Self::Solar { enabled, priority: Some(priority) } => json!({"enabled": enabled, "priority": priority}),
-            Self::Solar { enabled, priority: None } => json!({"enabled": enabled}),
+            Self::Solar {
+                enabled,
+                priority: Some(priority),
+            } => json!({"enabled": enabled, "priority": priority}),
+            Self::Solar {
+                enabled,
+                priority: None,
+            } => json!({"enabled": enabled}),
             Self::Leds(intensity) => json!({"intensity": intensity}),
             Self::Allowed(allowed) => json!({"allowed": allowed}),
         })
@@ -79,7 +89,10 @@ impl Setting {
     /// Whether this has every value that `wanted` names.
     pub fn shows(self, wanted: Self) -> bool {
         let values = self.values();
-        wanted.values().iter().all(|(name, value)| values.get(name) == Some(value))
+        wanted
+            .values()
+            .iter()
+            .all(|(name, value)| values.get(name) == Some(value))
     }
 
     pub fn label(self) -> &'static str {
@@ -99,7 +112,10 @@ impl Setting {
             Self::Current(amps) => amps.to_string(),
             Self::Solar { enabled, priority } => {
                 let switch = if enabled { "on" } else { "off" };
-                priority.map_or_else(|| switch.into(), |priority| format!("{switch} (priority {priority})"))
+                priority.map_or_else(
+                    || switch.into(),
+                    |priority| format!("{switch} (priority {priority})"),
+                )
             }
             Self::Leds(intensity) => format!("{intensity}%"),
             Self::Allowed(Some(true)) => "allowed".into(),
@@ -123,13 +139,32 @@ pub struct Guarded {
 
 impl Guarded {
     pub fn sightings(mut self, charger: &str, serial: Option<&Word>) -> Vec<Sighting> {
-        if !self.schedules.is_empty() && self.schedules.iter().all(|schedule| schedule.allowed_outside.is_some()) {
-            self.settings.push(Setting::allowed_in(self.schedules.iter()));
+        if !self.schedules.is_empty()
+            && self
+                .schedules
+                .iter()
+                .all(|schedule| schedule.allowed_outside.is_some())
+        {
+            self.settings
+                .push(Setting::allowed_in(self.schedules.iter()));
         }
-        let schedules =
-            self.schedules.iter().map(|each| (schedule_setting(&each.connector), json!(describe_stored(&each.tasks))));
-        let sighting =
-            |(setting, value)| Sighting { target: charger.into(), device: serial.map(DeviceId::from), setting, value };
-        self.settings.iter().flat_map(|setting| setting.values()).chain(schedules).map(sighting).collect()
+        let schedules = self.schedules.iter().map(|each| {
+            (
+                schedule_setting(&each.connector),
+                json!(describe_stored(&each.tasks)),
+            )
+        });
+        let sighting = |(setting, value)| Sighting {
+            target: charger.into(),
+            device: serial.map(DeviceId::from),
+            setting,
+            value,
+        };
+        self.settings
+            .iter()
+            .flat_map(|setting| setting.values())
+            .chain(schedules)
+            .map(sighting)
+            .collect()
     }
 }

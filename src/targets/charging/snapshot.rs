@@ -141,7 +141,11 @@ impl Unit {
 
     /// The setting that gives this charger's group a limit.
     pub fn limit_setting(&self, limit: Watts) -> Setting {
-        if self.role == Role::Master { Setting::GroupLimit(limit) } else { Setting::HomeLimit(limit) }
+        if self.role == Role::Master {
+            Setting::GroupLimit(limit)
+        } else {
+            Setting::HomeLimit(limit)
+        }
     }
 
     /// A slave's own limit is not in force, so it is not guarded.
@@ -157,7 +161,11 @@ impl Unit {
 impl ClockReading {
     /// The time that a step sets, unless that is this machine's.
     pub fn fixed_epoch(self) -> Option<i64> {
-        if self.is_synchronised { None } else { Some(self.time.seconds()) }
+        if self.is_synchronised {
+            None
+        } else {
+            Some(self.time.seconds())
+        }
     }
 }
 
@@ -173,23 +181,32 @@ impl PowerSettings {
     }
 
     pub fn schedule(&self, connector: &Word) -> Option<&Schedule> {
-        self.schedules().find(|schedule| schedule.connector == *connector)
+        self.schedules()
+            .find(|schedule| schedule.connector == *connector)
     }
 
     /// The current that a connector is held to now.
     pub fn session_current(&self, connector: &Word) -> Amps {
-        self.session_limits.get(connector).map_or(self.unit.current, |limit| self.unit.current.min(*limit))
+        self.session_limits
+            .get(connector)
+            .map_or(self.unit.current, |limit| self.unit.current.min(*limit))
     }
 
     /// What one connector gives, by the charger's own clock, if the house draws `allowance`.
     pub fn outlet(&self, connector: &ConnectorSettings, allowance: Watts) -> Outlet {
         let Self { unit, limit, .. } = self;
         let bounds = [unit.max_power, connector.most, Some(*limit)];
-        let power_alone = bounds.into_iter().flatten().fold(unit.power_at(unit.current), Watts::min);
+        let power_alone = bounds
+            .into_iter()
+            .flatten()
+            .fold(unit.power_at(unit.current), Watts::min);
         Outlet {
             power: power_alone.min(limit.less(allowance)),
             power_alone,
-            session_limit: self.session_limits.get(&connector.schedule.connector).map(|limit| unit.power_at(*limit)),
+            session_limit: self
+                .session_limits
+                .get(&connector.schedule.connector)
+                .map(|limit| unit.power_at(*limit)),
             least: connector.least.unwrap_or(unit.power_at(Amps::LEAST)),
             solar: self.solar.is_some_and(|solar| solar.enabled),
             allowed_outside: connector.schedule.allowed_outside == Some(true),
@@ -219,18 +236,45 @@ impl Snapshot {
         limit: Watts,
         options: ReadOptions,
     ) -> Result<Self, DeviceError> {
-        let Member { charger, serial, unit } = member.clone();
-        let (solar, connectors) = (charger.driver.solar(options)?, charger.driver.connector_settings(options)?);
-        let zone = zone_of(household, &charger.name, connectors.iter().map(|connector| &connector.schedule));
-        let power = PowerSettings { unit, limit, solar, connectors, session_limits: BTreeMap::new(), zone };
-        let clock =
-            if power.schedules().any(Schedule::has_windows) { Some(charger.driver.clock(options)?) } else { None };
-        Ok(Self { power: Some(power), clock, ..Self::bare(charger, serial) })
+        let Member {
+            charger,
+            serial,
+            unit,
+        } = member.clone();
+        let (solar, connectors) = (
+            charger.driver.solar(options)?,
+            charger.driver.connector_settings(options)?,
+        );
+        let zone = zone_of(
+            household,
+            &charger.name,
+            connectors.iter().map(|connector| &connector.schedule),
+        );
+        let power = PowerSettings {
+            unit,
+            limit,
+            solar,
+            connectors,
+            session_limits: BTreeMap::new(),
+            zone,
+        };
+        let clock = if power.schedules().any(Schedule::has_windows) {
+            Some(charger.driver.clock(options)?)
+        } else {
+            None
+        };
+        Ok(Self {
+            power: Some(power),
+            clock,
+            ..Self::bare(charger, serial)
+        })
     }
 
     /// The same setting, with the value that it has here.
     pub fn like(&self, setting: Setting) -> Option<Setting> {
-        self.settings().into_iter().find(|own| own.tool() == setting.tool())
+        self.settings()
+            .into_iter()
+            .find(|own| own.tool() == setting.tool())
     }
 
     /// The plain settings, always in the same order.
@@ -249,7 +293,9 @@ impl Snapshot {
 
     /// What each connector gives the car, at the household's hours.
     pub fn outlets(&self, household: &Household) -> Vec<Outlet> {
-        let Some(power) = &self.power else { return Vec::new() };
+        let Some(power) = &self.power else {
+            return Vec::new();
+        };
         let zone = match &self.zone_rule {
             Some(rule) => ChargerZone::under(rule, household.zone, household.now()),
             None => power.zone,
@@ -258,12 +304,19 @@ impl Snapshot {
         let drift_minutes = self.clock.map_or(0, |clock| clock.ahead_seconds / 300 * 5);
         let minutes_ahead = drift_minutes + zone.wrong().map_or(0, WrongZone::minutes_ahead);
         let outlet = |connector: &ConnectorSettings| {
-            let mut outlet = Outlet { minutes_ahead, ..power.outlet(connector, household.house.allowance_w) };
+            let mut outlet = Outlet {
+                minutes_ahead,
+                ..power.outlet(connector, household.house.allowance_w)
+            };
             match &self.session {
                 Some(session) if session.connector != connector.schedule.connector => {}
                 // Nothing is sure after a stop.
-                Some(Session { is_stopped: true, .. }) => outlet.session_limit = Some(Watts(0)),
-                Some(Session { limit: Some(limit), .. }) => outlet.session_limit = Some(power.unit.power_at(*limit)),
+                Some(Session {
+                    is_stopped: true, ..
+                }) => outlet.session_limit = Some(Watts(0)),
+                Some(Session {
+                    limit: Some(limit), ..
+                }) => outlet.session_limit = Some(power.unit.power_at(*limit)),
                 _ => {}
             }
             outlet
@@ -278,8 +331,10 @@ impl Snapshot {
             json!({"spl": power.unit.role, "schedules": Args::from_iter(schedules), "sessionAmps": power.session_limits})
         });
         // A command that was meant for one session must not reach the next.
-        let session =
-            self.session.as_ref().map(|session| (session.state.activity() != Some(Activity::Idle), session.id));
+        let session = self
+            .session
+            .as_ref()
+            .map(|session| (session.state.activity() != Some(Activity::Idle), session.id));
         json!({"serial": self.serial, "settings": self.settings(), "zone": self.zone_rule, "power": power, "session": session})
     }
 
@@ -287,7 +342,13 @@ impl Snapshot {
         let mut guarded = Guarded::default();
         guarded.settings.extend(self.leds.map(Setting::Leds));
         if let Some(power) = &self.power {
-            guarded.settings.extend(power.unit.settings().into_iter().chain(power.solar.map(Setting::from)));
+            guarded.settings.extend(
+                power
+                    .unit
+                    .settings()
+                    .into_iter()
+                    .chain(power.solar.map(Setting::from)),
+            );
             guarded.schedules.extend(power.schedules().cloned());
         }
         guarded.sightings(&self.charger, Some(&self.serial))

@@ -78,14 +78,21 @@ impl ConnectorState {
 
     /// False only where it is sure that no car is waiting for power.
     pub fn may_draw(self) -> bool {
-        !matches!(self, Self::Free | Self::Standby | Self::Finished | Self::Off)
+        !matches!(
+            self,
+            Self::Free | Self::Standby | Self::Finished | Self::Off
+        )
     }
 }
 
 impl ConnectorStatus {
     /// What is wrong, if it is in a fault.
     pub fn fault(&self) -> Option<&str> {
-        if self.state == ConnectorState::Fault { Some(self.meaning.as_deref().unwrap_or("a fault")) } else { None }
+        if self.state == ConnectorState::Fault {
+            Some(self.meaning.as_deref().unwrap_or("a fault"))
+        } else {
+            None
+        }
     }
 }
 
@@ -130,14 +137,19 @@ mod one_or_several {
 
     use super::ConnectorStatus;
 
-    pub fn serialize<S: Serializer>(all: &[ConnectorStatus], serializer: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(
+        all: &[ConnectorStatus],
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         match all {
             [only] => only.serialize(serializer),
             _ => all.serialize(serializer),
         }
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ConnectorStatus>, D::Error> {
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<ConnectorStatus>, D::Error> {
         #[derive(Deserialize)]
         #[serde(untagged)]
         enum Connectors {

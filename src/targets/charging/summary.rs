@@ -58,7 +58,10 @@ impl Summary {
         let (household, zone) = (&fleet.household, fleet.household.zone);
         let when = |name: &str, text: &Option<String>, edge| {
             text.as_ref()
-                .map(|text| parse_when(text, edge, zone, household.now()).map_err(|why| format!("`{name}`: {why}")))
+                .map(|text| {
+                    parse_when(text, edge, zone, household.now())
+                        .map_err(|why| format!("`{name}`: {why}"))
+                })
                 .transpose()
         };
         let period = when("from", &args.from, Edge::Start)?.unwrap_or_default()
@@ -68,52 +71,92 @@ impl Summary {
         }
         let chargers = fleet.select(args.charger.as_deref())?;
         let (mut histories, mut coverage, mut notes) = (Vec::new(), BTreeMap::new(), Vec::new());
-        for (Charger { name, .. }, history) in chargers
-            .iter()
-            .zip(at_once(&chargers, |charger| ChargingHistory::read(&household.ledger, charger, options)))
-        {
+        for (Charger { name, .. }, history) in chargers.iter().zip(at_once(&chargers, |charger| {
+            ChargingHistory::read(&household.ledger, charger, options)
+        })) {
             match history {
-                Ok(ChargingHistory { rows, unreadable, gap }) => {
-                    let [from, to] =
-                        [rows.first(), rows.last()].map(|row| Some(zone.local(row?.start).date().to_string()));
-                    coverage.insert(name.clone(), Coverage::Rows { from, to, unreadable_rows: unreadable });
+                Ok(ChargingHistory {
+                    rows,
+                    unreadable,
+                    gap,
+                }) => {
+                    let [from, to] = [rows.first(), rows.last()]
+                        .map(|row| Some(zone.local(row?.start).date().to_string()));
+                    coverage.insert(
+                        name.clone(),
+                        Coverage::Rows {
+                            from,
+                            to,
+                            unreadable_rows: unreadable,
+                        },
+                    );
                     if unreadable > 0 {
-                        notes.push(format!("Not counted: {} of {name}.", counted(unreadable, "unreadable row")));
+                        notes.push(format!(
+                            "Not counted: {} of {name}.",
+                            counted(unreadable, "unreadable row")
+                        ));
                     }
                     notes.extend(gap.into_iter().chain(meter_gaps(name, &rows, &period)));
                     histories.push((name.clone(), rows));
                 }
                 Err(error) => {
                     notes.push(format!("{name} is not counted. {error}"));
-                    coverage.insert(name.clone(), Coverage::Unread { error: error.message });
+                    coverage.insert(
+                        name.clone(),
+                        Coverage::Unread {
+                            error: error.message,
+                        },
+                    );
                 }
             }
         }
         // Energy is worth showing without its cost, and the note says why the cost is missing.
-        let prices = household.prices(period.start..period.end + Span::DAY.times(31)).unwrap_or_else(|why| {
-            notes.push(why.to_string());
-            Prices::default()
-        });
+        let prices = household
+            .prices(period.start..period.end + Span::DAY.times(31))
+            .unwrap_or_else(|why| {
+                notes.push(why.to_string());
+                Prices::default()
+            });
         let group_by = args.group_by.unwrap_or_default();
         let (groups, total) = summarize(&histories, period, group_by, &prices, zone);
         if prices.currency.is_none() {
-            notes.push("No tariff is set up and no prices are imported, so there is no cost.".into());
+            notes.push(
+                "No tariff is set up and no prices are imported, so there is no cost.".into(),
+            );
         } else if total.unpriced_kwh > 0.0 {
-            notes.push(format!("{} kWh had no price, and are in no cost.", total.unpriced_kwh));
+            notes.push(format!(
+                "{} kWh had no price, and are in no cost.",
+                total.unpriced_kwh
+            ));
         }
         if total.cost_is_estimate {
             notes.push("Cost is an estimate where a row spans several prices: its energy is spread evenly over its time, idle time included.".into());
         }
-        Ok(Self { group_by, timezone: zone, currency: prices.currency, total, coverage, notes, groups })
+        Ok(Self {
+            group_by,
+            timezone: zone,
+            currency: prices.currency,
+            total,
+            coverage,
+            notes,
+            groups,
+        })
     }
 }
 
 /// The meter runs on while nobody reads the ring, so it tells how much was never seen.
-fn meter_gaps(charger: &str, rows: &[SessionRow], period: &std::ops::Range<Timestamp>) -> Option<String> {
+fn meter_gaps(
+    charger: &str,
+    rows: &[SessionRow],
+    period: &std::ops::Range<Timestamp>,
+) -> Option<String> {
     let mut latest = std::collections::HashMap::<&str, &SessionRow>::new();
     let gaps = rows.iter().filter_map(|row| {
         let before = latest.insert(&row.connector, row)?;
-        let gap = u64::from(row.meter_start_wh.checked_sub(before.meter_start_wh.saturating_add(before.energy_wh))?);
+        let gap = u64::from(
+            row.meter_start_wh
+                .checked_sub(before.meter_start_wh.saturating_add(before.energy_wh))?,
+        );
         (gap > 2000 && period.contains(&row.start)).then_some(gap)
     });
     let missing = Some(gaps.sum::<u64>()).filter(|wh| *wh > 0)?;

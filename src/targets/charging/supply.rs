@@ -24,7 +24,11 @@ pub struct Member<'a> {
 
 impl<'a> Member<'a> {
     pub fn read(charger: &'a Charger, options: ReadOptions) -> Result<Self, DeviceError> {
-        Ok(Self { charger, serial: charger.driver.serial(options)?, unit: charger.driver.unit(options)? })
+        Ok(Self {
+            charger,
+            serial: charger.driver.serial(options)?,
+            unit: charger.driver.unit(options)?,
+        })
     }
 }
 
@@ -36,12 +40,22 @@ pub struct Supply<'a> {
 
 impl<'a> Supply<'a> {
     pub fn read(chargers: &'a [Charger], options: ReadOptions) -> Self {
-        let mut supply = Self { members: Vec::new(), silent: Vec::new() };
-        for (charger, member) in
-            chargers.iter().zip(at_once(&Vec::from_iter(chargers), |charger| Member::read(charger, options)))
+        let mut supply = Self {
+            members: Vec::new(),
+            silent: Vec::new(),
+        };
+        for (charger, member) in chargers
+            .iter()
+            .zip(at_once(&Vec::from_iter(chargers), |charger| {
+                Member::read(charger, options)
+            }))
         {
             match member {
-                Ok(member) if supply.members.iter().any(|known| known.serial == member.serial) => {}
+                Ok(member)
+                    if supply
+                        .members
+                        .iter()
+                        .any(|known| known.serial == member.serial) => {}
                 Ok(member) => supply.members.push(member),
                 Err(error) => supply.silent.push((charger, error)),
             }
@@ -50,7 +64,10 @@ impl<'a> Supply<'a> {
     }
 
     fn with_role(&self, role: Role) -> Vec<&Member<'a>> {
-        self.members.iter().filter(|member| member.unit.role == role).collect()
+        self.members
+            .iter()
+            .filter(|member| member.unit.role == role)
+            .collect()
     }
 
     /// What is wrong with the SPL set-up, and how to put it right.
@@ -66,13 +83,21 @@ impl<'a> Supply<'a> {
                 "{} is an SPL slave, and its master is not among Interlock's chargers. Add the master to the settings.",
                 names(&slaves)
             )),
-            (0, 1..) => Some(format!("{} is an SPL slave, and no master answers. {}", names(&slaves), self.silence())),
+            (0, 1..) => Some(format!(
+                "{} is an SPL slave, and no master answers. {}",
+                names(&slaves),
+                self.silence()
+            )),
             _ => None,
         }
     }
 
     fn silence(&self) -> String {
-        self.silent.iter().map(|(_, error)| error.to_string()).collect::<Vec<_>>().join(" ")
+        self.silent
+            .iter()
+            .map(|(_, error)| error.to_string())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The member whose limit governs this one.
@@ -90,7 +115,11 @@ impl<'a> Supply<'a> {
 
     /// The slaves that follow a governor's limit.
     pub fn followers_of(&self, governor: &Member) -> Vec<&Member<'a>> {
-        if governor.unit.role == Role::Master { self.with_role(Role::Slave) } else { Vec::new() }
+        if governor.unit.role == Role::Master {
+            self.with_role(Role::Slave)
+        } else {
+            Vec::new()
+        }
     }
 
     /// Each limit that is in force. `changed` puts another limit in place of one device's.
@@ -99,17 +128,29 @@ impl<'a> Supply<'a> {
             Some((serial, limit)) if *serial == member.serial => limit,
             _ => member.unit.limit,
         };
-        let governors = self.members.iter().filter(|member| member.unit.role != Role::Slave);
-        governors.map(|member| (member.charger.name.as_str(), limit_of(member))).collect()
+        let governors = self
+            .members
+            .iter()
+            .filter(|member| member.unit.role != Role::Slave);
+        governors
+            .map(|member| (member.charger.name.as_str(), limit_of(member)))
+            .collect()
     }
 
     /// In watts.
     pub fn total(&self, changed: Option<(&Word, Watts)>) -> f64 {
-        self.limits(changed).iter().map(|(_, limit)| u64::from(limit.0)).sum::<u64>() as f64
+        self.limits(changed)
+            .iter()
+            .map(|(_, limit)| u64::from(limit.0))
+            .sum::<u64>() as f64
     }
 
     pub fn site_total(&self, serial: &Word, limit: Watts) -> StateMove {
-        let incomplete = if self.silent.is_empty() { None } else { Some(self.silence()) };
+        let incomplete = if self.silent.is_empty() {
+            None
+        } else {
+            Some(self.silence())
+        };
         StateMove {
             name: SITE_TOTAL.into(),
             before: self.total(None),
@@ -124,17 +165,25 @@ impl<'a> Supply<'a> {
         if limits.len() < 2 {
             return None;
         }
-        let (each, total) = (list(limits.iter().map(|(name, limit)| format!("{name} {limit}"))), self.total(changed));
+        let (each, total) = (
+            list(limits.iter().map(|(name, limit)| format!("{name} {limit}"))),
+            self.total(changed),
+        );
         Some(format!(
             "These chargers are independent and do not know of each other ({each}): together they can draw {total} W."
         ))
     }
 
     pub fn warnings(&self, serial: &Word, limit: Watts) -> Vec<String> {
-        let silent = self
-            .silent
-            .iter()
-            .map(|(charger, _)| format!("{} does not answer, so what it can draw as well is not known.", charger.name));
-        self.independence(Some((serial, limit))).into_iter().chain(silent).collect()
+        let silent = self.silent.iter().map(|(charger, _)| {
+            format!(
+                "{} does not answer, so what it can draw as well is not known.",
+                charger.name
+            )
+        });
+        self.independence(Some((serial, limit)))
+            .into_iter()
+            .chain(silent)
+            .collect()
     }
 }

@@ -20,7 +20,10 @@ use crate::{
 pub const DAILY: &str = "dailyChargeKWh";
 pub const NIGHT: &str = "nightChargeKWh";
 
-const DAYLIGHT: Window = Window { start: TimeOfDay::wrapping(9 * 60), end: TimeOfDay::wrapping(17 * 60) };
+const DAYLIGHT: Window = Window {
+    start: TimeOfDay::wrapping(9 * 60),
+    end: TimeOfDay::wrapping(17 * 60),
+};
 
 /// Long enough to meet every date that a task can name, but for 29 February.
 const YEAR: usize = 366;
@@ -55,7 +58,10 @@ struct DayEnergy {
 impl Outlet {
     /// The sure power in each minute of a date.
     pub fn profile(&self, date: Date) -> Vec<Watts> {
-        let minutes = self.stretches(date, &[]).into_iter().map(|(minutes, power)| repeat_n(power, minutes.len()));
+        let minutes = self
+            .stretches(date, &[])
+            .into_iter()
+            .map(|(minutes, power)| repeat_n(power, minutes.len()));
         minutes.flatten().collect()
     }
 
@@ -63,35 +69,68 @@ impl Outlet {
     fn stretches(&self, date: Date, cuts: &[TimeOfDay]) -> Vec<(Range<u16>, Watts)> {
         let is_free = self.allowed_outside && !self.tasks.iter().any(Task::blocks_other_hours);
         let mut windows = Vec::new();
-        for task in self.tasks.iter().filter(|task| task.blocks_other_hours() && task.days.include(date)) {
+        for task in self
+            .tasks
+            .iter()
+            .filter(|task| task.blocks_other_hours() && task.days.include(date))
+        {
             for slot in &task.slots {
-                windows.push((slot.start.minutes()..slot.end_minute().min(MINUTES_PER_DAY), slot.cap, task));
+                windows.push((
+                    slot.start.minutes()..slot.end_minute().min(MINUTES_PER_DAY),
+                    slot.cap,
+                    task,
+                ));
                 // Only an every-day task has been seen to run through midnight.
                 let morning = 0..slot.end_minute().saturating_sub(MINUTES_PER_DAY);
                 windows.extend(task.days.are_all().then_some((morning, slot.cap, task)));
             }
         }
-        let edges = windows.iter().flat_map(|(minutes, ..)| [minutes.start, minutes.end]);
-        let edges: BTreeSet<u16> =
-            edges.chain(cuts.iter().map(|cut| cut.minutes())).chain([0, MINUTES_PER_DAY]).collect();
+        let edges = windows
+            .iter()
+            .flat_map(|(minutes, ..)| [minutes.start, minutes.end]);
+        let edges: BTreeSet<u16> = edges
+            .chain(cuts.iter().map(|cut| cut.minutes()))
+            .chain([0, MINUTES_PER_DAY])
+            .collect();
         let power_at = |minute: &u16| {
-            let applying = || windows.iter().filter(|(minutes, ..)| minutes.contains(minute));
+            let applying = || {
+                windows
+                    .iter()
+                    .filter(|(minutes, ..)| minutes.contains(minute))
+            };
             let is_open = is_free || applying().any(|(.., task)| !task.is_conditional);
             // Which of two overlapping windows wins is not known, so the lower cap does.
-            let power =
-                applying().filter_map(|(_, cap, _)| *cap).chain(self.session_limit).fold(self.power, Watts::min);
-            if is_open && power >= self.least && !self.solar { power } else { Watts(0) }
+            let power = applying()
+                .filter_map(|(_, cap, _)| *cap)
+                .chain(self.session_limit)
+                .fold(self.power, Watts::min);
+            if is_open && power >= self.least && !self.solar {
+                power
+            } else {
+                Watts(0)
+            }
         };
-        edges.iter().zip(edges.iter().skip(1)).map(|(start, end)| (*start..*end, power_at(start))).collect()
+        edges
+            .iter()
+            .zip(edges.iter().skip(1))
+            .map(|(start, end)| (*start..*end, power_at(start)))
+            .collect()
     }
 
     fn day(&self, date: Date, night: Window) -> DayEnergy {
         let mut day = DayEnergy::default();
         for (minutes, power) in self.stretches(date, &[night.start, night.end]) {
-            let (start, energy) = (TimeOfDay::wrapping(minutes.start), minutes.len() as u64 * u64::from(power.0));
+            let (start, energy) = (
+                TimeOfDay::wrapping(minutes.start),
+                minutes.len() as u64 * u64::from(power.0),
+            );
             day.whole += energy;
             if night.contains(start) {
-                *(if start >= night.start { &mut day.evening } else { &mut day.morning }) += energy;
+                *(if start >= night.start {
+                    &mut day.evening
+                } else {
+                    &mut day.morning
+                }) += energy;
             }
         }
         day
@@ -103,22 +142,47 @@ impl Outlet {
         let on_its_clock = |time: TimeOfDay| i64::from(time.minutes()) + self.minutes_ahead;
         let whole_day = i64::from(MINUTES_PER_DAY);
         let days_ahead = time::Duration::days(on_its_clock(night.start).div_euclid(whole_day));
-        let [start, end] =
-            [night.start, night.end].map(|time| TimeOfDay::wrapping(on_its_clock(time).rem_euclid(whole_day) as u16));
-        let (dates, night) = (dates.iter().map(|date| date.saturating_add(days_ahead)), Window { start, end });
+        let [start, end] = [night.start, night.end]
+            .map(|time| TimeOfDay::wrapping(on_its_clock(time).rem_euclid(whole_day) as u16));
+        let (dates, night) = (
+            dates.iter().map(|date| date.saturating_add(days_ahead)),
+            Window { start, end },
+        );
         // Dates on which the same tasks apply are alike, and there are few such sets.
         let mut alike = BTreeMap::new();
-        let applying =
-            |date| self.tasks.iter().fold(0_u128, |set, task| set << 1 | u128::from(task.days.include(date)));
-        let days: Vec<DayEnergy> =
-            dates.map(|date| *alike.entry(applying(date)).or_insert_with(|| self.day(date, night))).collect();
-        days.iter().zip(days.iter().skip(1)).map(|(day, next)| [day.whole, day.evening + next.morning]).collect()
+        let applying = |date| {
+            self.tasks.iter().fold(0_u128, |set, task| {
+                set << 1 | u128::from(task.days.include(date))
+            })
+        };
+        let days: Vec<DayEnergy> = dates
+            .map(|date| {
+                *alike
+                    .entry(applying(date))
+                    .or_insert_with(|| self.day(date, night))
+            })
+            .collect();
+        days.iter()
+            .zip(days.iter().skip(1))
+            .map(|(day, next)| [day.whole, day.evening + next.morning])
+            .collect()
     }
 
     /// With every doubt settled in the car's favour.
     pub fn at_best(&self) -> Self {
-        let tasks = self.tasks.iter().cloned().map(Task::unconditional).collect();
-        Self { power: self.power_alone, solar: false, allowed_outside: true, tasks, ..self.clone() }
+        let tasks = self
+            .tasks
+            .iter()
+            .cloned()
+            .map(Task::unconditional)
+            .collect();
+        Self {
+            power: self.power_alone,
+            solar: false,
+            allowed_outside: true,
+            tasks,
+            ..self.clone()
+        }
     }
 }
 
@@ -131,19 +195,35 @@ impl Outlet {
 pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<StateMove> {
     let mut days: Vec<([u64; 2], [u64; 2])> = Vec::new();
     for (before, after) in outlets {
-        let is_dated = before.tasks.iter().chain(&after.tasks).any(|task| task.days.are_dated());
+        let is_dated = before
+            .tasks
+            .iter()
+            .chain(&after.tasks)
+            .any(|task| task.days.are_dated());
         let ahead = std::iter::successors(Some(today), |date| date.next_day());
         let dates: Vec<Date> = ahead.take(1 + if is_dated { YEAR } else { WEEK }).collect();
-        let mut compare =
-            |read: &dyn Fn(&Outlet) -> Vec<[u64; 2]>| days.extend(read(before).into_iter().zip(read(after)));
+        let mut compare = |read: &dyn Fn(&Outlet) -> Vec<[u64; 2]>| {
+            days.extend(read(before).into_iter().zip(read(after)))
+        };
         compare(&|outlet| outlet.days(&dates, night));
         compare(&|outlet| outlet.at_best().days(&dates, night));
         if before.session_limit.is_some() {
-            compare(&|outlet| Outlet { session_limit: None, ..outlet.clone() }.days(&dates, night));
+            compare(&|outlet| {
+                Outlet {
+                    session_limit: None,
+                    ..outlet.clone()
+                }
+                .days(&dates, night)
+            });
         }
         if before.solar && after.solar {
             compare(&|outlet| {
-                outlet.at_best().days(&dates, DAYLIGHT).into_iter().map(|[_, sunny]| [sunny, 0]).collect()
+                outlet
+                    .at_best()
+                    .days(&dates, DAYLIGHT)
+                    .into_iter()
+                    .map(|[_, sunny]| [sunny, 0])
+                    .collect()
             });
         }
     }
@@ -153,7 +233,18 @@ pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<St
             .iter()
             .map(|(before, after)| (pick(*before), pick(*after)))
             .min_by_key(|(before, after)| (after >= before, *after))?;
-        Some(StateMove { name: name.into(), before: kwh(before), after: kwh(after), incomplete: None })
+        Some(StateMove {
+            name: name.into(),
+            before: kwh(before),
+            after: kwh(after),
+            incomplete: None,
+        })
     };
-    [worst(DAILY, |[day, _]| day), worst(NIGHT, |[_, night]| night)].into_iter().flatten().collect()
+    [
+        worst(DAILY, |[day, _]| day),
+        worst(NIGHT, |[_, night]| night),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

@@ -79,8 +79,15 @@ pub enum Section {
 }
 
 impl Section {
-    pub const ALL: [Self; 7] =
-        [Self::Device, Self::Power, Self::Solar, Self::Leds, Self::Clock, Self::Charging, Self::ReadOnly];
+    pub const ALL: [Self; 7] = [
+        Self::Device,
+        Self::Power,
+        Self::Solar,
+        Self::Leds,
+        Self::Clock,
+        Self::Charging,
+        Self::ReadOnly,
+    ];
 }
 
 crate::model::display_as_serialized!(Section);
@@ -184,16 +191,30 @@ impl SetTime {
         let (rule, code) = match (&self.timezone, self.timezone_code) {
             (None, None) => return Ok(None),
             (Some(rule), Some(code)) => (rule, code),
-            _ => return Err("the zone needs both `timezone` and `timezoneCode`; give both or neither".into()),
+            _ => {
+                return Err(
+                    "the zone needs both `timezone` and `timezoneCode`; give both or neither"
+                        .into(),
+                );
+            }
         };
-        if rule.bytes().all(|b| b.is_ascii_graphic()) && Occurrence::under(rule, Timestamp::default()).is_some() {
-            return Ok(Some(ZoneRule { timezone: rule.clone(), timezone_code: code.into() }));
+        if rule.bytes().all(|b| b.is_ascii_graphic())
+            && Occurrence::under(rule, Timestamp::default()).is_some()
+        {
+            return Ok(Some(ZoneRule {
+                timezone: rule.clone(),
+                timezone_code: code.into(),
+            }));
         }
         let example = match rule.parse::<Zone>().ok().and_then(Zone::posix_rule) {
             Some(equivalent) => format!("for that zone, write \"{equivalent}\""),
             None => "write one like \"CET-1CEST,M3.5.0,M10.5.0/3\"".into(),
         };
-        Err(format!("`timezone` must be a POSIX rule, and {} is not; {example}", quote(rule)).into())
+        Err(format!(
+            "`timezone` must be a POSIX rule, and {} is not; {example}",
+            quote(rule)
+        )
+        .into())
     }
 }
 
@@ -361,7 +382,10 @@ fn all() -> Vec<Tool> {
             "Limits the current until the charger restarts, over MQTT, which can leave the car short. It is untried on hardware.",
         ),
     ];
-    reads.into_iter().chain(writes.map(Tool::with_dry_run)).collect()
+    reads
+        .into_iter()
+        .chain(writes.map(Tool::with_dry_run))
+        .collect()
 }
 
 pub struct ChargerTools(Vec<Tool>);
@@ -388,23 +412,38 @@ impl Declarations for ChargerTools {
 
 /// An example may state the derived value in place of the arguments, since `skewSeconds` depends on when it is run.
 fn example_effect(tool: &Tool, mut args: Args) -> Result<Effect, InputError> {
-    if let Some((name, stated)) = tool.derived.and_then(|(name, _)| Some((name, args.shift_remove(name)?))) {
+    if let Some((name, stated)) = tool
+        .derived
+        .and_then(|(name, _)| Some((name, args.shift_remove(name)?)))
+    {
         let values = conform_some_arguments(args, &tool.schema, &Args::new())?;
-        return Ok(Effect { values, derived: [Derived::named(name, stated, None)].into(), ..Effect::default() });
+        return Ok(Effect {
+            values,
+            derived: [Derived::named(name, stated, None)].into(),
+            ..Effect::default()
+        });
     }
     let (values, _) = tool.check(args)?;
     let derived = match tool.name() {
         ADD_SCHEDULE => {
             let AddWindow { start, end, .. } = parse(&values)?;
-            Some(Derived::named(WINDOW, json!(Window::new(start, end)?), None))
+            Some(Derived::named(
+                WINDOW,
+                json!(Window::new(start, end)?),
+                None,
+            ))
         }
         SET_TIME => {
-            let skew = parse::<SetTime>(&values)?
-                .epoch_seconds
-                .map_or(0, |epoch| SystemClock.now().seconds().abs_diff(epoch.into()));
+            let skew = parse::<SetTime>(&values)?.epoch_seconds.map_or(0, |epoch| {
+                SystemClock.now().seconds().abs_diff(epoch.into())
+            });
             Some(Derived::named(SKEW, skew, None))
         }
         _ => None,
     };
-    Ok(Effect { values, derived: derived.into_iter().collect(), ..Effect::default() })
+    Ok(Effect {
+        values,
+        derived: derived.into_iter().collect(),
+        ..Effect::default()
+    })
 }

@@ -40,16 +40,39 @@ impl Restore {
     pub fn of(before: &Snapshot, differences: &[Difference], kept: &[Task]) -> Option<Self> {
         let undo = match differences {
             // One request cannot give the connectors different values again.
-            [Difference::Setting { was: Setting::Allowed(None), .. }] => return None,
-            [Difference::Setting { was, set }] => Undo::Setting { was: *was, set: *set },
+            [
+                Difference::Setting {
+                    was: Setting::Allowed(None),
+                    ..
+                },
+            ] => return None,
+            [Difference::Setting { was, set }] => Undo::Setting {
+                was: *was,
+                set: *set,
+            },
             _ => {
-                let [TaskChanges { connector, added, removed }] = TaskChanges::in_all(differences).try_into().ok()?;
+                let [
+                    TaskChanges {
+                        connector,
+                        added,
+                        removed,
+                    },
+                ] = TaskChanges::in_all(differences).try_into().ok()?;
                 if added.len() + removed.len() < differences.len() {
                     return None;
                 }
-                Undo::Tasks { connector, added, removed, kept: kept.into() }
+                Undo::Tasks {
+                    connector,
+                    added,
+                    removed,
+                    kept: kept.into(),
+                }
             }
         };
-        Some(Self { charger: before.charger.clone(), serial: before.serial.clone(), undo })
+        Some(Self {
+            charger: before.charger.clone(),
+            serial: before.serial.clone(),
+            undo,
+        })
     }
 }

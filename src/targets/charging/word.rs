@@ -27,8 +27,10 @@ impl TryFrom<String> for Word {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let word = text.trim();
-        let is_plain =
-            (1..=24).contains(&word.len()) && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-');
+        let is_plain = (1..=24).contains(&word.len())
+            && word
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-');
         if is_plain {
             Ok(Self(word.into()))
         } else {
@@ -56,13 +58,17 @@ pub fn connectors<'a, T>(
     element: Option<&str>,
 ) -> Result<Vec<&'a T>, InputError> {
     let element = element.filter(|element| !element.trim().is_empty());
-    let chosen: Vec<&T> =
-        all.iter().filter(|each| element.is_none_or(|element| same_name(element, name_of(each).as_str()))).collect();
+    let chosen: Vec<&T> = all
+        .iter()
+        .filter(|each| element.is_none_or(|element| same_name(element, name_of(each).as_str())))
+        .collect();
     match element {
-        Some(element) if chosen.is_empty() => {
-            Err(format!("There is no connector called {}, only {}.", quote(element), list(all.iter().map(name_of)))
-                .into())
-        }
+        Some(element) if chosen.is_empty() => Err(format!(
+            "There is no connector called {}, only {}.",
+            quote(element),
+            list(all.iter().map(name_of))
+        )
+        .into()),
         None if chosen.is_empty() => Err("The charger lists no connector.".into()),
         _ => Ok(chosen),
     }

@@ -20,15 +20,25 @@ use crate::{
 /// A step must be the same when it is planned again, so this holds no reading of a clock.
 pub fn of_step(difference: &Difference, zone: Zone) -> String {
     match difference {
-        Difference::Setting { was, set } => format!("{} {} -> {}", set.label(), was.display(), set.display()),
+        Difference::Setting { was, set } => {
+            format!("{} {} -> {}", set.label(), was.display(), set.display())
+        }
         Difference::TaskAdded { task, .. } => format!("add task {}: {task}", task.id),
         Difference::TaskRemoved { task, .. } => format!("remove task {}: {task}", task.id),
-        Difference::Clock { set, .. } if set.is_synchronised => "set the clock to this machine's time".into(),
-        Difference::Clock { set, .. } => format!("set the clock to {}", zone.rfc3339(set.time)),
-        Difference::Zone { set, .. } => format!("time zone -> {} (code {})", quote(&set.timezone), set.timezone_code),
-        Difference::Running { is_running, .. } => {
-            of_command(if *is_running { SessionCommand::Start } else { SessionCommand::Stop })
+        Difference::Clock { set, .. } if set.is_synchronised => {
+            "set the clock to this machine's time".into()
         }
+        Difference::Clock { set, .. } => format!("set the clock to {}", zone.rfc3339(set.time)),
+        Difference::Zone { set, .. } => format!(
+            "time zone -> {} (code {})",
+            quote(&set.timezone),
+            set.timezone_code
+        ),
+        Difference::Running { is_running, .. } => of_command(if *is_running {
+            SessionCommand::Start
+        } else {
+            SessionCommand::Stop
+        }),
         Difference::SessionLimit { set, .. } => of_command(SessionCommand::Limit(*set)),
     }
 }
@@ -37,18 +47,36 @@ pub fn of_command(command: SessionCommand) -> String {
     match command {
         SessionCommand::Start => "start charging".into(),
         SessionCommand::Stop => "stop charging".into(),
-        SessionCommand::Limit(amps) => format!("limit the current to {amps} until the charger restarts"),
+        SessionCommand::Limit(amps) => {
+            format!("limit the current to {amps} until the charger restarts")
+        }
     }
 }
 
 /// `already` is said if there is no difference.
-pub fn summary(before: &Snapshot, after: &Snapshot, differences: &[Difference], already: &str, zone: Zone) -> String {
-    let (mut parts, mut place) = (Vec::new(), before.session.as_ref().map(|session| session.connector.clone()));
+pub fn summary(
+    before: &Snapshot,
+    after: &Snapshot,
+    differences: &[Difference],
+    already: &str,
+    zone: Zone,
+) -> String {
+    let (mut parts, mut place) = (
+        Vec::new(),
+        before
+            .session
+            .as_ref()
+            .map(|session| session.connector.clone()),
+    );
     for difference in differences {
         match difference {
             Difference::TaskAdded { .. } | Difference::TaskRemoved { .. } => {}
             Difference::Clock { was, set } => {
-                let whose = if set.is_synchronised { " (this machine's time)" } else { "" };
+                let whose = if set.is_synchronised {
+                    " (this machine's time)"
+                } else {
+                    ""
+                };
                 parts.push(format!(
                     "clock {} -> {}{whose}",
                     zone.display_seconds(was.time),
@@ -58,26 +86,60 @@ pub fn summary(before: &Snapshot, after: &Snapshot, differences: &[Difference], 
             _ => parts.push(of_step(difference, zone)),
         }
     }
-    for TaskChanges { connector, added, removed } in TaskChanges::in_all(differences) {
-        parts.extend(listed(&added).iter().map(|window| format!("add window {window}")));
-        parts.extend(listed(&removed).iter().map(|window| format!("remove window {} ({window})", window.first.id)));
-        parts.extend(schedules(before, after, &connector).and_then(consequence).map(String::from));
-        if before.power.as_ref().is_some_and(|power| power.connectors.len() > 1) {
+    for TaskChanges {
+        connector,
+        added,
+        removed,
+    } in TaskChanges::in_all(differences)
+    {
+        parts.extend(
+            listed(&added)
+                .iter()
+                .map(|window| format!("add window {window}")),
+        );
+        parts.extend(
+            listed(&removed)
+                .iter()
+                .map(|window| format!("remove window {} ({window})", window.first.id)),
+        );
+        parts.extend(
+            schedules(before, after, &connector)
+                .and_then(consequence)
+                .map(String::from),
+        );
+        if before
+            .power
+            .as_ref()
+            .is_some_and(|power| power.connectors.len() > 1)
+        {
             place = Some(connector);
         }
     }
     if parts.is_empty() {
         parts.push(already.into());
     }
-    parts.extend(before.session.as_ref().map(|session| format!("it is now {}", session.state)));
+    parts.extend(
+        before
+            .session
+            .as_ref()
+            .map(|session| format!("it is now {}", session.state)),
+    );
     match place {
         Some(connector) => format!("{} ({connector}): {}", before.charger, parts.join("; ")),
         None => format!("{}: {}", before.charger, parts.join("; ")),
     }
 }
 
-fn schedules<'a>(before: &'a Snapshot, after: &'a Snapshot, connector: &Word) -> Option<(&'a Schedule, &'a Schedule)> {
-    before.power.as_ref()?.schedule(connector).zip(after.power.as_ref()?.schedule(connector))
+fn schedules<'a>(
+    before: &'a Snapshot,
+    after: &'a Snapshot,
+    connector: &Word,
+) -> Option<(&'a Schedule, &'a Schedule)> {
+    before
+        .power
+        .as_ref()?
+        .schedule(connector)
+        .zip(after.power.as_ref()?.schedule(connector))
 }
 
 fn consequence((was, set): (&Schedule, &Schedule)) -> Option<&'static str> {
@@ -94,42 +156,71 @@ fn consequence((was, set): (&Schedule, &Schedule)) -> Option<&'static str> {
 }
 
 /// The table of what each setting was, and what it will be.
-pub fn changes(before: &Snapshot, after: &Snapshot, differences: &[Difference]) -> Vec<SettingChange> {
+pub fn changes(
+    before: &Snapshot,
+    after: &Snapshot,
+    differences: &[Difference],
+) -> Vec<SettingChange> {
     let mut changes = Vec::new();
     let mut add = |setting: &str, from: Value, to: Value| {
-        changes.push(SettingChange { target: before.charger.clone(), setting: setting.into(), from, to })
+        changes.push(SettingChange {
+            target: before.charger.clone(),
+            setting: setting.into(),
+            from,
+            to,
+        })
     };
     for difference in differences {
         match difference {
             Difference::Setting { was, set } => {
                 let was = was.values();
-                for (name, to) in set.values().into_iter().filter(|(name, to)| was.get(name) != Some(to)) {
+                for (name, to) in set
+                    .values()
+                    .into_iter()
+                    .filter(|(name, to)| was.get(name) != Some(to))
+                {
                     add(&name, json!(was.get(&name)), to);
                 }
             }
-            Difference::Clock { was, set } => {
-                add("epochSeconds", json!(was.time.seconds()), set.fixed_epoch().map_or(json!("now"), Value::from))
-            }
+            Difference::Clock { was, set } => add(
+                "epochSeconds",
+                json!(was.time.seconds()),
+                set.fixed_epoch().map_or(json!("now"), Value::from),
+            ),
             Difference::Zone { was, set } => add("timezone", json!(was), json!(set)),
-            Difference::Running { was, is_running } => {
-                add("state", json!(was.state), json!(if *is_running { "charging" } else { "stopped" }))
-            }
+            Difference::Running { was, is_running } => add(
+                "state",
+                json!(was.state),
+                json!(if *is_running { "charging" } else { "stopped" }),
+            ),
             Difference::SessionLimit { was, set, .. } => {
-                let logged = before.power.as_ref().and_then(|power| power.session_limits.get(&was.connector));
+                let logged = before
+                    .power
+                    .as_ref()
+                    .and_then(|power| power.session_limits.get(&was.connector));
                 add("sessionAmps", json!(logged), json!(set));
             }
             Difference::TaskAdded { .. } | Difference::TaskRemoved { .. } => {}
         }
     }
-    for (was, set) in
-        TaskChanges::in_all(differences).iter().filter_map(|changes| schedules(before, after, &changes.connector))
+    for (was, set) in TaskChanges::in_all(differences)
+        .iter()
+        .filter_map(|changes| schedules(before, after, &changes.connector))
     {
-        add(&schedule_setting(&was.connector), json!(describe(&was.tasks)), json!(describe(&set.tasks)));
+        add(
+            &schedule_setting(&was.connector),
+            json!(describe(&was.tasks)),
+            json!(describe(&set.tasks)),
+        );
     }
     changes
 }
 
-pub fn warnings(household: &Household, before: &Snapshot, differences: &[Difference]) -> Vec<String> {
+pub fn warnings(
+    household: &Household,
+    before: &Snapshot,
+    differences: &[Difference],
+) -> Vec<String> {
     let mut warnings = Vec::new();
     for difference in differences {
         match difference {
@@ -146,8 +237,15 @@ pub fn warnings(household: &Household, before: &Snapshot, differences: &[Differe
             _ => {}
         }
     }
-    if !differences.iter().any(|difference| matches!(difference, Difference::Clock { .. })) {
-        warnings.extend(before.clock.and_then(|clock| drift_warning(household, clock)));
+    if !differences
+        .iter()
+        .any(|difference| matches!(difference, Difference::Clock { .. }))
+    {
+        warnings.extend(
+            before
+                .clock
+                .and_then(|clock| drift_warning(household, clock)),
+        );
     }
     warnings
 }

@@ -48,9 +48,15 @@ impl Occurrence {
     /// What a charger under this POSIX rule would show. `None` if the text is no such rule.
     pub fn under(rule: &str, at: Timestamp) -> Option<Self> {
         // With no way to read a file, the library takes the text as a rule and never as a path.
-        let rules = tz::TimeZoneSettings::new(&[], |_| Err("no files".into())).parse_posix_tz(rule).ok()?;
+        let rules = tz::TimeZoneSettings::new(&[], |_| Err("no files".into()))
+            .parse_posix_tz(rule)
+            .ok()?;
         let seconds_east = rules.find_local_time_type(at.seconds()).ok()?.ut_offset();
-        Some(Self { start: Zone::UTC.time_of_day(at + Span::DAY.times(2) + Span::seconds(seconds_east.into())), at })
+        Some(Self {
+            start: Zone::UTC
+                .time_of_day(at + Span::DAY.times(2) + Span::seconds(seconds_east.into())),
+            at,
+        })
     }
 
     fn minutes_east(self) -> i64 {
@@ -75,11 +81,18 @@ fn offset(minutes_east: i64) -> String {
 }
 
 impl ChargerZone {
-    fn of(occurrences: impl IntoIterator<Item = Occurrence>, household: Zone, now: Timestamp) -> Self {
+    fn of(
+        occurrences: impl IntoIterator<Item = Occurrence>,
+        household: Zone,
+        now: Timestamp,
+    ) -> Self {
         let mut zone = Self::Unseen;
         for occurrence in occurrences {
             if !occurrence.fits(household, now) {
-                return Self::Wrong(WrongZone { household, occurrence });
+                return Self::Wrong(WrongZone {
+                    household,
+                    occurrence,
+                });
             }
             zone = Self::Households;
         }
@@ -102,11 +115,17 @@ impl ChargerZone {
 impl WrongZone {
     /// How far the charger's time of day is ahead of the household's.
     pub fn minutes_ahead(self) -> i64 {
-        minutes_ahead(self.occurrence.start, self.household.time_of_day(self.occurrence.at))
+        minutes_ahead(
+            self.occurrence.start,
+            self.household.time_of_day(self.occurrence.at),
+        )
     }
 
     pub fn finding(self) -> String {
-        let Self { household, occurrence } = self;
+        let Self {
+            household,
+            occurrence,
+        } = self;
         format!(
             "the charger's time zone is {}, but the household's is {household} ({}), so a window set for {} opens at {}",
             offset(occurrence.minutes_east()),
@@ -127,7 +146,11 @@ impl WrongZone {
     }
 
     pub fn warning(self) -> String {
-        format!("Windows do not run at the hours shown: {}. To fix it, {}.", self.finding(), self.fix())
+        format!(
+            "Windows do not run at the hours shown: {}. To fix it, {}.",
+            self.finding(),
+            self.fix()
+        )
     }
 }
 
@@ -138,7 +161,11 @@ pub fn zone_of<'a>(
     schedules: impl IntoIterator<Item = &'a Schedule>,
 ) -> ChargerZone {
     let tasks = schedules.into_iter().flat_map(|schedule| &schedule.tasks);
-    note_zone(household, charger, tasks.flat_map(|task| task.occurrences.iter().copied()))
+    note_zone(
+        household,
+        charger,
+        tasks.flat_map(|task| task.occurrences.iter().copied()),
+    )
 }
 
 /// A weekly window gives the zone away only on its own day, and an agent can choose its day. So
@@ -149,18 +176,28 @@ pub fn note_zone(
     occurrences: impl IntoIterator<Item = Occurrence>,
 ) -> ChargerZone {
     let path = household.home.zone_note(charger);
-    let noted: Option<Occurrence> = fs::read(&path).ok().and_then(|note| serde_json::from_slice(&note).ok());
+    let noted: Option<Occurrence> = fs::read(&path)
+        .ok()
+        .and_then(|note| serde_json::from_slice(&note).ok());
     // The note is judged as of its own day, since an offset that was wrong in summer may be the right one for winter.
     let noted = noted.and_then(|noted| ChargerZone::of([noted], household.zone, noted.at).wrong());
     // A failure to write is ignored: where the folder cannot be written, neither can the log, and so no write is sent.
-    match (ChargerZone::of(occurrences, household.zone, household.now()), noted) {
+    match (
+        ChargerZone::of(occurrences, household.zone, household.now()),
+        noted,
+    ) {
         (ChargerZone::Unseen, Some(noted)) => ChargerZone::Wrong(noted),
         (ChargerZone::Households, Some(_)) => {
             drop(fs::remove_file(path));
             ChargerZone::Households
         }
-        (ChargerZone::Wrong(shown), _) if noted.map(WrongZone::minutes_ahead) != Some(shown.minutes_ahead()) => {
-            drop(home::replace(&path, json!(shown.occurrence).to_string().as_bytes()));
+        (ChargerZone::Wrong(shown), _)
+            if noted.map(WrongZone::minutes_ahead) != Some(shown.minutes_ahead()) =>
+        {
+            drop(home::replace(
+                &path,
+                json!(shown.occurrence).to_string().as_bytes(),
+            ));
             ChargerZone::Wrong(shown)
         }
         (shown, _) => shown,

@@ -70,12 +70,20 @@ impl From<ureq::Error> for HttpError {
     fn from(error: ureq::Error) -> Self {
         match error {
             ureq::Error::HostNotFound | ureq::Error::Timeout(Timeout::Resolve) => Self::UnknownHost,
-            ureq::Error::ConnectionFailed | ureq::Error::Timeout(Timeout::Connect) => Self::NoConnection,
+            ureq::Error::ConnectionFailed | ureq::Error::Timeout(Timeout::Connect) => {
+                Self::NoConnection
+            }
             ureq::Error::Timeout(_) => Self::NoAnswer,
             ureq::Error::BodyExceedsLimit(limit) => Self::TooLarge(limit),
             ureq::Error::BadUri(_) | ureq::Error::Http(_) => Self::Malformed,
             ureq::Error::Tls(_) | ureq::Error::Rustls(_) => Self::Tls,
-            ureq::Error::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => Self::Tls,
+            ureq::Error::Io(error)
+                if error
+                    .get_ref()
+                    .is_some_and(|inner| inner.is::<rustls::Error>()) =>
+            {
+                Self::Tls
+            }
             ureq::Error::Io(error) => match error.kind() {
                 ErrorKind::ConnectionRefused => Self::Refused,
                 ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => Self::NoRoute,

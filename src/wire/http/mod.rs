@@ -90,7 +90,9 @@ impl HttpClient {
     }
 
     pub fn trusting(origin: String, limits: Limits, trust: Trust) -> Self {
-        let tls = TlsConfig::builder().disable_verification(matches!(trust, Trust::Anyone)).build();
+        let tls = TlsConfig::builder()
+            .disable_verification(matches!(trust, Trust::Anyone))
+            .build();
         // ureq's defaults would use a proxy from the environment, turn a redirected write into a
         // GET that succeeds, wait for ever, and throw away the body of an error.
         let agent = |idle_connections| {
@@ -112,11 +114,27 @@ impl HttpClient {
                 _ => Agent::with_parts(config.build(), DefaultConnector::new(), NamingResolver),
             }
         };
-        Self { origin, reads: agent(4), writes: agent(0), limits, exempt: &[], vault: Vault::default() }
+        Self {
+            origin,
+            reads: agent(4),
+            writes: agent(0),
+            limits,
+            exempt: &[],
+            vault: Vault::default(),
+        }
     }
 
-    pub fn get(&self, path: &str, headers: &[(String, String)], deadline: Deadline) -> Result<Response, HttpError> {
-        self.ask(&Encoded::new("GET", path, headers), &mut anonymous, deadline)
+    pub fn get(
+        &self,
+        path: &str,
+        headers: &[(String, String)],
+        deadline: Deadline,
+    ) -> Result<Response, HttpError> {
+        self.ask(
+            &Encoded::new("GET", path, headers),
+            &mut anonymous,
+            deadline,
+        )
     }
 
     /// Where the secrets of this client's writes wait while only their digests are planned and logged.
@@ -126,7 +144,12 @@ impl HttpClient {
 
     pub(in crate::wire) fn exchange(
         &self,
-        Encoded { method, path, headers, body }: &Encoded,
+        Encoded {
+            method,
+            path,
+            headers,
+            body,
+        }: &Encoded,
         more_headers: impl Iterator<Item = (String, String)>,
         deadline: Deadline,
     ) -> Result<Response, HttpError> {
@@ -134,32 +157,54 @@ impl HttpClient {
         if time.is_zero() {
             return Err(HttpError::OutOfTime);
         }
-        let agent = if method == "GET" { &self.reads } else { &self.writes };
-        let start = http::Request::builder().method(method.as_str()).uri(format!("{}{path}", self.origin));
+        let agent = if method == "GET" {
+            &self.reads
+        } else {
+            &self.writes
+        };
+        let start = http::Request::builder()
+            .method(method.as_str())
+            .uri(format!("{}{path}", self.origin));
         let headers = more_headers.chain(headers.iter().cloned());
         let head = headers.fold(start, |head, (name, value)| head.header(name, value));
         let response = match body {
-            Some((media, bytes)) => run(agent, head.header("Content-Type", media).body(bytes.as_slice()), time),
+            Some((media, bytes)) => run(
+                agent,
+                head.header("Content-Type", media).body(bytes.as_slice()),
+                time,
+            ),
             None if method == "GET" || method == "DELETE" => run(agent, head.body(()), time),
             None => run(agent, head.body(&[][..]), time),
         };
         let (head, body) = response?.into_parts();
         let body = self.read_body(&head, body)?;
-        Ok(Response { status: head.status, headers: head.headers, body })
+        Ok(Response {
+            status: head.status,
+            headers: head.headers,
+            body,
+        })
     }
 
-    fn read_body(&self, head: &http::response::Parts, body: ureq::Body) -> Result<Vec<u8>, HttpError> {
+    fn read_body(
+        &self,
+        head: &http::response::Parts,
+        body: ureq::Body,
+    ) -> Result<Vec<u8>, HttpError> {
         let limit = self.limits.reply_bytes;
         if body.content_length().is_some_and(|length| length > limit) {
             return Err(HttpError::TooLarge(limit));
         }
-        let framed = body.content_length().is_some() || head.headers.contains_key("transfer-encoding");
+        let framed =
+            body.content_length().is_some() || head.headers.contains_key("transfer-encoding");
         let body = body.into_with_config().limit(limit);
         if framed || !self.limits.ends_with_its_json {
             return Ok(body.read_to_vec()?);
         }
         let mut reader = BufReader::new(body.reader());
-        if !matches!(reader.fill_buf().map_err(ureq::Error::from)?.first(), Some(b'{' | b'[')) {
+        if !matches!(
+            reader.fill_buf().map_err(ureq::Error::from)?.first(),
+            Some(b'{' | b'[')
+        ) {
             let mut bytes = Vec::new();
             reader.read_to_end(&mut bytes).map_err(ureq::Error::from)?;
             return Ok(bytes);
@@ -178,7 +223,12 @@ fn run(
     time: Duration,
 ) -> Result<http::Response<ureq::Body>, HttpError> {
     let request = request.map_err(|_| HttpError::Malformed)?;
-    Ok(agent.run(agent.configure_request(request).timeout_global(Some(time)).build())?)
+    Ok(agent.run(
+        agent
+            .configure_request(request)
+            .timeout_global(Some(time))
+            .build(),
+    )?)
 }
 
 /// ureq reports a name that cannot be resolved as an I/O error like any other, which would leave a write in doubt.
@@ -193,9 +243,19 @@ impl Resolver for NamingResolver {
         timeout: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         // With a time limit, ureq starts a thread for the lookup. An IP address has nothing to wait for.
-        let is_ip = uri.host().is_some_and(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok());
-        let timeout =
-            if is_ip { NextTimeout { after: transport::time::Duration::NotHappening, ..timeout } } else { timeout };
-        DefaultResolver::default().resolve(uri, config, timeout).map_err(|_| ureq::Error::HostNotFound)
+        let is_ip = uri
+            .host()
+            .is_some_and(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok());
+        let timeout = if is_ip {
+            NextTimeout {
+                after: transport::time::Duration::NotHappening,
+                ..timeout
+            }
+        } else {
+            timeout
+        };
+        DefaultResolver::default()
+            .resolve(uri, config, timeout)
+            .map_err(|_| ureq::Error::HostNotFound)
     }
 }

@@ -12,13 +12,22 @@ impl Origin {
     /// Also returns the path, without a final slash. With no scheme, it is `https`.
     pub fn parse(text: &str) -> Result<(Self, String), InputError> {
         let address = Address::parse(text).filter(|address| address.user.is_none());
-        let address = address.ok_or("must be a host name, or an address like https://host[:port] with no user name")?;
+        let address = address.ok_or(
+            "must be a host name, or an address like https://host[:port] with no user name",
+        )?;
         let origin = match address.scheme.as_deref() {
             None | Some("https") => format!("https://{}", address.authority(443)),
             Some("http") if address.is_loopback() => format!("http://{}", address.authority(80)),
-            Some(_) => return Err("must use https; plain http:// is only for this machine's loopback".into()),
+            Some(_) => {
+                return Err(
+                    "must use https; plain http:// is only for this machine's loopback".into(),
+                );
+            }
         };
-        let path = address.path.split_once('?').map_or(address.path.as_str(), |(path, _)| path);
+        let path = address
+            .path
+            .split_once('?')
+            .map_or(address.path.as_str(), |(path, _)| path);
         Ok((Self(origin), path.trim_end_matches('/').into()))
     }
 
@@ -27,8 +36,13 @@ impl Origin {
         if link.starts_with('/') {
             return (!link.starts_with("//")).then(|| link.into());
         }
-        let is_here = link.contains("://") && Self::parse(link).is_ok_and(|(origin, _)| origin == *self);
-        if is_here { Some(Address::parse(link)?.path) } else { None }
+        let is_here =
+            link.contains("://") && Self::parse(link).is_ok_and(|(origin, _)| origin == *self);
+        if is_here {
+            Some(Address::parse(link)?.path)
+        } else {
+            None
+        }
     }
 }
 

@@ -41,7 +41,12 @@ pub struct Encoded {
 
 impl Encoded {
     pub fn new(method: &str, path: &str, headers: &[(String, String)]) -> Self {
-        Self { method: method.into(), path: path.into(), headers: headers.into(), body: None }
+        Self {
+            method: method.into(),
+            path: path.into(),
+            headers: headers.into(),
+            body: None,
+        }
     }
 
     /// Also returns the secrets that went back into the request.
@@ -64,9 +69,14 @@ impl Encoded {
         for (name, value) in &request.headers {
             match &request.body {
                 Some(body) if name == "Content-Type" => {
-                    encoded.body = Some(encode_body(value, &unseal(body.clone())?).map_err(|_| HttpError::Malformed)?);
+                    encoded.body = Some(
+                        encode_body(value, &unseal(body.clone())?)
+                            .map_err(|_| HttpError::Malformed)?,
+                    );
                 }
-                _ => encoded.headers.push((name.clone(), text_of(&unseal(value.as_str().into())?))),
+                _ => encoded
+                    .headers
+                    .push((name.clone(), text_of(&unseal(value.as_str().into())?))),
             }
         }
         Ok((encoded, secrets))
@@ -76,7 +86,12 @@ impl Encoded {
 impl HttpClient {
     /// Encodes the permitted request, and sends it once (invariants 1 and 3). The vault can only
     /// put back the secrets whose digests the request holds.
-    pub fn send(&self, permit: Permit, authorize: &mut Authorize, deadline: Deadline) -> Result<Response, HttpError> {
+    pub fn send(
+        &self,
+        permit: Permit,
+        authorize: &mut Authorize,
+        deadline: Deadline,
+    ) -> Result<Response, HttpError> {
         let (request, secrets) = Encoded::of(permit.request(), &self.vault)?;
         let mut response = self.exchange_authorized(&request, authorize, deadline)?;
         scrub(&mut response.body, secrets.iter().map(String::as_str));
@@ -90,9 +105,17 @@ impl HttpClient {
     }
 
     /// Sends a GET, or a request on one of this client's exempt routes. Anything else is refused.
-    pub fn ask(&self, request: &Encoded, authorize: &mut Authorize, deadline: Deadline) -> Result<Response, HttpError> {
+    pub fn ask(
+        &self,
+        request: &Encoded,
+        authorize: &mut Authorize,
+        deadline: Deadline,
+    ) -> Result<Response, HttpError> {
         let is_exempt = || {
-            let path = request.path.split_once('?').map_or(request.path.as_str(), |(path, _)| path);
+            let path = request
+                .path
+                .split_once('?')
+                .map_or(request.path.as_str(), |(path, _)| path);
             let route = format!("{} {path}", request.method);
             !decode(path).contains("/..") && self.exempt.iter().any(|exempt| fits(exempt, &route))
         };

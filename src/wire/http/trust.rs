@@ -10,7 +10,8 @@ use std::{
 };
 
 use rustls::{
-    ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme, StreamOwned,
+    ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    StreamOwned,
     client::{
         WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -18,7 +19,8 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport, TransportAdapter,
+    Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport,
+    TransportAdapter,
 };
 
 use crate::base::error::InputError;
@@ -70,9 +72,14 @@ impl ServerCertVerifier for NamedOrIssued {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        match self.issued.verify_server_cert(shown, chain, name, ocsp, now) {
+        match self
+            .issued
+            .verify_server_cert(shown, chain, name, ocsp, now)
+        {
             // The handshake still proves that the server holds this very certificate's key.
-            Err(_) if self.named.iter().any(|named| named == shown) => Ok(ServerCertVerified::assertion()),
+            Err(_) if self.named.iter().any(|named| named == shown) => {
+                Ok(ServerCertVerified::assertion())
+            }
             verdict => verdict,
         }
     }
@@ -103,12 +110,21 @@ impl ServerCertVerifier for NamedOrIssued {
 impl<Plain: Transport> Connector<Plain> for FileTrust {
     type Out = Either<Plain, Encrypted>;
 
-    fn connect(&self, details: &ConnectionDetails, plain: Option<Plain>) -> Result<Option<Self::Out>, ureq::Error> {
+    fn connect(
+        &self,
+        details: &ConnectionDetails,
+        plain: Option<Plain>,
+    ) -> Result<Option<Self::Out>, ureq::Error> {
         let plain = match plain {
             Some(plain) if details.needs_tls() => plain,
             plain => return Ok(plain.map(Either::A)),
         };
-        let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+        let host = details
+            .uri
+            .host()
+            .unwrap_or_default()
+            .trim_matches(['[', ']'])
+            .to_owned();
         let name = ServerName::try_from(host).map_err(|_| ureq::Error::Tls("not a host name"))?;
         let mut stream = StreamOwned::new(
             ClientConnection::new(self.0.clone(), name)?,
@@ -116,8 +132,14 @@ impl<Plain: Transport> Connector<Plain> for FileTrust {
         );
         stream.sock.set_timeout(details.timeout);
         stream.conn.complete_io(&mut stream.sock)?;
-        let buffers = LazyBuffers::new(details.config.input_buffer_size(), details.config.output_buffer_size());
-        Ok(Some(Either::B(Encrypted { stream: Box::new(stream), buffers })))
+        let buffers = LazyBuffers::new(
+            details.config.input_buffer_size(),
+            details.config.output_buffer_size(),
+        );
+        Ok(Some(Either::B(Encrypted {
+            stream: Box::new(stream),
+            buffers,
+        })))
     }
 }
 
@@ -139,7 +161,8 @@ impl Transport for Encrypted {
 
     fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
         self.stream.sock.set_timeout(timeout);
-        self.stream.write_all(self.buffers.output().get(..amount).unwrap_or_default())?;
+        self.stream
+            .write_all(self.buffers.output().get(..amount).unwrap_or_default())?;
         Ok(self.stream.flush()?)
     }
 

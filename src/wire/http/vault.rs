@@ -33,10 +33,15 @@ impl Vault {
         let mac = Hmac::<Sha256>::new_from_slice(&key).map_err(|error| error.to_string())?;
         let mut found = Vec::new();
         redact::replace_secrets(value, more_names, &mut |secret| {
-            let digest: String = hex::encode(mac.clone().chain_update(secret.to_string()).finalize().into_bytes())
-                .chars()
-                .take(24)
-                .collect();
+            let digest: String = hex::encode(
+                mac.clone()
+                    .chain_update(secret.to_string())
+                    .finalize()
+                    .into_bytes(),
+            )
+            .chars()
+            .take(24)
+            .collect();
             let mark = format!("{MARK_START}:{digest}]");
             found.push((mark.clone(), secret));
             mark
@@ -50,7 +55,11 @@ impl Vault {
             kept.push_back((mark, secret));
         }
         while kept.len() > MAX_SECRETS
-            || kept.iter().map(|(_, secret)| secret.as_str().map_or(0, str::len)).sum::<usize>() > MAX_BYTES
+            || kept
+                .iter()
+                .map(|(_, secret)| secret.as_str().map_or(0, str::len))
+                .sum::<usize>()
+                > MAX_BYTES
         {
             kept.pop_front();
         }
@@ -66,12 +75,12 @@ impl Vault {
     pub(super) fn unseal(&self, value: &mut Value) -> Option<Vec<String>> {
         let mut secrets = Vec::new();
         match value {
-            Value::Object(members) => {
-                members.values_mut().try_for_each(|member| self.unseal(member).map(|more| secrets.extend(more)))?
-            }
-            Value::Array(items) => {
-                items.iter_mut().try_for_each(|item| self.unseal(item).map(|more| secrets.extend(more)))?
-            }
+            Value::Object(members) => members
+                .values_mut()
+                .try_for_each(|member| self.unseal(member).map(|more| secrets.extend(more)))?,
+            Value::Array(items) => items
+                .iter_mut()
+                .try_for_each(|item| self.unseal(item).map(|more| secrets.extend(more)))?,
             Value::String(text) if text.contains(MARK_START) => {
                 let kept = self.kept.lock();
                 let mut text = text.clone();

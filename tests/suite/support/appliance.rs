@@ -41,24 +41,39 @@ impl Appliance {
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
         let key = rcgen::KeyPair::generate().unwrap();
         let certificate = params.self_signed(&key).unwrap();
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap();
+        let config = rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        )
+        .with_safe_default_protocol_versions()
+        .unwrap();
         let config = Arc::new(
             config
                 .with_no_client_auth()
-                .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap())
+                .with_single_cert(
+                    vec![certificate.der().clone()],
+                    key.serialize_der().try_into().unwrap(),
+                )
                 .unwrap(),
         );
-        let mut state = State { refresh_token: "refresh-first".into(), finishes: true, ..State::default() };
+        let mut state = State {
+            refresh_token: "refresh-first".into(),
+            finishes: true,
+            ..State::default()
+        };
         for number in 1..=45 {
             state.items.insert(format!("/iaas/api/machines/m{number}"), json!({"id": format!("m{number}"), "name": format!("web-{number}"), "cpuCount": 2, "description": "old"}));
         }
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
-        let wrap = move |tcp| Ok(rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), tcp));
+        let wrap = move |tcp| {
+            Ok(rustls::StreamOwned::new(
+                rustls::ServerConnection::new(config.clone()).unwrap(),
+                tcp,
+            ))
+        };
         Self {
-            server: Server::start_wrapped(0, wrap, move |request| shared.lock().answer(request)).unwrap(),
+            server: Server::start_wrapped(0, wrap, move |request| shared.lock().answer(request))
+                .unwrap(),
             state,
             certificate: certificate.pem(),
         }
@@ -78,7 +93,11 @@ impl Appliance {
 
     /// The requests since the last look, as `METHOD path`.
     pub fn take_lines(&self) -> Vec<String> {
-        self.state().requests.drain(..).map(|request| format!("{} {}", request.method, request.path)).collect()
+        self.state()
+            .requests
+            .drain(..)
+            .map(|request| format!("{} {}", request.method, request.path))
+            .collect()
     }
 
     /// Those that are neither GETs nor logins.
@@ -105,17 +124,31 @@ impl State {
 
     fn answer(&mut self, request: Received) -> Answer {
         self.requests.push(request.clone());
-        if let Some(answer) = self.hook.as_mut().and_then(|hook| hook(&request)).or_else(|| self.log_in(&request)) {
+        if let Some(answer) = self
+            .hook
+            .as_mut()
+            .and_then(|hook| hook(&request))
+            .or_else(|| self.log_in(&request))
+        {
             return answer;
         }
-        let bearer = request.header("authorization").and_then(|header| header.strip_prefix("Bearer "));
-        if !self.access_tokens.iter().any(|token| Some(token.as_str()) == bearer) {
+        let bearer = request
+            .header("authorization")
+            .and_then(|header| header.strip_prefix("Bearer "));
+        if !self
+            .access_tokens
+            .iter()
+            .any(|token| Some(token.as_str()) == bearer)
+        {
             return Answer::empty(401);
         }
-        if request.path.contains("/cloudapi/") && !request.header("accept").unwrap().contains(";version=") {
+        if request.path.contains("/cloudapi/")
+            && !request.header("accept").unwrap().contains(";version=")
+        {
             return Answer::empty(406);
         }
-        self.manage_accounts(&request).unwrap_or_else(|| self.operate(&request))
+        self.manage_accounts(&request)
+            .unwrap_or_else(|| self.operate(&request))
     }
 
     fn log_in(&mut self, request: &Received) -> Option<Answer> {
@@ -127,7 +160,9 @@ impl State {
             }
             "/tm/oauth/tenant/acme/token"
                 if form.contains("device_code=device-1")
-                    || form.split('&').any(|pair| pair == format!("refresh_token={}", self.refresh_token)) =>
+                    || form
+                        .split('&')
+                        .any(|pair| pair == format!("refresh_token={}", self.refresh_token)) =>
             {
                 self.refresh_token = self.fresh("refresh");
                 Answer::json(
@@ -140,11 +175,16 @@ impl State {
                 200,
                 &json!({"device_code": "device-1", "user_code": "WXYZ", "verification_uri": "https://127.0.0.1/grant", "interval": 1}),
             ),
-            "/cloudapi/1.0.0/sessions" if request.header("accept").unwrap().ends_with("9.1.0") => Answer::empty(406),
+            "/cloudapi/1.0.0/sessions" if request.header("accept").unwrap().ends_with("9.1.0") => {
+                Answer::empty(406)
+            }
             "/cloudapi/1.0.0/sessions"
                 if self.failed_logins < 3
                     && request.header("authorization")
-                        == Some(&format!("Basic {}", STANDARD.encode(format!("admin@acme:{PASSWORD}")))) =>
+                        == Some(&format!(
+                            "Basic {}",
+                            STANDARD.encode(format!("admin@acme:{PASSWORD}"))
+                        )) =>
             {
                 Answer::new(
                     200,
@@ -160,7 +200,11 @@ impl State {
             }
             "/cloudapi/1.0.0/sessions" | "/csp/gateway/am/api/login?access_token" => {
                 self.failed_logins += 1;
-                Answer::empty(if request.path.contains("csp") { 400 } else { 401 })
+                Answer::empty(if request.path.contains("csp") {
+                    400
+                } else {
+                    401
+                })
             }
             _ => return None,
         })
@@ -168,14 +212,27 @@ impl State {
 
     fn manage_accounts(&mut self, request: &Received) -> Option<Answer> {
         Some(match request.path.trim_start_matches("/tm") {
-            "/oauth/tenant/acme/register" if request.json()["scope"] != "urn:vcloud:role:Catalog%20User" => {
-                Answer::json(500, &json!({"message": "Unable to find the following role(s)"}))
+            "/oauth/tenant/acme/register"
+                if request.json()["scope"] != "urn:vcloud:role:Catalog%20User" =>
+            {
+                Answer::json(
+                    500,
+                    &json!({"message": "Unable to find the following role(s)"}),
+                )
             }
             "/oauth/tenant/acme/register" => {
-                (self.accounts.push("client-1".into()), Answer::json(200, &json!({"client_id": "client-1"}))).1
+                (
+                    self.accounts.push("client-1".into()),
+                    Answer::json(200, &json!({"client_id": "client-1"})),
+                )
+                    .1
             }
             "/cloudapi/1.0.0/deviceLookup/grant" => {
-                (self.is_granted = request.json()["userCode"] == "WXYZ", Answer::empty(204)).1
+                (
+                    self.is_granted = request.json()["userCode"] == "WXYZ",
+                    Answer::empty(204),
+                )
+                    .1
             }
             "/cloudapi/1.0.0/serviceAccounts/urn:vcloud:serviceAccount:client-1" => {
                 (self.accounts.clear(), Answer::empty(202)).1
@@ -192,7 +249,8 @@ impl State {
         let id = self.fresh("t");
         let tracker = json!({"id": id, "status": "INPROGRESS", "progress": 10, "actionId": "x", "resources": [path]});
         self.items.insert(format!("{prefix}/{id}"), tracker.clone());
-        self.pending.push((format!("{prefix}/{id}"), path.into(), result));
+        self.pending
+            .push((format!("{prefix}/{id}"), path.into(), result));
         tracker
     }
 
@@ -201,7 +259,11 @@ impl State {
         if self.finishes {
             for (tracker, path, result) in std::mem::take(&mut self.pending) {
                 self.items.get_mut(&tracker).unwrap()["status"] =
-                    json!(if tracker.starts_with(TRACKERS) { "FINISHED" } else { "SUCCESSFUL" });
+                    json!(if tracker.starts_with(TRACKERS) {
+                        "FINISHED"
+                    } else {
+                        "SUCCESSFUL"
+                    });
                 self.items.remove(&path);
                 self.items.extend(result.map(|item| (path, item)));
             }
@@ -211,16 +273,23 @@ impl State {
         match (request.method.as_str(), path, item) {
             (
                 "GET",
-                "/iaas/api/machines" | "/deployment/api/deployments" | "/cloudapi/1.0.0/vdcs" | "/iaas/api/projects",
+                "/iaas/api/machines"
+                | "/deployment/api/deployments"
+                | "/cloudapi/1.0.0/vdcs"
+                | "/iaas/api/projects",
                 _,
             ) => Answer::json(200, &self.page(path, query)),
             ("GET", _, Some(item)) => Answer::json(200, &item),
             ("PATCH" | "PUT", _, Some(mut item)) => {
-                item.as_object_mut().unwrap().extend(body.as_object().unwrap().clone());
+                item.as_object_mut()
+                    .unwrap()
+                    .extend(body.as_object().unwrap().clone());
                 self.items.insert(path.into(), item.clone());
                 Answer::json(200, &item)
             }
-            ("DELETE", _, Some(_)) if path.starts_with("/cloudapi") => (self.items.remove(path), Answer::empty(204)).1,
+            ("DELETE", _, Some(_)) if path.starts_with("/cloudapi") => {
+                (self.items.remove(path), Answer::empty(204)).1
+            }
             ("DELETE", _, Some(_)) if path.starts_with("/deployment") => {
                 Answer::json(200, &self.track("/deployment/api/requests", path, None))
             }
@@ -234,17 +303,32 @@ impl State {
                 Answer::json(202, &self.track(TRACKERS, machine, Some(off)))
             }
             ("POST", ..) if path.ends_with("/request") => {
-                let ids: Vec<String> =
-                    (0..body["bulkRequestCount"].as_u64().unwrap_or(1)).map(|_| self.fresh("d")).collect();
-                let status = if self.finishes { "CREATE_SUCCESSFUL" } else { "CREATE_INPROGRESS" };
+                let ids: Vec<String> = (0..body["bulkRequestCount"].as_u64().unwrap_or(1))
+                    .map(|_| self.fresh("d"))
+                    .collect();
+                let status = if self.finishes {
+                    "CREATE_SUCCESSFUL"
+                } else {
+                    "CREATE_INPROGRESS"
+                };
                 self.items.extend(ids.iter().map(|id| {
-                    (format!("/deployment/api/deployments/{id}"), json!({"id": id, "name": "app", "status": status}))
+                    (
+                        format!("/deployment/api/deployments/{id}"),
+                        json!({"id": id, "name": "app", "status": status}),
+                    )
                 }));
-                Answer::json(200, &ids.iter().map(|id| json!({"deploymentId": id})).collect())
+                Answer::json(
+                    200,
+                    &ids.iter().map(|id| json!({"deploymentId": id})).collect(),
+                )
             }
             ("POST", ..) => Answer::json(200, &json!({"valid": true})),
             _ => Answer::json(
-                if path.starts_with("/cloudapi") { 403 } else { 404 },
+                if path.starts_with("/cloudapi") {
+                    403
+                } else {
+                    404
+                },
                 &json!({"message": "Nothing is at this path"}),
             ),
         }
@@ -252,9 +336,17 @@ impl State {
 
     /// Twenty machines a page, in each service's own style.
     fn page(&self, path: &str, query: &str) -> Value {
-        let number = |key: &str| query.split('&').find_map(|pair| pair.strip_prefix(key)?.parse::<usize>().ok());
-        let all: Vec<&Value> =
-            self.items.iter().filter(|(at, _)| at.starts_with("/iaas/api/machines/")).map(|(_, item)| item).collect();
+        let number = |key: &str| {
+            query
+                .split('&')
+                .find_map(|pair| pair.strip_prefix(key)?.parse::<usize>().ok())
+        };
+        let all: Vec<&Value> = self
+            .items
+            .iter()
+            .filter(|(at, _)| at.starts_with("/iaas/api/machines/"))
+            .map(|(_, item)| item)
+            .collect();
         let from = |skip: usize| all.iter().skip(skip).take(20).collect::<Vec<_>>();
         match (path, number("page=").unwrap_or(0)) {
             ("/deployment/api/deployments", page) => {
@@ -263,7 +355,9 @@ impl State {
             ("/cloudapi/1.0.0/vdcs", page) => {
                 json!({"values": from((page - 1) * 20), "resultTotal": all.len(), "page": page, "pageCount": all.len().div_ceil(20)})
             }
-            _ => json!({"content": from(number("$skip=").unwrap_or(0)), "totalElements": all.len()}),
+            _ => {
+                json!({"content": from(number("$skip=").unwrap_or(0)), "totalElements": all.len()})
+            }
         }
     }
 }

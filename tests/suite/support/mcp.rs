@@ -19,9 +19,19 @@ pub struct Mcp {
 impl Mcp {
     /// With no handshake, as the 2026 protocol has none.
     pub fn spawn(mut command: Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap());
-        Self { child, lines, next_id: 0, hello: Value::Null, text: String::new() }
+        Self {
+            child,
+            lines,
+            next_id: 0,
+            hello: Value::Null,
+            text: String::new(),
+        }
     }
 
     pub fn start(command: Command, capabilities: Value) -> Self {
@@ -37,12 +47,20 @@ impl Mcp {
     }
 
     pub fn send_line(&mut self, line: &str) {
-        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{line}\n").as_bytes())
+            .unwrap();
     }
 
     pub fn send(&mut self, method: &str, params: Value) {
         self.next_id += 1;
-        self.send_line(&json!({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params}).to_string());
+        self.send_line(
+            &json!({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params})
+                .to_string(),
+        );
     }
 
     pub fn try_receive(&mut self) -> Option<Value> {
@@ -74,13 +92,18 @@ impl Mcp {
         }
         let result = &reply["result"];
         let value = result["structuredContent"].clone();
-        self.text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}")).into();
+        self.text = result["content"][0]["text"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{reply}"))
+            .into();
         match value["httpStatus"].as_u64() {
             Some(status) => assert_eq!(result["isError"], status >= 300),
             None => assert_eq!(serde_json::from_str::<Value>(&self.text).unwrap(), value),
         }
         if let Some(status) = value["status"].as_str().filter(|_| value["tool"].is_null()) {
-            let errors = ["invalid", "denied", "busy", "failed", "mismatch", "unknown", "partial"];
+            let errors = [
+                "invalid", "denied", "busy", "failed", "mismatch", "unknown", "partial",
+            ];
             assert_eq!(result["isError"], errors.contains(&status), "{result}");
         }
         value
@@ -92,17 +115,27 @@ impl Mcp {
     }
 
     pub fn confirm(&mut self, preview: &Value) -> Value {
-        self.call("confirm_change", json!({"token": preview["token"], "summary": preview["summary"]}))
+        self.call(
+            "confirm_change",
+            json!({"token": preview["token"], "summary": preview["summary"]}),
+        )
     }
 
     pub fn confirm_with(&mut self, preview: &Value, code: &str) -> Value {
-        self.call("confirm_change", json!({"token": preview["token"], "summary": preview["summary"], "code": code}))
+        self.call(
+            "confirm_change",
+            json!({"token": preview["token"], "summary": preview["summary"], "code": code}),
+        )
     }
 
     /// Both steps, where a token is all that the change needs.
     pub fn change(&mut self, tool: &str, args: Value) -> Value {
         let preview = self.call(tool, args);
-        if preview["status"] == "needs_confirmation" { self.confirm(&preview) } else { preview }
+        if preview["status"] == "needs_confirmation" {
+            self.confirm(&preview)
+        } else {
+            preview
+        }
     }
 
     pub fn set_limit(&mut self, watts: u32) -> Value {
@@ -110,11 +143,17 @@ impl Mcp {
     }
 
     pub fn tools(&mut self) -> Vec<Value> {
-        self.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
+        self.request("tools/list", json!({}))["result"]["tools"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     pub fn tool_names(&mut self) -> Vec<String> {
-        self.tools().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+        self.tools()
+            .iter()
+            .map(|tool| tool["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 }
 

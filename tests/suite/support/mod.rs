@@ -71,7 +71,11 @@ pub const DEAD: &str = "127.0.0.1:1";
 
 impl House {
     pub fn empty() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), chargers: Vec::new(), env: Vec::new() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            chargers: Vec::new(),
+            env: Vec::new(),
+        }
     }
 
     /// One charger, `garage`. `policy` is a preset's name or a policy's text.
@@ -80,9 +84,15 @@ impl House {
     }
 
     pub fn with(policy: &str, chargers: &[(&str, Model)]) -> Self {
-        let chargers =
-            chargers.iter().zip(1..).map(|((name, model), n)| (name.to_string(), simulator(*model, n))).collect();
-        let house = Self { chargers, ..Self::empty() };
+        let chargers = chargers
+            .iter()
+            .zip(1..)
+            .map(|((name, model), n)| (name.to_string(), simulator(*model, n)))
+            .collect();
+        let house = Self {
+            chargers,
+            ..Self::empty()
+        };
         house.configure("");
         house.set_policy(policy);
         house
@@ -90,13 +100,22 @@ impl House {
 
     /// `more` follows the chargers, so it can add one.
     pub fn configure(&self, more: &str) {
-        let chargers: String =
-            self.chargers.iter().map(|(name, sim)| format!("\"{name}\" = \"{}\"\n", sim.address())).collect();
-        self.write("config.toml", &format!("timezone = \"UTC\"\n[chargers]\n{chargers}{more}\n"));
+        let chargers: String = self
+            .chargers
+            .iter()
+            .map(|(name, sim)| format!("\"{name}\" = \"{}\"\n", sim.address()))
+            .collect();
+        self.write(
+            "config.toml",
+            &format!("timezone = \"UTC\"\n[chargers]\n{chargers}{more}\n"),
+        );
     }
 
     pub fn set_policy(&self, policy: &str) {
-        let preset = fs::read_to_string(format!("{}/policy/{policy}.toml", env!("CARGO_MANIFEST_DIR")));
+        let preset = fs::read_to_string(format!(
+            "{}/policy/{policy}.toml",
+            env!("CARGO_MANIFEST_DIR")
+        ));
         self.write("policy.toml", preset.as_deref().unwrap_or(policy));
     }
 
@@ -123,15 +142,25 @@ impl House {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(args).env_clear().env("INTERLOCK_HOME", self.folder.path()).env("HOME", self.path("user"));
-        command.envs(self.env.iter().cloned()).current_dir(self.folder.path());
+        command
+            .args(args)
+            .env_clear()
+            .env("INTERLOCK_HOME", self.folder.path())
+            .env("HOME", self.path("user"));
+        command
+            .envs(self.env.iter().cloned())
+            .current_dir(self.folder.path());
         command
     }
 
     pub fn run(&self, args: &[&str]) -> Ran {
         let output = self.command(args).stdin(Stdio::null()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+        Ran {
+            code: output.status.code().unwrap(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 
     pub fn mcp(&self) -> Mcp {
@@ -144,12 +173,18 @@ impl House {
 
     /// Returns the recovery code.
     pub fn set_passphrase(&self) -> String {
-        let said = self.terminal(&["passphrase"]).answer("New passphrase", PASSPHRASE).answer("again", PASSPHRASE).ok();
+        let said = self
+            .terminal(&["passphrase"])
+            .answer("New passphrase", PASSPHRASE)
+            .answer("again", PASSPHRASE)
+            .ok();
         word_after(&said, "Recovery code: ")
     }
 
     pub fn approve(&self, change: &Value) -> Ran {
-        self.terminal(&["approve", &change["changeId"].to_string()]).answer("Passphrase", PASSPHRASE).finish()
+        self.terminal(&["approve", &change["changeId"].to_string()])
+            .answer("Passphrase", PASSPHRASE)
+            .finish()
     }
 
     pub fn db(&self) -> rusqlite::Connection {
@@ -170,7 +205,10 @@ impl House {
     }
 
     pub fn events_of(&self, kind: &str) -> Vec<Value> {
-        self.events().into_iter().filter(|event| event["kind"] == kind).collect()
+        self.events()
+            .into_iter()
+            .filter(|event| event["kind"] == kind)
+            .collect()
     }
 
     /// Every byte in the home folder but the config, for checking that a secret is in none of it.
@@ -180,7 +218,9 @@ impl House {
                 Ok(entries) => entries.map(|entry| under(&entry.unwrap().path())).collect(),
                 Err(_) if path.ends_with("config.toml") => String::new(),
                 // A running server can remove a file between the listing and the reading.
-                Err(_) => fs::read(path).map_or(String::new(), |bytes| String::from_utf8_lossy(&bytes).into_owned()),
+                Err(_) => fs::read(path).map_or(String::new(), |bytes| {
+                    String::from_utf8_lossy(&bytes).into_owned()
+                }),
             }
         }
         under(self.folder.path())
@@ -195,9 +235,18 @@ impl House {
     pub fn phone(&self) -> Phone {
         let received = Arc::new(Mutex::new(Vec::new()));
         let inbox = received.clone();
-        let server = Server::start(0, move |request| (inbox.lock().push(request), Answer::empty(200)).1).unwrap();
-        self.configure(&format!("[notify]\nurl = \"http://{}/secret-topic\"", server.address()));
-        Phone { received, _server: server }
+        let server = Server::start(0, move |request| {
+            (inbox.lock().push(request), Answer::empty(200)).1
+        })
+        .unwrap();
+        self.configure(&format!(
+            "[notify]\nurl = \"http://{}/secret-topic\"",
+            server.address()
+        ));
+        Phone {
+            received,
+            _server: server,
+        }
     }
 }
 
@@ -220,7 +269,13 @@ impl appliance::Appliance {
         let mut house = self.bare_house();
         house.set_env("VCFA_API_TOKEN", "refresh-first");
         house.set_policy(policy);
-        house.run(&["vcfa", "import", &house.write("appliance.yaml", appliance::DOCUMENT)]).ok();
+        house
+            .run(&[
+                "vcfa",
+                "import",
+                &house.write("appliance.yaml", appliance::DOCUMENT),
+            ])
+            .ok();
         house
     }
 }
@@ -232,7 +287,11 @@ pub struct Phone {
 
 impl Phone {
     pub fn texts(&self) -> Vec<String> {
-        self.received.lock().iter().map(|request| String::from_utf8(request.body.clone()).unwrap()).collect()
+        self.received
+            .lock()
+            .iter()
+            .map(|request| String::from_utf8(request.body.clone()).unwrap())
+            .collect()
     }
 
     pub fn last_code(&self) -> String {
@@ -241,13 +300,24 @@ impl Phone {
 }
 
 pub fn word_after(text: &str, lead: &str) -> String {
-    text.split_once(lead).unwrap_or_else(|| panic!("no {lead:?} in {text}")).1.split_whitespace().next().unwrap().into()
+    text.split_once(lead)
+        .unwrap_or_else(|| panic!("no {lead:?} in {text}"))
+        .1
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .into()
 }
 
 /// The requests since the last look that were not GETs, as `METHOD path body`.
 pub fn writes(charger: &Simulator) -> Vec<String> {
-    let requests = charger.take_requests().into_iter().filter(|request| request.method != "GET");
-    requests.map(|request| format!("{} {} {}", request.method, request.path, request.json())).collect()
+    let requests = charger
+        .take_requests()
+        .into_iter()
+        .filter(|request| request.method != "GET");
+    requests
+        .map(|request| format!("{} {} {}", request.method, request.path, request.json()))
+        .collect()
 }
 
 pub fn task(id: u32, start: u32, minutes: u32) -> Value {
@@ -264,7 +334,11 @@ pub fn assert_has(text: impl ToString, wanted: &str) {
 #[track_caller]
 pub fn assert_lacks(text: impl ToString, unwanted: &str) {
     let text = text.to_string();
-    assert!(!text.contains(unwanted), "{unwanted:?} is in:\n{}", text.chars().take(3000).collect::<String>());
+    assert!(
+        !text.contains(unwanted),
+        "{unwanted:?} is in:\n{}",
+        text.chars().take(3000).collect::<String>()
+    );
 }
 
 #[track_caller]
@@ -277,7 +351,11 @@ pub fn assert_status(result: &Value, status: &str) {
 pub fn assert_ruled(result: &Value, status: &str, rule: &str) {
     assert_status(result, status);
     assert!(
-        result["reasons"].as_array().unwrap().iter().any(|reason| reason["rule"] == rule),
+        result["reasons"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|reason| reason["rule"] == rule),
         "{rule} is not in {result:#}"
     );
 }
@@ -286,7 +364,10 @@ pub fn assert_ruled(result: &Value, status: &str, rule: &str) {
 pub fn wait_until(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(30), "it never happened");
+        assert!(
+            start.elapsed() < Duration::from_secs(30),
+            "it never happened"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }

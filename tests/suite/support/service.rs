@@ -22,7 +22,10 @@ pub struct Reply {
 impl House {
     /// Returns its token.
     pub fn add_client(&self, name: &str, policy: &str) -> String {
-        word_after(&self.run(&["client", "add", name, "--policy", policy]).ok(), "once:")
+        word_after(
+            &self.run(&["client", "add", name, "--policy", policy]).ok(),
+            "once:",
+        )
     }
 
     pub fn serve(&self, more: &[&str]) -> Service {
@@ -31,12 +34,30 @@ impl House {
 
     pub fn serve_with(&self, more: &[&str], stderr: Stdio) -> Service {
         let args = [&["serve", "--http", "127.0.0.1:0", "--poll", "1"], more].concat();
-        let (mut child, mut line) =
-            (self.command(&args).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap(), String::new());
-        BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let agent = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
-        let agent = agent.timeout_global(Some(Duration::from_secs(60))).build().into();
-        Service { child, url: word_after(&line, "Listening on "), agent }
+        let (mut child, mut line) = (
+            self.command(&args)
+                .stdout(Stdio::piped())
+                .stderr(stderr)
+                .spawn()
+                .unwrap(),
+            String::new(),
+        );
+        BufReader::new(child.stdout.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .proxy(None);
+        let agent = agent
+            .timeout_global(Some(Duration::from_secs(60)))
+            .build()
+            .into();
+        Service {
+            child,
+            url: word_after(&line, "Listening on "),
+            agent,
+        }
     }
 }
 
@@ -56,8 +77,12 @@ impl Service {
         headers: &[(&str, &str)],
         body: &str,
     ) -> ureq::http::Response<ureq::Body> {
-        let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url));
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
         if body.is_empty() {
             self.agent.run(request.body(()).unwrap())
         } else {
@@ -68,14 +93,28 @@ impl Service {
 
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
         let (head, mut body) = self.open(method, path, headers, body).into_parts();
-        Reply { status: head.status.as_u16(), headers: head.headers, body: body.read_to_string().unwrap() }
+        Reply {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: body.read_to_string().unwrap(),
+        }
     }
 
     pub fn get(&self, path: &str, token: &str) -> Reply {
-        self.send("GET", path, &[("authorization", &format!("Bearer {token}"))], "")
+        self.send(
+            "GET",
+            path,
+            &[("authorization", &format!("Bearer {token}"))],
+            "",
+        )
     }
 
-    pub fn post_mcp(&self, token: &str, more: &[(&str, &str)], body: &str) -> ureq::http::Response<ureq::Body> {
+    pub fn post_mcp(
+        &self,
+        token: &str,
+        more: &[(&str, &str)],
+        body: &str,
+    ) -> ureq::http::Response<ureq::Body> {
         let bearer = format!("Bearer {token}");
         let headers = [
             ("authorization", &*bearer),
@@ -86,10 +125,20 @@ impl Service {
     }
 
     pub fn begin(&self, token: &str, method: &str, params: Value) -> ureq::Body {
-        let name = params["name"].as_str().or(params["uri"].as_str()).map(|name| ("mcp-name", name));
-        let headers =
-            Vec::from_iter([("mcp-protocol-version", "2026-07-28"), ("mcp-method", method)].into_iter().chain(name));
-        self.post_mcp(token, &headers, &modern(method, params.clone()).to_string()).into_body()
+        let name = params["name"]
+            .as_str()
+            .or(params["uri"].as_str())
+            .map(|name| ("mcp-name", name));
+        let headers = Vec::from_iter(
+            [
+                ("mcp-protocol-version", "2026-07-28"),
+                ("mcp-method", method),
+            ]
+            .into_iter()
+            .chain(name),
+        );
+        self.post_mcp(token, &headers, &modern(method, params.clone()).to_string())
+            .into_body()
     }
 
     pub fn request(&self, token: &str, method: &str, params: Value) -> Value {
@@ -98,26 +147,48 @@ impl Service {
     }
 
     pub fn call(&self, token: &str, tool: &str, args: Value) -> Value {
-        self.request(token, "tools/call", json!({"name": tool, "arguments": args}))["result"]["structuredContent"]
+        self.request(
+            token,
+            "tools/call",
+            json!({"name": tool, "arguments": args}),
+        )["result"]["structuredContent"]
             .take()
     }
 
     pub fn confirm(&self, token: &str, preview: &Value) -> Value {
-        self.call(token, "confirm_change", json!({"token": preview["token"], "summary": preview["summary"]}))
+        self.call(
+            token,
+            "confirm_change",
+            json!({"token": preview["token"], "summary": preview["summary"]}),
+        )
     }
 
     /// As a browser would post it.
     pub fn form(&self, path: &str, cookie: &str, fields: &str) -> Reply {
-        let headers =
-            [("content-type", "application/x-www-form-urlencoded"), ("origin", &self.url), ("cookie", cookie)];
-        self.send("POST", path, &headers, &format!("{}&", fields.replace(' ', "+")))
+        let headers = [
+            ("content-type", "application/x-www-form-urlencoded"),
+            ("origin", &self.url),
+            ("cookie", cookie),
+        ];
+        self.send(
+            "POST",
+            path,
+            &headers,
+            &format!("{}&", fields.replace(' ', "+")),
+        )
     }
 
     /// Returns the cookie.
     pub fn sign_in(&self, secret: &str) -> String {
         let reply = self.form("/sign-in", "", &format!("secret={secret}"));
         assert_eq!(reply.status, 303, "{}", reply.body);
-        reply.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap().into()
+        reply.headers["set-cookie"]
+            .to_str()
+            .unwrap()
+            .split(';')
+            .next()
+            .unwrap()
+            .into()
     }
 
     pub fn page(&self, path: &str, cookie: &str) -> Reply {

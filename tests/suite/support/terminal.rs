@@ -13,7 +13,10 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(command: Command) -> Self {
-        Self { session: rexpect::session::spawn_command(command, Some(30_000)).unwrap(), seen: String::new() }
+        Self {
+            session: rexpect::session::spawn_command(command, Some(30_000)).unwrap(),
+            seen: String::new(),
+        }
     }
 
     /// Waits for a prompt that holds `prompt`, and types a line.
@@ -32,7 +35,11 @@ impl Terminal {
         let WaitStatus::Exited(_, code) = self.session.process().wait().unwrap() else {
             panic!("it was killed: {}", self.seen)
         };
-        Ran { code, out: self.seen.replace("\r\n", "\n"), err: String::new() }
+        Ran {
+            code,
+            out: self.seen.replace("\r\n", "\n"),
+            err: String::new(),
+        }
     }
 
     #[track_caller]

@@ -37,7 +37,9 @@ fn read_file(name: &str, form: &str, checkpoints: &mut Checkpoints) -> Result<()
     for (number, line) in (1_u64..).zip(String::from_utf8_lossy(&bytes).lines()) {
         for receipt in receipts_in(line) {
             has_any = true;
-            checkpoints.entry(receipt).or_insert_with(|| Some(format!("line {number} of {}", clean(name, 300))));
+            checkpoints
+                .entry(receipt)
+                .or_insert_with(|| Some(format!("line {number} of {}", clean(name, 300))));
         }
     }
     has_any.then_some(()).ok_or_else(|| {
@@ -56,9 +58,14 @@ fn receipts_in(line: &str) -> Vec<Receipt> {
     }
     let plain = without_colours(line);
     let (lead, object) = plain.split_at(plain.find('{').unwrap_or(plain.len()));
-    let field = serde_json::from_str(object).ok().map(|Object { receipt }| receipt);
+    let field = serde_json::from_str(object)
+        .ok()
+        .map(|Object { receipt }| receipt);
     let text = if field.is_some() { lead } else { &plain };
-    receipt_shapes(text).filter_map(|(_, shape)| shape.parse().ok()).chain(field).collect()
+    receipt_shapes(text)
+        .filter_map(|(_, shape)| shape.parse().ok())
+        .chain(field)
+        .collect()
 }
 
 /// A terminal's control sequences end in a letter, and a highlighter can put them inside a receipt.
@@ -67,7 +74,9 @@ fn without_colours(line: &str) -> String {
     let first = parts.next();
     let rest = parts.map(|part| {
         let mut after = match part.strip_prefix('[') {
-            Some(sequence) => sequence.trim_start_matches(|c| matches!(c, ' '..='?')).chars(),
+            Some(sequence) => sequence
+                .trim_start_matches(|c| matches!(c, ' '..='?'))
+                .chars(),
             None => part.trim_start_matches(|c| matches!(c, ' '..='/')).chars(),
         };
         after.next();

@@ -41,7 +41,10 @@ pub struct Export {
 
 fn require_new(path: &Path) -> CommandResult {
     if path.exists() {
-        Err(Failure::Other(format!("{} exists already, and is left as it is; choose another name", path.display())))
+        Err(Failure::Other(format!(
+            "{} exists already, and is left as it is; choose another name",
+            path.display()
+        )))
     } else {
         Ok(())
     }
@@ -49,7 +52,9 @@ fn require_new(path: &Path) -> CommandResult {
 
 impl Export {
     pub fn run(self, archive: &Archive, zone: Zone) -> CommandResult {
-        let Some(path) = &self.output else { return self.write(archive, zone, io::stdout().lock()) };
+        let Some(path) = &self.output else {
+            return self.write(archive, zone, io::stdout().lock());
+        };
         require_new(path)?;
         let mut draft = home::draft_for(path)?;
         self.write(archive, zone, &mut draft)?;
@@ -57,7 +62,10 @@ impl Export {
     }
 
     fn write(&self, archive: &Archive, zone: Zone, out: impl Write) -> CommandResult {
-        let (mut out, progress) = (BufWriter::with_capacity(256 * 1024, out), progress_bar(archive.rows()));
+        let (mut out, progress) = (
+            BufWriter::with_capacity(256 * 1024, out),
+            progress_bar(archive.rows()),
+        );
         match self.format {
             Format::Jsonl => archive.each_row(|row| {
                 progress.set_position(row.seq.unsigned_abs());
@@ -68,25 +76,44 @@ impl Export {
                 table.write_record(CSV_COLUMNS)?;
                 archive.each_row(|row| {
                     progress.set_position(row.seq.unsigned_abs());
-                    Ok::<_, Failure>(table.write_record(csv_record(&row.entry()?, &row.hash, zone))?)
+                    Ok::<_, Failure>(table.write_record(csv_record(
+                        &row.entry()?,
+                        &row.hash,
+                        zone,
+                    ))?)
                 })?;
                 table.flush()?;
             }
             Format::Html => {
                 let checkpoints = checkpoints::read(&self.checkpoint)?;
                 let verified = examine(archive, &checkpoints, Depth::Whole)?;
-                let last = verified.as_ref().map_or(i64::MAX, |sound| sound.head.as_ref().map_or(0, |head| head.seq));
+                let last = verified.as_ref().map_or(i64::MAX, |sound| {
+                    sound.head.as_ref().map_or(0, |head| head.seq)
+                });
                 let mut report = AuditReport::default();
                 // A damaged log gets its report too: the verdict at the top says what is wrong.
                 let gathered = archive.each_row(|row| {
                     progress.set_position(row.seq.unsigned_abs());
-                    row.entry().iter().filter(|entry| entry.seq <= last).for_each(|entry| report.take(entry, zone));
+                    row.entry()
+                        .iter()
+                        .filter(|entry| entry.seq <= last)
+                        .for_each(|entry| report.take(entry, zone));
                     Ok::<_, Failure>(())
                 });
-                gathered.or_else(|failure| if verified.is_ok() { Err(failure) } else { Ok(()) })?;
+                gathered.or_else(|failure| {
+                    if verified.is_ok() {
+                        Err(failure)
+                    } else {
+                        Ok(())
+                    }
+                })?;
                 out.write_all(
                     report
-                        .render(verified.is_ok(), &describe(&verified, &checkpoints, Depth::Whole), zone)
+                        .render(
+                            verified.is_ok(),
+                            &describe(&verified, &checkpoints, Depth::Whole),
+                            zone,
+                        )
                         .into_string()
                         .as_bytes(),
                 )?;
@@ -98,14 +125,16 @@ impl Export {
 
 pub fn backup(archive: &Archive, to: &Path) -> CommandResult {
     require_new(to)?;
-    archive.read(|view| view.back_up(to))?.ok_or_else(|| Failure::Other("there is no log yet".into()))?;
+    archive
+        .read(|view| view.back_up(to))?
+        .ok_or_else(|| Failure::Other("there is no log yet".into()))?;
     // The copy is what the receipt is for; and a damaged one is kept, as evidence.
     let saved = format!("Saved {}", to.display());
     match vouch(&Archive::database(std::path::absolute(to)?))? {
         Ok(Some(head)) => tell(format!("{saved}, up to {head}")),
         Ok(None) => tell(format!("{saved}, which is empty")),
-        Err(unsound) => {
-            Err(Failure::Other(format!("{saved}, but the log is damaged, so it gets no receipt: {unsound}")))
-        }
+        Err(unsound) => Err(Failure::Other(format!(
+            "{saved}, but the log is damaged, so it gets no receipt: {unsound}"
+        ))),
     }
 }

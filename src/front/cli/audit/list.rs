@@ -45,10 +45,26 @@ impl FilterArgs {
                 .transpose()
                 .map_err(|error| Failure::Settings(format!("{flag}: {error}")))
         };
-        let Self { since, until, target, tool, status, client, approver } = self;
-        let (since, until) = (when("--since", since, Edge::Start)?, when("--until", until, Edge::End)?);
-        if since.zip(until).is_some_and(|(since, until)| since >= until) {
-            return Err(Failure::Settings("--since is later than --until, so nothing could match".into()));
+        let Self {
+            since,
+            until,
+            target,
+            tool,
+            status,
+            client,
+            approver,
+        } = self;
+        let (since, until) = (
+            when("--since", since, Edge::Start)?,
+            when("--until", until, Edge::End)?,
+        );
+        if since
+            .zip(until)
+            .is_some_and(|(since, until)| since >= until)
+        {
+            return Err(Failure::Settings(
+                "--since is later than --until, so nothing could match".into(),
+            ));
         }
         Ok(Filter {
             since,
@@ -92,9 +108,17 @@ struct Printer<W> {
 
 impl List {
     pub fn run(self, archive: &Archive, zone: Zone) -> CommandResult {
-        let filter = Filter { last: self.last, ..self.filters.resolve(zone)? };
-        let mut printer =
-            Printer { out: BufWriter::new(io::stdout().lock()), zone, json: self.json, count: 0, receipt: None };
+        let filter = Filter {
+            last: self.last,
+            ..self.filters.resolve(zone)?
+        };
+        let mut printer = Printer {
+            out: BufWriter::new(io::stdout().lock()),
+            zone,
+            json: self.json,
+            count: 0,
+            receipt: None,
+        };
         let listed = archive.read(|view| {
             if self.follow {
                 printer.receipt = view.head()?;
@@ -152,16 +176,31 @@ impl<W: Write> Printer<W> {
         view.each_row_after(*seen, |row| {
             let entry = row.entry()?;
             moved.extend(entry.event.change_id());
-            if filter.matches_outside_change(&entry) { self.print_outside(&entry) } else { Ok(()) }
+            if filter.matches_outside_change(&entry) {
+                self.print_outside(&entry)
+            } else {
+                Ok(())
+            }
         })?;
         *seen = head.seq;
         moved.into_iter().try_for_each(|id| {
-            view.each_change(&Filter { id: Some(id), last: None, ..filter.clone() }, |row| self.print(&row))
+            view.each_change(
+                &Filter {
+                    id: Some(id),
+                    last: None,
+                    ..filter.clone()
+                },
+                |row| self.print(&row),
+            )
         })
     }
 
     fn json_line(&self, mut fields: Args) -> String {
-        fields.extend(self.receipt.as_ref().map(|receipt| ("receipt".into(), json!(receipt))));
+        fields.extend(
+            self.receipt
+                .as_ref()
+                .map(|receipt| ("receipt".into(), json!(receipt))),
+        );
         serde_json::Value::from(fields).to_string()
     }
 
@@ -191,9 +230,16 @@ impl<W: Write> Printer<W> {
             self.json_line(fields)
         } else {
             let client = row.client.shown();
-            let approver = row.approver.as_ref().map(|name| format!(", approved by {name}")).unwrap_or_default();
-            let (at, status, expired) =
-                (self.zone.display(row.at), row.status.to_string(), if has_expired { ", expired" } else { "" });
+            let approver = row
+                .approver
+                .as_ref()
+                .map(|name| format!(", approved by {name}"))
+                .unwrap_or_default();
+            let (at, status, expired) = (
+                self.zone.display(row.at),
+                row.status.to_string(),
+                if has_expired { ", expired" } else { "" },
+            );
             clean_line(&format!(
                 "{:>4}  {at}  {status:<18}  {}  {}  [{client}{approver}{expired}]",
                 row.change_id,

@@ -57,9 +57,9 @@ impl Audit {
             AuditCommand::Export(export) => export.run(&archive, invocation.zone()),
             AuditCommand::Backup { file } => export::backup(&archive, &file),
             AuditCommand::Checkpoint => verify::checkpoint(&archive),
-            AuditCommand::Reconcile if self.db.is_some() => {
-                Err(Failure::Settings("`reconcile` writes to the live log, so it takes no --db".into()))
-            }
+            AuditCommand::Reconcile if self.db.is_some() => Err(Failure::Settings(
+                "`reconcile` writes to the live log, so it takes no --db".into(),
+            )),
             AuditCommand::Reconcile => reconcile(invocation),
         }
     }
@@ -74,24 +74,39 @@ fn reconcile(invocation: &Invocation) -> CommandResult {
             "Change {} is {}{}: {}",
             story.id(),
             story.status,
-            if story.is_open() { ", and still open" } else { "" },
+            if story.is_open() {
+                ", and still open"
+            } else {
+                ""
+            },
             story.attempt.summary()
         ));
     }
-    found.outside.iter().for_each(|change| say(change.narrate(app.zone)));
-    found.unread.iter().for_each(|why| say(format!("Not compared: {why}")));
+    found
+        .outside
+        .iter()
+        .for_each(|change| say(change.narrate(app.zone)));
+    found
+        .unread
+        .iter()
+        .for_each(|why| say(format!("Not compared: {why}")));
     say(format!(
         "{} read; {}.",
         counted(found.settings_seen, "setting"),
         counted(found.outside.len(), "new outside change")
     ));
-    if found.unread.is_empty() { Ok(()) } else { Err(Failure::Told) }
+    if found.unread.is_empty() {
+        Ok(())
+    } else {
+        Err(Failure::Told)
+    }
 }
 
 pub fn open_archive(invocation: &Invocation, db: Option<&Path>) -> Result<Archive, Failure> {
     match db {
-        Some(path) => Archive::open(path)
-            .map_err(|error| Failure::Settings(format!("{} cannot be read: {error}", path.display()))),
+        Some(path) => Archive::open(path).map_err(|error| {
+            Failure::Settings(format!("{} cannot be read: {error}", path.display()))
+        }),
         None => Ok(Archive::database(invocation.home.log())),
     }
 }

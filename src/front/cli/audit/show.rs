@@ -28,11 +28,14 @@ impl Show {
         let id = ChangeId(self.id);
         let found = archive.read(|view| {
             view.story(id)?
-                .map(|story| Ok::<_, LogError>((story, view.entries_of(id)?, view.policies_of(id)?)))
+                .map(|story| {
+                    Ok::<_, LogError>((story, view.entries_of(id)?, view.policies_of(id)?))
+                })
                 .transpose()
         })?;
-        let (story, entries, policies) =
-            found.flatten().ok_or_else(|| Failure::Other(format!("there is no change {id} in this log")))?;
+        let (story, entries, policies) = found
+            .flatten()
+            .ok_or_else(|| Failure::Other(format!("there is no change {id} in this log")))?;
         if self.json {
             let events: Value = entries.iter().map(|(entry, _)| json!(entry)).collect();
             return tell(format!(
@@ -40,7 +43,11 @@ impl Show {
                 json!({"changeId": id, "status": story.status, "receipt": story.receipt, "events": events, "policies": policies})
             ));
         }
-        let mut lines = vec![format!("Change {id} is {}: {}\n", story.status, clean(story.attempt.summary(), 2000))];
+        let mut lines = vec![format!(
+            "Change {id} is {}: {}\n",
+            story.status,
+            clean(story.attempt.summary(), 2000)
+        )];
         lines.extend(entries.iter().map(|(entry, _)| {
             format!(
                 "row {}  {}  {}\n    {}",
@@ -53,7 +60,11 @@ impl Show {
         lines.push(format!("\nReceipt {}", story.receipt));
         for (hash, text) in policies {
             lines.push(format!("\nThe policy in force, {}:", clean(&hash, 64)));
-            lines.extend(text.trim_start_matches('\u{feff}').lines().map(|line| format!("  | {line}")));
+            lines.extend(
+                text.trim_start_matches('\u{feff}')
+                    .lines()
+                    .map(|line| format!("  | {line}")),
+            );
         }
         tell(lines.join("\n"))
     }
@@ -73,19 +84,33 @@ const MAX_NAMES: usize = 1000;
 impl Stats {
     pub fn run(self, archive: &Archive, zone: Zone) -> CommandResult {
         let filter = self.filters.resolve(zone)?;
-        let mut groups =
-            ["status", "tool", "target", "client", "approver"].map(|name| (name, BTreeMap::<String, u64>::new()));
+        let mut groups = ["status", "tool", "target", "client", "approver"]
+            .map(|name| (name, BTreeMap::<String, u64>::new()));
         let (mut changes, mut span) = (0_u64, None);
         let whole = archive.read(|view| {
             view.each_change(&filter, |row| {
-                (changes, span) = (changes + 1, Some((span.map_or(row.at, |(first, _)| first), row.at)));
-                let values =
-                    [Some(row.status.to_string()), Some(row.tool), row.target, Some(row.client.shown()), row.approver];
+                (changes, span) = (
+                    changes + 1,
+                    Some((span.map_or(row.at, |(first, _)| first), row.at)),
+                );
+                let values = [
+                    Some(row.status.to_string()),
+                    Some(row.tool),
+                    row.target,
+                    Some(row.client.shown()),
+                    row.approver,
+                ];
                 for ((_, counts), value) in groups.iter_mut().zip(values) {
                     let value = value.map(|value| {
-                        if counts.len() < MAX_NAMES || counts.contains_key(&value) { value } else { "(others)".into() }
+                        if counts.len() < MAX_NAMES || counts.contains_key(&value) {
+                            value
+                        } else {
+                            "(others)".into()
+                        }
                     });
-                    value.into_iter().for_each(|value| *counts.entry(value).or_default() += 1);
+                    value
+                        .into_iter()
+                        .for_each(|value| *counts.entry(value).or_default() += 1);
                 }
                 Ok::<_, LogError>(())
             })?;
@@ -104,9 +129,15 @@ impl Stats {
             return tell(format!("{:#}", Value::from(stats)));
         }
         let span = span
-            .map(|(first, last)| format!(", from {} to {}", zone.display(first), zone.display(last)))
+            .map(|(first, last)| {
+                format!(", from {} to {}", zone.display(first), zone.display(last))
+            })
             .unwrap_or_default();
-        let mut lines = vec![format!("{}{span}; {}.", counted(changes, "change"), counted(outside, "outside change"))];
+        let mut lines = vec![format!(
+            "{}{span}; {}.",
+            counted(changes, "change"),
+            counted(outside, "outside change")
+        )];
         lines.push(format!(
             "The whole log has {}, and {} that a flood left only counted.",
             counted(events, "event"),
@@ -116,7 +147,11 @@ impl Stats {
             let mut counts = Vec::from_iter(counts);
             counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
             lines.push(format!("\nBy {name}:"));
-            lines.extend(counts.iter().map(|(value, count)| format!("{count:>8}  {}", clean(value, 100))));
+            lines.extend(
+                counts
+                    .iter()
+                    .map(|(value, count)| format!("{count:>8}  {}", clean(value, 100))),
+            );
         }
         tell(lines.join("\n"))
     }

@@ -22,7 +22,11 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self, archive: &Archive) -> CommandResult {
-        let depth = if self.chain_only { Depth::Chain } else { Depth::Whole };
+        let depth = if self.chain_only {
+            Depth::Chain
+        } else {
+            Depth::Whole
+        };
         let checkpoints = checkpoints::read(&self.checkpoint)?;
         let verified = examine(archive, &checkpoints, depth)?;
         say(describe(&verified, &checkpoints, depth).join("\n"));
@@ -31,9 +35,15 @@ impl Verify {
 }
 
 /// Fails where there is no verdict either way, so that a missing or unreadable log is never called whole or altered.
-pub fn examine(archive: &Archive, checkpoints: &Checkpoints, depth: Depth) -> Result<Result<Sound, Unsound>, Failure> {
+pub fn examine(
+    archive: &Archive,
+    checkpoints: &Checkpoints,
+    depth: Depth,
+) -> Result<Result<Sound, Unsound>, Failure> {
     let path = archive.path();
-    if matches!(path.try_exists(), Ok(false)) || path.parent().is_some_and(|folder| folder.is_file()) {
+    if matches!(path.try_exists(), Ok(false))
+        || path.parent().is_some_and(|folder| folder.is_file())
+    {
         // This tells of a tail that was left behind.
         archive.read(|_| Ok::<_, Failure>(()))?;
         return Err(Failure::Settings(format!(
@@ -42,10 +52,16 @@ pub fn examine(archive: &Archive, checkpoints: &Checkpoints, depth: Depth) -> Re
         )));
     }
     let progress = progress_bar(archive.rows());
-    match verify(archive, checkpoints.keys().cloned().collect(), depth, &mut |seq| {
-        progress.set_position(seq.unsigned_abs())
-    }) {
-        Err(Unsound::Log(error)) => Err(Failure::Settings(format!("{} was not checked: {error}", path.display()))),
+    match verify(
+        archive,
+        checkpoints.keys().cloned().collect(),
+        depth,
+        &mut |seq| progress.set_position(seq.unsigned_abs()),
+    ) {
+        Err(Unsound::Log(error)) => Err(Failure::Settings(format!(
+            "{} was not checked: {error}",
+            path.display()
+        ))),
         verified => Ok(verified),
     }
 }
@@ -58,8 +74,12 @@ pub fn vouch(archive: &Archive) -> Result<Result<Option<Receipt>, Unsound>, Fail
 pub fn checkpoint(archive: &Archive) -> CommandResult {
     match vouch(archive)? {
         Ok(Some(head)) => tell(head),
-        Ok(None) => Err(Failure::Other("the log is empty, so there is no receipt yet".into())),
-        Err(unsound) => Err(Failure::Other(format!("the log is damaged, so it gets no receipt: {unsound}"))),
+        Ok(None) => Err(Failure::Other(
+            "the log is empty, so there is no receipt yet".into(),
+        )),
+        Err(unsound) => Err(Failure::Other(format!(
+            "the log is damaged, so it gets no receipt: {unsound}"
+        ))),
     }
 }
 
@@ -76,23 +96,38 @@ fn describe_fault(unsound: &Unsound, checkpoints: &Checkpoints) -> Vec<String> {
 }
 
 /// The verdict, and then what it rests on and what it cannot prove.
-pub fn describe(verified: &Result<Sound, Unsound>, checkpoints: &Checkpoints, depth: Depth) -> Vec<String> {
+pub fn describe(
+    verified: &Result<Sound, Unsound>,
+    checkpoints: &Checkpoints,
+    depth: Depth,
+) -> Vec<String> {
     let sound = match verified {
         Ok(sound) => sound,
         Err(unsound) => return describe_fault(unsound, checkpoints),
     };
     let Some(head) = &sound.head else {
-        return vec!["ok: the log is empty. Without a checkpoint, that cannot prove that it always was.".into()];
+        return vec![
+            "ok: the log is empty. Without a checkpoint, that cannot prove that it always was."
+                .into(),
+        ];
     };
-    let mut lines = vec![format!("ok: the chain of {} is whole, up to {head}", counted(head.seq, "event"))];
+    let mut lines = vec![format!(
+        "ok: the chain of {} is whole, up to {head}",
+        counted(head.seq, "event")
+    )];
     if depth == Depth::Whole {
-        let (changes, writes, verdicts) =
-            (counted(sound.changes, "attempt"), counted(sound.writes, "write"), counted(sound.judged_again, "verdict"));
+        let (changes, writes, verdicts) = (
+            counted(sound.changes, "attempt"),
+            counted(sound.writes, "write"),
+            counted(sound.judged_again, "verdict"),
+        );
         let allowed = match sound.not_judged_again {
             0 => "each allowed and confirmed as the policy demanded",
             _ => "each confirmed as its recorded verdict demanded",
         };
-        lines.push(format!("{changes} led to {writes}, {allowed}; {verdicts} judged again and found the same."));
+        lines.push(format!(
+            "{changes} led to {writes}, {allowed}; {verdicts} judged again and found the same."
+        ));
     }
     if sound.not_judged_again > 0 {
         lines.push(format!(
@@ -107,7 +142,10 @@ pub fn describe(verified: &Result<Sound, Unsound>, checkpoints: &Checkpoints, de
         ));
     }
     if !checkpoints.is_empty() {
-        lines.push(format!("{} checked against the chain.", counted(checkpoints.len(), "receipt")));
+        lines.push(format!(
+            "{} checked against the chain.",
+            counted(checkpoints.len(), "receipt")
+        ));
     }
     lines.push(match sound.proven_to {
         None => "Without a checkpoint, this cannot prove that the tail was not cut, or that the whole chain was not rewritten.".into(),

@@ -10,13 +10,24 @@ use crate::{
 };
 
 fn approver(request: &PageRequest) -> Result<Approver, Problem> {
-    let typed = request.fields.get("passphrase").filter(|typed| !typed.is_empty());
-    let typed = typed.ok_or_else(|| Problem(StatusCode::FORBIDDEN, "this needs the passphrase".into()))?;
-    Ok(request.app().controls.passphrases().verify(&typed.as_str().into())?)
+    let typed = request
+        .fields
+        .get("passphrase")
+        .filter(|typed| !typed.is_empty());
+    let typed =
+        typed.ok_or_else(|| Problem(StatusCode::FORBIDDEN, "this needs the passphrase".into()))?;
+    Ok(request
+        .app()
+        .controls
+        .passphrases()
+        .verify(&typed.as_str().into())?)
 }
 
 fn no_longer_waits(story: &Story) -> Problem {
-    Problem(StatusCode::CONFLICT, format!("change {} is not waiting any more", story.id()))
+    Problem(
+        StatusCode::CONFLICT,
+        format!("change {} is not waiting any more", story.id()),
+    )
 }
 
 fn to_story(story: &Story) -> Shown {
@@ -29,7 +40,12 @@ pub fn approve(request: &PageRequest) -> Result<Shown, Problem> {
     if Reply::of(&story, app.now()).status != Status::NeedsApproval {
         return Err(no_longer_waits(&story));
     }
-    let answer = app.approve(&story, &approver(request)?, PassphraseChannel::Page, Deadline::for_call());
+    let answer = app.approve(
+        &story,
+        &approver(request)?,
+        PassphraseChannel::Page,
+        Deadline::for_call(),
+    );
     // A refusal that leaves the change waiting is in no story, so it is told here.
     match answer.reason() {
         Some(why) if answer.status.is_error() && request.story()?.status.is_waiting() => {
@@ -41,7 +57,11 @@ pub fn approve(request: &PageRequest) -> Result<Shown, Problem> {
 
 pub fn reject(request: &PageRequest) -> Result<Shown, Problem> {
     let story = request.story()?;
-    if request.app().controls.reject(story.id(), &request.client.caller)? {
+    if request
+        .app()
+        .controls
+        .reject(story.id(), &request.client.caller)?
+    {
         Ok(to_story(&story))
     } else {
         Err(no_longer_waits(&story))
@@ -55,11 +75,17 @@ pub fn freeze(request: &PageRequest) -> Result<Shown, Problem> {
             "a read-only client can only look; sign in with the passphrase".into(),
         ));
     }
-    Ok(announce(request, request.app().controls.freeze(&request.client.caller)?))
+    Ok(announce(
+        request,
+        request.app().controls.freeze(&request.client.caller)?,
+    ))
 }
 
 pub fn unfreeze(request: &PageRequest) -> Result<Shown, Problem> {
-    Ok(announce(request, Some(request.app().controls.unfreeze(&approver(request)?)?)))
+    Ok(announce(
+        request,
+        Some(request.app().controls.unfreeze(&approver(request)?)?),
+    ))
 }
 
 fn announce(request: &PageRequest, notice: Option<Notice>) -> Shown {

@@ -26,7 +26,11 @@ pub fn waiting(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
     let app = request.app();
     let stories = app.controls.read_log(|view| {
-        request.waiting(view)?.iter().map(|row| view.known_story(row.change_id)).collect::<Result<Vec<_>, _>>()
+        request
+            .waiting(view)?
+            .iter()
+            .map(|row| view.known_story(row.change_id))
+            .collect::<Result<Vec<_>, _>>()
     })?;
     let stories = stories.unwrap_or_default();
     let body = html! {
@@ -34,7 +38,10 @@ pub fn waiting(request: &PageRequest) -> Result<Shown, Problem> {
         @if stories.is_empty() { section { p { "Nothing is waiting for a person." } } }
         @for story in &stories { (card(request, story)) }
     };
-    Ok(Shown::Page { title: "Waiting", body })
+    Ok(Shown::Page {
+        title: "Waiting",
+        body,
+    })
 }
 
 fn plain(value: &Value) -> String {
@@ -48,9 +55,15 @@ fn plain(value: &Value) -> String {
 }
 
 fn card(request: &PageRequest, story: &Story) -> Markup {
-    let (zone, status) = (request.app().zone, Reply::of(story, request.app().now()).status);
+    let (zone, status) = (
+        request.app().zone,
+        Reply::of(story, request.app().now()).status,
+    );
     let waits = status == Status::NeedsApproval;
-    let changes = story.plan().map(|plan| plan.changes.as_slice()).unwrap_or_default();
+    let changes = story
+        .plan()
+        .map(|plan| plan.changes.as_slice())
+        .unwrap_or_default();
     html! {
         section.wait[waits] {
             h2 { (story.attempt.summary()) }
@@ -85,7 +98,10 @@ fn card(request: &PageRequest, story: &Story) -> Markup {
 pub fn story(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
     let (app, story) = (request.app(), request.story()?);
-    let entries = app.controls.read_log(|view| view.entries_of(story.id()))?.unwrap_or_default();
+    let entries = app
+        .controls
+        .read_log(|view| view.entries_of(story.id()))?
+        .unwrap_or_default();
     let body = html! {
         h1 { "Change " (story.id()) }
         (card(request, &story))
@@ -103,13 +119,21 @@ pub fn story(request: &PageRequest) -> Result<Shown, Problem> {
             p.soft { "Receipt " (story.receipt) }
         }
     };
-    Ok(Shown::Page { title: "Change", body })
+    Ok(Shown::Page {
+        title: "Change",
+        body,
+    })
 }
 
 fn filter(request: &PageRequest) -> Result<Filter, Problem> {
     let (app, text) = (request.app(), |name| request.field(name).map(String::from));
     let wrong = |why: InputError| Problem(StatusCode::BAD_REQUEST, why.to_string());
-    let when = |name, edge| request.field(name).map(|day| parse_when(day, edge, app.zone, app.now())).transpose();
+    let when = |name, edge| {
+        request
+            .field(name)
+            .map(|day| parse_when(day, edge, app.zone, app.now()))
+            .transpose()
+    };
     Ok(Filter {
         since: when("since", Edge::Start).map_err(wrong)?,
         until: when("until", Edge::End).map_err(wrong)?,
@@ -120,7 +144,11 @@ fn filter(request: &PageRequest) -> Result<Filter, Problem> {
             .map_err(wrong)?,
         target: text("target"),
         tool: text("tool").map(|tool| tool.to_lowercase()),
-        client: if request.is_owner { text("client") } else { Some(request.client.caller.name.clone()) },
+        client: if request.is_owner {
+            text("client")
+        } else {
+            Some(request.client.caller.name.clone())
+        },
         claimed: (!request.is_owner).then_some(false),
         last: Some(ROWS),
         ..Filter::default()
@@ -130,18 +158,25 @@ fn filter(request: &PageRequest) -> Result<Filter, Problem> {
 pub fn log(request: &PageRequest) -> Result<Shown, Problem> {
     request.require_every_read()?;
     let (app, filter) = (request.app(), filter(request)?);
-    let read =
-        app.controls.read_log(|view| Ok::<_, LogError>((view.changes(&filter)?, view.outside_changes(&filter)?)))?;
+    let read = app.controls.read_log(|view| {
+        Ok::<_, LogError>((view.changes(&filter)?, view.outside_changes(&filter)?))
+    })?;
     let (changes, outside) = read.unwrap_or_default();
     let outside = outside.iter().rev().take(ROWS as usize).map(|entry| {
-        (entry.at, html! { td.tight { (badge("outside_change")) } td { (entry.event.narrate(app.zone)) } })
+        (
+            entry.at,
+            html! { td.tight { (badge("outside_change")) } td { (entry.event.narrate(app.zone)) } },
+        )
     });
-    let mut rows: Vec<(Timestamp, Markup)> =
-        changes.iter().rev().map(|row| (row.at, cells(row, app.now()))).chain(outside).collect();
+    let mut rows: Vec<(Timestamp, Markup)> = changes
+        .iter()
+        .rev()
+        .map(|row| (row.at, cells(row, app.now())))
+        .chain(outside)
+        .collect();
     rows.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
     rows.truncate(ROWS as usize);
-    let input =
-        |label, name, kind| html! { label { (label) input type=(kind) name=(name) value=[request.field(name)]; } };
+    let input = |label, name, kind| html! { label { (label) input type=(kind) name=(name) value=[request.field(name)]; } };
     let body = html! {
         h1 { "Log" }
         section {

@@ -10,11 +10,27 @@ pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
     if !request.may_read(GET_SUMMARY) {
         return Err(hidden());
     }
-    let (app, all) = (request.app(), Summarize { charger: None, from: None, to: None, group_by: None });
+    let (app, all) = (
+        request.app(),
+        Summarize {
+            charger: None,
+            from: None,
+            to: None,
+            group_by: None,
+        },
+    );
     let summary = app.summary(&request.client, &all);
-    let Summary { groups, total, currency, notes, .. } =
-        summary.map_err(|why| Problem(StatusCode::NOT_FOUND, why.to_string()))?;
-    let most = groups.iter().map(|line| line.energy_kwh).fold(1.0, f64::max);
+    let Summary {
+        groups,
+        total,
+        currency,
+        notes,
+        ..
+    } = summary.map_err(|why| Problem(StatusCode::NOT_FOUND, why.to_string()))?;
+    let most = groups
+        .iter()
+        .map(|line| line.energy_kwh)
+        .fold(1.0, f64::max);
     let body = html! {
         h1 { "Energy" }
         section {
@@ -31,7 +47,10 @@ pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
             @for note in notes { p.soft { (note) } }
         }
     };
-    Ok(Shown::Page { title: "Energy", body })
+    Ok(Shown::Page {
+        title: "Energy",
+        body,
+    })
 }
 
 fn cells(line: &SummaryLine) -> Markup {

@@ -13,22 +13,44 @@ use crate::{
     front::page::document,
 };
 
-const TABS: [(&str, &str); 5] =
-    [("Now", "/"), ("Waiting", "/waiting"), ("Log", "/log"), ("Energy", "/energy"), ("Policy", "/policy")];
+const TABS: [(&str, &str); 5] = [
+    ("Now", "/"),
+    ("Waiting", "/waiting"),
+    ("Log", "/log"),
+    ("Energy", "/energy"),
+    ("Policy", "/policy"),
+];
 const REFRESH_SECONDS: u32 = 15;
 
 pub fn respond(request: &PageRequest, shown: Result<Shown, Problem>) -> Response {
     let (status, title, body) = match shown {
         Ok(Shown::Elsewhere(path)) => return see_other(&path),
         Ok(Shown::Page { title, body }) => (StatusCode::OK, title, body),
-        Err(Problem(status, why)) => (status, "Not done", html! { h1 { "Not done" } (alert(&why)) }),
+        Err(Problem(status, why)) => (
+            status,
+            "Not done",
+            html! { h1 { "Not done" } (alert(&why)) },
+        ),
     };
-    let standing = request
-        .app()
-        .controls
-        .read_log(|view| Ok::<_, LogError>((request.waiting(view)?.len(), view.standing(request.app().now())?)));
-    let (waiting, Standing { is_frozen, locked_out, .. }) =
-        standing.as_ref().ok().cloned().flatten().unwrap_or_default();
+    let standing = request.app().controls.read_log(|view| {
+        Ok::<_, LogError>((
+            request.waiting(view)?.len(),
+            view.standing(request.app().now())?,
+        ))
+    });
+    let (
+        waiting,
+        Standing {
+            is_frozen,
+            locked_out,
+            ..
+        },
+    ) = standing
+        .as_ref()
+        .ok()
+        .cloned()
+        .flatten()
+        .unwrap_or_default();
     let is_stopped = is_frozen || !locked_out.is_empty();
     // A refresh would wipe a passphrase that is being typed.
     let head = html! { @if title == "Now" && !is_stopped { meta http-equiv="refresh" content=(REFRESH_SECONDS); } };
@@ -65,7 +87,9 @@ pub fn respond(request: &PageRequest, shown: Result<Shown, Problem>) -> Response
 
 /// Whatever text could reorder or hide its neighbours is shown as an escape.
 fn page(title: &str, head: Markup, body: Markup) -> Html<String> {
-    Html(for_terminal(&document(&format!("{title} · Interlock"), head, body).into_string()))
+    Html(for_terminal(
+        &document(&format!("{title} · Interlock"), head, body).into_string(),
+    ))
 }
 
 pub fn alert(why: &str) -> Markup {

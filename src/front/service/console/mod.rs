@@ -70,7 +70,10 @@ impl From<PassphraseError> for Problem {
 pub fn routes() -> Router<Arc<Service>> {
     let (page, action) = (MethodFilter::GET, MethodFilter::POST);
     Router::new()
-        .route("/sign-in", get(async || frame::sign_in(None)).post(sessions::sign_in))
+        .route(
+            "/sign-in",
+            get(async || frame::sign_in(None)).post(sessions::sign_in),
+        )
         .route("/sign-out", on(action, sessions::sign_out))
         .route("/", signed_in(page, now::page))
         .route("/waiting", signed_in(page, changes::waiting))
@@ -84,7 +87,10 @@ pub fn routes() -> Router<Arc<Service>> {
         .route("/unfreeze", signed_in(action, actions::unfreeze))
 }
 
-fn signed_in(method: MethodFilter, show: fn(&PageRequest) -> Result<Shown, Problem>) -> MethodRouter<Arc<Service>> {
+fn signed_in(
+    method: MethodFilter,
+    show: fn(&PageRequest) -> Result<Shown, Problem>,
+) -> MethodRouter<Arc<Service>> {
     let handle = async move |State(service): State<Arc<Service>>,
                              Extension(connection): Extension<Arc<Connection>>,
                              method: Method,
@@ -92,21 +98,42 @@ fn signed_in(method: MethodFilter, show: fn(&PageRequest) -> Result<Shown, Probl
                              Form(fields): Form<Fields>|
                 -> Result<Response, Refused> {
         // The guard has checked any Origin. A browser always sends one with a form.
-        if method == Method::POST && !headers.contains_key(header::ORIGIN) && guard::bearer(&headers).is_none() {
-            return Err(Refused(StatusCode::FORBIDDEN, "A form must come with its Origin."));
+        if method == Method::POST
+            && !headers.contains_key(header::ORIGIN)
+            && guard::bearer(&headers).is_none()
+        {
+            return Err(Refused(
+                StatusCode::FORBIDDEN,
+                "A form must come with its Origin.",
+            ));
         }
         let Some(viewer) = service.viewer(&headers) else {
             let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
             return Ok((StatusCode::UNAUTHORIZED, challenge, frame::sign_in(None)).into_response());
         };
         let (share, client) = match &viewer {
-            Viewer::Guest(guest) => (&guest.share, guest.admit(&service.watch).ok_or(Refused::NO_POLICY)?.0.clone()),
+            Viewer::Guest(guest) => (
+                &guest.share,
+                guest
+                    .admit(&service.watch)
+                    .ok_or(Refused::NO_POLICY)?
+                    .0
+                    .clone(),
+            ),
             Viewer::Owner(name) => (&service.owners, Client::proven(format!("{name} (page)"))),
         };
         guard::take_from_share(share, &connection)?;
-        let request =
-            PageRequest { service: service.clone(), client, is_owner: matches!(viewer, Viewer::Owner(_)), fields };
-        share.calls.run(move || frame::respond(&request, show(&request))).await.map_err(|_| Refused::BUSY)
+        let request = PageRequest {
+            service: service.clone(),
+            client,
+            is_owner: matches!(viewer, Viewer::Owner(_)),
+            fields,
+        };
+        share
+            .calls
+            .run(move || frame::respond(&request, show(&request)))
+            .await
+            .map_err(|_| Refused::BUSY)
     };
     on(method, handle)
 }
@@ -122,7 +149,10 @@ impl PageRequest {
 
     /// `None` if it is left empty.
     fn field(&self, name: &str) -> Option<&str> {
-        self.fields.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.fields
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     fn may_read(&self, tool: &str) -> bool {
@@ -131,7 +161,11 @@ impl PageRequest {
 
     /// A monitor's token must not be able to stop the other clients.
     fn may_freeze(&self) -> bool {
-        self.app().policies(&self.client).iter().skip(1).all(|own| own.policy.mode() == Mode::Enforce)
+        self.app()
+            .policies(&self.client)
+            .iter()
+            .skip(1)
+            .all(|own| own.policy.mode() == Mode::Enforce)
     }
 
     fn may_see(&self, asker: &Caller) -> bool {
@@ -140,24 +174,41 @@ impl PageRequest {
 
     fn waiting(&self, view: &View) -> Result<Vec<ChangeRow>, LogError> {
         let rows = view.waiting_for_a_person(self.app().now())?;
-        Ok(rows.into_iter().filter(|row| self.may_see(&row.client)).collect())
+        Ok(rows
+            .into_iter()
+            .filter(|row| self.may_see(&row.client))
+            .collect())
     }
 
     /// Changes and the policy quote any setting, so they are for clients from whom nothing is hidden.
     fn require_every_read(&self) -> Result<(), Problem> {
         let policies = self.app().policies(&self.client);
-        let is_open = self.is_owner || policies.iter().all(|in_force| in_force.policy.denied_reads().is_empty());
+        let is_open = self.is_owner
+            || policies
+                .iter()
+                .all(|in_force| in_force.policy.denied_reads().is_empty());
         if is_open { Ok(()) } else { Err(hidden()) }
     }
 
     fn story(&self) -> Result<Story, Problem> {
-        let id = self.field("id").and_then(|id| id.parse().ok()).map(ChangeId);
-        let story = self.app().controls.read_log(|view| id.map(|id| view.story(id)).transpose())?.flatten().flatten();
+        let id = self
+            .field("id")
+            .and_then(|id| id.parse().ok())
+            .map(ChangeId);
+        let story = self
+            .app()
+            .controls
+            .read_log(|view| id.map(|id| view.story(id)).transpose())?
+            .flatten()
+            .flatten();
         let story = story.filter(|story| self.may_see(&story.attempt.client));
         story.ok_or_else(|| Problem(StatusCode::NOT_FOUND, "there is no such change".into()))
     }
 }
 
 fn hidden() -> Problem {
-    Problem(StatusCode::FORBIDDEN, "the policy hides this from your token; sign in with the passphrase".into())
+    Problem(
+        StatusCode::FORBIDDEN,
+        "the policy hides this from your token; sign in with the passphrase".into(),
+    )
 }

@@ -34,10 +34,16 @@ pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
 }
 
 fn card(request: &PageRequest, charger: &Watched) -> Markup {
-    let (zone, now, shows_schedule) = (request.app().zone, request.app().now(), request.may_read(GET_SCHEDULE));
+    let (zone, now, shows_schedule) = (
+        request.app().zone,
+        request.app().now(),
+        request.may_read(GET_SCHEDULE),
+    );
     let seen = charger.seen();
     let live = request.service.watch.live(&seen);
-    let Sample { house, car, limit, .. } = Sample::of(live, now);
+    let Sample {
+        house, car, limit, ..
+    } = Sample::of(live, now);
     html! {
         section {
             h2 {
@@ -69,7 +75,12 @@ fn chart(seen: &Observed, now: Timestamp, zone: Zone) -> Markup {
         points: seen
             .samples
             .iter()
-            .map(|sample| (sample.at, watts(sample).map(|watts| f64::from(watts.0) / 1000.0)))
+            .map(|sample| {
+                (
+                    sample.at,
+                    watts(sample).map(|watts| f64::from(watts.0) / 1000.0),
+                )
+            })
             .collect(),
     };
     let lines = vec![
@@ -77,15 +88,33 @@ fn chart(seen: &Observed, now: Timestamp, zone: Zone) -> Markup {
         line("House", Stroke::Second, |sample| sample.house),
         line("Car", Stroke::First, |sample| sample.car),
     ];
-    let from = seen.samples.front().map_or(now, |first| first.at).min(now - Span::MINUTE.times(10));
-    Chart { title: "Power of house and car against the limit", unit: "kW", from, until: now, lines }.render(zone)
+    let from = seen
+        .samples
+        .front()
+        .map_or(now, |first| first.at)
+        .min(now - Span::MINUTE.times(10));
+    Chart {
+        title: "Power of house and car against the limit",
+        unit: "kW",
+        from,
+        until: now,
+        lines,
+    }
+    .render(zone)
 }
 
 fn strip(schedule: &ScheduleListing, now: Timestamp, zone: Zone) -> Markup {
     let today = zone.local(now).date();
-    let (shown, other_days): (Vec<_>, Vec<_>) =
-        schedule.windows.iter().partition(|window| !window.parts_on(today).is_empty());
-    let percent = |minutes: u16| format!("{:.2}%", 100.0 * f64::from(minutes) / f64::from(MINUTES_PER_DAY));
+    let (shown, other_days): (Vec<_>, Vec<_>) = schedule
+        .windows
+        .iter()
+        .partition(|window| !window.parts_on(today).is_empty());
+    let percent = |minutes: u16| {
+        format!(
+            "{:.2}%",
+            100.0 * f64::from(minutes) / f64::from(MINUTES_PER_DAY)
+        )
+    };
     html! {
         h3 { "Today's charging windows" }
         div.strip aria-hidden="true" {

@@ -27,5 +27,8 @@ pub fn page(request: &PageRequest) -> Result<Shown, Problem> {
         }
         p.soft { "A client may be held to a stricter policy of its own. A policy is changed in its file, and never here." }
     };
-    Ok(Shown::Page { title: "Policy", body })
+    Ok(Shown::Page {
+        title: "Policy",
+        body,
+    })
 }

@@ -51,7 +51,10 @@ pub struct Referent {
 
 impl Referent {
     pub fn value(&self) -> &Value {
-        self.file.value.pointer(&self.pointer).unwrap_or(&Value::Null)
+        self.file
+            .value
+            .pointer(&self.pointer)
+            .unwrap_or(&Value::Null)
     }
 
     /// The same for every reference to this place, and it says nothing of where the folder is.
@@ -61,11 +64,13 @@ impl Referent {
 }
 
 fn parse(bytes: &[u8]) -> Result<Value, InputError> {
-    let text =
-        str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text; save it as UTF-8")?.trim_start_matches('\u{feff}');
+    let text = str::from_utf8(bytes)
+        .map_err(|_| "it is not UTF-8 text; save it as UTF-8")?
+        .trim_start_matches('\u{feff}');
     match text.trim_start().chars().next() {
         Some('<') => Err("it is a web page, not JSON or YAML".into()),
-        Some('{') => serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}").into()),
+        Some('{') => serde_json::from_str(text)
+            .map_err(|error| format!("it is not valid JSON: {error}").into()),
         _ => {
             // In YAML 1.2, which OpenAPI prescribes, `on` and `no` are text.
             let options = serde_saphyr::options! {
@@ -74,8 +79,9 @@ fn parse(bytes: &[u8]) -> Result<Value, InputError> {
                 duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
                 budget: serde_saphyr::budget! { max_events: 10_000_000, max_nodes: 5_000_000 },
             };
-            serde_saphyr::from_str_with_options(text, options)
-                .map_err(|error| format!("it is not valid YAML: {}", clean(&error.to_string(), 200)).into())
+            serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+                format!("it is not valid YAML: {}", clean(&error.to_string(), 200)).into()
+            })
         }
     }
 }
@@ -98,28 +104,48 @@ impl Document {
     }
 
     pub fn from_file(path: &Path) -> Result<Self, NotADocument> {
-        Self::new(read(path), path.canonicalize().ok().and_then(|path| Some(path.parent()?.to_owned())))
+        Self::new(
+            read(path),
+            path.canonicalize()
+                .ok()
+                .and_then(|path| Some(path.parent()?.to_owned())),
+        )
     }
 
-    fn new(value: Result<Value, InputError>, folder: Option<PathBuf>) -> Result<Self, NotADocument> {
+    fn new(
+        value: Result<Value, InputError>,
+        folder: Option<PathBuf>,
+    ) -> Result<Self, NotADocument> {
         let value = value.map_err(NotADocument::Unreadable)?;
         let version = |key| value.get(key).map(text_of).unwrap_or_default();
         if !version("swagger").starts_with('2') && !version("openapi").starts_with('3') {
             return Err(NotADocument::Other);
         }
-        Ok(Self { root: Part { path: Path::new("").into(), value: value.into() }, folder, files: RefCell::default() })
+        Ok(Self {
+            root: Part {
+                path: Path::new("").into(),
+                value: value.into(),
+            },
+            folder,
+            files: RefCell::default(),
+        })
     }
 
     /// Where `node` leads, if it is a reference. A schema can also have a property called `$ref`.
     pub fn follow(&self, node: &Value, from: &Part) -> Result<Option<Referent>, InputError> {
-        let Some(reference) = node.get("$ref").and_then(Value::as_str) else { return Ok(None) };
+        let Some(reference) = node.get("$ref").and_then(Value::as_str) else {
+            return Ok(None);
+        };
         let (name, pointer) = reference.split_once('#').unwrap_or((reference, ""));
         let file = if name.is_empty() {
             from.clone()
         } else {
-            self.sibling(name, from).map_err(|why| format!("the reference {} {why}", quote(reference)))?
+            self.sibling(name, from)
+                .map_err(|why| format!("the reference {} {why}", quote(reference)))?
         };
-        let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy().into_owned();
+        let pointer = percent_encoding::percent_decode_str(pointer)
+            .decode_utf8_lossy()
+            .into_owned();
         // Documents that are merged by a build step refer to the root's parts from other files.
         let file = [file, self.root.clone()]
             .into_iter()
@@ -137,7 +163,9 @@ impl Document {
         from: &Part,
         read: impl FnOnce(&Value, &Part) -> Result<T, InputError>,
     ) -> Result<T, InputError> {
-        let Some(mut referent) = self.follow(node, from)? else { return read(node, from) };
+        let Some(mut referent) = self.follow(node, from)? else {
+            return read(node, from);
+        };
         for _ in 0..32 {
             match self.follow(referent.value(), &referent.file)? {
                 Some(next) => referent = next,
@@ -153,17 +181,28 @@ impl Document {
             _ => return Err("is remote, and is never fetched".into()),
         };
         let beside = from.path.parent().unwrap_or(Path::new(""));
-        let found =
-            [beside, Path::new("")].into_iter().find_map(|base| folder.join(base).join(name).canonicalize().ok());
+        let found = [beside, Path::new("")]
+            .into_iter()
+            .find_map(|base| folder.join(base).join(name).canonicalize().ok());
         let path = found
             .as_ref()
             .and_then(|found| found.strip_prefix(folder).ok())
             .ok_or("names no file in the document's folder")?;
         let mut files = self.files.borrow_mut();
         if !files.contains_key(path) && files.len() < MAX_FILES {
-            let value = read(&folder.join(path)).map_err(|why| format!("cannot be followed: {why}"))?;
-            files.insert(path.into(), Part { path: path.into(), value: value.into() });
+            let value =
+                read(&folder.join(path)).map_err(|why| format!("cannot be followed: {why}"))?;
+            files.insert(
+                path.into(),
+                Part {
+                    path: path.into(),
+                    value: value.into(),
+                },
+            );
         }
-        Ok(files.get(path).cloned().ok_or_else(|| format!("goes past the limit of {MAX_FILES} files"))?)
+        Ok(files
+            .get(path)
+            .cloned()
+            .ok_or_else(|| format!("goes past the limit of {MAX_FILES} files"))?)
     }
 }

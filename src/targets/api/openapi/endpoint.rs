@@ -80,7 +80,10 @@ pub struct Url {
 
 impl Url {
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.query.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+        self.query
+            .iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn with(mut self, key: &str, value: impl ToString) -> Self {
@@ -94,7 +97,13 @@ impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.path)?;
         for (index, (name, value)) in self.query.iter().enumerate() {
-            write!(f, "{}{}={}", if index == 0 { '?' } else { '&' }, encode(name).replace("%24", "$"), encode(value))?;
+            write!(
+                f,
+                "{}{}={}",
+                if index == 0 { '?' } else { '&' },
+                encode(name).replace("%24", "$"),
+                encode(value)
+            )?;
         }
         Ok(())
     }
@@ -122,7 +131,10 @@ impl Parameter {
 
 /// A list in a path or a header is joined by commas.
 fn simple(value: &Value) -> String {
-    value.as_array().map_or_else(|| text_of(value), |items| items.iter().map(text_of).collect::<Vec<_>>().join(","))
+    value.as_array().map_or_else(
+        || text_of(value),
+        |items| items.iter().map(text_of).collect::<Vec<_>>().join(","),
+    )
 }
 
 impl Endpoint {
@@ -131,35 +143,67 @@ impl Endpoint {
     }
 
     pub fn parameters_in(&self, place: Place) -> impl Iterator<Item = &Parameter> {
-        self.parameters.iter().filter(move |parameter| parameter.place == place)
+        self.parameters
+            .iter()
+            .filter(move |parameter| parameter.place == place)
     }
 
     /// For a tool's description.
     pub fn describe(&self) -> String {
-        let description = Some(self.description.as_str()).filter(|long| *long != self.summary).unwrap_or_default();
+        let description = Some(self.description.as_str())
+            .filter(|long| *long != self.summary)
+            .unwrap_or_default();
         let route = self.route();
-        let parts = [if self.deprecated { "[DEPRECATED]" } else { "" }, &self.summary, description, &route];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+        let parts = [
+            if self.deprecated { "[DEPRECATED]" } else { "" },
+            &self.summary,
+            description,
+            &route,
+        ];
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The schema of all its arguments.
     pub fn schema(&self) -> Args {
-        let parameters = self
-            .parameters
+        let parameters = self.parameters.iter().map(|each| {
+            (
+                each.argument.as_str(),
+                &each.schema,
+                each.required && each.default.is_none(),
+            )
+        });
+        let all: Vec<_> = parameters
+            .chain(
+                self.body
+                    .iter()
+                    .map(|body| ("body", &body.schema, body.required)),
+            )
+            .collect();
+        let properties: Args = all
             .iter()
-            .map(|each| (each.argument.as_str(), &each.schema, each.required && each.default.is_none()));
-        let all: Vec<_> =
-            parameters.chain(self.body.iter().map(|body| ("body", &body.schema, body.required))).collect();
-        let properties: Args = all.iter().map(|(name, schema, _)| ((*name).into(), (*schema).clone().into())).collect();
-        let required: Vec<&str> = all.iter().filter(|(.., required)| *required).map(|(name, ..)| *name).collect();
-        let mut schema = members(json!({"type": "object", "required": required, "additionalProperties": false}));
+            .map(|(name, schema, _)| ((*name).into(), (*schema).clone().into()))
+            .collect();
+        let required: Vec<&str> = all
+            .iter()
+            .filter(|(.., required)| *required)
+            .map(|(name, ..)| *name)
+            .collect();
+        let mut schema =
+            members(json!({"type": "object", "required": required, "additionalProperties": false}));
         schema.insert("properties".into(), properties.into());
         schema
     }
 
     pub fn url(&self, args: &Args) -> Result<Url, InputError> {
         // A fragment only tells two operations on one path apart.
-        let mut url = Url { path: self.path.split('#').next().unwrap_or_default().into(), query: Vec::new() };
+        let mut url = Url {
+            path: self.path.split('#').next().unwrap_or_default().into(),
+            query: Vec::new(),
+        };
         for parameter in self.parameters_in(Place::Path) {
             let text = parameter.value(args).map(simple).unwrap_or_default();
             // Encoding leaves dots alone, and some servers decode a slash, or drop `;…`, before they route.
@@ -178,7 +222,9 @@ impl Endpoint {
                 )
                 .into());
             }
-            url.path = url.path.replace(&format!("{{{}}}", parameter.name), &encode(&text));
+            url.path = url
+                .path
+                .replace(&format!("{{{}}}", parameter.name), &encode(&text));
         }
         for parameter in self.parameters_in(Place::Query) {
             match (parameter.value(args), parameter.separator) {
@@ -186,10 +232,18 @@ impl Endpoint {
                 (Some(Value::Array(items)), Some(separator)) => {
                     url.query.push((
                         parameter.name.clone(),
-                        items.iter().map(text_of).collect::<Vec<_>>().join(&separator.to_string()),
+                        items
+                            .iter()
+                            .map(text_of)
+                            .collect::<Vec<_>>()
+                            .join(&separator.to_string()),
                     ));
                 }
-                (value, _) => push_pairs(&mut url.query, &parameter.name, value.unwrap_or(&Value::Null)),
+                (value, _) => push_pairs(
+                    &mut url.query,
+                    &parameter.name,
+                    value.unwrap_or(&Value::Null),
+                ),
             }
         }
         url.query.retain(|(_, value)| !value.is_empty());
@@ -197,12 +251,28 @@ impl Endpoint {
     }
 
     /// A member may not pose as another parameter, which a policy would judge under its own name.
-    fn spread(&self, parameter: &Parameter, members: &Args, url: &mut Url) -> Result<(), InputError> {
+    fn spread(
+        &self,
+        parameter: &Parameter,
+        members: &Args,
+        url: &mut Url,
+    ) -> Result<(), InputError> {
         for (name, value) in members {
-            let name = if parameter.is_deep { format!("{}[{name}]", parameter.name) } else { name.clone() };
-            let is_another = |other: &Parameter| other.name != parameter.name && other.name.eq_ignore_ascii_case(&name);
+            let name = if parameter.is_deep {
+                format!("{}[{name}]", parameter.name)
+            } else {
+                name.clone()
+            };
+            let is_another = |other: &Parameter| {
+                other.name != parameter.name && other.name.eq_ignore_ascii_case(&name)
+            };
             if self.parameters.iter().any(is_another) || name.eq_ignore_ascii_case("_method") {
-                return Err(format!("{} cannot be given inside `{}`", quote(&name), parameter.argument).into());
+                return Err(format!(
+                    "{} cannot be given inside `{}`",
+                    quote(&name),
+                    parameter.argument
+                )
+                .into());
             }
             push_pairs(&mut url.query, &name, value);
         }
@@ -210,15 +280,20 @@ impl Endpoint {
     }
 
     pub fn headers(&self, args: &Args) -> Result<Vec<(String, String)>, InputError> {
-        let given =
-            self.parameters_in(Place::Header).filter_map(|parameter| Some((parameter, simple(parameter.value(args)?))));
+        let given = self
+            .parameters_in(Place::Header)
+            .filter_map(|parameter| Some((parameter, simple(parameter.value(args)?))));
         given
-            .map(|(parameter, text)| match text.bytes().all(|b| (b' '..=b'~').contains(&b)) {
-                true => Ok((parameter.name.clone(), text)),
-                false => {
-                    Err(format!("`{}` goes into a header, so it must be one line of ASCII", parameter.argument).into())
-                }
-            })
+            .map(
+                |(parameter, text)| match text.bytes().all(|b| (b' '..=b'~').contains(&b)) {
+                    true => Ok((parameter.name.clone(), text)),
+                    false => Err(format!(
+                        "`{}` goes into a header, so it must be one line of ASCII",
+                        parameter.argument
+                    )
+                    .into()),
+                },
+            )
             .collect()
     }
 }

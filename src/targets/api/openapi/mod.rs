@@ -19,7 +19,14 @@ pub use search::Index;
 pub use view::{full_view, listed_view};
 
 /// Where a page of a list has its items.
-pub const ITEM_KEYS: [&str; 6] = ["content", "values", "results", "documentLinks", "items", "data"];
+pub const ITEM_KEYS: [&str; 6] = [
+    "content",
+    "values",
+    "results",
+    "documentLinks",
+    "items",
+    "data",
+];
 
 /// What a product adds to the plain reading of its documents.
 pub trait Conventions {

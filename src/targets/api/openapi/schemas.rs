@@ -14,7 +14,15 @@ use crate::{
 const MAX_DEPTH: usize = 48;
 /// `allOf` copies its parts, so a few lines can ask for any amount of work.
 const MAX_NODES: usize = 2_000_000;
-const KEPT: [&str; 7] = ["enum", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
+const KEPT: [&str; 7] = [
+    "enum",
+    "minimum",
+    "maximum",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+];
 
 pub struct Schemas<'a> {
     document: &'a Document,
@@ -36,7 +44,13 @@ pub fn upload() -> Args {
 
 impl<'a> Schemas<'a> {
     pub fn new(document: &'a Document) -> Self {
-        Self { document, definitions: Args::new(), pending: Vec::new(), merging: Vec::new(), nodes: 0 }
+        Self {
+            document,
+            definitions: Args::new(),
+            pending: Vec::new(),
+            merging: Vec::new(),
+            nodes: 0,
+        }
     }
 
     /// Also defines all that the schema refers to. After an error, none of that is kept.
@@ -51,7 +65,10 @@ impl<'a> Schemas<'a> {
         });
         if added.is_err() {
             let spoilt: Vec<String> = self.definitions.keys().skip(known).cloned().collect();
-            spoilt.iter().rev().for_each(|name| drop(self.definitions.swap_remove(name)));
+            spoilt
+                .iter()
+                .rev()
+                .for_each(|name| drop(self.definitions.swap_remove(name)));
             (self.pending, self.merging) = (Vec::new(), Vec::new());
         }
         added
@@ -71,7 +88,9 @@ impl<'a> Schemas<'a> {
             return Ok(members(json!({"$ref": name})));
         }
         if schema.get("type").is_some_and(|kind| kind == "file")
-            || schema.get("format").is_some_and(|format| format == "binary")
+            || schema
+                .get("format")
+                .is_some_and(|format| format == "binary")
         {
             return Ok(upload());
         }
@@ -82,14 +101,17 @@ impl<'a> Schemas<'a> {
                 Some(inner @ Value::Object(_)) => {
                     drop(normal.insert(keyword.into(), self.normal(inner, from, depth + 1)?.into()))
                 }
-                Some(Value::Bool(false)) if keyword != "items" => drop(normal.insert(keyword.into(), false.into())),
+                Some(Value::Bool(false)) if keyword != "items" => {
+                    drop(normal.insert(keyword.into(), false.into()))
+                }
                 _ => {}
             }
         }
         // Real alternatives overlap, so `oneOf` is read as `anyOf`.
         if let Some(Value::Array(alternatives)) = schema.get("oneOf").or(schema.get("anyOf")) {
-            let real =
-                alternatives.iter().filter(|alternative| alternative.get("type").is_none_or(|kind| kind != "null"));
+            let real = alternatives
+                .iter()
+                .filter(|alternative| alternative.get("type").is_none_or(|kind| kind != "null"));
             let real: Vec<Value> = real
                 .map(|alternative| self.normal(alternative, from, depth + 1).map(Value::from))
                 .collect::<Result<_, _>>()?;
@@ -97,26 +119,48 @@ impl<'a> Schemas<'a> {
                 normal.insert("anyOf".into(), real.into());
             }
         }
-        for part in schema.get("allOf").and_then(Value::as_array).into_iter().flatten() {
+        for part in schema
+            .get("allOf")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+        {
             merge(&mut normal, self.inlined(part, from, depth + 1)?);
         }
         Ok(normal)
     }
 
-    fn add_members(&mut self, normal: &mut Args, schema: &Value, from: &Part, depth: usize) -> Result<(), InputError> {
+    fn add_members(
+        &mut self,
+        normal: &mut Args,
+        schema: &Value,
+        from: &Part,
+        depth: usize,
+    ) -> Result<(), InputError> {
         let declared = schema.get("properties").and_then(Value::as_object);
         let is_read_only = |name: &str| {
-            declared.and_then(|declared| declared.get(name)?.get("readOnly")).is_some_and(|flag| flag == true)
+            declared
+                .and_then(|declared| declared.get(name)?.get("readOnly"))
+                .is_some_and(|flag| flag == true)
         };
         let mut properties = Args::new();
-        for (name, property) in declared.into_iter().flatten().filter(|(name, _)| !is_read_only(name)) {
+        for (name, property) in declared
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !is_read_only(name))
+        {
             properties.insert(name.clone(), self.normal(property, from, depth + 1)?.into());
         }
         if !properties.is_empty() {
             normal.entry("type").or_insert("object".into());
             normal.insert("properties".into(), properties.into());
         }
-        let required = schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let required = schema
+            .get("required")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
         let required: Vec<&str> = required.filter(|name| !is_read_only(name)).collect();
         if !required.is_empty() {
             normal.insert("required".into(), json!(required));
@@ -127,7 +171,9 @@ impl<'a> Schemas<'a> {
     fn inlined(&mut self, part: &Value, from: &Part, depth: usize) -> Result<Args, InputError> {
         match self.document.follow(part, from)? {
             None => self.normal(part, from, depth),
-            Some(referent) if self.merging.contains(&referent.name()) || depth > MAX_DEPTH => Ok(Args::new()),
+            Some(referent) if self.merging.contains(&referent.name()) || depth > MAX_DEPTH => {
+                Ok(Args::new())
+            }
             Some(referent) => {
                 self.merging.push(referent.name());
                 let mut inlined = self.inlined(referent.value(), &referent.file, depth + 1)?;
@@ -144,18 +190,32 @@ fn scalar_keywords(schema: &Value) -> Args {
     let mut normal = Args::new();
     let kinds = schema
         .get("type")
-        .map(|kind| kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice))
+        .map(|kind| {
+            kind.as_array()
+                .map_or(std::slice::from_ref(kind), Vec::as_slice)
+        })
         .unwrap_or_default();
     let is_known = |kind: &&Value| {
-        ["string", "integer", "number", "boolean", "array", "object"].iter().any(|known| *kind == known)
+        ["string", "integer", "number", "boolean", "array", "object"]
+            .iter()
+            .any(|known| *kind == known)
     };
     if let [only] = kinds.iter().filter(is_known).collect::<Vec<_>>().as_slice() {
         normal.insert("type".into(), (*only).clone());
     }
-    let description = ["description", "title"].into_iter().find_map(|key| schema.get(key)?.as_str());
+    let description = ["description", "title"]
+        .into_iter()
+        .find_map(|key| schema.get(key)?.as_str());
     normal.extend(description.map(|text| ("description".into(), clean(text, 300).into())));
-    normal.extend(KEPT.into_iter().filter_map(|keyword| Some((keyword.into(), schema.get(keyword)?.clone()))));
-    normal.extend(schema.get("const").map(|only| ("enum".into(), json!([only]))));
+    normal.extend(
+        KEPT.into_iter()
+            .filter_map(|keyword| Some((keyword.into(), schema.get(keyword)?.clone()))),
+    );
+    normal.extend(
+        schema
+            .get("const")
+            .map(|only| ("enum".into(), json!([only]))),
+    );
     // Some generators put a list's choices on the list, or write an integer's as text.
     let kind = normal.get("type").and_then(Value::as_str).map(String::from);
     let is_of_kind = |choice: &Value| match kind.as_deref() {
@@ -166,7 +226,9 @@ fn scalar_keywords(schema: &Value) -> Args {
     };
     normal.retain(|keyword, value| {
         keyword != "enum"
-            || value.as_array().is_some_and(|choices| !choices.is_empty() && choices.iter().all(is_of_kind))
+            || value
+                .as_array()
+                .is_some_and(|choices| !choices.is_empty() && choices.iter().all(is_of_kind))
     });
     normal
 }
@@ -178,7 +240,10 @@ fn merge(into: &mut Args, part: Args) {
                 properties.extend(more)
             }
             (Some(Value::Array(required)), Value::Array(more)) if keyword == "required" => {
-                let new: Vec<Value> = more.into_iter().filter(|name| !required.contains(name)).collect();
+                let new: Vec<Value> = more
+                    .into_iter()
+                    .filter(|name| !required.contains(name))
+                    .collect();
                 required.extend(new);
             }
             (Some(_), _) => {}

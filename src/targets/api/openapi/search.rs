@@ -6,21 +6,27 @@ use super::{Endpoint, Place, snake_case};
 use crate::base::route::{is_parameter, segments};
 
 const NOISE: [&str; 34] = [
-    "a", "an", "the", "of", "to", "for", "from", "in", "with", "by", "and", "or", "my", "me", "i", "is", "are", "do",
-    "does", "this", "that", "it", "all", "api", "id", "async", "please", "how", "has", "have", "can", "want", "need",
-    "v3",
+    "a", "an", "the", "of", "to", "for", "from", "in", "with", "by", "and", "or", "my", "me", "i",
+    "is", "are", "do", "does", "this", "that", "it", "all", "api", "id", "async", "please", "how",
+    "has", "have", "can", "want", "need", "v3",
 ];
 
 /// Words that people use, and what the documents call the same thing.
 const SYNONYMS: [(&str, &str); 24] = [
-    ("list show browse view see find what which available exist fetch read status", "get list query"),
+    (
+        "list show browse view see find what which available exist fetch read status",
+        "get list query",
+    ),
     ("new add make provision connect register take", "create"),
     ("remove destroy drop", "delete"),
     ("edit change modify rename set patch", "update patch modify"),
     ("vm server virtual host", "machine"),
     ("template", "blueprint"),
     ("disk volume", "block device disk"),
-    ("bigger larger grow smaller shrink increase cpu memory", "resize"),
+    (
+        "bigger larger grow smaller shrink increase cpu memory",
+        "resize",
+    ),
     ("roll rollback restore", "revert restore"),
     ("turn start stop switch", "power"),
     ("order deploy launch", "request"),
@@ -41,16 +47,25 @@ const SYNONYMS: [(&str, &str); 24] = [
 
 /// Enough to make a plural, a participle and the plain word one.
 fn stem(word: &str) -> String {
-    let word = word.strip_suffix("ies").map_or_else(|| word.to_owned(), |root| format!("{root}y"));
-    let root = ["ing", "ed", "s"]
-        .iter()
-        .find_map(|ending| word.strip_suffix(ending).filter(|root| root.len() > 2 && !word.ends_with("ss")));
+    let word = word
+        .strip_suffix("ies")
+        .map_or_else(|| word.to_owned(), |root| format!("{root}y"));
+    let root = ["ing", "ed", "s"].iter().find_map(|ending| {
+        word.strip_suffix(ending)
+            .filter(|root| root.len() > 2 && !word.ends_with("ss"))
+    });
     let root = root.unwrap_or(&word);
-    root.strip_suffix('e').filter(|root| root.len() > 2).unwrap_or(root).into()
+    root.strip_suffix('e')
+        .filter(|root| root.len() > 2)
+        .unwrap_or(root)
+        .into()
 }
 
 fn terms(text: &str) -> Vec<String> {
-    let snake: Vec<String> = text.split_whitespace().map(|word| snake_case(&word.replace("_", " "))).collect();
+    let snake: Vec<String> = text
+        .split_whitespace()
+        .map(|word| snake_case(&word.replace("_", " ")))
+        .collect();
     snake
         .iter()
         .flat_map(|word| word.split('_'))
@@ -61,7 +76,9 @@ fn terms(text: &str) -> Vec<String> {
 
 /// An operation's words in three fields, from the most telling to the least.
 pub fn words(name: &str, endpoint: &Endpoint) -> String {
-    let path: Vec<&str> = segments(&endpoint.path).filter(|segment| !is_parameter(segment)).collect();
+    let path: Vec<&str> = segments(&endpoint.path)
+        .filter(|segment| !is_parameter(segment))
+        .collect();
     let verb = match endpoint.method.as_str() {
         "GET" if endpoint.is_list => "get list",
         "GET" => "get",
@@ -72,7 +89,10 @@ pub fn words(name: &str, endpoint: &Endpoint) -> String {
     let parameters = if endpoint.method == "GET" {
         Vec::new()
     } else {
-        endpoint.parameters_in(Place::Query).map(|parameter| parameter.name.as_str()).collect()
+        endpoint
+            .parameters_in(Place::Query)
+            .map(|parameter| parameter.name.as_str())
+            .collect()
     };
     let rest = endpoint
         .tags
@@ -82,9 +102,13 @@ pub fn words(name: &str, endpoint: &Endpoint) -> String {
         .chain(parameters)
         .collect::<Vec<_>>()
         .join(" ");
-    [name.to_owned(), format!("{verb} {} {}", endpoint.summary, path.join(" ")), rest]
-        .map(|field| terms(&field).join(" "))
-        .join("\n")
+    [
+        name.to_owned(),
+        format!("{verb} {} {}", endpoint.summary, path.join(" ")),
+        rest,
+    ]
+    .map(|field| terms(&field).join(" "))
+    .join("\n")
 }
 
 pub struct Index {
@@ -98,12 +122,19 @@ const WEIGHTS: [f32; 3] = [1.0, 0.75, 0.4];
 
 impl Index {
     pub fn new<'a>(words: impl Iterator<Item = &'a str>) -> Self {
-        let mut index = Self { postings: HashMap::new(), name_lengths: Vec::new() };
+        let mut index = Self {
+            postings: HashMap::new(),
+            name_lengths: Vec::new(),
+        };
         for (number, fields) in words.enumerate() {
             let mut seen = HashSet::new();
             for (field, weight) in fields.split('\n').zip(WEIGHTS) {
                 for word in field.split_whitespace().filter(|word| seen.insert(*word)) {
-                    index.postings.entry(word.into()).or_default().push((number, weight));
+                    index
+                        .postings
+                        .entry(word.into())
+                        .or_default()
+                        .push((number, weight));
                 }
                 if index.name_lengths.len() == number {
                     index.name_lengths.push(seen.len());
@@ -124,7 +155,9 @@ impl Index {
                 .iter()
                 .filter(|(theirs, _)| theirs.split(' ').any(|word| stem(word) == *term))
                 .flat_map(|(_, ours)| ours.split(' '));
-            let readings = synonyms.map(|word| (stem(word), 0.9)).chain([(term.clone(), 1.0)]);
+            let readings = synonyms
+                .map(|word| (stem(word), 0.9))
+                .chain([(term.clone(), 1.0)]);
             // A term counts once for an operation, by its best reading.
             let mut best = HashMap::<usize, f32>::new();
             for (word, likeness) in readings {
@@ -137,15 +170,26 @@ impl Index {
             let rarity = (1.0 + self.name_lengths.len() as f32 / best.len().max(1) as f32).ln();
             for (number, weight) in best {
                 let (score, in_name) = scores.entry(number).or_default();
-                (*score, *in_name) = (*score + rarity * weight, *in_name + usize::from(weight > 0.8));
+                (*score, *in_name) = (
+                    *score + rarity * weight,
+                    *in_name + usize::from(weight > 0.8),
+                );
             }
         }
         // Words of a name that were not asked for point to a more special operation.
-        let unasked =
-            |number: usize, in_name| self.name_lengths.get(number).map_or(0, |length| length.saturating_sub(in_name));
+        let unasked = |number: usize, in_name| {
+            self.name_lengths
+                .get(number)
+                .map_or(0, |length| length.saturating_sub(in_name))
+        };
         let mut ranked: Vec<(usize, f32)> = scores
             .into_iter()
-            .map(|(number, (score, in_name))| (number, score / (1.0 + 0.1 * unasked(number, in_name) as f32)))
+            .map(|(number, (score, in_name))| {
+                (
+                    number,
+                    score / (1.0 + 0.1 * unasked(number, in_name) as f32),
+                )
+            })
             .collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         ranked.into_iter().map(|(number, _)| number).collect()

@@ -11,21 +11,41 @@ const NAMED_FIELDS: usize = 25;
 
 /// For the tool list. Only one type for each property, since some clients take no more.
 pub fn listed_view(schema: &Args, definitions: &Args) -> Args {
-    SchemaView { definitions, max_depth: 3, nodes_left: 150, is_portable: true, within: Vec::new() }.of(schema, 0)
+    SchemaView {
+        definitions,
+        max_depth: 3,
+        nodes_left: 150,
+        is_portable: true,
+        within: Vec::new(),
+    }
+    .of(schema, 0)
 }
 
 /// For describing one operation.
 pub fn full_view(schema: &Args, definitions: &Args) -> Args {
-    SchemaView { definitions, max_depth: 12, nodes_left: 1000, is_portable: false, within: Vec::new() }.of(schema, 0)
+    SchemaView {
+        definitions,
+        max_depth: 12,
+        nodes_left: 1000,
+        is_portable: false,
+        within: Vec::new(),
+    }
+    .of(schema, 0)
 }
 
 fn is_portable_name(name: &str) -> bool {
-    (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.-".contains(&b))
+    (1..=64).contains(&name.len())
+        && name
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"_.-".contains(&b))
 }
 
 fn distinct<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<&'a Value> {
     let mut seen = std::collections::HashSet::new();
-    values.into_iter().filter(|value| seen.insert(*value)).collect()
+    values
+        .into_iter()
+        .filter(|value| seen.insert(*value))
+        .collect()
 }
 
 fn describe_further(view: &mut Args, more: &str) {
@@ -68,8 +88,16 @@ impl<'a> SchemaView<'a> {
             return view;
         }
         let is_cut = depth >= self.max_depth || (self.nodes_left == 0 && depth > 1);
-        let is_plain =
-            |keyword: &str| !["properties", "required", "items", "anyOf", "additionalProperties"].contains(&keyword);
+        let is_plain = |keyword: &str| {
+            ![
+                "properties",
+                "required",
+                "items",
+                "anyOf",
+                "additionalProperties",
+            ]
+            .contains(&keyword)
+        };
         let mut view: Args = schema
             .iter()
             .filter(|(keyword, _)| is_plain(keyword))
@@ -80,20 +108,35 @@ impl<'a> SchemaView<'a> {
             self.add_properties(&mut view, schema, properties, depth, is_cut);
         }
         if schema.get("type").is_some_and(|kind| kind == "array") {
-            let items = if depth <= self.max_depth { schema.get("items") } else { None };
-            view.insert("items".into(), self.of_value(items, depth + usize::from(is_cut)).into());
+            let items = if depth <= self.max_depth {
+                schema.get("items")
+            } else {
+                None
+            };
+            view.insert(
+                "items".into(),
+                self.of_value(items, depth + usize::from(is_cut)).into(),
+            );
         }
         match schema.get("anyOf").and_then(Value::as_array) {
-            Some(alternatives) if self.is_portable && !view.contains_key("type") && self.nodes_left > 0 => {
+            Some(alternatives)
+                if self.is_portable && !view.contains_key("type") && self.nodes_left > 0 =>
+            {
                 let first = self.of_value(alternatives.first(), self.max_depth);
-                let kind =
-                    first.get("type").and_then(Value::as_str).filter(|kind| *kind != "array").unwrap_or("string");
+                let kind = first
+                    .get("type")
+                    .and_then(Value::as_str)
+                    .filter(|kind| *kind != "array")
+                    .unwrap_or("string");
                 view.insert("type".into(), kind.into());
             }
             Some(alternatives) if !self.is_portable && !is_cut => {
                 view.insert(
                     "anyOf".into(),
-                    alternatives.iter().map(|alternative| self.of_value(Some(alternative), depth + 1)).collect(),
+                    alternatives
+                        .iter()
+                        .map(|alternative| self.of_value(Some(alternative), depth + 1))
+                        .collect(),
                 );
             }
             _ => {}
@@ -101,19 +144,44 @@ impl<'a> SchemaView<'a> {
         self.typed(view)
     }
 
-    fn add_properties(&mut self, view: &mut Args, schema: &Args, properties: &'a Args, depth: usize, is_cut: bool) {
-        let shown: Vec<(&String, &Value)> = properties.iter().filter(|(name, _)| is_portable_name(name)).collect();
+    fn add_properties(
+        &mut self,
+        view: &mut Args,
+        schema: &Args,
+        properties: &'a Args,
+        depth: usize,
+        is_cut: bool,
+    ) {
+        let shown: Vec<(&String, &Value)> = properties
+            .iter()
+            .filter(|(name, _)| is_portable_name(name))
+            .collect();
         if is_cut {
-            let more = if shown.len() > NAMED_FIELDS { ", …" } else { "" };
-            let fields = format!("Fields: {}{more}", list(shown.iter().take(NAMED_FIELDS).map(|(name, _)| name)));
+            let more = if shown.len() > NAMED_FIELDS {
+                ", …"
+            } else {
+                ""
+            };
+            let fields = format!(
+                "Fields: {}{more}",
+                list(shown.iter().take(NAMED_FIELDS).map(|(name, _)| name))
+            );
             describe_further(view, &fields);
             return;
         }
-        let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
-        let required = distinct(required.filter(|name| shown.iter().any(|(shown, _)| *name == *shown)));
+        let required = schema
+            .get("required")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten();
+        let required =
+            distinct(required.filter(|name| shown.iter().any(|(shown, _)| *name == *shown)));
         view.insert(
             "properties".into(),
-            shown.iter().map(|(name, property)| ((*name).clone(), self.of_value(Some(property), depth + 1))).collect(),
+            shown
+                .iter()
+                .map(|(name, property)| ((*name).clone(), self.of_value(Some(property), depth + 1)))
+                .collect(),
         );
         if !required.is_empty() {
             view.insert("required".into(), json!(required));
@@ -123,7 +191,9 @@ impl<'a> SchemaView<'a> {
     /// Gemini refuses a whole request over one choice that is repeated or is not text. So in the
     /// tool list, such choices are named in the description; the arguments are still checked against them.
     fn tidy_choices(&self, view: &mut Args) {
-        let Some(Value::Array(choices)) = view.get("enum") else { return };
+        let Some(Value::Array(choices)) = view.get("enum") else {
+            return;
+        };
         let choices: Vec<Value> = distinct(choices).into_iter().cloned().collect();
         let is_text = view.get("type").is_none_or(|kind| kind == "string");
         let is_word = |choice: &Value| choice.as_str().is_some_and(|word| !word.is_empty());
@@ -131,7 +201,10 @@ impl<'a> SchemaView<'a> {
             view.insert("enum".into(), choices.into());
         } else {
             view.shift_remove("enum");
-            describe_further(view, &format!("One of {}.", crate::base::text::clean(&list(choices), 600)));
+            describe_further(
+                view,
+                &format!("One of {}.", crate::base::text::clean(&list(choices), 600)),
+            );
         }
     }
 

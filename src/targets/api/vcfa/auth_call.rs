@@ -46,12 +46,18 @@ pub struct AuthCall {
 
 impl AuthCall {
     pub(super) fn new(method: &'static str, path: &str, accept: &str) -> Self {
-        Self { request: Encoded::new(method, path, &[("Accept".into(), accept.into())]) }
+        Self {
+            request: Encoded::new(method, path, &[("Accept".into(), accept.into())]),
+        }
     }
 
     pub(super) fn form(path: &str, fields: &[(&str, Option<&str>)]) -> Self {
-        let given = fields.iter().filter_map(|(name, value)| Some((name, (*value)?)));
-        let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+        let given = fields
+            .iter()
+            .filter_map(|(name, value)| Some((name, (*value)?)));
+        let form = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(given)
+            .finish();
         Self::new("POST", path, "application/json").body("application/x-www-form-urlencoded", form)
     }
 
@@ -76,7 +82,9 @@ impl AuthCall {
 
 pub(super) fn field(response: &Response, name: &str) -> Option<String> {
     let body: Value = serde_json::from_slice(&response.body).ok()?;
-    body.get(name).filter(|value| !value.is_null() && *value != "").map(text_of)
+    body.get(name)
+        .filter(|value| !value.is_null() && *value != "")
+        .map(text_of)
 }
 
 /// Only "no such path" moves on to the next: any other answer is final.

@@ -71,8 +71,16 @@ const SENSITIVE_IN_CLOUDAPI: [&str; 18] = [
 ];
 
 /// A project's body can hand out roles.
-const PRINCIPALS: [&str; 8] =
-    ["administrators", "members", "viewers", "supervisors", "advancedUsers", "users", "auditors", "principals"];
+const PRINCIPALS: [&str; 8] = [
+    "administrators",
+    "members",
+    "viewers",
+    "supervisors",
+    "advancedUsers",
+    "users",
+    "auditors",
+    "principals",
+];
 const DEPLOYMENTS: &str = "/deployment/api/deployments";
 const MULTIPLIERS: [&str; 2] = ["bulkRequestCount", "machineCount"];
 
@@ -97,7 +105,10 @@ impl Dialect for Vcfa {
     fn review(&self, entry: &CatalogueEntry) -> Review {
         let path = entry.path.as_str();
         let names_a_power = |segment: &str| {
-            !segment.starts_with('{') && SENSITIVE_IN_CLOUDAPI.iter().any(|part| segment.to_lowercase().contains(part))
+            !segment.starts_with('{')
+                && SENSITIVE_IN_CLOUDAPI
+                    .iter()
+                    .any(|part| segment.to_lowercase().contains(part))
         };
         if READ_ONLY_POSTS.contains(&format!("{} {path}", entry.method).as_str()) {
             Review::Read
@@ -118,29 +129,50 @@ impl Dialect for Vcfa {
     fn accept(&self, path: &str) -> String {
         match path {
             _ if is_cloudapi(path) => format!("application/json;version={}", self.cloudapi_version),
-            _ if path.trim_start_matches("/tm").starts_with("/api/") => "application/*+json;version=40.0".into(),
+            _ if path.trim_start_matches("/tm").starts_with("/api/") => {
+                "application/*+json;version=40.0".into()
+            }
             _ => Plain.accept(path),
         }
     }
 
     fn hazards(&self, loaded: &Loaded, values: &mut Args) -> Result<Hazards, InputError> {
         let path = loaded.endpoint.path.as_str();
-        let mut hazards = Hazards { creates: path.starts_with("/catalog/api/items/"), ..Hazards::default() };
+        let mut hazards = Hazards {
+            creates: path.starts_with("/catalog/api/items/"),
+            ..Hazards::default()
+        };
         let schema = match &loaded.endpoint.body {
-            Some(body) if loaded.endpoint.method == "POST" => Some(full_view(&body.schema, &loaded.definitions)),
+            Some(body) if loaded.endpoint.method == "POST" => {
+                Some(full_view(&body.schema, &loaded.definitions))
+            }
             _ => None,
         };
         let is_declared = |name: &str| {
-            schema
-                .as_ref()
-                .is_some_and(|schema| schema.get("properties").and_then(|properties| properties.get(name)).is_some())
+            schema.as_ref().is_some_and(|schema| {
+                schema
+                    .get("properties")
+                    .and_then(|properties| properties.get(name))
+                    .is_some()
+            })
         };
         // The approver is told that a dry run makes nothing, so here doubt counts as off.
-        let is_on = |switch: Option<&Value>| switch.is_some_and(|switch| *switch == true || *switch == "true");
-        let in_body = |name| if path.ends_with("/blueprint-requests") { values.get("body")?.get(name) } else { None };
-        hazards.is_rehearsal =
-            ["validateOnly", "validationOnly", "query_dryRun"].iter().any(|name| is_on(values.get(*name)))
-                || ["plan", "simulate"].into_iter().any(|name| is_declared(name) && is_on(in_body(name)));
+        let is_on = |switch: Option<&Value>| {
+            switch.is_some_and(|switch| *switch == true || *switch == "true")
+        };
+        let in_body = |name| {
+            if path.ends_with("/blueprint-requests") {
+                values.get("body")?.get(name)
+            } else {
+                None
+            }
+        };
+        hazards.is_rehearsal = ["validateOnly", "validationOnly", "query_dryRun"]
+            .iter()
+            .any(|name| is_on(values.get(*name)))
+            || ["plan", "simulate"]
+                .into_iter()
+                .any(|name| is_declared(name) && is_on(in_body(name)));
         hazards.about = in_body("deploymentId")
             .and_then(Value::as_str)
             .filter(|id| !id.trim_matches('.').is_empty())
@@ -151,42 +183,82 @@ impl Dialect for Vcfa {
             Some("power-on") => Leaves::With("powerState".into(), "ON".into()),
             _ => Leaves::Unknown,
         };
-        let Some(Value::Object(body)) = values.get_mut("body") else { return Ok(hazards) };
+        let Some(Value::Object(body)) = values.get_mut("body") else {
+            return Ok(hazards);
+        };
         // A document can lack a field that the appliance knows, and then nothing has checked its case or type.
         let field = |name: &str| {
-            body.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value).collect::<Vec<_>>()
+            body.iter()
+                .filter(|(key, _)| key.eq_ignore_ascii_case(name))
+                .map(|(_, value)| value)
+                .collect::<Vec<_>>()
         };
-        hazards.sensitive = path.contains("/projects") && PRINCIPALS.iter().any(|name| !field(name).is_empty());
-        let action = field("actionId").into_iter().map(|action| action.to_string().to_lowercase()).collect::<String>();
-        hazards.sensitive |= ["changeowner", "changeproject", ".custom."].iter().any(|word| action.contains(word));
-        if field("destroy").iter().any(|flag| !flag.is_null() && **flag != false) {
-            hazards.destroys = Some(hazards.about.clone().unwrap_or_else(|| format!("{DEPLOYMENTS}/{{deploymentId}}")));
-        } else if ["delete", "destroy", "unregister"].iter().any(|word| action.contains(word)) {
+        hazards.sensitive =
+            path.contains("/projects") && PRINCIPALS.iter().any(|name| !field(name).is_empty());
+        let action = field("actionId")
+            .into_iter()
+            .map(|action| action.to_string().to_lowercase())
+            .collect::<String>();
+        hazards.sensitive |= ["changeowner", "changeproject", ".custom."]
+            .iter()
+            .any(|word| action.contains(word));
+        if field("destroy")
+            .iter()
+            .any(|flag| !flag.is_null() && **flag != false)
+        {
+            hazards.destroys = Some(
+                hazards
+                    .about
+                    .clone()
+                    .unwrap_or_else(|| format!("{DEPLOYMENTS}/{{deploymentId}}")),
+            );
+        } else if ["delete", "destroy", "unregister"]
+            .iter()
+            .any(|word| action.contains(word))
+        {
             // A resource has a route of its own, and is deleted by the one under its deployment.
             hazards.destroys = path.strip_suffix("/requests").map(|item| {
-                item.replace("/deployment/api/resources/", &format!("{DEPLOYMENTS}/{{deploymentId}}/resources/"))
+                item.replace(
+                    "/deployment/api/resources/",
+                    &format!("{DEPLOYMENTS}/{{deploymentId}}/resources/"),
+                )
             });
-            if ["deployment.delete\"", "machine.delete\""].iter().any(|whole| action.ends_with(whole)) {
+            if ["deployment.delete\"", "machine.delete\""]
+                .iter()
+                .any(|whole| action.ends_with(whole))
+            {
                 hazards.leaves = Leaves::Gone;
             }
         }
-        if let Some(name) = MULTIPLIERS.into_iter().find(|name| is_declared(name) || !field(name).is_empty()) {
+        if let Some(name) = MULTIPLIERS
+            .into_iter()
+            .find(|name| is_declared(name) || !field(name).is_empty())
+        {
             let times = match field(name).as_slice() {
                 [] | [Value::Null] => Some(1),
-                [count] => count.as_u64().and_then(|count| u32::try_from(count).ok()).filter(|count| *count > 0),
+                [count] => count
+                    .as_u64()
+                    .and_then(|count| u32::try_from(count).ok())
+                    .filter(|count| *count > 0),
                 _ => None,
             };
-            let times = times.ok_or_else(|| format!("`body.{name}` must be one whole number, 1 or more"))?;
+            let times = times
+                .ok_or_else(|| format!("`body.{name}` must be one whole number, 1 or more"))?;
             body.retain(|key, _| !key.eq_ignore_ascii_case(name));
             body.insert(name.into(), times.into());
-            hazards.multiplier = Some(Multiplier { times, names: vec![format!("body.{name}")] });
+            hazards.multiplier = Some(Multiplier {
+                times,
+                names: vec![format!("body.{name}")],
+            });
         }
         Ok(hazards)
     }
 
     fn secret_names(&self, path: &str) -> &'static [&'static str] {
         match path {
-            _ if path.contains("secrets") || path.starts_with("/codestream/api/variables") => &["value"],
+            _ if path.contains("secrets") || path.starts_with("/codestream/api/variables") => {
+                &["value"]
+            }
             _ if path.starts_with("/iaas/api/data-collectors") => &["key"],
             _ => &[],
         }
@@ -206,6 +278,8 @@ impl Dialect for Vcfa {
     }
 
     fn is_changing(&self, item: &Value) -> bool {
-        item.get("status").and_then(Value::as_str).is_some_and(|status| status.ends_with("_INPROGRESS"))
+        item.get("status")
+            .and_then(Value::as_str)
+            .is_some_and(|status| status.ends_with("_INPROGRESS"))
     }
 }

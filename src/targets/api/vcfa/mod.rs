@@ -30,8 +30,10 @@ use crate::{
 use hazards::READ_ONLY_POSTS;
 
 pub const NAME: &str = "vcfa";
-pub const OPERATOR: Preset =
-    Preset { name: "vcfa-operator", text: include_str!("../../../../policy/vcfa-operator.toml") };
+pub const OPERATOR: Preset = Preset {
+    name: "vcfa-operator",
+    text: include_str!("../../../../policy/vcfa-operator.toml"),
+};
 
 impl Settings {
     fn catalogue_path(&self, home: &Home) -> std::path::PathBuf {
@@ -40,7 +42,8 @@ impl Settings {
 
     /// Contacts nothing: the login waits for the first call.
     pub fn open(self, home: &Home) -> Result<Api, SettingsError> {
-        let catalogue = Catalogue::open(&self.catalogue_path(home)).map_err(|error| format!("{NAME}: {error}"))?;
+        let catalogue = Catalogue::open(&self.catalogue_path(home))
+            .map_err(|error| format!("{NAME}: {error}"))?;
         self.open_with(catalogue, home)
     }
 
@@ -57,7 +60,9 @@ impl Settings {
             identity: self.key(),
             catalogue,
             catalogue_path: self.catalogue_path(home),
-            dialect: Box::new(Vcfa { cloudapi_version: self.cloudapi_version.clone() }),
+            dialect: Box::new(Vcfa {
+                cloudapi_version: self.cloudapi_version.clone(),
+            }),
             layout: self.layout,
             max_response_chars: self.max_response_chars,
             credentials: Box::new(session::Login::new(self, home.clone())),
@@ -67,7 +72,11 @@ impl Settings {
     }
 
     /// Adds documents to this host and organisation's catalogue.
-    pub fn import(&self, home: &Home, documents: Vec<Compiled>) -> Result<(Catalogue, Import), SettingsError> {
+    pub fn import(
+        &self,
+        home: &Home,
+        documents: Vec<Compiled>,
+    ) -> Result<(Catalogue, Import), SettingsError> {
         let path = self.catalogue_path(home);
         let lock = home
             .lock("catalogues", crate::base::calendar::Deadline::for_call())
@@ -76,8 +85,11 @@ impl Settings {
         let import = || {
             let old = Catalogue::open(&path)?;
             let new = Catalogue::build(NAME, "", old.as_ref(), documents, &Services)?;
-            new.save(&path).map(|()| (new.changes_since(old.as_ref()), new))
+            new.save(&path)
+                .map(|()| (new.changes_since(old.as_ref()), new))
         };
-        Ok(import().map(|(changes, catalogue)| (catalogue, changes)).map_err(|error| format!("{NAME}: {error}"))?)
+        Ok(import()
+            .map(|(changes, catalogue)| (catalogue, changes))
+            .map_err(|error| format!("{NAME}: {error}"))?)
     }
 }

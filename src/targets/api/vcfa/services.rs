@@ -4,7 +4,9 @@ use serde_json::json;
 
 use crate::{
     base::route::segments,
-    targets::api::openapi::{Compiled, Conventions, Document, Endpoint, Parameter, compile, snake_case},
+    targets::api::openapi::{
+        Compiled, Conventions, Document, Endpoint, Parameter, compile, snake_case,
+    },
 };
 
 pub struct KnownService {
@@ -21,27 +23,57 @@ const fn service(
     document: &'static str,
     in_all_apps: bool,
 ) -> KnownService {
-    KnownService { key, prefixes, document, in_all_apps }
+    KnownService {
+        key,
+        prefixes,
+        document,
+        in_all_apps,
+    }
 }
 
 /// In the order in which their documents claim names.
 pub const SERVICES: [KnownService; 16] = [
     service("abx", &["abx"], "ABX", false),
     service("approvals", &["approval", "workitem"], "Approvals", true),
-    service("metrics", &["aggregator", "deploymentlimit"], "Approvals", false),
+    service(
+        "metrics",
+        &["aggregator", "deploymentlimit"],
+        "Approvals",
+        false,
+    ),
     service("blueprint", &["blueprint", "properties"], "Blueprint", true),
-    service("catalog", &["catalog", "icon", "notification", "price"], "Catalog", true),
+    service(
+        "catalog",
+        &["catalog", "icon", "notification", "price"],
+        "Catalog",
+        true,
+    ),
     service("deployment", &["deployment"], "Catalog", true),
     service("policy", &["policy"], "Catalog", true),
     service("form", &["form-service"], "Forms", true),
     service("content", &["content"], "Content", true),
     service("eventbroker", &["event-broker"], "Event Broker", true),
     service("iaas", &["iaas"], "IaaS", true),
-    service("identity", &["csp", "oauth", ".well-known"], "Identity", false),
+    service(
+        "identity",
+        &["csp", "oauth", ".well-known"],
+        "Identity",
+        false,
+    ),
     service("onboarding", &["relocation"], "Onboarding", false),
     service("vro", &["vro"], "Orchestrator", true),
-    service("project", &["project-service", "platform", "rbac-service"], "Project", true),
-    service("provider", &["1.0.0", "v1", "extensions", "cloudapi"], "Provider Management", true),
+    service(
+        "project",
+        &["project-service", "platform", "rbac-service"],
+        "Project",
+        true,
+    ),
+    service(
+        "provider",
+        &["1.0.0", "v1", "extensions", "cloudapi"],
+        "Provider Management",
+        true,
+    ),
 ];
 
 const SUBSCRIPTIONS: &str = "/event-broker/api/subscriptions";
@@ -55,15 +87,23 @@ impl Services {
     }
 
     fn position(endpoint: &Endpoint) -> Option<usize> {
-        let firsts = [&endpoint.path, &endpoint.written_path].map(|path| segments(path).next().unwrap_or_default());
-        firsts.iter().find_map(|first| SERVICES.iter().position(|service| service.prefixes.contains(first)))
+        let firsts = [&endpoint.path, &endpoint.written_path]
+            .map(|path| segments(path).next().unwrap_or_default());
+        firsts.iter().find_map(|first| {
+            SERVICES
+                .iter()
+                .position(|service| service.prefixes.contains(first))
+        })
     }
 }
 
 impl Conventions for Services {
     fn service(&self, endpoint: &Endpoint) -> String {
         let other = || {
-            Some(snake_case(segments(&endpoint.written_path).next().unwrap_or_default())).filter(|key| !key.is_empty())
+            Some(snake_case(
+                segments(&endpoint.written_path).next().unwrap_or_default(),
+            ))
+            .filter(|key| !key.is_empty())
         };
         Self::position(endpoint)
             .and_then(|position| SERVICES.get(position))
@@ -73,35 +113,52 @@ impl Conventions for Services {
     }
 
     fn rank(&self, document: &Compiled) -> usize {
-        let first = document.endpoints.iter().filter_map(Self::position).min().unwrap_or(SERVICES.len());
+        let first = document
+            .endpoints
+            .iter()
+            .filter_map(Self::position)
+            .min()
+            .unwrap_or(SERVICES.len());
         let is_xaas = document.title.to_lowercase().contains("xaas")
-            || !document.endpoints.iter().any(|endpoint| endpoint.path.starts_with("/form-service/api/forms"));
+            || !document
+                .endpoints
+                .iter()
+                .any(|endpoint| endpoint.path.starts_with("/form-service/api/forms"));
         2 * first + usize::from(is_xaas)
     }
 
     fn amend(&self, document: &mut Compiled) {
-        if document.endpoints.iter().any(|endpoint| endpoint.path.starts_with("/event-broker/")) {
+        if document
+            .endpoints
+            .iter()
+            .any(|endpoint| endpoint.path.starts_with("/event-broker/"))
+        {
             document.endpoints.extend(subscription_calls());
         }
         let is_dated = crate::base::calendar::parse_date(&document.version).is_ok();
         for endpoint in &mut document.endpoints {
             // Reply shapes change between versions, and IaaS refuses newer operations without one.
-            if let Some(version) =
-                endpoint.parameters.iter_mut().find(|parameter| parameter.name == "apiVersion" && is_dated)
+            if let Some(version) = endpoint
+                .parameters
+                .iter_mut()
+                .find(|parameter| parameter.name == "apiVersion" && is_dated)
             {
                 version.default = Some(document.version.as_str().into());
             }
-            let implied = if endpoint.is_list { Vec::from_iter(paging(&self.service(endpoint))) } else { Vec::new() };
+            let implied = if endpoint.is_list {
+                Vec::from_iter(paging(&self.service(endpoint)))
+            } else {
+                Vec::new()
+            };
             for parameter in implied {
                 let is_spread = endpoint
                     .parameters
                     .iter()
                     .any(|known| known.schema.get("type").is_none_or(|kind| kind == "object"));
                 if !is_spread
-                    && !endpoint
-                        .parameters
-                        .iter()
-                        .any(|known| known.argument == parameter.argument || known.name == parameter.name)
+                    && !endpoint.parameters.iter().any(|known| {
+                        known.argument == parameter.argument || known.name == parameter.name
+                    })
                 {
                     endpoint.parameters.push(parameter);
                 }
@@ -119,9 +176,12 @@ fn paging(service: &str) -> Vec<Parameter> {
             count("$skip", "How many to skip."),
             Parameter::optional("$filter", "string", "Such as name eq 'web*'."),
         ],
-        "deployment" | "catalog" | "policy" | "blueprint" | "project" | "form" | "abx" | "approvals"
-        | "eventbroker" | "content" => {
-            vec![count("page", "Counted from 0."), count("size", "Items on a page.")]
+        "deployment" | "catalog" | "policy" | "blueprint" | "project" | "form" | "abx"
+        | "approvals" | "eventbroker" | "content" => {
+            vec![
+                count("page", "Counted from 0."),
+                count("size", "Items on a page."),
+            ]
         }
         _ => Vec::new(),
     }

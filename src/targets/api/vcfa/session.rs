@@ -60,37 +60,82 @@ struct AccessToken {
 impl AccessToken {
     fn new(token: SecretString, life: Option<Span>) -> Self {
         let now = SystemClock.now();
-        let expires = life.map(|life| now + life).or(expiry(&token)).unwrap_or(now + ASSUMED_LIFE);
+        let expires = life
+            .map(|life| now + life)
+            .or(expiry(&token))
+            .unwrap_or(now + ASSUMED_LIFE);
         // A token that lives under two minutes, or a clock that is off, must not mean a login for every request.
         let half_way = now + Span::seconds(expires.distance(now).whole_seconds().min(60) / 2);
-        Self { token, expires, renew_at: (expires - Span::MINUTE).max(half_way) }
+        Self {
+            token,
+            expires,
+            renew_at: (expires - Span::MINUTE).max(half_way),
+        }
     }
 }
 
 impl Login {
     pub fn new(settings: Settings, home: Home) -> Self {
-        Self { client: settings.client(LOGIN_ROUTES), settings, home, state: Mutex::default() }
+        Self {
+            client: settings.client(LOGIN_ROUTES),
+            settings,
+            home,
+            state: Mutex::default(),
+        }
     }
 
-    fn token(&self, rejected: Option<&SecretString>, deadline: Deadline) -> Result<SecretString, TargetError> {
-        let mut state = self.state.try_lock_until(deadline.ends).ok_or("another call's login is taking too long")?;
+    fn token(
+        &self,
+        rejected: Option<&SecretString>,
+        deadline: Deadline,
+    ) -> Result<SecretString, TargetError> {
+        let mut state = self
+            .state
+            .try_lock_until(deadline.ends)
+            .ok_or("another call's login is taking too long")?;
         let is_good = |access: &&AccessToken| {
             SystemClock.now() < access.renew_at
-                && rejected.is_none_or(|rejected| rejected.expose_secret() != access.token.expose_secret())
+                && rejected
+                    .is_none_or(|rejected| rejected.expose_secret() != access.token.expose_secret())
         };
         if let Some(access) = state.access.as_ref().filter(is_good) {
             return Ok(access.token.clone());
         }
-        let access = self.log_in(&mut state, Appliance { settings: &self.settings, client: &self.client, deadline });
-        state.last_error = access.as_ref().err().map(TargetError::to_string).or(state.last_error.take());
+        let access = self.log_in(
+            &mut state,
+            Appliance {
+                settings: &self.settings,
+                client: &self.client,
+                deadline,
+            },
+        );
+        state.last_error = access
+            .as_ref()
+            .err()
+            .map(TargetError::to_string)
+            .or(state.last_error.take());
         Ok(state.access.insert(access?).token.clone())
     }
 
-    fn log_in(&self, state: &mut LoginState, appliance: Appliance) -> Result<AccessToken, TargetError> {
-        let Settings { auth_mode, api_token, fixed_token, org, token_file, .. } = &self.settings;
+    fn log_in(
+        &self,
+        state: &mut LoginState,
+        appliance: Appliance,
+    ) -> Result<AccessToken, TargetError> {
+        let Settings {
+            auth_mode,
+            api_token,
+            fixed_token,
+            org,
+            token_file,
+            ..
+        } = &self.settings;
         let mode = match state.mode.unwrap_or(*auth_mode) {
             AuthMode::Auto
-                if api_token.is_some() || TokenFile::at(token_file).entry(&self.settings.key())?.is_some() =>
+                if api_token.is_some()
+                    || TokenFile::at(token_file)
+                        .entry(&self.settings.key())?
+                        .is_some() =>
             {
                 AuthMode::ApiToken
             }
@@ -132,26 +177,44 @@ impl Login {
         }
     }
 
-    fn refresh(&self, state: &mut LoginState, appliance: Appliance) -> Result<AccessToken, TargetError> {
+    fn refresh(
+        &self,
+        state: &mut LoginState,
+        appliance: Appliance,
+    ) -> Result<AccessToken, TargetError> {
         let (settings, file) = (&self.settings, TokenFile::at(&self.settings.token_file));
         let reserved = file.reserve(appliance.deadline)?;
         // A stray VCFA_API_TOKEN begins its chain beside the one from setup, of which there is no other copy.
         let is_beside = |token: &&SecretString| {
             reserved.entry(&settings.key()).is_ok_and(|first| {
-                first.is_some_and(|first| first.seed == "setup" && !first.began_with(token.expose_secret()))
+                first.is_some_and(|first| {
+                    first.seed == "setup" && !first.began_with(token.expose_secret())
+                })
             })
         };
-        let key =
-            settings.key() + if settings.api_token.as_ref().filter(is_beside).is_some() { "|configured" } else { "" };
+        let key = settings.key()
+            + if settings.api_token.as_ref().filter(is_beside).is_some() {
+                "|configured"
+            } else {
+                ""
+            };
         let stored = reserved.entry(&key)?;
         let in_file = stored.as_ref().map(|stored| stored.refresh_token.clone());
-        let stored =
-            state.unsaved.clone().filter(|(_, replaces)| *replaces == in_file).map(|(unsaved, _)| unsaved).or(stored);
-        let mut chain = match (settings.api_token.as_ref().map(ExposeSecret::expose_secret), stored) {
+        let stored = state
+            .unsaved
+            .clone()
+            .filter(|(_, replaces)| *replaces == in_file)
+            .map(|(unsaved, _)| unsaved)
+            .or(stored);
+        let mut chain = match (
+            settings.api_token.as_ref().map(ExposeSecret::expose_secret),
+            stored,
+        ) {
             (None, Some(stored)) => stored,
-            (Some(configured), Some(stored)) if stored.began_with(configured) => {
-                Stored { seed: seed_of(configured), ..stored }
-            }
+            (Some(configured), Some(stored)) if stored.began_with(configured) => Stored {
+                seed: seed_of(configured),
+                ..stored
+            },
             (Some(configured), _) => Stored {
                 seed: seed_of(configured),
                 refresh_token: configured.into(),
@@ -160,15 +223,23 @@ impl Login {
                 org_type: None,
             },
             (None, None) => {
-                return Err("there is no refresh token. Run `interlock setup`, or set VCFA_API_TOKEN.".into());
+                return Err(
+                    "there is no refresh token. Run `interlock setup`, or set VCFA_API_TOKEN."
+                        .into(),
+                );
             }
         };
-        if let Some((_, why)) = state.refused.as_ref().filter(|(secret, _)| *secret == sha256_hex(&chain.refresh_token))
+        if let Some((_, why)) = state
+            .refused
+            .as_ref()
+            .filter(|(secret, _)| *secret == sha256_hex(&chain.refresh_token))
         {
             return Err(why.as_str().into());
         }
         if appliance.deadline.left() < TIME_TO_EXCHANGE {
-            return Err("too little of the call's time is left to renew the login. Try again.".into());
+            return Err(
+                "too little of the call's time is left to renew the login. Try again.".into(),
+            );
         }
         // A stored path is used only if it is one of ours, since the token is posted to it.
         let mut paths = settings.oauth_paths("token");
@@ -180,13 +251,26 @@ impl Login {
             ("client_id", chain.client_id.as_deref()),
         ];
         // VCFA_TIMEOUT_MS does not cut this short: a reply that is not waited for takes the token with it.
-        let patient = Settings { timeout: appliance.deadline.left(), ..settings.clone() }.client(LOGIN_ROUTES);
-        let appliance = Appliance { client: &patient, ..appliance };
-        let (path, mut response) = first_that_exists(&paths, |path| appliance.call(AuthCall::form(path, &form)))?;
-        let (true, Some(token)) = (response.status.is_success(), field(&response, "access_token")) else {
+        let patient = Settings {
+            timeout: appliance.deadline.left(),
+            ..settings.clone()
+        }
+        .client(LOGIN_ROUTES);
+        let appliance = Appliance {
+            client: &patient,
+            ..appliance
+        };
+        let (path, mut response) =
+            first_that_exists(&paths, |path| appliance.call(AuthCall::form(path, &form)))?;
+        let (true, Some(token)) = (
+            response.status.is_success(),
+            field(&response, "access_token"),
+        ) else {
             scrub(&mut response.body, [chain.refresh_token.as_str()]);
             if response.status != 400 && response.status != 401 {
-                return Err(format!("the token exchange answered {}", error_text(&response)).into());
+                return Err(
+                    format!("the token exchange answered {}", error_text(&response)).into(),
+                );
             }
             let why = format!(
                 "the refresh token is spent, revoked or for another organisation ({}). Run `interlock setup`, or set a new VCFA_API_TOKEN.",
@@ -197,19 +281,27 @@ impl Login {
         };
         state.token_endpoint = Some(path.into());
         // A configured token that does not rotate is not copied to the disk.
-        if let Some(successor) =
-            field(&response, "refresh_token").or(state.unsaved.is_some().then(|| chain.refresh_token.clone()))
+        if let Some(successor) = field(&response, "refresh_token")
+            .or(state.unsaved.is_some().then(|| chain.refresh_token.clone()))
         {
-            let chain = Stored { refresh_token: successor, token_endpoint: Some(path.into()), ..chain };
+            let chain = Stored {
+                refresh_token: successor,
+                token_endpoint: Some(path.into()),
+                ..chain
+            };
             let failure = reserved.save(&key, Some(&chain)).err();
-            state.last_error = failure
-                .as_ref()
-                .map(|error| format!("the new refresh token is only in memory, since it could not be saved: {error}"));
+            state.last_error = failure.as_ref().map(|error| {
+                format!(
+                    "the new refresh token is only in memory, since it could not be saved: {error}"
+                )
+            });
             state.unsaved = failure.map(|_| (chain, in_file));
         }
         Ok(AccessToken::new(
             token.into(),
-            field(&response, "expires_in").and_then(|seconds| seconds.parse().ok()).map(Span::seconds),
+            field(&response, "expires_in")
+                .and_then(|seconds| seconds.parse().ok())
+                .map(Span::seconds),
         ))
     }
 
@@ -221,17 +313,28 @@ impl Login {
         modes: &[AuthMode],
     ) -> Result<(AuthMode, AccessToken), TargetError> {
         let no_login = "no login is set. Run `interlock setup`, or set VCFA_API_TOKEN, VCFA_TOKEN, or VCFA_USERNAME and VCFA_PASSWORD.";
-        let (user, password) = self.settings.username.as_ref().zip(self.settings.password.as_ref()).ok_or(no_login)?;
+        let (user, password) = self
+            .settings
+            .username
+            .as_ref()
+            .zip(self.settings.password.as_ref())
+            .ok_or(no_login)?;
         if let Some((_, why)) = &state.refused {
             return Err(why.as_str().into());
         }
         let account = fingerprint(&format!("{} {user}", self.settings.key()));
-        let _turn = self.home.lock(&format!("login-{account}"), appliance.deadline);
+        let _turn = self
+            .home
+            .lock(&format!("login-{account}"), appliance.deadline);
         // Sixteen bits tell a corrected password from the same one, and are no help in guessing it.
-        let hint: String = sha256_hex(format!("{account} {:?} {}", self.settings.domain, password.expose_secret()))
-            .chars()
-            .take(4)
-            .collect();
+        let hint: String = sha256_hex(format!(
+            "{account} {:?} {}",
+            self.settings.domain,
+            password.expose_secret()
+        ))
+        .chars()
+        .take(4)
+        .collect();
         let marker = self.home.join("locks").join(format!("rejected-{account}"));
         let is_recent = marker
             .metadata()
@@ -245,7 +348,11 @@ impl Login {
             let token = match mode {
                 AuthMode::Vcfa => appliance.version_8(user, password),
                 _ => appliance
-                    .cloudapi(user, password, &[&self.settings.cloudapi_version, "9.1.0", "9.0.0", "40.0"])
+                    .cloudapi(
+                        user,
+                        password,
+                        &[&self.settings.cloudapi_version, "9.1.0", "9.0.0", "40.0"],
+                    )
                     .map(|(token, _)| token),
             };
             match token {
@@ -274,7 +381,9 @@ impl Login {
         } else {
             "/iaas/api/projects?$top=1"
         };
-        self.client.get(path, &[self.header(token)], deadline).is_ok_and(|response| response.status != 401)
+        self.client
+            .get(path, &[self.header(token)], deadline)
+            .is_ok_and(|response| response.status != 401)
     }
 }
 
@@ -283,9 +392,17 @@ impl Credentials for Login {
         self.token(None, deadline).map(Some)
     }
 
-    fn renew(&self, rejected: &SecretString, deadline: Deadline) -> Result<Option<SecretString>, TargetError> {
+    fn renew(
+        &self,
+        rejected: &SecretString,
+        deadline: Deadline,
+    ) -> Result<Option<SecretString>, TargetError> {
         let is_fixed = self.state.lock().mode == Some(AuthMode::Token);
-        if is_fixed { Ok(None) } else { self.token(Some(rejected), deadline).map(Some) }
+        if is_fixed {
+            Ok(None)
+        } else {
+            self.token(Some(rejected), deadline).map(Some)
+        }
     }
 
     fn status(&self) -> Args {

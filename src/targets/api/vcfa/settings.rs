@@ -60,7 +60,12 @@ impl FromStr for OrgType {
     type Err = InputError;
 
     fn from_str(text: &str) -> Result<Self, InputError> {
-        match text.trim().to_lowercase().replace(['-', '_', ' '], "").as_str() {
+        match text
+            .trim()
+            .to_lowercase()
+            .replace(['-', '_', ' '], "")
+            .as_str()
+        {
             "vm" | "vmapps" => Ok(Self::VmApps),
             "all" | "allapps" => Ok(Self::AllApps),
             _ => Err(format!("is {}; write vm-apps or all-apps", quote(text)).into()),
@@ -115,16 +120,32 @@ impl OperationFilters {
     pub fn keep(&self, entry: &CatalogueEntry) -> bool {
         (self.services.is_empty() || self.services.contains(&entry.service))
             && !self.excluded.contains(&entry.service)
-            && self.names.as_ref().is_none_or(|names| names.is_match(&entry.name))
+            && self
+                .names
+                .as_ref()
+                .is_none_or(|names| names.is_match(&entry.name))
             && (!self.only_gets || entry.method == "GET")
     }
 
     /// A misspelt exclusion would exclude nothing.
-    pub fn check<'a>(&self, entries: impl Iterator<Item = &'a CatalogueEntry> + Clone) -> Result<(), SettingsError> {
-        let known =
-            || SERVICES.iter().map(|service| service.key).chain(entries.clone().map(|entry| entry.service.as_str()));
-        for (variable, names) in [("VCFA_SERVICES", &self.services), ("VCFA_EXCLUDE_SERVICES", &self.excluded)] {
-            if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
+    pub fn check<'a>(
+        &self,
+        entries: impl Iterator<Item = &'a CatalogueEntry> + Clone,
+    ) -> Result<(), SettingsError> {
+        let known = || {
+            SERVICES
+                .iter()
+                .map(|service| service.key)
+                .chain(entries.clone().map(|entry| entry.service.as_str()))
+        };
+        for (variable, names) in [
+            ("VCFA_SERVICES", &self.services),
+            ("VCFA_EXCLUDE_SERVICES", &self.excluded),
+        ] {
+            if let Some(name) = names
+                .iter()
+                .find(|name| !known().any(|known| known == *name))
+            {
                 let all = list(SERVICES.iter().map(|service| service.key));
                 return Err(format!(
                     "{variable} has {}, which is none of {all}{}",
@@ -147,17 +168,22 @@ struct Lookup<'a> {
 
 impl Lookup<'_> {
     fn text(&self, keys: &[&str]) -> Result<Option<String>, SettingsError> {
-        let given = self.given.iter().find(|(key, _)| keys.contains(key)).and_then(|(_, value)| value.clone());
+        let given = self
+            .given
+            .iter()
+            .find(|(key, _)| keys.contains(key))
+            .and_then(|(_, value)| value.clone());
         let variables = if self.uses_variables { keys } else { &[] }
             .iter()
             .map(|key| variable(&format!("VCFA_{}", key.to_uppercase())));
         let variable = variables.filter_map(Result::transpose).next().transpose()?;
-        let in_file = self.file.and_then(|file| keys.iter().find_map(|key| file.0.get(*key))).map(|value| match value
-            .as_array()
-        {
-            Some(items) => list(items.iter().map(text_of)),
-            None => text_of(value),
-        });
+        let in_file = self
+            .file
+            .and_then(|file| keys.iter().find_map(|key| file.0.get(*key)))
+            .map(|value| match value.as_array() {
+                Some(items) => list(items.iter().map(text_of)),
+                None => text_of(value),
+            });
         Ok(given.or(variable).or(in_file))
     }
 
@@ -167,7 +193,10 @@ impl Lookup<'_> {
         parse: impl FnOnce(&str) -> Result<T, InputError>,
     ) -> Result<Option<T>, SettingsError> {
         self.text(&[key])?
-            .map(|text| parse(text.trim()).map_err(|why| format!("VCFA_{} {why}", key.to_uppercase()).into()))
+            .map(|text| {
+                parse(text.trim())
+                    .map_err(|why| format!("VCFA_{} {why}", key.to_uppercase()).into())
+            })
             .transpose()
     }
 
@@ -186,7 +215,11 @@ impl Lookup<'_> {
 
     fn names(&self, key: &str) -> Result<Vec<String>, SettingsError> {
         let text = self.text(&[key])?.unwrap_or_default().to_lowercase();
-        Ok(text.split([',', ';', ' ']).filter(|name| !name.is_empty()).map(String::from).collect())
+        Ok(text
+            .split([',', ';', ' '])
+            .filter(|name| !name.is_empty())
+            .map(String::from)
+            .collect())
     }
 }
 
@@ -198,7 +231,11 @@ impl Settings {
         uses_variables: bool,
         home: &Home,
     ) -> Result<Option<Self>, SettingsError> {
-        if let Some(key) = file.iter().flat_map(|file| file.0.keys()).find(|key| !IN_FILE.contains(&key.as_str())) {
+        if let Some(key) = file
+            .iter()
+            .flat_map(|file| file.0.keys())
+            .find(|key| !IN_FILE.contains(&key.as_str()))
+        {
             return Err(format!(
                 "config.toml: [vcfa] cannot hold {}; secrets come only from variables{}",
                 quote(key),
@@ -206,12 +243,28 @@ impl Settings {
             )
             .into());
         }
-        let outside = Lookup { given, file: None, uses_variables };
-        let lookup = if outside.text(&["host", "url"])?.is_some() { outside } else { Lookup { file, ..outside } };
-        let Some(host) = lookup.text(&["host", "url"])? else {
-            return if file.is_some() { Err("config.toml: [vcfa] needs `host`".into()) } else { Ok(None) };
+        let outside = Lookup {
+            given,
+            file: None,
+            uses_variables,
         };
-        let secret = |keys: &[&str]| lookup.text(keys).map(|text| text.map(|text| SecretString::from(text.trim())));
+        let lookup = if outside.text(&["host", "url"])?.is_some() {
+            outside
+        } else {
+            Lookup { file, ..outside }
+        };
+        let Some(host) = lookup.text(&["host", "url"])? else {
+            return if file.is_some() {
+                Err("config.toml: [vcfa] needs `host`".into())
+            } else {
+                Ok(None)
+            };
+        };
+        let secret = |keys: &[&str]| {
+            lookup
+                .text(keys)
+                .map(|text| text.map(|text| SecretString::from(text.trim())))
+        };
         let trust = match (
             lookup.parsed("ca_file", |path| Trust::file(&home.folder().join(path)))?,
             lookup.switch("insecure")?,
@@ -221,11 +274,16 @@ impl Settings {
                     "VCFA_CA_FILE and VCFA_INSECURE are both set; with the file, the second is not needed".into()
                 );
             }
-            (trust, is_insecure) => trust.unwrap_or(if is_insecure { Trust::Anyone } else { Trust::PublicRoots }),
+            (trust, is_insecure) => trust.unwrap_or(if is_insecure {
+                Trust::Anyone
+            } else {
+                Trust::PublicRoots
+            }),
         };
         let auth_mode = |text: &str| {
             let known = "must be auto, api-token, token, vcfa-cloudapi or vcfa";
-            AuthMode::deserialize(serde_json::Value::from(text.to_lowercase())).map_err(|_| known.into())
+            AuthMode::deserialize(serde_json::Value::from(text.to_lowercase()))
+                .map_err(|_| known.into())
         };
         let filter = |text: &str| {
             RegexBuilder::new(text)
@@ -240,17 +298,25 @@ impl Settings {
                 .ok_or_else(|| "must be like 9.1.0".into())
         };
         Ok(Some(Self {
-            origin: Origin::parse(&host).map_err(|why| format!("VCFA_HOST {why}"))?.0,
-            org: lookup.text(&["org", "tenant"])?.map(|org| org.trim().into()),
+            origin: Origin::parse(&host)
+                .map_err(|why| format!("VCFA_HOST {why}"))?
+                .0,
+            org: lookup
+                .text(&["org", "tenant"])?
+                .map(|org| org.trim().into()),
             org_type: lookup.parsed("org_type", str::parse)?,
-            auth_mode: lookup.parsed("auth_mode", auth_mode)?.unwrap_or(AuthMode::Auto),
+            auth_mode: lookup
+                .parsed("auth_mode", auth_mode)?
+                .unwrap_or(AuthMode::Auto),
             api_token: secret(&["api_token", "refresh_token"])?,
             client_id: lookup.text(&["client_id"])?.map(|id| id.trim().into()),
             token_file: home.folder().join(
                 lookup
                     .text(&["token_file"])?
                     .as_deref()
-                    .map_or("tokens.json".into(), |path| crate::base::home::expanded(path.as_ref())),
+                    .map_or("tokens.json".into(), |path| {
+                        crate::base::home::expanded(path.as_ref())
+                    }),
             ),
             fixed_token: secret(&["token", "bearer_token"])?,
             username: lookup.text(&["username"])?.map(|name| name.trim().into()),
@@ -258,10 +324,18 @@ impl Settings {
             domain: lookup.text(&["domain"])?,
             trust,
             ca_file: lookup.parsed("ca_file", |path| Ok(home.folder().join(path)))?,
-            cloudapi_version: lookup.parsed("cloudapi_version", version)?.unwrap_or_else(|| "9.1.0".into()),
-            max_response_chars: lookup.number("max_response_chars", 1000)?.unwrap_or(100_000) as usize,
-            timeout: Duration::from_millis(lookup.number("timeout_ms", 1)?.unwrap_or(120_000).into()),
-            layout: lookup.parsed("tools", |text| Ok(Layout::named(Some(text))?))?.unwrap_or(Layout::Automatic),
+            cloudapi_version: lookup
+                .parsed("cloudapi_version", version)?
+                .unwrap_or_else(|| "9.1.0".into()),
+            max_response_chars: lookup
+                .number("max_response_chars", 1000)?
+                .unwrap_or(100_000) as usize,
+            timeout: Duration::from_millis(
+                lookup.number("timeout_ms", 1)?.unwrap_or(120_000).into(),
+            ),
+            layout: lookup
+                .parsed("tools", |text| Ok(Layout::named(Some(text))?))?
+                .unwrap_or(Layout::Automatic),
             filters: OperationFilters {
                 only_gets: lookup.switch("read_only")?,
                 services: lookup.names("services")?,
@@ -286,23 +360,41 @@ impl Settings {
 
     /// `/oauth/…/{action}`, plain and under `/tm`.
     pub fn oauth_paths(&self, action: &str) -> [String; 2] {
-        let realm = if self.is_provider() { "provider".into() } else { format!("tenant/{}", encode(self.org_name())) };
+        let realm = if self.is_provider() {
+            "provider".into()
+        } else {
+            format!("tenant/{}", encode(self.org_name()))
+        };
         ["", "/tm"].map(|prefix| format!("{prefix}/oauth/{realm}/{action}"))
     }
 
     /// And where that came from.
     pub fn org_type(&self) -> (OrgType, &'static str) {
-        let stored = || TokenFile::at(&self.token_file).entry(&self.key()).ok()??.org_type;
+        let stored = || {
+            TokenFile::at(&self.token_file)
+                .entry(&self.key())
+                .ok()??
+                .org_type
+        };
         let configured = self.org_type.map(|org_type| (org_type, "settings"));
-        configured.or_else(|| Some((stored()?, "token file"))).unwrap_or((OrgType::VmApps, "default"))
+        configured
+            .or_else(|| Some((stored()?, "token file")))
+            .unwrap_or((OrgType::VmApps, "default"))
     }
 
     /// `exempt` is what it may send without a permit, besides GETs.
-    #[expect(clippy::disallowed_methods, reason = "the lists are READ_ONLY_POSTS, LOGIN_ROUTES and SETUP_ROUTES")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the lists are READ_ONLY_POSTS, LOGIN_ROUTES and SETUP_ROUTES"
+    )]
     pub(super) fn client(&self, exempt: &'static [&'static str]) -> HttpClient {
         HttpClient::trusting(
             self.origin.to_string(),
-            Limits { reply_bytes: MAX_REPLY_BYTES, per_request: self.timeout, ends_with_its_json: false },
+            Limits {
+                reply_bytes: MAX_REPLY_BYTES,
+                per_request: self.timeout,
+                ends_with_its_json: false,
+            },
             self.trust.clone(),
         )
         .exempting(exempt)

@@ -53,28 +53,48 @@ fn cloudapi_paths(rest: &str) -> [String; 2] {
 
 fn names(list: Option<&Value>) -> Vec<String> {
     let items = list.and_then(Value::as_array).into_iter().flatten();
-    items.filter_map(|item| item.get("name").unwrap_or(item).as_str()).map(|name| clean(name, 100)).collect()
+    items
+        .filter_map(|item| item.get("name").unwrap_or(item).as_str())
+        .map(|name| clean(name, 100))
+        .collect()
 }
 
 impl<'a> AccountSetup<'a> {
     /// Fails if the token could not be saved, before anything is made.
     pub fn new(settings: &'a Settings, operator: &'a dyn Operator) -> Result<Self, TargetError> {
         TokenFile::at(&settings.token_file).reserve(Deadline::for_call())?;
-        Ok(Self { settings, client: settings.client(SETUP_ROUTES), operator })
+        Ok(Self {
+            settings,
+            client: settings.client(SETUP_ROUTES),
+            operator,
+        })
     }
 
     fn appliance(&self) -> Appliance<'_> {
-        Appliance { settings: self.settings, client: &self.client, deadline: Deadline::for_call() }
+        Appliance {
+            settings: self.settings,
+            client: &self.client,
+            deadline: Deadline::for_call(),
+        }
     }
 
-    pub fn log_in(&'a self, user: &str, password: &SecretString) -> Result<Administrator<'a>, TargetError> {
+    pub fn log_in(
+        &'a self,
+        user: &str,
+        password: &SecretString,
+    ) -> Result<Administrator<'a>, TargetError> {
         let (token, response) = self
             .appliance()
             .cloudapi(user, password, &["40.0", "9.1.0", "9.0.0"])
             .map_err(|error| error.to_string())?;
-        let mut cookies = response.headers.get_all("set-cookie").into_iter().filter_map(|cookie| cookie.to_str().ok());
-        let cookie =
-            cookies.find_map(|cookie| cookie.strip_prefix("vcloud_jwt=")?.split(';').next()).map(SecretString::from);
+        let mut cookies = response
+            .headers
+            .get_all("set-cookie")
+            .into_iter()
+            .filter_map(|cookie| cookie.to_str().ok());
+        let cookie = cookies
+            .find_map(|cookie| cookie.strip_prefix("vcloud_jwt=")?.split(';').next())
+            .map(SecretString::from);
         // The login has worked. Its body only gives hints for the questions that follow.
         let body: Value = serde_json::from_slice(&response.body).unwrap_or(Value::Null);
         let own_roles = names(body.get("roles").or(body.get("roleRefs")));
@@ -83,7 +103,10 @@ impl<'a> AccountSetup<'a> {
             token,
             cookie,
             own_roles,
-            org_id: body.pointer("/org/id").and_then(Value::as_str).map(String::from),
+            org_id: body
+                .pointer("/org/id")
+                .and_then(Value::as_str)
+                .map(String::from),
         })
     }
 
@@ -96,24 +119,37 @@ impl<'a> AccountSetup<'a> {
     ) -> Result<SecretString, TargetError> {
         let paths = self.settings.oauth_paths("device_authorization");
         let (_, asked) = first_that_exists(&paths, |path| {
-            self.appliance().call(AuthCall::form(path, &[("client_id", Some(client_id))]))
+            self.appliance()
+                .call(AuthCall::form(path, &[("client_id", Some(client_id))]))
         })?;
         let codes = field(&asked, "device_code").zip(field(&asked, "user_code"));
-        let (device_code, user_code) =
-            codes.ok_or_else(|| format!("the device authorisation answered {}", error_text(&asked)))?;
+        let (device_code, user_code) = codes
+            .ok_or_else(|| format!("the device authorisation answered {}", error_text(&asked)))?;
         let seconds = |name, default: u64| {
-            Duration::from_secs(field(&asked, name).and_then(|text| text.parse().ok()).unwrap_or(default).min(3600))
+            Duration::from_secs(
+                field(&asked, name)
+                    .and_then(|text| text.parse().ok())
+                    .unwrap_or(default)
+                    .min(3600),
+            )
         };
         let granted = administrator.map(|administrator| administrator.grant(&user_code));
         if let Some(Err(why)) = &granted {
-            self.operator.tell(&format!("The account could not be granted access automatically: {why}"));
+            self.operator.tell(&format!(
+                "The account could not be granted access automatically: {why}"
+            ));
         }
         let patience = if granted == Some(Ok(())) {
             AFTER_AUTOMATIC_GRANT
         } else {
-            let place = field(&asked, "verification_uri")
-                .map_or_else(|| "the Service Accounts page".into(), |uri| clean(&uri, 300));
-            self.operator.tell(&format!("Grant access at {place} with the code {}. Waiting…", clean(&user_code, 40)));
+            let place = field(&asked, "verification_uri").map_or_else(
+                || "the Service Accounts page".into(),
+                |uri| clean(&uri, 300),
+            );
+            self.operator.tell(&format!(
+                "Grant access at {place} with the code {}. Waiting…",
+                clean(&user_code, 40)
+            ));
             seconds("expires_in", 600)
         };
         let (path, tokens) = self.collect(
@@ -123,7 +159,8 @@ impl<'a> AccountSetup<'a> {
             seconds("interval", 5).max(Duration::from_secs(2)),
             Instant::now() + patience,
         )?;
-        let refresh_token = field(&tokens, "refresh_token").ok_or("the appliance gave no refresh token")?;
+        let refresh_token =
+            field(&tokens, "refresh_token").ok_or("the appliance gave no refresh token")?;
         let stored = Stored {
             seed: "setup".into(),
             refresh_token,
@@ -149,7 +186,10 @@ impl<'a> AccountSetup<'a> {
         let mut paths = self.settings.oauth_paths("token");
         paths.reverse();
         let form = [
-            ("grant_type", Some("urn:ietf:params:oauth:grant-type:device_code")),
+            (
+                "grant_type",
+                Some("urn:ietf:params:oauth:grant-type:device_code"),
+            ),
             ("client_id", Some(client_id)),
             ("device_code", Some(device_code)),
         ];
@@ -157,16 +197,23 @@ impl<'a> AccountSetup<'a> {
             let call = |path: &str| {
                 administrator
                     .iter()
-                    .fold(AuthCall::form(path, &form), |call, administrator| administrator.with_cookie(call))
+                    .fold(AuthCall::form(path, &form), |call, administrator| {
+                        administrator.with_cookie(call)
+                    })
             };
-            let (path, response) = first_that_exists(&paths, |path| self.appliance().call(call(path)))?;
-            let said =
-                ["error", "minorErrorCode"].map(|name| field(&response, name).unwrap_or_default().to_lowercase());
+            let (path, response) =
+                first_that_exists(&paths, |path| self.appliance().call(call(path)))?;
+            let said = ["error", "minorErrorCode"]
+                .map(|name| field(&response, name).unwrap_or_default().to_lowercase());
             match said {
                 _ if response.status.is_success() => return Ok((path.into(), response)),
                 _ if said.contains(&"authorization_pending".into()) => {}
                 _ if said.contains(&"slow_down".into()) => interval += Duration::from_secs(5),
-                _ => return Err(format!("collecting the token answered {}", error_text(&response)).into()),
+                _ => {
+                    return Err(
+                        format!("collecting the token answered {}", error_text(&response)).into(),
+                    );
+                }
             }
             if Instant::now() + interval > until || !self.operator.wait(interval) {
                 return Err("access was not granted in time".into());
@@ -175,7 +222,11 @@ impl<'a> AccountSetup<'a> {
     }
 
     /// Each service's path, and what a GET of it with the new token means.
-    pub fn check_access(&self, token: &SecretString, org_type: OrgType) -> Vec<(&'static str, String)> {
+    pub fn check_access(
+        &self,
+        token: &SecretString,
+        org_type: OrgType,
+    ) -> Vec<(&'static str, String)> {
         let common = [
             "/project-service/api/projects?size=1",
             "/catalog/api/items?size=1",
@@ -186,7 +237,10 @@ impl<'a> AccountSetup<'a> {
             "/cloudapi/1.0.0/sessions/current",
         ];
         let own: &[&str] = match org_type {
-            OrgType::VmApps => &["/iaas/api/projects?$top=1", "/abx/api/resources/actions?size=1"],
+            OrgType::VmApps => &[
+                "/iaas/api/projects?$top=1",
+                "/abx/api/resources/actions?size=1",
+            ],
             OrgType::AllApps => &[
                 "/rbac-service/api/auth-context",
                 "/iaas/api/integrations?$top=1",
@@ -195,14 +249,15 @@ impl<'a> AccountSetup<'a> {
         };
         let check = |path: &'static str| {
             let accept = crate::targets::api::Dialect::accept(
-                &super::Vcfa { cloudapi_version: self.settings.cloudapi_version.clone() },
+                &super::Vcfa {
+                    cloudapi_version: self.settings.cloudapi_version.clone(),
+                },
                 path,
             );
-            let meaning =
-                self.appliance().call(AuthCall::new("GET", path, &accept).bearer(token)).map(|response| match response
-                    .status
-                    .as_u16()
-                {
+            let meaning = self
+                .appliance()
+                .call(AuthCall::new("GET", path, &accept).bearer(token))
+                .map(|response| match response.status.as_u16() {
                     status @ 200..300 => format!("{status} reachable"),
                     403 => "403 the role is too narrow".into(),
                     404 => "404 this host lacks the service".into(),
@@ -216,19 +271,30 @@ impl<'a> AccountSetup<'a> {
 
 impl Administrator<'_> {
     fn with_cookie(&self, call: AuthCall) -> AuthCall {
-        self.cookie
-            .iter()
-            .fold(call, |call, cookie| call.header("Cookie", format!("vcloud_jwt={}", cookie.expose_secret())))
+        self.cookie.iter().fold(call, |call, cookie| {
+            call.header("Cookie", format!("vcloud_jwt={}", cookie.expose_secret()))
+        })
     }
 
-    fn call(&self, method: &'static str, paths: &[String], body: Option<&Value>) -> Result<Response, TargetError> {
+    fn call(
+        &self,
+        method: &'static str,
+        paths: &[String],
+        body: Option<&Value>,
+    ) -> Result<Response, TargetError> {
         let call = |path: &str| {
-            body.iter().fold(self.with_cookie(AuthCall::new(method, path, ACCEPT).bearer(&self.token)), |call, body| {
-                call.json(body)
-            })
+            body.iter().fold(
+                self.with_cookie(AuthCall::new(method, path, ACCEPT).bearer(&self.token)),
+                |call, body| call.json(body),
+            )
         };
-        let (_, response) = first_that_exists(paths, |path| self.setup.appliance().call(call(path)))?;
-        if response.status.is_success() { Ok(response) } else { Err(error_text(&response).into()) }
+        let (_, response) =
+            first_that_exists(paths, |path| self.setup.appliance().call(call(path)))?;
+        if response.status.is_success() {
+            Ok(response)
+        } else {
+            Err(error_text(&response).into())
+        }
     }
 
     fn read(&self, rest: &str) -> Option<Value> {
@@ -236,15 +302,26 @@ impl Administrator<'_> {
     }
 
     pub fn roles(&self) -> Vec<String> {
-        names(self.read("roles?page=1&pageSize=128").as_ref().and_then(|page| page.get("values")))
+        names(
+            self.read("roles?page=1&pageSize=128")
+                .as_ref()
+                .and_then(|page| page.get("values")),
+        )
     }
 
     pub fn org_type(&self) -> Option<OrgType> {
         let is_classic = self
-            .read(&format!("orgs/{}", self.org_id.as_ref().filter(|id| !id.contains(['/', '?']))?))?
+            .read(&format!(
+                "orgs/{}",
+                self.org_id.as_ref().filter(|id| !id.contains(['/', '?']))?
+            ))?
             .get("isClassicTenant")?
             .as_bool()?;
-        Some(if is_classic { OrgType::VmApps } else { OrgType::AllApps })
+        Some(if is_classic {
+            OrgType::VmApps
+        } else {
+            OrgType::AllApps
+        })
     }
 
     fn grant(&self, user_code: &str) -> Result<(), TargetError> {
@@ -254,13 +331,26 @@ impl Administrator<'_> {
                 .json(&json!({"userCode": user_code}))
         };
         let paths = cloudapi_paths("deviceLookup/grant");
-        let (_, response) = first_that_exists(&paths, |path| self.setup.appliance().call(call(path)))?;
-        if response.status.is_success() { Ok(()) } else { Err(error_text(&response).into()) }
+        let (_, response) =
+            first_that_exists(&paths, |path| self.setup.appliance().call(call(path)))?;
+        if response.status.is_success() {
+            Ok(())
+        } else {
+            Err(error_text(&response).into())
+        }
     }
 
     /// Makes the account and gets its tokens, or leaves no account behind.
-    pub fn make_account(&self, name: &str, roles: &[String], org_type: OrgType) -> Result<SecretString, TargetError> {
-        let scope: Vec<String> = roles.iter().map(|role| format!("urn:vcloud:role:{}", encode(role))).collect();
+    pub fn make_account(
+        &self,
+        name: &str,
+        roles: &[String],
+        org_type: OrgType,
+    ) -> Result<SecretString, TargetError> {
+        let scope: Vec<String> = roles
+            .iter()
+            .map(|role| format!("urn:vcloud:role:{}", encode(role)))
+            .collect();
         let software_id = uuid::Uuid::new_v4().to_string();
         let account = json!({"client_name": name, "software_id": software_id, "software_version": env!("CARGO_PKG_VERSION"), "client_uri": "vmware.com", "scope": scope.join(" ")});
         let registered = self.call("POST", &self.setup.settings.oauth_paths("register"), Some(&account)).map_err(|why| {
@@ -272,7 +362,9 @@ impl Administrator<'_> {
             }
         })?;
         let client_id = field(&registered, "client_id").ok_or_else(|| {
-            format!("the appliance gave no client id; if an account called {name} now exists, remove it")
+            format!(
+                "the appliance gave no client id; if an account called {name} now exists, remove it"
+            )
         })?;
         Ok(self.setup.authorize(&client_id, org_type, Some(self)).map_err(|why| {
             match self.call("DELETE", &cloudapi_paths(&format!("serviceAccounts/urn:vcloud:serviceAccount:{}", encode(&client_id))), None) {
@@ -286,9 +378,9 @@ impl Administrator<'_> {
 impl Drop for Administrator<'_> {
     fn drop(&mut self) {
         if let Err(why) = self.call("DELETE", &cloudapi_paths("sessions/current"), None) {
-            self.setup
-                .operator
-                .tell(&format!("Your own session could not be logged out, and will time out by itself: {why}"));
+            self.setup.operator.tell(&format!(
+                "Your own session could not be logged out, and will time out by itself: {why}"
+            ));
         }
     }
 }

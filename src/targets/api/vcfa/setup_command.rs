@@ -81,24 +81,36 @@ fn required(given: Option<String>, flag: &str, question: &str) -> Result<String,
     match given {
         Some(given) => Ok(given),
         None if is_interactive() => ask(question, None, |typed| {
-            Some(typed.to_owned()).filter(|typed| !typed.is_empty()).ok_or_else(|| "this is needed".into())
+            Some(typed.to_owned())
+                .filter(|typed| !typed.is_empty())
+                .ok_or_else(|| "this is needed".into())
         }),
-        None => Err(Failure::Settings(format!("give {flag}, or run this in a terminal to be asked"))),
+        None => Err(Failure::Settings(format!(
+            "give {flag}, or run this in a terminal to be asked"
+        ))),
     }
 }
 
 impl SetupArgs {
     pub fn run(self, site: &Site, org_type: Option<OrgType>) -> CommandResult {
         let settings = self.settings(site, org_type)?;
-        let (ours, theirs) = (TokenFile::at(&settings.token_file), TokenFile::at(&their_token_file()));
-        if self.client_id.is_none() && theirs.entry(&settings.key()).is_ok_and(|entry| entry.is_some()) {
+        let (ours, theirs) = (
+            TokenFile::at(&settings.token_file),
+            TokenFile::at(&their_token_file()),
+        );
+        if self.client_id.is_none()
+            && theirs
+                .entry(&settings.key())
+                .is_ok_and(|entry| entry.is_some())
+        {
             if is_interactive()
                 && agree(
                     "vcf-automation-mcp has a token for this organisation. Take it over, so that only Interlock has it?",
                     false,
                 )?
             {
-                ours.take_over(&theirs, &settings.key()).map_err(Failure::other)?;
+                ours.take_over(&theirs, &settings.key())
+                    .map_err(Failure::other)?;
                 return self.print_entry(site, &settings, settings.org_type().0);
             }
             say(
@@ -109,18 +121,29 @@ impl SetupArgs {
         let person = Person(interrupted);
         let flow = AccountSetup::new(&settings, &person).map_err(Failure::other)?;
         let (token, org_type) = match &self.client_id {
-            Some(client_id) => (flow.authorize(client_id, settings.org_type().0, None), settings.org_type().0),
+            Some(client_id) => (
+                flow.authorize(client_id, settings.org_type().0, None),
+                settings.org_type().0,
+            ),
             None => {
                 let user = required(
                     self.user.clone().or(settings.username.clone()),
                     "--user",
                     "An administrator's user name",
                 )?;
-                let administrator = flow.log_in(&user, &self.password(&settings)?).map_err(Failure::other)?;
-                let org_type = settings.org_type.or_else(|| administrator.org_type()).unwrap_or(OrgType::VmApps);
+                let administrator = flow
+                    .log_in(&user, &self.password(&settings)?)
+                    .map_err(Failure::other)?;
+                let org_type = settings
+                    .org_type
+                    .or_else(|| administrator.org_type())
+                    .unwrap_or(OrgType::VmApps);
                 let roles = self.roles(&administrator)?;
                 Person::heed_interrupts(interrupts.clone());
-                (administrator.make_account(&self.name, &roles, org_type), org_type)
+                (
+                    administrator.make_account(&self.name, &roles, org_type),
+                    org_type,
+                )
             }
         };
         let token = token.map_err(Failure::other)?;
@@ -128,7 +151,9 @@ impl SetupArgs {
             "The account works, and its refresh token is in {}. What it can reach:",
             settings.token_file.display()
         ));
-        flow.check_access(&token, org_type).iter().for_each(|(path, meaning)| say(format!("  {path:<42} {meaning}")));
+        flow.check_access(&token, org_type)
+            .iter()
+            .for_each(|(path, meaning)| say(format!("  {path:<42} {meaning}")));
         self.print_entry(site, &settings, org_type)
     }
 
@@ -136,7 +161,8 @@ impl SetupArgs {
         let known = site.settings(&[]).ok().flatten();
         let is_known = |url: &String| {
             known.as_ref().is_some_and(|known| {
-                Origin::parse(url).is_ok_and(|(origin, _)| origin.to_string() == known.origin.to_string())
+                Origin::parse(url)
+                    .is_ok_and(|(origin, _)| origin.to_string() == known.origin.to_string())
             })
         };
         // Naming a host sets aside config.toml's table, with its token file and certificate.
@@ -149,8 +175,12 @@ impl SetupArgs {
             "--org",
             "The organisation's name, as in /tenant/NAME",
         )?;
-        let ca_file =
-            self.ca_file.as_deref().map(std::path::absolute).transpose()?.map(|path| path.display().to_string());
+        let ca_file = self
+            .ca_file
+            .as_deref()
+            .map(std::path::absolute)
+            .transpose()?
+            .map(|path| path.display().to_string());
         let given = [
             ("host", host),
             ("org", Some(org)),
@@ -158,17 +188,29 @@ impl SetupArgs {
             ("ca_file", ca_file),
             ("insecure", self.insecure.then(|| "true".into())),
         ];
-        site.settings(&given)?.ok_or_else(|| Failure::Settings("--url is empty".into()))
+        site.settings(&given)?
+            .ok_or_else(|| Failure::Settings("--url is empty".into()))
     }
 
     fn password(&self, settings: &Settings) -> Result<SecretString, Failure> {
-        match self.password.clone().map(SecretString::from).or(settings.password.clone()) {
+        match self
+            .password
+            .clone()
+            .map(SecretString::from)
+            .or(settings.password.clone())
+        {
             Some(password) => Ok(password),
             None if is_interactive() => ask_secret("Their password"),
             None => {
-                let line = std::io::stdin().lock().lines().next().transpose()?.filter(|line| !line.is_empty());
-                line.map(SecretString::from)
-                    .ok_or_else(|| Failure::Settings("no password was given on the standard input".into()))
+                let line = std::io::stdin()
+                    .lock()
+                    .lines()
+                    .next()
+                    .transpose()?
+                    .filter(|line| !line.is_empty());
+                line.map(SecretString::from).ok_or_else(|| {
+                    Failure::Settings("no password was given on the standard input".into())
+                })
             }
         }
     }
@@ -176,14 +218,21 @@ impl SetupArgs {
     /// There is no default: the obvious one would hand the agent the administrator's own role.
     fn roles(&self, administrator: &Administrator) -> Result<Vec<String>, Failure> {
         let split = |text: &str| -> Vec<String> {
-            text.split(',').map(str::trim).filter(|role| !role.is_empty()).map(String::from).collect()
+            text.split(',')
+                .map(str::trim)
+                .filter(|role| !role.is_empty())
+                .map(String::from)
+                .collect()
         };
         let given = split(&self.role.join(","));
         if !given.is_empty() {
             return Ok(given);
         }
-        let choices =
-            format!("The roles here are: {}. Yours: {}", list(administrator.roles()), list(&administrator.own_roles));
+        let choices = format!(
+            "The roles here are: {}. Yours: {}",
+            list(administrator.roles()),
+            list(&administrator.own_roles)
+        );
         if !is_interactive() {
             return Err(Failure::Settings(format!(
                 "choose the account's role with --role; nothing was made. {choices}"
@@ -193,23 +242,37 @@ impl SetupArgs {
             "{choices}.\nThe role is all that limits an agent that gets round Interlock, so choose the narrowest that will do."
         ));
         ask("The account's role", None, |typed| {
-            Some(split(typed)).filter(|roles| !roles.is_empty()).ok_or_else(|| "name a role".into())
+            Some(split(typed))
+                .filter(|roles| !roles.is_empty())
+                .ok_or_else(|| "name a role".into())
         })
     }
 
     fn print_entry(&self, site: &Site, settings: &Settings, org_type: OrgType) -> CommandResult {
         let services = format!(
             "catalog,deployment,blueprint,project,{}vro,eventbroker",
-            if org_type == OrgType::VmApps { "abx," } else { "" }
+            if org_type == OrgType::VmApps {
+                "abx,"
+            } else {
+                ""
+            }
         );
         let mut env = members(
             json!({"VCFA_HOST": settings.origin.to_string(), "VCFA_ORG": settings.org_name(), "VCFA_ORG_TYPE": org_type}),
         );
-        let ca_file = settings.ca_file.as_ref().map(|path| path.display().to_string());
-        let token_file =
-            (settings.token_file != site.home.join("tokens.json")).then(|| settings.token_file.display().to_string());
-        let is_insecure = matches!(settings.trust, crate::wire::http::Trust::Anyone).then(|| "true".into());
-        let optional = [("VCFA_CA_FILE", ca_file), ("VCFA_INSECURE", is_insecure), ("VCFA_TOKEN_FILE", token_file)];
+        let ca_file = settings
+            .ca_file
+            .as_ref()
+            .map(|path| path.display().to_string());
+        let token_file = (settings.token_file != site.home.join("tokens.json"))
+            .then(|| settings.token_file.display().to_string());
+        let is_insecure =
+            matches!(settings.trust, crate::wire::http::Trust::Anyone).then(|| "true".into());
+        let optional = [
+            ("VCFA_CA_FILE", ca_file),
+            ("VCFA_INSECURE", is_insecure),
+            ("VCFA_TOKEN_FILE", token_file),
+        ];
         env.extend(
             optional
                 .into_iter()
@@ -220,9 +283,15 @@ impl SetupArgs {
         env.insert("VCFA_SERVICES".into(), services.into());
         say(format!(
             "\n{}\n",
-            self.client.snippet(&format!("vcfa-{}", settings.org_name().to_lowercase()), "serve", &env)?
+            self.client.snippet(
+                &format!("vcfa-{}", settings.org_name().to_lowercase()),
+                "serve",
+                &env
+            )?
         ));
-        say(format!("Next, get the API documents:\n {variables} interlock vcfa sync"));
+        say(format!(
+            "Next, get the API documents:\n {variables} interlock vcfa sync"
+        ));
         say(
             "The agent can only read until there is a policy; adding INTERLOCK_POLICY=vcfa-operator to the entry is a start.",
         );

@@ -14,7 +14,11 @@ use crate::{
 
 /// Each document's addresses: in an All Apps organisation, and then in a VM Apps one. Some of the latter are guesses.
 const ADDRESSES: [(&str, &[&str], &[&str]); 12] = [
-    ("Approvals", &["/approval/api/v3/api-docs/modern-tenancy"], &["/approval/api/v3/api-docs/2022-01-25"]),
+    (
+        "Approvals",
+        &["/approval/api/v3/api-docs/modern-tenancy"],
+        &["/approval/api/v3/api-docs/2022-01-25"],
+    ),
     (
         "Blueprint",
         &["/blueprint/api-docs/modern-apis/api-doc-public-modern-vra-v9.json"],
@@ -34,22 +38,47 @@ const ADDRESSES: [(&str, &[&str], &[&str]); 12] = [
     (
         "Content",
         &["/content/api/swagger/swagger-api-docs/modern-tenancy"],
-        &["/content/api/swagger/swagger-api-docs/2019-01-15", "/content/api/swagger/v2/api-docs?group=2019-01-15"],
+        &[
+            "/content/api/swagger/swagger-api-docs/2019-01-15",
+            "/content/api/swagger/v2/api-docs?group=2019-01-15",
+        ],
     ),
-    ("Forms", &["/form-service/doc/v3/api-docs/modern-tenancy-custom-form"], &[]),
-    ("Forms", &["/form-service/doc/v3/api-docs/modern-tenancy-xaas"], &[]),
-    ("Event Broker", &["/event-broker/api/swagger/v3/api-docs"], &["/event-broker/api/swagger/v3/api-docs"]),
+    (
+        "Forms",
+        &["/form-service/doc/v3/api-docs/modern-tenancy-custom-form"],
+        &[],
+    ),
+    (
+        "Forms",
+        &["/form-service/doc/v3/api-docs/modern-tenancy-xaas"],
+        &[],
+    ),
+    (
+        "Event Broker",
+        &["/event-broker/api/swagger/v3/api-docs"],
+        &["/event-broker/api/swagger/v3/api-docs"],
+    ),
     (
         "IaaS",
         &["/iaas-api/swagger/v3/api-docs/modern-tenancy"],
-        &["/iaas-api/swagger/v3/api-docs/2021-07-15", "/iaas/api/swagger?apiVersion=2021-07-15"],
+        &[
+            "/iaas-api/swagger/v3/api-docs/2021-07-15",
+            "/iaas/api/swagger?apiVersion=2021-07-15",
+        ],
     ),
-    ("Onboarding", &[], &["/relocation/api/swagger/ui/swagger.json"]),
+    (
+        "Onboarding",
+        &[],
+        &["/relocation/api/swagger/ui/swagger.json"],
+    ),
     ("Orchestrator", &["/vro/api-docs/modern-tenancy"], &[]),
     (
         "Project",
         &["/project-service/api/swagger/v3/api-docs/modern-tenancy"],
-        &["/project-service/api/swagger/v3/api-docs/2019-01-15", "/project/api/swagger/v2/api-docs?group=2019-01-15"],
+        &[
+            "/project-service/api/swagger/v3/api-docs/2019-01-15",
+            "/project/api/swagger/v2/api-docs?group=2019-01-15",
+        ],
     ),
     (
         "Provider Management",
@@ -78,9 +107,9 @@ struct Downloader<'a> {
 impl Downloader<'_> {
     fn get(&self, path: &str) -> Result<Response, TargetError> {
         match &self.anonymous {
-            Some(client) => {
-                Ok(client.get(path, &[], Deadline::for_call()).map_err(|error| error.with_advice(CA_FILE))?)
-            }
+            Some(client) => Ok(client
+                .get(path, &[], Deadline::for_call())
+                .map_err(|error| error.with_advice(CA_FILE))?),
             None => self.api.probe(path, Deadline::for_call()),
         }
     }
@@ -90,8 +119,14 @@ fn document_in(response: &Response) -> Result<Compiled, TargetError> {
     if !response.status.is_success() {
         return Err(format!("HTTP {}", response.status.as_u16()).into());
     }
-    let compiled = Services::compile(&Document::from_bytes(&response.body).map_err(|error| error.to_string())?);
-    if compiled.endpoints.is_empty() { Err("it describes no operation".into()) } else { Ok(compiled) }
+    let compiled = Services::compile(
+        &Document::from_bytes(&response.body).map_err(|error| error.to_string())?,
+    );
+    if compiled.endpoints.is_empty() {
+        Err("it describes no operation".into())
+    } else {
+        Ok(compiled)
+    }
 }
 
 /// An error means that the appliance does not answer at all.
@@ -103,7 +138,10 @@ pub fn sync(settings: &Settings, api: &Api) -> Result<Synced, TargetError> {
         page: format!("{}{page}", settings.origin),
         ..Synced::default()
     };
-    let downloader = Downloader { api, anonymous: synced.login_failure.is_some().then(|| settings.client(&[])) };
+    let downloader = Downloader {
+        api,
+        anonymous: synced.login_failure.is_some().then(|| settings.client(&[])),
+    };
     let (mut tried, mut failures) = (BTreeSet::new(), Vec::new());
     for (name, all_apps, vm_apps) in ADDRESSES {
         let mut failed = Vec::new();
@@ -133,18 +171,30 @@ pub fn sync(settings: &Settings, api: &Api) -> Result<Synced, TargetError> {
     let known = synced.documents.len();
     follow_links(settings, &downloader, page, tried, &mut synced.documents);
     let has = |documents: &[(String, Compiled)], name: &str| {
-        let mut endpoints = documents.iter().flat_map(|(_, document)| &document.endpoints);
+        let mut endpoints = documents
+            .iter()
+            .flat_map(|(_, document)| &document.endpoints);
         endpoints.any(|endpoint| {
-            SERVICES.iter().any(|service| service.document == name && service.key == Services.service(endpoint))
+            SERVICES.iter().any(|service| {
+                service.document == name && service.key == Services.service(endpoint)
+            })
         })
     };
     failures.retain(|(name, _)| !has(synced.documents.get(known..).unwrap_or_default(), name));
-    for service in SERVICES.iter().filter(|service| service.in_all_apps || !is_all_apps) {
-        if !has(&synced.documents, service.document) && failures.iter().all(|(name, _)| *name != service.document) {
+    for service in SERVICES
+        .iter()
+        .filter(|service| service.in_all_apps || !is_all_apps)
+    {
+        if !has(&synced.documents, service.document)
+            && failures.iter().all(|(name, _)| *name != service.document)
+        {
             failures.push((service.document, Vec::new()));
         }
     }
-    Ok(Synced { missing: failures, ..synced })
+    Ok(Synced {
+        missing: failures,
+        ..synced
+    })
 }
 
 /// The page for people, and whatever index of documents it leads to.
@@ -157,9 +207,15 @@ fn follow_links(
 ) {
     let mut queue = VecDeque::from([(page, 0)]);
     while let Some((path, depth)) = queue.pop_front() {
-        let Ok(response) = downloader.get(&path) else { continue };
+        let Ok(response) = downloader.get(&path) else {
+            continue;
+        };
         if let Ok(document) = document_in(&response) {
-            let routes: BTreeSet<String> = document.endpoints.iter().map(|endpoint| endpoint.route()).collect();
+            let routes: BTreeSet<String> = document
+                .endpoints
+                .iter()
+                .map(|endpoint| endpoint.route())
+                .collect();
             let is_new = !documents
                 .iter()
                 .flat_map(|(_, known)| &known.endpoints)
@@ -167,27 +223,42 @@ fn follow_links(
             documents.extend(is_new.then_some((path, document)));
             continue;
         }
-        let text = String::from_utf8_lossy(&response.body).replace("\\/", "/").replace("&amp;", "&");
+        let text = String::from_utf8_lossy(&response.body)
+            .replace("\\/", "/")
+            .replace("&amp;", "&");
         let is_document = |link: &&str| {
-            ["api-docs", "swagger", "openapi", ".json", ".yaml", ".yml"].iter().any(|part| link.contains(part))
+            ["api-docs", "swagger", "openapi", ".json", ".yaml", ".yml"]
+                .iter()
+                .any(|part| link.contains(part))
         };
         let is_link = |link: &&str| {
-            link.bytes().all(|b| b.is_ascii_graphic() && !b"<>{}".contains(&b))
-                && ![".css", ".png", ".svg"].iter().any(|kind| link.ends_with(kind))
+            link.bytes()
+                .all(|b| b.is_ascii_graphic() && !b"<>{}".contains(&b))
+                && ![".css", ".png", ".svg"]
+                    .iter()
+                    .any(|kind| link.ends_with(kind))
         };
         if depth >= 3 {
             continue;
         }
-        for link in text.split(['"', '\'']).chain(response.header("location")).filter(is_document).filter(is_link) {
+        for link in text
+            .split(['"', '\''])
+            .chain(response.header("location"))
+            .filter(is_document)
+            .filter(is_link)
+        {
             let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
             let link = if link.starts_with('/') || link.contains("://") {
                 link.into()
             } else {
                 format!("{folder}/{}", link.trim_start_matches("./"))
             };
-            let here = settings.origin.path_of(link.split('#').next().unwrap_or_default());
+            let here = settings
+                .origin
+                .path_of(link.split('#').next().unwrap_or_default());
             queue.extend(
-                here.filter(|path| tried.len() < MAX_LINKS && tried.insert(path.clone())).map(|path| (path, depth + 1)),
+                here.filter(|path| tried.len() < MAX_LINKS && tried.insert(path.clone()))
+                    .map(|path| (path, depth + 1)),
             );
         }
     }

@@ -72,7 +72,8 @@ impl TokenFile {
 
     /// A draft that is whole is what a crash kept from being renamed, and so the newer.
     fn entries(&self) -> Result<Args, SettingsError> {
-        let parse = |text: String| serde_json::from_str::<Args>(text.trim_start_matches('\u{feff}')).ok();
+        let parse =
+            |text: String| serde_json::from_str::<Args>(text.trim_start_matches('\u{feff}')).ok();
         match (fs::read_to_string(self.beside("new")).ok().and_then(parse), fs::read_to_string(&self.0)) {
             (Some(draft), _) => Ok(draft),
             (_, Ok(text)) => parse(text).ok_or_else(|| {
@@ -110,7 +111,11 @@ impl TokenFile {
             _lock: lock,
         };
         let padding = vec![b' '; format!("{:#}", json!(reserved.entries)).len() + RESERVED_BYTES];
-        reserved.draft.write_all(&padding).and_then(|()| reserved.draft.sync_all()).map_err(unwritable)?;
+        reserved
+            .draft
+            .write_all(&padding)
+            .and_then(|()| reserved.draft.sync_all())
+            .map_err(unwritable)?;
         Ok(reserved)
     }
 
@@ -122,8 +127,13 @@ impl TokenFile {
         {
             return Err("that is the file that Interlock uses already".into());
         }
-        theirs.entry(key)?.ok_or_else(|| format!("{} has no entry for {key}", theirs.0.display()))?;
-        let (from, to) = (theirs.reserve(Deadline::for_call())?, self.reserve(Deadline::for_call())?);
+        theirs
+            .entry(key)?
+            .ok_or_else(|| format!("{} has no entry for {key}", theirs.0.display()))?;
+        let (from, to) = (
+            theirs.reserve(Deadline::for_call())?,
+            self.reserve(Deadline::for_call())?,
+        );
         if to.entry(key)?.is_some() {
             return Err(format!(
                 "Interlock has a token for {key} already, which this would destroy; remove that entry from {} first",
@@ -147,7 +157,9 @@ fn entry_in(entries: &Args, key: &str) -> Result<Option<Stored>, SettingsError> 
         .get(key)
         .map(Stored::deserialize)
         .transpose()
-        .map_err(|_| "the token file's entry is damaged; remove it, and run `interlock setup`".into())
+        .map_err(|_| {
+            "the token file's entry is damaged; remove it, and run `interlock setup`".into()
+        })
 }
 
 impl Reserved<'_> {

@@ -23,10 +23,29 @@ pub enum Calendar {
 }
 
 /// Only the fixed national holidays count. Good Friday is a working day.
-const SPANISH_HOLIDAYS: [(u8, u8); 9] =
-    [(1, 1), (1, 6), (5, 1), (8, 15), (10, 12), (11, 1), (12, 6), (12, 8), (12, 25)];
-const ITALIAN_HOLIDAYS: [(u8, u8); 10] =
-    [(1, 1), (1, 6), (4, 25), (5, 1), (6, 2), (8, 15), (11, 1), (12, 8), (12, 25), (12, 26)];
+const SPANISH_HOLIDAYS: [(u8, u8); 9] = [
+    (1, 1),
+    (1, 6),
+    (5, 1),
+    (8, 15),
+    (10, 12),
+    (11, 1),
+    (12, 6),
+    (12, 8),
+    (12, 25),
+];
+const ITALIAN_HOLIDAYS: [(u8, u8); 10] = [
+    (1, 1),
+    (1, 6),
+    (4, 25),
+    (5, 1),
+    (6, 2),
+    (8, 15),
+    (11, 1),
+    (12, 8),
+    (12, 25),
+    (12, 26),
+];
 
 /// By the Gregorian computus.
 fn easter(year: i32) -> Option<Date> {
@@ -34,7 +53,9 @@ fn easter(year: i32) -> Option<Date> {
     let moon = (19 * golden + century - century / 4 - (8 * century + 13) / 25 + 15) % 30;
     let to_sunday = (32 + 2 * (century % 4) + 2 * (year % 100 / 4) - moon - year % 4) % 7;
     let after_22_march = moon + to_sunday - 7 * ((golden + 11 * moon + 22 * to_sunday) / 451);
-    Date::from_calendar_date(year, Month::March, 22).ok()?.checked_add(time::Duration::days(after_22_march.into()))
+    Date::from_calendar_date(year, Month::March, 22)
+        .ok()?
+        .checked_add(time::Duration::days(after_22_march.into()))
 }
 
 impl Calendar {
@@ -59,15 +80,32 @@ impl Calendar {
         let day = (u8::from(date.month()), date.day());
         match self {
             Self::Spain | Self::CeutaMelilla => SPANISH_HOLIDAYS.contains(&day),
-            Self::Italy => ITALIAN_HOLIDAYS.contains(&day) || date.previous_day() == easter(date.year()),
+            Self::Italy => {
+                ITALIAN_HOLIDAYS.contains(&day) || date.previous_day() == easter(date.year())
+            }
             _ => false,
         }
     }
 
     /// Every boundary falls on a half hour. `half_hour` counts them from midnight.
-    pub fn period(self, weekday: Weekday, is_holiday: bool, is_summer: bool, half_hour: u16) -> &'static str {
-        let (hour, weekday) = (half_hour / 2, if is_holiday { Weekday::Sunday } else { weekday });
-        let off_peak = |is_off_peak| if is_off_peak { "vazio" } else { "fora_de_vazio" };
+    pub fn period(
+        self,
+        weekday: Weekday,
+        is_holiday: bool,
+        is_summer: bool,
+        half_hour: u16,
+    ) -> &'static str {
+        let (hour, weekday) = (
+            half_hour / 2,
+            if is_holiday { Weekday::Sunday } else { weekday },
+        );
+        let off_peak = |is_off_peak| {
+            if is_off_peak {
+                "vazio"
+            } else {
+                "fora_de_vazio"
+            }
+        };
         match (self, weekday, hour) {
             (Self::Spain | Self::CeutaMelilla, Weekday::Saturday | Weekday::Sunday, _)
             | (Self::Spain | Self::CeutaMelilla, _, 0..8) => "P3",
@@ -82,7 +120,9 @@ impl Calendar {
             (Self::PortugalWeekly, Weekday::Saturday, _) if is_summer => {
                 off_peak(matches!(half_hour, 0..18 | 28..40 | 44..))
             }
-            (Self::PortugalWeekly, Weekday::Saturday, _) => off_peak(matches!(half_hour, 0..19 | 26..37 | 44..)),
+            (Self::PortugalWeekly, Weekday::Saturday, _) => {
+                off_peak(matches!(half_hour, 0..19 | 26..37 | 44..))
+            }
             (Self::PortugalWeekly, ..) => off_peak(hour < 7),
             (Self::PortugalWeekly2027, Weekday::Saturday, _) => off_peak(hour < 17),
             (Self::PortugalWeekly2027, ..) => off_peak((1..15).contains(&half_hour)),

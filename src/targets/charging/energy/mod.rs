@@ -34,7 +34,8 @@ pub struct SessionRow {
 impl SessionRow {
     /// `None` if the clock moved so that it cannot be told.
     pub fn seconds(&self) -> Option<i64> {
-        Some(self.end.seconds() - self.start.seconds()).filter(|seconds| (0..31 * 86_400).contains(seconds))
+        Some(self.end.seconds() - self.start.seconds())
+            .filter(|seconds| (0..31 * 86_400).contains(seconds))
     }
 }
 

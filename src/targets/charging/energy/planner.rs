@@ -23,19 +23,30 @@ const NEVER: i64 = i64::MAX;
 /// The numbers of the slots to use. Where the need cannot be met, as many as can be had.
 /// Among plans that cost the same it takes the fewest tasks, and then the earliest end.
 pub fn cheapest(slots: &[Candidate], need: Need, max_tasks: usize) -> Vec<usize> {
-    let wanted = need.units.min(slots.iter().map(|slot| usize::from(slot.units)).sum());
+    let wanted = need
+        .units
+        .min(slots.iter().map(|slot| usize::from(slot.units)).sum());
     // A state is how many units are taken, in how many tasks, and whether the latest slot is in use.
-    let state = |taken: usize, tasks: usize, is_on: bool| (taken * (max_tasks + 1) + tasks) * 2 + usize::from(is_on);
+    let state = |taken: usize, tasks: usize, is_on: bool| {
+        (taken * (max_tasks + 1) + tasks) * 2 + usize::from(is_on)
+    };
     let states = state(wanted + 1, 0, false);
     let mut best = vec![NEVER; states];
     best.splice(..1, [0]);
     // For each slot and state, on the best way there: twice the units it gave, plus 1 if the slot before was in use.
     let mut ways = vec![0_u8; states * slots.len()];
     for (slot, ways) in slots.iter().zip(ways.chunks_mut(states)) {
-        let cost_of = |taken, tasks, is_on| best.get(state(taken, tasks, is_on)).copied().unwrap_or(NEVER);
+        let cost_of = |taken, tasks, is_on| {
+            best.get(state(taken, tasks, is_on))
+                .copied()
+                .unwrap_or(NEVER)
+        };
         let better = |if_off: i64, if_on: i64, used: u8, added: i64| {
             let cost = Some(if_off.min(if_on)).filter(|cost| *cost != NEVER);
-            (cost.map_or(NEVER, |cost| cost.saturating_add(added)), used << 1 | u8::from(if_on < if_off))
+            (
+                cost.map_or(NEVER, |cost| cost.saturating_add(added)),
+                used << 1 | u8::from(if_on < if_off),
+            )
         };
         let mut next = Vec::with_capacity(states);
         let mut keep = |(cost, way): (i64, u8)| {
@@ -44,22 +55,49 @@ pub fn cheapest(slots: &[Candidate], need: Need, max_tasks: usize) -> Vec<usize>
             }
             next.push(cost);
         };
-        for (taken, tasks) in (0..=wanted).flat_map(|taken| (0..=max_tasks).map(move |tasks| (taken, tasks))) {
-            keep(better(cost_of(taken, tasks, false), cost_of(taken, tasks, true), 0, 0));
+        for (taken, tasks) in
+            (0..=wanted).flat_map(|taken| (0..=max_tasks).map(move |tasks| (taken, tasks)))
+        {
+            keep(better(
+                cost_of(taken, tasks, false),
+                cost_of(taken, tasks, true),
+                0,
+                0,
+            ));
             let using = |used: u8| {
                 let (before, fewer) = (taken.checked_sub(used.into())?, tasks.checked_sub(1)?);
-                let permille = i64::from(used - 1) * 1000 + if taken == need.units { need.last_permille } else { 1000 };
+                let permille = i64::from(used - 1) * 1000
+                    + if taken == need.units {
+                        need.last_permille
+                    } else {
+                        1000
+                    };
                 let if_on = cost_of(before, tasks - usize::from(slot.breaks_task), true);
-                Some(better(cost_of(before, fewer, false), if_on, used, slot.cost?.saturating_mul(permille)))
+                Some(better(
+                    cost_of(before, fewer, false),
+                    if_on,
+                    used,
+                    slot.cost?.saturating_mul(permille),
+                ))
             };
             // Only the slot in which the car gets full gives less than it could.
-            let least = if taken == need.units { 1 } else { slot.units.max(1) };
-            keep((least..=slot.units).filter_map(using).min().unwrap_or((NEVER, 0)));
+            let least = if taken == need.units {
+                1
+            } else {
+                slot.units.max(1)
+            };
+            keep(
+                (least..=slot.units)
+                    .filter_map(using)
+                    .min()
+                    .unwrap_or((NEVER, 0)),
+            );
         }
         best = next;
     }
-    let ends = (0..=wanted)
-        .flat_map(|taken| (0..=max_tasks).flat_map(move |tasks| [(taken, tasks, false), (taken, tasks, true)]));
+    let ends = (0..=wanted).flat_map(|taken| {
+        (0..=max_tasks).flat_map(move |tasks| [(taken, tasks, false), (taken, tasks, true)])
+    });
     let reached = ends.zip(best).filter(|(_, cost)| *cost != NEVER);
     let Some(((mut taken, mut tasks, mut is_on), _)) =
         reached.min_by_key(|((taken, ..), cost)| (std::cmp::Reverse(*taken), *cost))
@@ -72,7 +110,10 @@ pub fn cheapest(slots: &[Candidate], need: Need, max_tasks: usize) -> Vec<usize>
         let before = way & 1 == 1;
         if is_on {
             chosen.push(number);
-            (taken, tasks) = (taken - usize::from(way >> 1), tasks - usize::from(!before || slot.breaks_task));
+            (taken, tasks) = (
+                taken - usize::from(way >> 1),
+                tasks - usize::from(!before || slot.breaks_task),
+            );
         }
         is_on = before;
     }

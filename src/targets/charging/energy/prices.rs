@@ -14,7 +14,11 @@ impl TryFrom<f64> for Price {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        if number.abs() <= 100_000.0 { Ok(Self(number)) } else { Err("a price must be a finite number, for one kWh") }
+        if number.abs() <= 100_000.0 {
+            Ok(Self(number))
+        } else {
+            Err("a price must be a finite number, for one kWh")
+        }
     }
 }
 
@@ -51,13 +55,26 @@ impl Spread {
 
 impl Prices<'_> {
     fn at(&self, at: Timestamp) -> (Option<Price>, Timestamp) {
-        let coming = self.imported.get(self.imported.partition_point(|interval| interval.end <= at));
-        let (price, until) = match (coming, self.tariffs.iter().find(|tariff| at < tariff.valid.end)) {
-            (Some(interval), _) if interval.start <= at => return (Some(interval.price), interval.end),
+        let coming = self
+            .imported
+            .get(self.imported.partition_point(|interval| interval.end <= at));
+        let (price, until) = match (
+            coming,
+            self.tariffs.iter().find(|tariff| at < tariff.valid.end),
+        ) {
+            (Some(interval), _) if interval.start <= at => {
+                return (Some(interval.price), interval.end);
+            }
             (_, Some(tariff)) if tariff.valid.start <= at => tariff.price_at(at),
-            (_, tariff) => (None, tariff.map_or(Timestamp::MAX, |tariff| tariff.valid.start)),
+            (_, tariff) => (
+                None,
+                tariff.map_or(Timestamp::MAX, |tariff| tariff.valid.start),
+            ),
         };
-        (price, coming.map_or(until, |interval| until.min(interval.start)))
+        (
+            price,
+            coming.map_or(until, |interval| until.min(interval.start)),
+        )
     }
 
     pub fn over(&self, start: Timestamp, end: Timestamp) -> Spread {
@@ -67,11 +84,17 @@ impl Prices<'_> {
             let (price, until) = self.at(at);
             let part = (until.min(end).millis() - at.millis()).max(1);
             if let Some(Price(price)) = price {
-                (spread.cost, priced) = (spread.cost + price * part as f64 / length as f64, priced + part);
+                (spread.cost, priced) = (
+                    spread.cost + price * part as f64 / length as f64,
+                    priced + part,
+                );
             }
             spread.varies |= *first.get_or_insert(price) != price;
             if until >= end || until <= at {
-                return Spread { priced: priced as f64 / length as f64, ..spread };
+                return Spread {
+                    priced: priced as f64 / length as f64,
+                    ..spread
+                };
             }
             at = until;
         }

@@ -11,7 +11,9 @@ use crate::base::calendar::{Timestamp, Zone};
 /// At a window's edge the next row starts 3 to 5 seconds and a few Wh later.
 const SAME_SESSION: (i64, u32) = (30, 200);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum GroupBy {
     Day,
@@ -78,7 +80,9 @@ impl Sums {
 }
 
 fn continues(earlier: &SessionRow, row: &SessionRow) -> bool {
-    let meter_gap = row.meter_start_wh.checked_sub(earlier.meter_start_wh.saturating_add(earlier.energy_wh));
+    let meter_gap = row
+        .meter_start_wh
+        .checked_sub(earlier.meter_start_wh.saturating_add(earlier.energy_wh));
     (0..=SAME_SESSION.0).contains(&(row.start.seconds() - earlier.end.seconds()))
         && meter_gap.is_some_and(|gap| gap <= SAME_SESSION.1)
 }
@@ -88,8 +92,14 @@ fn sessions(rows: &[SessionRow]) -> Vec<Vec<&SessionRow>> {
     let mut sessions: Vec<Vec<&SessionRow>> = Vec::new();
     let mut latest = HashMap::<&str, usize>::new();
     for row in rows {
-        let open = latest.get(row.connector.as_str()).and_then(|number| sessions.get_mut(*number));
-        match open.filter(|session| session.last().is_some_and(|earlier| continues(earlier, row))) {
+        let open = latest
+            .get(row.connector.as_str())
+            .and_then(|number| sessions.get_mut(*number));
+        match open.filter(|session| {
+            session
+                .last()
+                .is_some_and(|earlier| continues(earlier, row))
+        }) {
             Some(session) => session.push(row),
             None => {
                 latest.insert(&row.connector, sessions.len());
@@ -109,7 +119,10 @@ fn sums(session: &[&SessionRow], prices: &Prices) -> Sums {
         ..Sums::default()
     };
     for row in session {
-        let spread = row.seconds().map(|_| prices.over(row.start, row.end)).unwrap_or_default();
+        let spread = row
+            .seconds()
+            .map(|_| prices.over(row.start, row.end))
+            .unwrap_or_default();
         let wh = f64::from(row.energy_wh);
         sums.add(Sums {
             wh: row.energy_wh.into(),
@@ -157,5 +170,11 @@ pub fn summarize(
             total.add(sums);
         }
     }
-    (groups.into_iter().map(|(group, sums)| sums.line(group)).collect(), total.line("total".into()))
+    (
+        groups
+            .into_iter()
+            .map(|(group, sums)| sums.line(group))
+            .collect(),
+        total.line("total".into()),
+    )
 }

@@ -49,8 +49,19 @@ impl TryFrom<String> for DayKind {
     type Error = InputError;
 
     fn try_from(text: String) -> Result<Self, InputError> {
-        let names = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "holidays"];
-        let found = (0..).zip(names).find(|(_, name)| text.len() >= 3 && name.starts_with(&text.to_lowercase()));
+        let names = [
+            "monday",
+            "tuesday",
+            "wednesday",
+            "thursday",
+            "friday",
+            "saturday",
+            "sunday",
+            "holidays",
+        ];
+        let found = (0..)
+            .zip(names)
+            .find(|(_, name)| text.len() >= 3 && name.starts_with(&text.to_lowercase()));
         Ok(found
             .map(|(number, _)| Self(number))
             .ok_or_else(|| format!("{} is not one of mon to sun, or holiday", quote(&text)))?)
@@ -69,7 +80,9 @@ pub struct Tariff {
 
 /// TOML has dates of its own, and people write them with and without quotes.
 fn text_of(value: &toml::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
 }
 
 impl Tariff {
@@ -86,7 +99,9 @@ impl Tariff {
                         .into(),
                 );
             } else if earlier.currency != later.currency {
-                return Err("the tariffs are in different currencies, which cannot be added up".into());
+                return Err(
+                    "the tariffs are in different currencies, which cannot be added up".into(),
+                );
             }
         }
         Ok(tariffs)
@@ -95,20 +110,32 @@ impl Tariff {
     fn new(mut config: TariffConfig, household: Zone) -> Result<Self, InputError> {
         // The Canaries keep Spain's hours by their own clock.
         let of_calendar = match config.calendar {
-            Some(calendar) if household.to_string() != "Atlantic/Canary" => calendar.zone().parse().ok(),
+            Some(calendar) if household.to_string() != "Atlantic/Canary" => {
+                calendar.zone().parse().ok()
+            }
             _ => None,
         };
         let zone = config.timezone.or(of_calendar).unwrap_or(household);
-        let date = |value: &Option<toml::Value>| value.as_ref().map(|value| parse_date(&text_of(value))).transpose();
+        let date = |value: &Option<toml::Value>| {
+            value
+                .as_ref()
+                .map(|value| parse_date(&text_of(value)))
+                .transpose()
+        };
         let start = date(&config.from)?.map_or(Timestamp::default(), |date| zone.start_of(date));
-        let end = date(&config.until)?.and_then(Date::next_day).map_or(Timestamp::MAX, |date| zone.start_of(date));
+        let end = date(&config.until)?
+            .and_then(Date::next_day)
+            .map_or(Timestamp::MAX, |date| zone.start_of(date));
         let holiday = |value: &toml::Value| match (
             parse_date(&text_of(value)),
             parse_date(&format!("2028-{}", text_of(value))),
         ) {
             (Ok(date), _) => Ok((Some(date.year()), date.month().into(), date.day())),
             (_, Ok(date)) => Ok((None, date.month().into(), date.day())),
-            _ => Err(format!("the holiday {} is neither MM-DD nor YYYY-MM-DD", quote(&text_of(value)))),
+            _ => Err(format!(
+                "the holiday {} is neither MM-DD nor YYYY-MM-DD",
+                quote(&text_of(value))
+            )),
         };
         config.prices = config
             .prices
@@ -116,33 +143,58 @@ impl Tariff {
             .map(|(name, price)| (name.to_lowercase().replace([' ', '-'], "_"), price))
             .collect();
         if let Some(both) = config.prices.remove("f23") {
-            config.prices.extend([("f2".into(), both), ("f3".into(), both)]);
+            config
+                .prices
+                .extend([("f2".into(), both), ("f3".into(), both)]);
         }
         let wanted = config.calendar.map(Calendar::periods).unwrap_or_default();
-        let currency =
-            config.currency.as_deref().or(config.calendar.map(|_| "EUR")).map(|code| code.trim().to_uppercase());
-        match currency.filter(|code| code.len() == 3 && code.bytes().all(|b| b.is_ascii_uppercase())) {
+        let currency = config
+            .currency
+            .as_deref()
+            .or(config.calendar.map(|_| "EUR"))
+            .map(|code| code.trim().to_uppercase());
+        match currency
+            .filter(|code| code.len() == 3 && code.bytes().all(|b| b.is_ascii_uppercase()))
+        {
             None => Err("it needs a `currency` of three letters, such as \"EUR\"".into()),
             _ if start >= end => Err("`from` is after `until`".into()),
-            _ if config.calendar.is_some() && (config.price.is_some() || !config.periods.is_empty()) => {
+            _ if config.calendar.is_some()
+                && (config.price.is_some() || !config.periods.is_empty()) =>
+            {
                 Err("with a `calendar`, give `prices`, and no `price` or `periods`".into())
             }
             _ if config.prices.len() != wanted.len()
-                || wanted.iter().any(|name| !config.prices.contains_key(&name.to_lowercase())) =>
+                || wanted
+                    .iter()
+                    .any(|name| !config.prices.contains_key(&name.to_lowercase())) =>
             {
-                Err(format!("`prices` goes with a `calendar`, and must have exactly [{}]", list(wanted)).into())
+                Err(format!(
+                    "`prices` goes with a `calendar`, and must have exactly [{}]",
+                    list(wanted)
+                )
+                .into())
             }
-            _ if config.calendar.is_none() && config.price.is_none() && config.periods.is_empty() => {
+            _ if config.calendar.is_none()
+                && config.price.is_none()
+                && config.periods.is_empty() =>
+            {
                 Err("give it a `price`, `periods` or a `calendar`".into())
             }
             Some(currency) => {
-                let names_holidays =
-                    config.periods.iter().flat_map(|period| period.days.iter().flatten()).any(|day| *day == DayKind(7));
+                let names_holidays = config
+                    .periods
+                    .iter()
+                    .flat_map(|period| period.days.iter().flatten())
+                    .any(|day| *day == DayKind(7));
                 Ok(Self {
                     currency,
                     valid: start..end,
                     zone,
-                    holidays: config.holidays.iter().map(holiday).collect::<Result<_, _>>()?,
+                    holidays: config
+                        .holidays
+                        .iter()
+                        .map(holiday)
+                        .collect::<Result<_, _>>()?,
                     names_holidays,
                     config,
                 })
@@ -152,21 +204,39 @@ impl Tariff {
 
     /// The price at an instant, and until when it surely holds.
     pub fn price_at(&self, at: Timestamp) -> (Option<Price>, Timestamp) {
-        let TariffConfig { price, periods, calendar, prices, .. } = &self.config;
+        let TariffConfig {
+            price,
+            periods,
+            calendar,
+            prices,
+            ..
+        } = &self.config;
         if calendar.is_none() && periods.is_empty() {
             return (*price, self.valid.end);
         }
         let local = self.zone.local(at);
-        let (date, minute) = (local.date(), u16::from(local.hour()) * 60 + u16::from(local.minute()));
+        let (date, minute) = (
+            local.date(),
+            u16::from(local.hour()) * 60 + u16::from(local.minute()),
+        );
         let is_today = |(year, month, day): &(Option<i32>, u8, u8)| {
-            year.is_none_or(|year| year == date.year()) && (*month, *day) == (date.month().into(), date.day())
+            year.is_none_or(|year| year == date.year())
+                && (*month, *day) == (date.month().into(), date.day())
         };
-        let is_holiday =
-            self.holidays.iter().any(is_today) || calendar.is_some_and(|calendar| calendar.is_holiday(date));
+        let is_holiday = self.holidays.iter().any(is_today)
+            || calendar.is_some_and(|calendar| calendar.is_holiday(date));
         let price = match calendar {
             Some(calendar) => {
-                let period = calendar.period(date.weekday(), is_holiday, self.zone.is_summer(at), minute / 30);
-                prices.iter().find(|(name, _)| name.eq_ignore_ascii_case(period)).map(|(_, price)| *price)
+                let period = calendar.period(
+                    date.weekday(),
+                    is_holiday,
+                    self.zone.is_summer(at),
+                    minute / 30,
+                );
+                prices
+                    .iter()
+                    .find(|(name, _)| name.eq_ignore_ascii_case(period))
+                    .map(|(_, price)| *price)
             }
             None => {
                 // Where no period names holidays, they are Sundays.
@@ -177,23 +247,31 @@ impl Tariff {
                 });
                 let covers = |period: &&Period| {
                     period.days.as_ref().is_none_or(|days| days.contains(&day))
-                        && period
-                            .hours
-                            .as_ref()
-                            .is_none_or(|hours| hours.iter().any(|window| window.contains(TimeOfDay::wrapping(minute))))
+                        && period.hours.as_ref().is_none_or(|hours| {
+                            hours
+                                .iter()
+                                .any(|window| window.contains(TimeOfDay::wrapping(minute)))
+                        })
                 };
-                periods.iter().find(covers).map(|period| period.price).or(*price)
+                periods
+                    .iter()
+                    .find(covers)
+                    .map(|period| period.price)
+                    .or(*price)
             }
         };
         let edges = periods
             .iter()
             .flat_map(|period| period.hours.iter().flatten())
             .flat_map(|window| [window.start.minutes(), window.end.minutes()]);
-        let next = edges.filter(|edge| *edge > minute).fold((minute / 30 + 1) * 30, u16::min);
+        let next = edges
+            .filter(|edge| *edge > minute)
+            .fold((minute / 30 + 1) * 30, u16::min);
         (
             price,
-            (Timestamp::from_seconds(at.seconds() / 60 * 60) + Span::MINUTE.times((next - minute).into()))
-                .min(self.valid.end),
+            (Timestamp::from_seconds(at.seconds() / 60 * 60)
+                + Span::MINUTE.times((next - minute).into()))
+            .min(self.valid.end),
         )
     }
 }

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::{
     link::{Link, ReplyError},
     reads,
-    replies::{Cfg, Device, Element, ElementLimits, Leds, Modbus, Modulator, Mqtt, Ocpp, SolarModule, Spl},
+    replies::{
+        Cfg, Device, Element, ElementLimits, Leds, Modbus, Modulator, Mqtt, Ocpp, SolarModule, Spl,
+    },
 };
 use crate::{
     base::calendar::Zone,
@@ -20,23 +22,41 @@ use crate::{
     },
 };
 
-pub fn section(link: &Link, section: Section, zone: Zone, options: ReadOptions) -> Result<SectionReading, DeviceError> {
+pub fn section(
+    link: &Link,
+    section: Section,
+    zone: Zone,
+    options: ReadOptions,
+) -> Result<SectionReading, DeviceError> {
     let (mut settings, mut schedules) = (Vec::new(), Vec::new());
     let shown = match section {
         Section::Device => device(link, &mut settings, options)?,
         Section::Power => power(link, &mut settings, options)?,
         Section::Solar => {
-            let Cfg { cfg: SolarModule { enabled, priority, max_fv_power } } = link.get(options)?;
+            let Cfg {
+                cfg:
+                    SolarModule {
+                        enabled,
+                        priority,
+                        max_fv_power,
+                    },
+            } = link.get(options)?;
             settings.push(Setting::Solar { enabled, priority });
             json!({"enabled": enabled, "priority": priority, "maxSolarPowerW": max_fv_power})
         }
         Section::Leds => {
-            let Cfg { cfg: Leds { leds_intensity } } = link.get(options)?;
+            let Cfg {
+                cfg: Leds { leds_intensity },
+            } = link.get(options)?;
             settings.push(Setting::Leds(leds_intensity));
             json!({"intensity": leds_intensity})
         }
         Section::Clock => {
-            let ClockReading { time, ahead_seconds, .. } = reads::clock(link, options)?;
+            let ClockReading {
+                time,
+                ahead_seconds,
+                ..
+            } = reads::clock(link, options)?;
             json!({"time": zone.rfc3339(time), "epochSeconds": time.seconds(), "driftSeconds": ahead_seconds})
         }
         Section::Charging => {
@@ -50,14 +70,22 @@ pub fn section(link: &Link, section: Section, zone: Zone, options: ReadOptions) 
         }
         Section::ReadOnly => other_modules(link, options)?,
     };
-    Ok(SectionReading { shown, settings, schedules })
+    Ok(SectionReading {
+        shown,
+        settings,
+        schedules,
+    })
 }
 
 fn or_error(part: Result<Value, impl Display>) -> Value {
     part.unwrap_or_else(|error| json!({"error": error.to_string()}))
 }
 
-fn device(link: &Link, settings: &mut Vec<Setting>, options: ReadOptions) -> Result<Value, ReplyError> {
+fn device(
+    link: &Link,
+    settings: &mut Vec<Setting>,
+    options: ReadOptions,
+) -> Result<Value, ReplyError> {
     let device: Device = link.get(options)?;
     settings.push(Setting::Current(device.ampacity));
     let text = |text: &Option<String>| text.as_ref().map(|text| link.text(text));
@@ -78,11 +106,24 @@ fn device(link: &Link, settings: &mut Vec<Setting>, options: ReadOptions) -> Res
     }))
 }
 
-fn power(link: &Link, settings: &mut Vec<Setting>, options: ReadOptions) -> Result<Value, ReplyError> {
+fn power(
+    link: &Link,
+    settings: &mut Vec<Setting>,
+    options: ReadOptions,
+) -> Result<Value, ReplyError> {
     let Cfg { cfg: own } = link.get::<Cfg<Modulator>>(options)?;
-    let is_fitted = link.get::<Device>(options.recalling()).ok().and_then(|device| device.spl);
-    let none = Spl { spl_mode: Role::Independent, spl_limit_power: None, spl_count: None };
-    let spl = link.module(is_fitted, options).map(|spl| spl.unwrap_or(none));
+    let is_fitted = link
+        .get::<Device>(options.recalling())
+        .ok()
+        .and_then(|device| device.spl);
+    let none = Spl {
+        spl_mode: Role::Independent,
+        spl_limit_power: None,
+        spl_count: None,
+    };
+    let spl = link
+        .module(is_fitted, options)
+        .map(|spl| spl.unwrap_or(none));
     let in_force = match &spl {
         Ok(spl) if spl.spl_mode == Role::Master => spl.spl_limit_power,
         Ok(spl) if spl.spl_mode == Role::Slave => None,
@@ -102,7 +143,9 @@ fn power(link: &Link, settings: &mut Vec<Setting>, options: ReadOptions) -> Resu
 fn other_modules(link: &Link, options: ReadOptions) -> Result<Value, DeviceError> {
     // The server's address can carry credentials anywhere in it, so none of it is shown.
     let ocpp = link.get(options).map(|Ocpp(ocpp)| {
-        let is_configured = ocpp.setting::<String>("serverUrl").map(|url| !url.is_empty());
+        let is_configured = ocpp
+            .setting::<String>("serverUrl")
+            .map(|url| !url.is_empty());
         json!({"configured": is_configured, "connected": ocpp.state::<bool>("wsConnected")})
     });
     let ocpp = match ocpp.map_err(DeviceError::from) {
@@ -113,6 +156,8 @@ fn other_modules(link: &Link, options: ReadOptions) -> Result<Value, DeviceError
         let [addr, baud] = ["addr", "baud"].map(|name| modbus.setting::<u32>(name));
         json!({"enabled": modbus.setting::<bool>("enabled"), "addr": addr, "baud": baud})
     });
-    let mqtt = link.get(options).map(|Mqtt(mqtt)| json!({"flags": mqtt.state::<i64>("flags")}));
+    let mqtt = link
+        .get(options)
+        .map(|Mqtt(mqtt)| json!({"flags": mqtt.state::<i64>("flags")}));
     Ok(json!({"ocpp": ocpp, "modbus": or_error(modbus), "mqtt": or_error(mqtt)}))
 }

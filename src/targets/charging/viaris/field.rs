@@ -23,13 +23,18 @@ pub trait Decode: Sized {
 
 pub fn needed<'de, D: Deserializer<'de>, T: Decode>(deserializer: D) -> Result<T, D::Error> {
     let value = Value::deserialize(deserializer)?;
-    T::read(&value).ok_or_else(|| D::Error::custom(format!("{} is not {}", describe(&value), T::EXPECTED)))
+    T::read(&value)
+        .ok_or_else(|| D::Error::custom(format!("{} is not {}", describe(&value), T::EXPECTED)))
 }
 
 /// Goes with `#[serde(default)]`, so that the field may also be missing.
-pub fn optional<'de, D: Deserializer<'de>, T: Decode>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub fn optional<'de, D: Deserializer<'de>, T: Decode>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     let raw = Box::<RawValue>::deserialize(deserializer)?;
-    Ok(serde_json::from_str(raw.get()).ok().and_then(|value| T::read(&value)))
+    Ok(serde_json::from_str(raw.get())
+        .ok()
+        .and_then(|value| T::read(&value)))
 }
 
 impl Decode for f64 {
@@ -37,7 +42,11 @@ impl Decode for f64 {
 
     fn read(value: &Value) -> Option<Self> {
         match value {
-            Value::String(text) => text.trim().parse().ok().filter(|number: &f64| number.is_finite()),
+            Value::String(text) => text
+                .trim()
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite()),
             other => other.as_f64(),
         }
     }
@@ -48,7 +57,9 @@ impl Decode for i64 {
     const EXPECTED: &'static str = "a whole number";
 
     fn read(value: &Value) -> Option<Self> {
-        f64::read(value).filter(|number| number.fract() == 0.0 && number.abs() < 1e15).map(|number| number as i64)
+        f64::read(value)
+            .filter(|number| number.fract() == 0.0 && number.abs() < 1e15)
+            .map(|number| number as i64)
     }
 }
 
@@ -112,7 +123,9 @@ impl Decode for Value {
 
 /// A quantity from 0 to `most`, to the nearest whole unit.
 pub fn measure(value: &Value, most: f64) -> Option<u32> {
-    f64::read(value).filter(|number| (0.0..=most).contains(number)).map(|number| number.round() as u32)
+    f64::read(value)
+        .filter(|number| (0.0..=most).contains(number))
+        .map(|number| number.round() as u32)
 }
 
 impl Decode for Watts {
@@ -144,6 +157,8 @@ impl Decode for Bound {
         }
         // The largest 32-bit number is how C prints -1 when it takes it for unsigned.
         let watts = f64::read(value)?;
-        Some(Self((watts > 0.0 && watts <= MOST_WATTS).then(|| Watts(watts.round() as u32))))
+        Some(Self(
+            (watts > 0.0 && watts <= MOST_WATTS).then(|| Watts(watts.round() as u32)),
+        ))
     }
 }

@@ -16,27 +16,65 @@ pub fn ring(link: &Link, options: ReadOptions) -> Result<Ring, ReplyError> {
     let Historic { body } = link.get(options)?;
     let Identity { serial } = link.get(options.recalling())?;
     // The rows are worth having even from a unit whose description cannot be read.
-    let most_power = link.get::<Device>(options.recalling()).ok().and_then(|device| device.most_power());
-    let rows = body.lines().filter(|line| !line.trim().is_empty()).map(|line| parse(link, line)).collect();
-    Ok(Ring { serial, rows, most_power })
+    let most_power = link
+        .get::<Device>(options.recalling())
+        .ok()
+        .and_then(|device| device.most_power());
+    let rows = body
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| parse(link, line))
+        .collect();
+    Ok(Ring {
+        serial,
+        rows,
+        most_power,
+    })
 }
 
 fn parse(link: &Link, line: &str) -> Option<SessionRow> {
     let columns: Vec<&str> = line.split(',').map(str::trim).collect();
-    let [_, _, _, connector, _, _, start, card, started_by, meter_start, end, _, ended_by, meter_end, energy, ..] =
-        columns.as_slice()
+    let [
+        _,
+        _,
+        _,
+        connector,
+        _,
+        _,
+        start,
+        card,
+        started_by,
+        meter_start,
+        end,
+        _,
+        ended_by,
+        meter_end,
+        energy,
+        ..,
+    ] = columns.as_slice()
     else {
         return None;
     };
     let [start, end, meter_start_wh, meter_end_wh, energy_wh] =
-        [start, end, meter_start, meter_end, energy].map(|text| measure(&(*text).into(), u32::MAX.into()));
+        [start, end, meter_start, meter_end, energy]
+            .map(|text| measure(&(*text).into(), u32::MAX.into()));
     let (meter_start_wh, energy_wh) = (meter_start_wh?, energy_wh?);
     let metered = meter_end_wh?.checked_sub(meter_start_wh)?;
     // A row of another length is from another firmware, or was cut at the ring's seam. The meter tells which.
     if columns.len() != COLUMNS && metered.abs_diff(energy_wh) > 1 {
         return None;
     }
-    let [connector, card, started_by, ended_by] = [connector, card, started_by, ended_by].map(|text| link.text(text));
+    let [connector, card, started_by, ended_by] =
+        [connector, card, started_by, ended_by].map(|text| link.text(text));
     let [start, end] = [start?, end?].map(|epoch| Timestamp::from_seconds(epoch.into()));
-    Some(SessionRow { connector, start, end, card, started_by, ended_by, meter_start_wh, energy_wh })
+    Some(SessionRow {
+        connector,
+        start,
+        end,
+        card,
+        started_by,
+        ended_by,
+        meter_start_wh,
+        energy_wh,
+    })
 }

@@ -20,13 +20,18 @@ use crate::{
         redact, text,
     },
     gate::Permit,
-    targets::charging::{ChargerAddress, DeviceError, Rank, ReadOptions, driver::Trouble, options::Memory},
+    targets::charging::{
+        ChargerAddress, DeviceError, Rank, ReadOptions, driver::Trouble, options::Memory,
+    },
     wire::http::{HttpClient, HttpError, Limits, Response, anonymous},
 };
 
 /// The largest real reply, a full history, is about 12 kB.
-const LIMITS: Limits =
-    Limits { reply_bytes: 1024 * 1024, per_request: Duration::from_secs(10), ends_with_its_json: true };
+const LIMITS: Limits = Limits {
+    reply_bytes: 1024 * 1024,
+    per_request: Duration::from_secs(10),
+    ends_with_its_json: true,
+};
 const MEMORY: Duration = Duration::from_secs(30);
 const PAUSE_BEFORE_RETRY: Duration = Duration::from_millis(200);
 
@@ -72,7 +77,9 @@ pub struct ReplyError {
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Cause {
-    #[error("its reply is larger than the limit of 1 MiB. Check that the address is the charger's.")]
+    #[error(
+        "its reply is larger than the limit of 1 MiB. Check that the address is the charger's."
+    )]
     TooLarge,
     #[error("{0}. Check that the charger is on and that its address is right.")]
     Transport(HttpError),
@@ -82,7 +89,9 @@ pub enum Cause {
     Redirect,
     #[error("it answered HTTP {0}. It may be busy, or its firmware may lack this module.")]
     Status(u16),
-    #[error("it answered with a web page instead of JSON. Check that the address is the charger's, not a router's.")]
+    #[error(
+        "it answered with a web page instead of JSON. Check that the address is the charger's, not a router's."
+    )]
     WebPage,
     #[error("its reply is cut short. Try again; if it goes on, check the charger's Wi-Fi signal.")]
     CutShort,
@@ -100,14 +109,21 @@ impl From<ReplyError> for DeviceError {
         let has_answered_before = error.path != Device::PATH;
         let trouble = match &error.cause {
             Cause::Shape(_) | Cause::Status(_) | Cause::CutShort => Trouble::UnknownFirmware,
-            Cause::WebPage | Cause::Redirect | Cause::TooLarge if has_answered_before => Trouble::UnknownFirmware,
+            Cause::WebPage | Cause::Redirect | Cause::TooLarge if has_answered_before => {
+                Trouble::UnknownFirmware
+            }
             Cause::Transport(HttpError::NoRoute) => Trouble::NoRoute,
-            Cause::Transport(error) if error.nothing_was_sent() || matches!(error, HttpError::NoAnswer) => {
+            Cause::Transport(error)
+                if error.nothing_was_sent() || matches!(error, HttpError::NoAnswer) =>
+            {
                 Trouble::NoAnswer
             }
             _ => Trouble::Other,
         };
-        Self { message: error.to_string(), trouble }
+        Self {
+            message: error.to_string(),
+            trouble,
+        }
     }
 }
 
@@ -115,7 +131,14 @@ impl Link {
     pub fn new(name: &Name, address: &ChargerAddress, clock: Arc<dyn Clock>) -> Self {
         let client = HttpClient::new(format!("http://{}", address.expose()), LIMITS);
         let (queue, replies) = Default::default();
-        Self { name: name.to_string(), address: address.clone(), client, clock, queue, replies }
+        Self {
+            name: name.to_string(),
+            address: address.clone(),
+            client,
+            clock,
+            queue,
+            replies,
+        }
     }
 
     pub fn get<T: Resource>(&self, options: ReadOptions) -> Result<T, ReplyError> {
@@ -127,7 +150,11 @@ impl Link {
     }
 
     /// The settings of a module that not every unit has. `is_fitted` is what the unit says, and one that says no is not asked.
-    pub fn module<T>(&self, is_fitted: Option<bool>, options: ReadOptions) -> Result<Option<T>, ReplyError>
+    pub fn module<T>(
+        &self,
+        is_fitted: Option<bool>,
+        options: ReadOptions,
+    ) -> Result<Option<T>, ReplyError>
     where
         Cfg<T>: Resource,
     {
@@ -136,12 +163,19 @@ impl Link {
         }
         match self.get(options) {
             Ok(Cfg { cfg }) => Ok(Some(cfg)),
-            Err(ReplyError { cause: Cause::Status(404), .. }) if is_fitted.is_none() => Ok(None),
+            Err(ReplyError {
+                cause: Cause::Status(404),
+                ..
+            }) if is_fitted.is_none() => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    pub fn get_any(&self, path: &'static str, options: ReadOptions) -> Result<serde_json::Value, ReplyError> {
+    pub fn get_any(
+        &self,
+        path: &'static str,
+        options: ReadOptions,
+    ) -> Result<serde_json::Value, ReplyError> {
         Ok(self.fetch(path, options)?.reply)
     }
 
@@ -153,8 +187,14 @@ impl Link {
     }
 
     pub fn send(&self, permit: Permit, deadline: Deadline) -> Result<Response, HttpError> {
-        let claim = Claim { rank: Rank::Writer, since: Instant::now() };
-        let _turn = self.queue.wait(claim, deadline.ends, || false).ok_or(HttpError::OutOfTime)?;
+        let claim = Claim {
+            rank: Rank::Writer,
+            since: Instant::now(),
+        };
+        let _turn = self
+            .queue
+            .wait(claim, deadline.ends, || false)
+            .ok_or(HttpError::OutOfTime)?;
         self.client.send(permit, &mut anonymous, deadline)
     }
 
@@ -163,28 +203,52 @@ impl Link {
         let cleaned = text::clean(raw, 120);
         let host = self.address.expose_host();
         // A bare host name such as "viaris" is also an ordinary word.
-        if host.contains(['.', ':']) { cleaned.replace(host, redact::MARK) } else { cleaned }
+        if host.contains(['.', ':']) {
+            cleaned.replace(host, redact::MARK)
+        } else {
+            cleaned
+        }
     }
 
     pub fn error(&self, path: &'static str, cause: Cause) -> ReplyError {
-        ReplyError { charger: self.name.clone(), path, cause }
+        ReplyError {
+            charger: self.name.clone(),
+            path,
+            cause,
+        }
     }
 
-    fn fetch<T: DeserializeOwned>(&self, path: &'static str, options: ReadOptions) -> Result<Dated<T>, ReplyError> {
+    fn fetch<T: DeserializeOwned>(
+        &self,
+        path: &'static str,
+        options: ReadOptions,
+    ) -> Result<Dated<T>, ReplyError> {
         let known = || self.known(path, options);
         let (reply, age) = match known() {
             Some(known) => known,
-            None if options.memory == Memory::Only => return Err(self.error(path, Cause::Forgotten)),
+            None if options.memory == Memory::Only => {
+                return Err(self.error(path, Cause::Forgotten));
+            }
             None => {
-                match self.queue.wait(Claim { rank: options.rank, since: options.began }, options.deadline.ends, || {
-                    known().is_some()
-                }) {
+                match self.queue.wait(
+                    Claim {
+                        rank: options.rank,
+                        since: options.began,
+                    },
+                    options.deadline.ends,
+                    || known().is_some(),
+                ) {
                     Some(_turn) => (self.ask_and_remember(path, options), None),
-                    None => known().ok_or_else(|| self.error(path, Cause::Transport(HttpError::OutOfTime)))?,
+                    None => known()
+                        .ok_or_else(|| self.error(path, Cause::Transport(HttpError::OutOfTime)))?,
                 }
             }
         };
-        Ok(Dated { reply: self.parse(path, &reply.body?)?, received: reply.received, age })
+        Ok(Dated {
+            reply: self.parse(path, &reply.body?)?,
+            received: reply.received,
+            age,
+        })
     }
 
     /// A reply that this call may use without asking, and its age unless it is fresh.
@@ -195,17 +259,29 @@ impl Link {
         }
         let may_be_remembered = match options.memory {
             Memory::Unused => false,
-            Memory::Preferred => options.generation.is_some() && reply.generation == options.generation,
+            Memory::Preferred => {
+                options.generation.is_some() && reply.generation == options.generation
+            }
             Memory::Only => true,
         };
-        let age = reply.asked.elapsed().max(self.clock.now().distance(reply.received).duration());
+        let age = reply
+            .asked
+            .elapsed()
+            .max(self.clock.now().distance(reply.received).duration());
         (may_be_remembered && reply.body.is_ok() && age < MEMORY).then_some((reply, Some(age)))
     }
 
     fn ask_and_remember(&self, path: &'static str, options: ReadOptions) -> KeptReply {
         let asked = Instant::now();
-        let body = self.ask(path, options.deadline).map_err(|cause| self.error(path, cause));
-        let reply = KeptReply { asked, received: self.clock.now(), generation: options.generation, body };
+        let body = self
+            .ask(path, options.deadline)
+            .map_err(|cause| self.error(path, cause));
+        let reply = KeptReply {
+            asked,
+            received: self.clock.now(),
+            generation: options.generation,
+            body,
+        };
         // A failure that only means that this call ran out of time must not be handed to other calls.
         if !options.deadline.left().is_zero() {
             self.replies.lock().insert(path, reply.clone());
@@ -216,14 +292,21 @@ impl Link {
     /// A busy charger drops a request now and then, so a read gets a second try.
     fn ask(&self, path: &str, deadline: Deadline) -> Result<Arc<[u8]>, Cause> {
         let mut response = self.client.get(path, &[], deadline);
-        let is_passing =
-            response.as_ref().map_or_else(HttpError::is_passing, |response| response.status.is_server_error());
+        let is_passing = response
+            .as_ref()
+            .map_or_else(HttpError::is_passing, |response| {
+                response.status.is_server_error()
+            });
         if is_passing && deadline.left() > PAUSE_BEFORE_RETRY {
             std::thread::sleep(PAUSE_BEFORE_RETRY);
             response = self.client.get(path, &[], deadline);
         }
         match response.map_err(|error| {
-            if matches!(error, HttpError::TooLarge(_)) { Cause::TooLarge } else { Cause::Transport(error) }
+            if matches!(error, HttpError::TooLarge(_)) {
+                Cause::TooLarge
+            } else {
+                Cause::Transport(error)
+            }
         })? {
             Response { status, body, .. } if status.is_success() => Ok(body.into()),
             Response { status, .. } if status.is_redirection() => Err(Cause::Redirect),
@@ -233,13 +316,15 @@ impl Link {
 
     fn parse<T: DeserializeOwned>(&self, path: &'static str, body: &[u8]) -> Result<T, ReplyError> {
         let text = String::from_utf8_lossy(body);
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
-            let cause = match body.trim_ascii_start().first() {
-                Some(b'<') => Cause::WebPage,
-                _ if error.inner().is_eof() => Cause::CutShort,
-                _ => Cause::Shape(self.text(&error.to_string())),
-            };
-            self.error(path, cause)
-        })
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(
+            |error| {
+                let cause = match body.trim_ascii_start().first() {
+                    Some(b'<') => Cause::WebPage,
+                    _ if error.inner().is_eof() => Cause::CutShort,
+                    _ => Cause::Shape(self.text(&error.to_string())),
+                };
+                self.error(path, cause)
+            },
+        )
     }
 }

@@ -48,8 +48,19 @@ pub struct Viaris {
 }
 
 impl Viaris {
-    pub fn charger(name: &Name, address: &ChargerAddress, broker: Option<Broker>, clock: Arc<dyn Clock>) -> Charger {
-        Charger { name: name.to_string(), driver: Box::new(Self { link: Link::new(name, address, clock), broker }) }
+    pub fn charger(
+        name: &Name,
+        address: &ChargerAddress,
+        broker: Option<Broker>,
+        clock: Arc<dyn Clock>,
+    ) -> Charger {
+        Charger {
+            name: name.to_string(),
+            driver: Box::new(Self {
+                link: Link::new(name, address, clock),
+                broker,
+            }),
+        }
     }
 }
 
@@ -70,7 +81,10 @@ impl Driver for Viaris {
         Ok(reads::schedules(&self.link, options)?)
     }
 
-    fn connector_settings(&self, options: ReadOptions) -> Result<Vec<ConnectorSettings>, DeviceError> {
+    fn connector_settings(
+        &self,
+        options: ReadOptions,
+    ) -> Result<Vec<ConnectorSettings>, DeviceError> {
         Ok(reads::connector_settings(&self.link, options)?)
     }
 
@@ -98,7 +112,12 @@ impl Driver for Viaris {
         Ok(history::ring(&self.link, options)?)
     }
 
-    fn section(&self, section: Section, zone: Zone, options: ReadOptions) -> Result<SectionReading, DeviceError> {
+    fn section(
+        &self,
+        section: Section,
+        zone: Zone,
+        options: ReadOptions,
+    ) -> Result<SectionReading, DeviceError> {
         configuration::section(&self.link, section, zone, options)
     }
 

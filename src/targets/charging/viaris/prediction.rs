@@ -21,13 +21,19 @@ pub fn after(before: &Snapshot, request: &Request) -> Option<Snapshot> {
     match (request.method.as_str(), request.path.as_str()) {
         ("PUT", requests::LEDS) => *after.leds.as_mut()? = field(body, "/ledsIntensity")?,
         ("PUT", requests::CLOCK) => set_clock(after.clock.as_mut()?, request, body)?,
-        ("PUT", ZONE_PATH) => after.zone_rule = Some(ZoneRule::deserialize(body.get("geoloc")?).ok()?),
+        ("PUT", ZONE_PATH) => {
+            after.zone_rule = Some(ZoneRule::deserialize(body.get("geoloc")?).ok()?)
+        }
         ("PUT", path) => set(after.power.as_mut()?, path, body)?,
         (requests::PUBLISH, topic) => command(after.session.as_mut()?, topic, body)?,
         (method, path) => {
             let name = path.strip_prefix(requests::SCHEDULER)?;
-            let connector =
-                after.power.as_mut()?.connectors.iter_mut().find(|each| each.schedule.connector.as_str() == name)?;
+            let connector = after
+                .power
+                .as_mut()?
+                .connectors
+                .iter_mut()
+                .find(|each| each.schedule.connector.as_str() == name)?;
             edit_tasks(&mut connector.schedule.tasks, method, body)?;
         }
     }
@@ -45,8 +51,10 @@ fn set(power: &mut PowerSettings, path: &str, body: &Value) -> Option<()> {
         (requests::CURRENT, _) => power.unit.current = field(body, "/ampacity")?,
         (requests::SOLAR, _) => {
             let solar = power.solar.as_mut()?;
-            *solar =
-                SolarMode { enabled: field(body, "/enabled")?, priority: field(body, "/priority").or(solar.priority) };
+            *solar = SolarMode {
+                enabled: field(body, "/enabled")?,
+                priority: field(body, "/priority").or(solar.priority),
+            };
         }
         (requests::ALL_SCHEDULERS, _) => {
             for connector in &mut power.connectors {
@@ -75,8 +83,16 @@ fn edit_tasks(tasks: &mut Vec<Task>, method: &str, body: &Value) -> Option<()> {
 fn set_clock(clock: &mut ClockReading, request: &Request, body: &Value) -> Option<()> {
     let this_machine = Timestamp::from_seconds(clock.time.seconds() - clock.ahead_seconds);
     let is_synchronised = request.now_at.is_some();
-    let time = if is_synchronised { this_machine } else { field(body, "/localtime")? };
-    *clock = ClockReading { time, ahead_seconds: time.seconds() - this_machine.seconds(), is_synchronised };
+    let time = if is_synchronised {
+        this_machine
+    } else {
+        field(body, "/localtime")?
+    };
+    *clock = ClockReading {
+        time,
+        ahead_seconds: time.seconds() - this_machine.seconds(),
+        is_synchronised,
+    };
     Some(())
 }
 
@@ -86,7 +102,11 @@ fn command(session: &mut Session, topic: &str, body: &Value) -> Option<()> {
         session.limit = Some(Amps(field::<u32>(body, "/data/stat/ampacitySmCh")? / 1000));
     } else if resource.ends_with("/request/reqman/") {
         session.is_stopped = !field::<bool>(body, "/data/action")?;
-        session.state = if session.is_stopped { ConnectorState::Finished } else { ConnectorState::Charging };
+        session.state = if session.is_stopped {
+            ConnectorState::Finished
+        } else {
+            ConnectorState::Charging
+        };
     } else {
         return None;
     }

@@ -22,7 +22,11 @@ impl Claim {
     /// Nobody gives way for ever, or an agent that kept calling could blind the poller to a fault.
     fn rank_now(self) -> Rank {
         let patience = Duration::from_secs(if self.rank == Rank::Poller { 10 } else { 6 });
-        if self.since.elapsed() < patience { self.rank } else { Rank::Writer }
+        if self.since.elapsed() < patience {
+            self.rank
+        } else {
+            Rank::Writer
+        }
     }
 }
 
@@ -51,7 +55,12 @@ pub struct Turn<'a> {
 
 impl Queue {
     /// `None` if the deadline comes first, or if `is_served` says that another's request has made this one needless.
-    pub fn wait(&self, claim: Claim, deadline: Instant, is_served: impl Fn() -> bool) -> Option<Turn<'_>> {
+    pub fn wait(
+        &self,
+        claim: Claim,
+        deadline: Instant,
+        is_served: impl Fn() -> bool,
+    ) -> Option<Turn<'_>> {
         let mut line = self.line.lock();
         line.tickets += 1;
         let ticket = line.tickets;
@@ -61,11 +70,23 @@ impl Queue {
             if is_served() || now >= deadline {
                 break None;
             }
-            let first = line.waiting.iter().min_by_key(|(_, claim)| std::cmp::Reverse(claim.rank_now()));
-            let kept_out = line.reserved.filter(|(rank, until)| claim.rank_now() < *rank && now < *until);
-            if !line.is_busy && kept_out.is_none() && first.is_some_and(|(first, _)| *first == ticket) {
+            let first = line
+                .waiting
+                .iter()
+                .min_by_key(|(_, claim)| std::cmp::Reverse(claim.rank_now()));
+            let kept_out = line
+                .reserved
+                .filter(|(rank, until)| claim.rank_now() < *rank && now < *until);
+            if !line.is_busy
+                && kept_out.is_none()
+                && first.is_some_and(|(first, _)| *first == ticket)
+            {
                 line.is_busy = true;
-                break Some(Turn { queue: self, rank: claim.rank, began: now });
+                break Some(Turn {
+                    queue: self,
+                    rank: claim.rank,
+                    began: now,
+                });
             }
             let wake = kept_out.map_or(now + RECHECK, |(_, until)| until);
             self.moved.wait_until(&mut line, wake.min(deadline));
@@ -82,7 +103,10 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut line = self.queue.line.lock();
         line.is_busy = false;
-        line.reserved = Some((self.rank, Instant::now() + (self.began.elapsed() / 4).min(LONGEST_RESERVATION)));
+        line.reserved = Some((
+            self.rank,
+            Instant::now() + (self.began.elapsed() / 4).min(LONGEST_RESERVATION),
+        ));
         self.queue.moved.notify_all();
     }
 }

@@ -115,12 +115,16 @@ impl Device {
 
     /// What the hardware can give, whatever its settings are or were.
     pub fn most_power(&self) -> Option<Watts> {
-        self.max_ampacity.filter(|most| *most >= self.ampacity).map(|most| power_at(most, self.phases()))
+        self.max_ampacity
+            .filter(|most| *most >= self.ampacity)
+            .map(|most| power_at(most, self.phases()))
     }
 
     /// A charger that does not say is taken to give 32 A, as the known units do. The policy has the circuit's rating.
     pub fn most_current(&self) -> Amps {
-        self.max_ampacity.filter(|most| *most >= self.ampacity).unwrap_or(self.ampacity.max(Amps(32)))
+        self.max_ampacity
+            .filter(|most| *most >= self.ampacity)
+            .unwrap_or(self.ampacity.max(Amps(32)))
     }
 }
 
@@ -286,7 +290,9 @@ impl Decode for Role {
     const EXPECTED: &'static str = "0, 1 or 2";
 
     fn read(value: &Value) -> Option<Self> {
-        [Self::Independent, Self::Master, Self::Slave].get(u32::read(value)? as usize).copied()
+        [Self::Independent, Self::Master, Self::Slave]
+            .get(u32::read(value)? as usize)
+            .copied()
     }
 }
 

@@ -31,16 +31,32 @@ pub const CLOCK: &str = "/device/localtime";
 pub fn request_for(edit: &Edit, before: &Snapshot) -> Result<Request, InputError> {
     Ok(match edit {
         Edit::Set(setting) => set(*setting, before),
-        Edit::AddTask { connector, task } => http("POST", &format!("{SCHEDULER}{connector}"), json!({"tasks": [task]})),
-        Edit::RemoveTask { connector, id } => {
-            http("DELETE", &format!("{SCHEDULER}{connector}"), json!({"tasks": [{"id": id}]}))
-        }
+        Edit::AddTask { connector, task } => http(
+            "POST",
+            &format!("{SCHEDULER}{connector}"),
+            json!({"tasks": [task]}),
+        ),
+        Edit::RemoveTask { connector, id } => http(
+            "DELETE",
+            &format!("{SCHEDULER}{connector}"),
+            json!({"tasks": [{"id": id}]}),
+        ),
         Edit::SetClock(epoch) => {
-            let now_at = if epoch.is_none() { Some("/localtime".into()) } else { None };
-            Request { now_at, ..http("PUT", CLOCK, json!({"localtime": epoch})) }
+            let now_at = if epoch.is_none() {
+                Some("/localtime".into())
+            } else {
+                None
+            };
+            Request {
+                now_at,
+                ..http("PUT", CLOCK, json!({"localtime": epoch}))
+            }
         }
         Edit::SetZone(rule) => http("PUT", ZONE_PATH, json!({"geoloc": rule})),
-        Edit::Command { connector, command: SessionCommand::Limit(_) } if connector.as_str().starts_with("schuko") => {
+        Edit::Command {
+            connector,
+            command: SessionCommand::Limit(_),
+        } if connector.as_str().starts_with("schuko") => {
             return Err("A Schuko outlet takes no current limit.".into());
         }
         Edit::Command { connector, command } => publish(&before.serial, connector, *command),
@@ -54,34 +70,71 @@ fn set(setting: Setting, before: &Snapshot) -> Request {
         Setting::Current(amps) => (CURRENT, json!({"ampacity": amps})),
         Setting::Solar { enabled, priority } => {
             // Flash wears, so a priority that stays as it is is not written.
-            let stays = priority.is_none() || priority == before.power.as_ref().and_then(|power| power.solar?.priority);
-            (SOLAR, if stays { json!({"enabled": enabled}) } else { json!({"enabled": enabled, "priority": priority}) })
+            let stays = priority.is_none()
+                || priority
+                    == before
+                        .power
+                        .as_ref()
+                        .and_then(|power| power.solar?.priority);
+            (
+                SOLAR,
+                if stays {
+                    json!({"enabled": enabled})
+                } else {
+                    json!({"enabled": enabled, "priority": priority})
+                },
+            )
         }
         Setting::Leds(intensity) => (LEDS, json!({"ledsIntensity": intensity})),
-        Setting::Allowed(allowed) => (ALL_SCHEDULERS, json!({"defaultState": u8::from(allowed == Some(true))})),
+        Setting::Allowed(allowed) => (
+            ALL_SCHEDULERS,
+            json!({"defaultState": u8::from(allowed == Some(true))}),
+        ),
     };
     http("PUT", path, body)
 }
 
 fn http(method: &str, path: &str, body: Value) -> Request {
-    let headers = vec![("Content-Type".into(), "application/json; charset=utf-8".into())];
-    Request { method: method.into(), path: path.into(), headers, body: Some(body), ..Request::default() }
+    let headers = vec![(
+        "Content-Type".into(),
+        "application/json; charset=utf-8".into(),
+    )];
+    Request {
+        method: method.into(),
+        path: path.into(),
+        headers,
+        body: Some(body),
+        ..Request::default()
+    }
 }
 
 /// HTTP cannot command a session, so this goes through the owner's MQTT broker.
 fn publish(serial: &Word, connector: &Word, command: SessionCommand) -> Request {
     let (resource, body, now_ms_at) = match command {
-        SessionCommand::Limit(amps) => {
-            ("value", json!({"idTrans": 1, "data": {"stat": {"ampacitySmCh": amps.0.saturating_mul(1000)}}}), None)
-        }
+        SessionCommand::Limit(amps) => (
+            "value",
+            json!({"idTrans": 1, "data": {"stat": {"ampacitySmCh": amps.0.saturating_mul(1000)}}}),
+            None,
+        ),
         SessionCommand::Start | SessionCommand::Stop => {
             let action = u8::from(matches!(command, SessionCommand::Start));
             let data = json!({"uid": 1, "source": "app", "priority": 0, "group": 0, "user": "", "action": action});
-            let body = json!({"idTrans": 1, "header": {"timestamp": null, "heapFree": 0}, "data": data});
+            let body =
+                json!({"idTrans": 1, "header": {"timestamp": null, "heapFree": 0}, "data": data});
             ("request/reqman", body, Some("/header/timestamp".into()))
         }
     };
-    let last_five: String = serial.as_str().chars().skip(serial.as_str().len().saturating_sub(5)).collect();
+    let last_five: String = serial
+        .as_str()
+        .chars()
+        .skip(serial.as_str().len().saturating_sub(5))
+        .collect();
     let path = format!("XEO/VIARIS/0{last_five}/set/0/{serial}/{resource}/{connector}");
-    Request { method: PUBLISH.into(), path, body: Some(body), now_ms_at, ..Request::default() }
+    Request {
+        method: PUBLISH.into(),
+        path,
+        body: Some(body),
+        now_ms_at,
+        ..Request::default()
+    }
 }

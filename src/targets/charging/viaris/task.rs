@@ -70,7 +70,11 @@ impl<const BITS: u32> Decode for Mask<BITS> {
     fn read(value: &Value) -> Option<Self> {
         let (written, all) = (i64::read(value)?, (1_i64 << BITS) - 1);
         let names_nothing = written != 0 && written & all == 0;
-        if names_nothing { None } else { u32::try_from((written & all) % all).ok().map(Self) }
+        if names_nothing {
+            None
+        } else {
+            u32::try_from((written & all) % all).ok().map(Self)
+        }
     }
 }
 
@@ -88,7 +92,8 @@ impl Decode for Minutes {
     const EXPECTED: &'static str = "a number of minutes";
 
     fn read(value: &Value) -> Option<Self> {
-        measure(value, u32::MAX.into()).map(|minutes| Self(minutes.min(MINUTES_PER_DAY.into()) as u16))
+        measure(value, u32::MAX.into())
+            .map(|minutes| Self(minutes.min(MINUTES_PER_DAY.into()) as u16))
     }
 }
 
@@ -108,17 +113,28 @@ impl TryFrom<Value> for Task {
     fn try_from(mut whole: Value) -> Result<Self, InputError> {
         let WireTask { id, active, kind } =
             serde_path_to_error::deserialize(&whole).map_err(|error| error.to_string())?;
-        let WireHours { init_time, max_power } = match serde_path_to_error::deserialize(&whole) {
+        let WireHours {
+            init_time,
+            max_power,
+        } = match serde_path_to_error::deserialize(&whole) {
             Ok(hours) => hours,
             Err(error) if active && kind == 0 => return Err(format!("task {id}: {error}").into()),
             // Such a task opens nothing, so no decision needs its hours.
             Err(_) => WireHours::default(),
         };
-        let slots = init_time.time_list.iter().filter(|slot| slot.duration.0 > 0);
+        let slots = init_time
+            .time_list
+            .iter()
+            .filter(|slot| slot.duration.0 > 0);
         let occurrences = slots.clone().filter_map(|slot| {
             // A window opens on a whole minute, so anything else stands for "not due".
-            let at = slot.opens_at.filter(|at| at.seconds() > 0 && at.seconds() % 60 == 0)?;
-            Some(Occurrence { start: slot.hour_min, at })
+            let at = slot
+                .opens_at
+                .filter(|at| at.seconds() > 0 && at.seconds() % 60 == 0)?;
+            Some(Occurrence {
+                start: slot.hour_min,
+                at,
+            })
         });
         let slot = |slot: &WireSlot| Slot {
             start: slot.hour_min,
@@ -126,15 +142,30 @@ impl TryFrom<Value> for Task {
             cap: slot.max_power.0.into_iter().chain(max_power.0).min(),
         };
         let conditions = ["user", "group", "validFrom", "validTo"];
-        let is_conditional = conditions.into_iter().filter_map(|field| whole.get(field)).any(is_condition);
-        let days =
-            Days { weekdays: init_time.weekday.0 as u8, days: init_time.day.0, months: init_time.month.0 as u16 };
+        let is_conditional = conditions
+            .into_iter()
+            .filter_map(|field| whole.get(field))
+            .any(is_condition);
+        let days = Days {
+            weekdays: init_time.weekday.0 as u8,
+            days: init_time.day.0,
+            months: init_time.month.0 as u16,
+        };
         forget_computed_fields(&mut whole);
         if let Some(fields) = whole.as_object_mut() {
             fields.insert("active".into(), active.into());
         }
         let (slots, occurrences) = (slots.map(slot).collect(), occurrences.collect());
-        Ok(Self { id, active, is_window: kind == 0, days, slots, is_conditional, occurrences, as_read: Some(whole) })
+        Ok(Self {
+            id,
+            active,
+            is_window: kind == 0,
+            days,
+            slots,
+            is_conditional,
+            occurrences,
+            as_read: Some(whole),
+        })
     }
 }
 
@@ -144,11 +175,16 @@ impl From<Task> for Value {
             return as_read;
         }
         let slot = |slot: &Slot| {
-            let mut times = members(json!({"hourMin": slot.start.minutes(), "duration": slot.minutes}));
+            let mut times =
+                members(json!({"hourMin": slot.start.minutes(), "duration": slot.minutes}));
             times.extend(slot.cap.map(|cap| ("maxPower".into(), json!(cap))));
             times
         };
-        let Days { weekdays, days, months } = task.days;
+        let Days {
+            weekdays,
+            days,
+            months,
+        } = task.days;
         let init_time = json!({"day": days, "month": months, "weekday": weekdays, "timeList": Vec::from_iter(task.slots.iter().map(slot))});
         json!({"id": task.id, "active": task.active, "user": "", "group": 0, "priority": 1, "initTime": init_time})
     }

@@ -6,11 +6,19 @@ use super::{
 };
 use crate::base::{calendar::Zone, error::InputError, text::quote};
 
-const PRICE_WORDS: [&str; 7] = ["price", "precio", "prezzo", "preço", "preco", "value", "/kwh"];
-const START_WORDS: [&str; 7] = ["start", "begin", "from", "desde", "inicio", "início", "inizio"];
-const END_WORDS: [&str; 11] = ["to", "validto", "until", "till", "stop", "fin", "final", "hasta", "fine", "fim", "até"];
+const PRICE_WORDS: [&str; 7] = [
+    "price", "precio", "prezzo", "preço", "preco", "value", "/kwh",
+];
+const START_WORDS: [&str; 7] = [
+    "start", "begin", "from", "desde", "inicio", "início", "inizio",
+];
+const END_WORDS: [&str; 11] = [
+    "to", "validto", "until", "till", "stop", "fin", "final", "hasta", "fine", "fim", "até",
+];
 /// None says whether summer time applies, or where.
-const VAGUE_ZONES: [&str; 11] = ["cet", "cest", "mez", "mesz", "eet", "eest", "bst", "edt", "pst", "pdt", "aest"];
+const VAGUE_ZONES: [&str; 11] = [
+    "cet", "cest", "mez", "mesz", "eet", "eest", "bst", "edt", "pst", "pdt", "aest",
+];
 
 /// All in lower case.
 pub struct Headings {
@@ -30,47 +38,74 @@ fn says_utc(text: &str) -> bool {
 fn is_vague_zone(text: &str) -> bool {
     let squeezed = text.replace(' ', "");
     words(text).any(|word| VAGUE_ZONES.contains(&word))
-        || ["utc+", "utc-", "gmt+", "gmt-"].iter().any(|offset| squeezed.contains(offset))
+        || ["utc+", "utc-", "gmt+", "gmt-"]
+            .iter()
+            .any(|offset| squeezed.contains(offset))
 }
 
 fn named_zone(text: &str) -> Option<Zone> {
-    let names = text.split(|c: char| !c.is_alphabetic() && !"/_".contains(c)).filter(|name| name.contains('/'));
-    names.chain((says_utc(text) && !is_vague_zone(text)).then_some("UTC")).find_map(|name| name.parse().ok())
+    let names = text
+        .split(|c: char| !c.is_alphabetic() && !"/_".contains(c))
+        .filter(|name| name.contains('/'));
+    names
+        .chain((says_utc(text) && !is_vague_zone(text)).then_some("UTC"))
+        .find_map(|name| name.parse().ok())
 }
 
 pub fn is_price(heading: &str) -> bool {
     let is_named = PRICE_WORDS.iter().any(|word| heading.contains(word))
-        || ["/mwh", "per kwh", "per mwh"].iter().any(|per| heading.contains(per))
+        || ["/mwh", "per kwh", "per mwh"]
+            .iter()
+            .any(|per| heading.contains(per))
         || words(heading).any(|word| word.ends_with("rate") || word == "rates");
     (is_named || cells::unit(heading).is_some()) && !is_for_selling(heading)
 }
 
 pub fn is_for_selling(heading: &str) -> bool {
-    ["export", "feed-in", "feed in", "feedin", "sell", "outgoing", "excedent", "einspeis"]
-        .iter()
-        .any(|word| heading.contains(word))
+    [
+        "export", "feed-in", "feed in", "feedin", "sell", "outgoing", "excedent", "einspeis",
+    ]
+    .iter()
+    .any(|word| heading.contains(word))
 }
 
 pub fn is_end(heading: &str) -> bool {
-    words(heading).any(|word| END_WORDS.contains(&word) || word.starts_with("end") || word.ends_with("end"))
+    words(heading)
+        .any(|word| END_WORDS.contains(&word) || word.starts_with("end") || word.ends_with("end"))
         && !START_WORDS.iter().any(|word| heading.contains(word))
 }
 
 impl Headings {
     /// The last line is the header, unless it has only a first cell, as a title does.
     pub fn of<'a>(lines: impl Iterator<Item = &'a [String]>) -> Self {
-        let mut lines: Vec<Vec<String>> =
-            lines.map(|cells| cells.iter().map(|cell| cells::in_lower_case(cell)).collect()).collect();
+        let mut lines: Vec<Vec<String>> = lines
+            .map(|cells| {
+                cells
+                    .iter()
+                    .map(|cell| cells::in_lower_case(cell))
+                    .collect()
+            })
+            .collect();
         let has_columns = |line: &mut Vec<String>| line.iter().skip(1).any(|cell| !cell.is_empty());
         let mut header = lines.pop_if(has_columns).unwrap_or_default();
         // A row of units stands below its header, and has nothing to say of the times.
         if header.first().is_some_and(String::is_empty)
             && let Some(names) = lines.pop_if(has_columns)
         {
-            let units = header.iter().map(String::as_str).chain(std::iter::repeat(""));
-            header = names.iter().zip(units).map(|(name, unit)| format!("{name} {unit}").trim().into()).collect();
+            let units = header
+                .iter()
+                .map(String::as_str)
+                .chain(std::iter::repeat(""));
+            header = names
+                .iter()
+                .zip(units)
+                .map(|(name, unit)| format!("{name} {unit}").trim().into())
+                .collect();
         }
-        Self { header, titles: lines.iter().map(|cells| cells.join(" ")).collect() }
+        Self {
+            header,
+            titles: lines.iter().map(|cells| cells.join(" ")).collect(),
+        }
     }
 
     pub fn over(&self, column: usize) -> &str {
@@ -83,10 +118,21 @@ impl Headings {
         let (unit, fault) = match cells::has_part_of_unit(heading) {
             true => (
                 cells::unit(heading),
-                format!("the heading {} gives only part of a unit, or one that is not clear", quote(heading)),
+                format!(
+                    "the heading {} gives only part of a unit, or one that is not clear",
+                    quote(heading)
+                ),
             ),
-            false if titles.contains("kwh") && titles.contains("mwh") => (None, "its title names two units".into()),
-            false => (self.titles.iter().rev().find_map(|title| cells::unit(title)), "it does not say its unit".into()),
+            false if titles.contains("kwh") && titles.contains("mwh") => {
+                (None, "its title names two units".into())
+            }
+            false => (
+                self.titles
+                    .iter()
+                    .rev()
+                    .find_map(|title| cells::unit(title)),
+                "it does not say its unit".into(),
+            ),
         };
         Ok(unit.ok_or_else(|| {
             format!("{fault}. Put the unit in the price's heading, as in \"price (EUR/kWh)\", or give --unit EUR/kWh, EUR/MWh, c€/kWh or p/kWh")
@@ -97,9 +143,12 @@ impl Headings {
     pub fn zone(&self, heading: &str, hints: &Hints, otherwise: Zone) -> Result<Zone, InputError> {
         // A title's zone may be only that of the moment of export.
         let in_title = self.titles.iter().find(|title| {
-            is_vague_zone(title) || named_zone(title).is_some_and(|zone| zone.to_string() != otherwise.to_string())
+            is_vague_zone(title)
+                || named_zone(title).is_some_and(|zone| zone.to_string() != otherwise.to_string())
         });
-        let doubt = is_vague_zone(heading).then_some(heading).or(in_title.map(String::as_str));
+        let doubt = is_vague_zone(heading)
+            .then_some(heading)
+            .or(in_title.map(String::as_str));
         match (named_zone(heading), if hints.timezone.is_none() { doubt } else { None }) {
             (Some(zone), _) => Ok(zone),
             (None, Some(text)) => Err(format!(

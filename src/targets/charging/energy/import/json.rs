@@ -62,8 +62,12 @@ pub(super) fn read(
     region: Region,
     imported: &mut Imported,
 ) -> Result<Vec<Quote>, InputError> {
-    let file: PriceFile = serde_json::from_str(text)
-        .map_err(|error| format!("it is not JSON as ESIOS or Octopus write it: {}", clean(&error.to_string(), 200)))?;
+    let file: PriceFile = serde_json::from_str(text).map_err(|error| {
+        format!(
+            "it is not JSON as ESIOS or Octopus write it: {}",
+            clean(&error.to_string(), 200)
+        )
+    })?;
     (imported.currency, imported.notes) = ("EUR".into(), vec![esios_note(region)]);
     match file {
         PriceFile { daily: Some(hours), .. } => Ok(hours
@@ -100,10 +104,15 @@ pub(super) fn read(
 fn daily(hours: &[Hour], region: Region) -> Result<Vec<Quote>, InputError> {
     let madrid: Zone = "Europe/Madrid".parse()?;
     let written = hours.first().map_or("", |hour| &hour.day);
-    let date = crate::base::calendar::parse_date(&written.rsplit('/').collect::<Vec<_>>().join("-"))
-        .map_err(|_| format!("{} is not a date like 31/10/2027", quote(written)))?;
+    let date =
+        crate::base::calendar::parse_date(&written.rsplit('/').collect::<Vec<_>>().join("-"))
+            .map_err(|_| format!("{} is not a date like 31/10/2027", quote(written)))?;
     let midnight = madrid.start_of(date);
-    let length = madrid.start_of(date.next_day().unwrap_or(date)).distance(midnight).whole_seconds() / 3600;
+    let length = madrid
+        .start_of(date.next_day().unwrap_or(date))
+        .distance(midnight)
+        .whole_seconds()
+        / 3600;
     if hours.len() as i64 != length {
         return Err(format!(
             "{date} has {length} hours, and the file has {} rows for it, so they cannot be placed",
@@ -112,28 +121,47 @@ fn daily(hours: &[Hour], region: Region) -> Result<Vec<Quote>, InputError> {
         .into());
     }
     let quote_of = |(number, hour): (i64, &Hour)| {
-        let written =
-            if matches!(region, Region::Ceuta | Region::Melilla) { &hour.ceuta_melilla } else { &hour.mainland };
-        let price = written.as_deref().filter(|price| !price.trim().is_empty()).map(|price| {
-            super::cells::number(price, Some(',')).ok_or_else(|| format!("{} is not a price", quote(price)))
-        });
+        let written = if matches!(region, Region::Ceuta | Region::Melilla) {
+            &hour.ceuta_melilla
+        } else {
+            &hour.mainland
+        };
+        let price = written
+            .as_deref()
+            .filter(|price| !price.trim().is_empty())
+            .map(|price| {
+                super::cells::number(price, Some(','))
+                    .ok_or_else(|| format!("{} is not a price", quote(price)))
+            });
         let start = region.local(midnight + Span::HOUR.times(number));
-        Ok(Quote { start, end: Some(start + Span::HOUR), price: price.transpose()?.map(|per_mwh| per_mwh / 1000.0) })
+        Ok(Quote {
+            start,
+            end: Some(start + Span::HOUR),
+            price: price.transpose()?.map(|per_mwh| per_mwh / 1000.0),
+        })
     };
     (0..).zip(hours).map(quote_of).collect()
 }
 
 fn octopus(mut rates: Vec<UnitRate>, hints: &Hints) -> Result<Vec<Quote>, InputError> {
-    let methods: std::collections::BTreeSet<String> =
-        rates.iter().filter_map(|rate| Some(clean(rate.payment_method.as_ref()?, 40))).collect();
+    let methods: std::collections::BTreeSet<String> = rates
+        .iter()
+        .filter_map(|rate| Some(clean(rate.payment_method.as_ref()?, 40)))
+        .collect();
     match &hints.payment_method {
         None if methods.len() > 1 => {
-            return Err(format!("it has rates for {}; choose one with --payment-method", list(methods)).into());
+            return Err(format!(
+                "it has rates for {}; choose one with --payment-method",
+                list(methods)
+            )
+            .into());
         }
         None => {}
-        Some(chosen) => {
-            rates.retain(|rate| rate.payment_method.as_ref().is_none_or(|method| method.eq_ignore_ascii_case(chosen)))
-        }
+        Some(chosen) => rates.retain(|rate| {
+            rate.payment_method
+                .as_ref()
+                .is_none_or(|method| method.eq_ignore_ascii_case(chosen))
+        }),
     }
     let quote_of = |rate: UnitRate| Quote {
         start: rate.valid_from,

@@ -57,7 +57,11 @@ pub enum Region {
 impl Region {
     /// ESIOS repeats the mainland's times for the Canaries, where the prices follow the local clock.
     fn local(self, at: Timestamp) -> Timestamp {
-        if self == Self::Canaries { at + Span::HOUR } else { at }
+        if self == Self::Canaries {
+            at + Span::HOUR
+        } else {
+            at
+        }
     }
 }
 
@@ -81,11 +85,13 @@ pub fn read(bytes: &[u8], hints: &Hints, household: Zone) -> Result<Imported, In
     let text = str::from_utf8(bytes)
         .map_err(|_| "it is not UTF-8 text; in a spreadsheet, save it as \"CSV UTF-8\"")?
         .trim_start_matches('\u{feff}');
-    let region = hints.region.unwrap_or(if household.to_string() == "Atlantic/Canary" {
-        Region::Canaries
-    } else {
-        Region::Mainland
-    });
+    let region = hints
+        .region
+        .unwrap_or(if household.to_string() == "Atlantic/Canary" {
+            Region::Canaries
+        } else {
+            Region::Mainland
+        });
     let zone = hints.timezone.unwrap_or(household);
     let mut imported = Imported::default();
     let quotes = if text.trim_start().starts_with(['{', '[']) {
@@ -94,12 +100,18 @@ pub fn read(bytes: &[u8], hints: &Hints, household: Zone) -> Result<Imported, In
         table::read(text, hints, region, zone, &mut imported)?
     };
     let unpriced = quotes.iter().filter(|quote| quote.price.is_none()).count();
-    imported.notes.extend(
-        (unpriced > 0)
-            .then(|| format!("{} without a price, left unknown.", crate::base::text::counted(unpriced, "row"))),
-    );
+    imported.notes.extend((unpriced > 0).then(|| {
+        format!(
+            "{} without a price, left unknown.",
+            crate::base::text::counted(unpriced, "row")
+        )
+    }));
     imported.intervals = intervals(quotes, zone)?;
-    if imported.intervals.is_empty() { Err("it holds no price".into()) } else { Ok(imported) }
+    if imported.intervals.is_empty() {
+        Err("it holds no price".into())
+    } else {
+        Ok(imported)
+    }
 }
 
 /// A row with no end lasts for its day's shortest step, so that a missing row stays a gap.
@@ -109,24 +121,63 @@ fn intervals(mut quotes: Vec<Quote>, zone: Zone) -> Result<Vec<Interval>, InputE
     let mut steps = HashMap::<time::Date, Span>::new();
     for (quote, next) in quotes.iter().zip(quotes.iter().skip(1)) {
         if quote.start == next.start {
-            return Err(format!("it has two different prices for {}", zone.rfc3339(quote.start)).into());
+            return Err(format!(
+                "it has two different prices for {}",
+                zone.rfc3339(quote.start)
+            )
+            .into());
         }
         let step = next.start.distance(quote.start);
-        steps.entry(zone.local(quote.start).date()).and_modify(|least| *least = step.min(*least)).or_insert(step);
+        steps
+            .entry(zone.local(quote.start).date())
+            .and_modify(|least| *least = step.min(*least))
+            .or_insert(step);
     }
-    let shortest = steps.values().copied().min().filter(|step| *step <= Span::HOUR);
-    let nexts = quotes.iter().skip(1).map(|next| next.start).chain([Timestamp::MAX]);
+    let shortest = steps
+        .values()
+        .copied()
+        .min()
+        .filter(|step| *step <= Span::HOUR);
+    let nexts = quotes
+        .iter()
+        .skip(1)
+        .map(|next| next.start)
+        .chain([Timestamp::MAX]);
     let interval = |(quote, next): (&Quote, Timestamp), price: f64| {
-        let step =
-            || steps.get(&zone.local(quote.start).date()).copied().filter(|step| *step <= Span::HOUR).or(shortest);
+        let step = || {
+            steps
+                .get(&zone.local(quote.start).date())
+                .copied()
+                .filter(|step| *step <= Span::HOUR)
+                .or(shortest)
+        };
         let end = quote.end.or_else(|| Some(quote.start + step()?)).ok_or("no two rows are within an hour of each other, so how long a price holds is not clear; add a column with its end")?;
         if end <= quote.start {
-            return Err(format!("the price for {} ends before it starts", zone.rfc3339(quote.start)).into());
+            return Err(format!(
+                "the price for {} ends before it starts",
+                zone.rfc3339(quote.start)
+            )
+            .into());
         }
-        if quote.end.is_some_and(|end| end > next && end != Timestamp::MAX) {
-            return Err(format!("two rows overlap from {}, so the price there is not clear", zone.rfc3339(next)).into());
+        if quote
+            .end
+            .is_some_and(|end| end > next && end != Timestamp::MAX)
+        {
+            return Err(format!(
+                "two rows overlap from {}, so the price there is not clear",
+                zone.rfc3339(next)
+            )
+            .into());
         }
-        Ok(Interval { start: quote.start, end: end.min(next), price: Price::try_from(price)? })
+        Ok(Interval {
+            start: quote.start,
+            end: end.min(next),
+            price: Price::try_from(price)?,
+        })
     };
-    quotes.iter().zip(nexts).filter_map(|pair| Some(interval(pair, pair.0.price?))).collect()
+    quotes
+        .iter()
+        .zip(nexts)
+        .filter_map(|pair| Some(interval(pair, pair.0.price?)))
+        .collect()
 }
