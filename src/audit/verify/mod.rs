@@ -4,6 +4,7 @@
 mod stories;
 mod structure;
 mod tables;
+mod verdicts;
 
 use std::collections::BTreeSet;
 

@@ -1,40 +1,21 @@
 //! Checks that each write had a verdict that allows it, the confirmation that it needed, and an outcome.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use super::{
     Sound,
     tables::{ChangeState, Tables},
+    verdicts::{Checked, Contradiction, Verdicts, require},
 };
 use crate::{
     audit::{
-        Attempt, Confirmed, Consulted, Delivery, Entry, Event, Intent, Outcome, PolicyInForce,
-        Ruling, story::status_of_change,
+        Attempt, Confirmed, Delivery, Entry, Event, Intent, Outcome, Ruling,
+        story::status_of_change,
     },
-    base::{
-        calendar::{Span, Timestamp},
-        secret::sha256_hex,
-        text::list,
-    },
-    model::{ChangeId, Decision, DeviceId, Plan, Status, Verdict},
-    policy::{Debit, JUDGE_VERSION, Meter, Mode, Policy, Spend},
+    base::calendar::{Span, Timestamp},
+    model::{ChangeId, Decision, DeviceId, Plan, Status},
+    policy::{Debit, Meter, Spend},
 };
-
-const FIRST_JUDGE: u32 = 1;
-
-crate::base::error::message_error!(
-    /// How an event contradicts those before it.
-    Contradiction
-);
-
-type Checked = Result<(), Contradiction>;
-
-fn require(holds: bool, otherwise: &str) -> Checked {
-    if holds { Ok(()) } else { Err(otherwise.into()) }
-}
 
 /// Only changes that can still move are kept.
 #[derive(Default)]
@@ -44,8 +25,7 @@ pub struct Stories {
     /// Of each change that expired unanswered, its part of the sums.
     lapsed: BTreeMap<ChangeId, u64>,
     last_id: Option<ChangeId>,
-    /// By hash. `None` if this version cannot read the policy.
-    policies: HashMap<String, Option<Meter>>,
+    verdicts: Verdicts,
     is_frozen: bool,
     /// Until when, by device.
     lockouts: HashMap<DeviceId, Timestamp>,
@@ -57,7 +37,7 @@ struct Live {
     plan: Plan,
     expires_at: Option<Timestamp>,
     is_approved: bool,
-    /// The step that may be sent next, with what it must be charged.
+    /// The step that may be sent next, with what it must take from the counters.
     cleared: Option<(usize, Vec<Debit>)>,
     /// The step whose outcome may come next, and whether it has had one.
     sent: Option<(usize, bool)>,
@@ -77,6 +57,8 @@ impl Stories {
             .collect();
         Sound {
             unsettled,
+            judged_again: self.verdicts.judged_again,
+            not_judged_again: self.verdicts.not_judged_again,
             ..self.found
         }
     }
@@ -135,23 +117,19 @@ impl Stories {
                     "it halts a change that had no next step",
                 )?;
             }
-            Event::PolicyInForce(policy) => self.policy(*policy)?,
+            Event::PolicyInForce(policy) => self.verdicts.add_policy(*policy)?,
             Event::Freeze(_) => self.is_frozen = true,
             Event::Lockout(lockout) => drop(self.lockouts.insert(lockout.device, lockout.until)),
             Event::Unfreeze(unfreeze) => {
                 self.is_frozen = false;
                 self.lockouts.clear();
                 if unfreeze.accepts_clock {
-                    self.meters().for_each(Meter::forget);
+                    self.verdicts.meters().for_each(Meter::forget);
                 }
             }
             _ => {}
         }
         Ok(())
-    }
-
-    fn meters(&mut self) -> impl Iterator<Item = &mut Meter> {
-        self.policies.values_mut().flatten()
     }
 
     fn set_status(&mut self, id: ChangeId, status: Status) {
@@ -177,25 +155,6 @@ impl Stories {
         self.live.get_mut(&id).filter(is_waiting).ok_or_else(|| {
             format!("change {id} was not waiting: it was denied, void, expired or done").into()
         })
-    }
-
-    fn policy(&mut self, PolicyInForce { hash, text, .. }: PolicyInForce) -> Checked {
-        let Some(text) = text else {
-            return require(
-                self.policies.contains_key(&hash),
-                "it names a policy whose text is not in the log",
-            );
-        };
-        require(
-            sha256_hex(&text) == hash,
-            "the policy's text does not match its hash",
-        )?;
-        self.policies.entry(hash).or_insert_with(|| {
-            Policy::parse(&text)
-                .ok()
-                .map(|policy| Meter::new(Arc::new(policy)))
-        });
-        Ok(())
     }
 
     fn attempt(&mut self, attempt: Attempt, at: Timestamp) -> Checked {
@@ -243,7 +202,7 @@ impl Stories {
             .zip(attempt.plan)
             .ok_or("the change goes on with no verdict or no plan")?;
         require(
-            ruling.verdict.decision == needs && self.enforces(&ruling),
+            ruling.verdict.decision == needs && self.verdicts.enforces(&ruling),
             "its status is not what its verdict demands",
         )?;
         let cleared = (needs == Decision::None)
@@ -263,14 +222,6 @@ impl Stories {
         Ok(())
     }
 
-    fn enforces(&self, ruling: &Ruling) -> bool {
-        let mut meters = ruling
-            .policies
-            .iter()
-            .filter_map(|consulted| self.policies.get(&consulted.hash)?.as_ref());
-        meters.all(|meter| meter.policy().mode() == Mode::Enforce)
-    }
-
     fn confirmed(
         &mut self,
         Confirmed {
@@ -280,7 +231,7 @@ impl Stories {
     ) -> Checked {
         self.judge_again(ruling, at)?;
         require(
-            self.enforces(ruling),
+            self.verdicts.enforces(ruling),
             "it goes ahead under a policy that sends nothing",
         )?;
         let live = self.waiting(*change_id, at)?;
@@ -345,7 +296,7 @@ impl Stories {
         )?;
         live.sent = Some((step, false));
         live.spent = live.spent.wrapping_add(self.tables.add_spends(intent, at));
-        for meter in self.meters() {
+        for meter in self.verdicts.meters() {
             debits.iter().for_each(|debit| {
                 meter.spend(&Spend {
                     change: intent.change_id,
@@ -388,7 +339,7 @@ impl Stories {
         let is_over = live.sent.is_none() && live.cleared.is_none();
         if outcome.delivery == Delivery::NotSent && outcome.step == 0 {
             self.tables.refund(live.spent);
-            self.meters().for_each(|meter| meter.refund(id));
+            self.verdicts.meters().for_each(|meter| meter.refund(id));
         }
         self.set_status(id, outcome.status);
         if is_over {
@@ -411,86 +362,7 @@ impl Stories {
             ruling.case.stops.locked_out == lockouts.any(|until| at < *until),
             "the judge was told another state of the lock-out than the log's",
         )?;
-        require(
-            ruling.judge >= FIRST_JUDGE,
-            "it names a version of the judge that never existed",
-        )?;
-        if ruling.judge > JUDGE_VERSION {
-            self.found.not_judged_again += 1;
-            return ruling
-                .policies
-                .iter()
-                .try_for_each(|consulted| self.meter_of(consulted).map(drop));
-        }
-        match self.compare_verdict(ruling, at)? {
-            None => self.found.judged_again += 1,
-            Some(_) if ruling.judge < JUDGE_VERSION && self.first_judge_could_differ(ruling) => {
-                self.found.not_judged_again += 1
-            }
-            Some(difference) => return Err(difference),
-        }
-        Ok(())
-    }
-
-    fn meter_of(&mut self, consulted: &Consulted) -> Result<&mut Option<Meter>, Contradiction> {
-        Ok(self
-            .policies
-            .get_mut(&consulted.hash)
-            .ok_or("the text of the policy that judged it is not in the log")?)
-    }
-
-    /// Version 1 of the judge read an API's paths and names otherwise, and took `1M` for a minute.
-    fn first_judge_could_differ(&self, ruling: &Ruling) -> bool {
-        ruling
-            .case
-            .effects
-            .iter()
-            .any(|effect| !effect.operation.routes.is_empty())
-            || ruling
-                .policies
-                .iter()
-                .any(|consulted| matches!(self.policies.get(&consulted.hash), Some(None)))
-    }
-
-    /// How today's judge disagrees with a recorded verdict, if it does.
-    fn compare_verdict(
-        &mut self,
-        ruling: &Ruling,
-        at: Timestamp,
-    ) -> Result<Option<Contradiction>, Contradiction> {
-        let mut verdicts = Vec::new();
-        for consulted in &ruling.policies {
-            let Some(meter) = self.meter_of(consulted)? else {
-                return Ok(Some("the policy that judged it does not load".into()));
-            };
-            if let Some(rule) = consulted
-                .usage
-                .understates(&meter.usage(Some(&ruling.case.effects), at))
-            {
-                return Ok(Some(
-                    format!("the judge was told that less was spent of {rule} than the log shows")
-                        .into(),
-                ));
-            }
-            verdicts.push(meter.policy().judge(&ruling.case, &consulted.usage));
-        }
-        let again = verdicts
-            .into_iter()
-            .reduce(Verdict::and)
-            .ok_or("no policy judged it")?;
-        // Wording may improve without a new version of the judge, so only the rules are compared.
-        let rules = |verdict: &Verdict| list(verdict.reasons.iter().map(|reason| &reason.rule));
-        if (again.decision, rules(&again)) == (ruling.verdict.decision, rules(&ruling.verdict)) {
-            return Ok(None);
-        }
-        let (recorded, decision) = (ruling.verdict.decision, again.decision);
-        Ok(Some(
-            format!(
-                "its recorded verdict is \"{recorded}\", but judged again it is \"{decision}\" ({})",
-                rules(&again)
-            )
-            .into(),
-        ))
+        self.verdicts.judge_again(ruling, at)
     }
 }
 

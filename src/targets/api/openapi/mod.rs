@@ -5,6 +5,7 @@ mod compile;
 mod document;
 mod endpoint;
 mod naming;
+mod parameters;
 mod schemas;
 mod search;
 mod template;
