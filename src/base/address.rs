@@ -1,4 +1,5 @@
-//! The one reader of hosts and addresses, whether they name a charger, a broker, an API or this service.
+//! The one reader of hosts and addresses, whether they name a charger, a broker, an API or this
+//! service.
 
 use std::{
     fmt,
@@ -10,7 +11,7 @@ use http::Uri;
 
 use super::redact::MARK;
 
-/// `[scheme://][user@]host[:port][/path]`. Each user of it decides which parts it takes.
+/// A parsed `[scheme://][user@]host[:port][/path]`. Each caller decides which parts it accepts.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Address {
     /// In lower case.
@@ -45,7 +46,7 @@ impl Address {
             Some((user, rest)) => (Some(user.into()), rest),
             None => (None, authority),
         };
-        // The library takes a port that is out of range for no port at all.
+        // `Uri` reports an out-of-range port as no port at all, so the port is parsed here instead.
         let port = match host_and_port.strip_prefix(host)? {
             "" => None,
             port => Some(port.strip_prefix(':')?.parse::<NonZeroU16>().ok()?.get()),
@@ -64,12 +65,12 @@ impl Address {
         self.user.is_none() && self.path.trim_matches('/').is_empty()
     }
 
-    /// The host as a certificate or a socket names it.
+    /// The host without an IPv6 address's brackets, as a certificate or a socket names it.
     pub fn host_without_brackets(&self) -> &str {
         self.host.trim_matches(['[', ']'])
     }
 
-    /// Whether the host is this machine, where plain HTTP gives nothing away.
+    /// Whether the host is this machine, so that plain HTTP to it never crosses a network.
     pub fn is_loopback(&self) -> bool {
         self.host == "localhost"
             || self
@@ -87,7 +88,8 @@ impl Address {
     }
 }
 
-/// The agent learns no address (invariant 8), and an address can hold a password.
+/// Prints only the redaction mark, because the agent must learn no address (invariant 8) and an
+/// address can hold a password.
 impl fmt::Debug for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(MARK)

@@ -5,7 +5,8 @@ use super::{
     text::quote,
 };
 
-/// An environment variable. Client settings often hold empty ones, which count as unset.
+/// Reads an environment variable. An empty value counts as unset, because MCP clients' settings
+/// often hold empty ones.
 pub fn variable(name: &str) -> Result<Option<String>, SettingsError> {
     match std::env::var(name) {
         Ok(value) => Ok(Some(value).filter(|value| !value.trim().is_empty())),
@@ -14,7 +15,8 @@ pub fn variable(name: &str) -> Result<Option<String>, SettingsError> {
     }
 }
 
-/// A misspelt switch is an error: taking it for "off" could leave writes on.
+/// Reads an on/off environment variable. A misspelt value is an error, because taking it for "off"
+/// could leave writes enabled.
 pub fn switch(name: &str) -> Result<bool, SettingsError> {
     variable(name)?.map_or(Ok(false), |text| {
         parse_switch(&text).map_err(|why| format!("{name} {why}").into())

@@ -38,7 +38,7 @@ message_error!(
     TargetError
 );
 
-/// A login can fail over a file that it needs.
+/// Logging in to a target can fail because a local file that the login needs cannot be used.
 impl From<SettingsError> for TargetError {
     fn from(SettingsError(message): SettingsError) -> Self {
         Self(message)

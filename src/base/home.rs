@@ -12,7 +12,7 @@ use super::{calendar::Deadline, error::SettingsError};
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
 
-/// Held until it is dropped or its process dies.
+/// A lock that is held until this value is dropped or its process dies.
 #[must_use]
 pub struct FileLock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
 
@@ -32,7 +32,8 @@ impl Home {
         Ok(Self::at(&folder).map_err(|error| format!("{}: {error}", folder.display()))?)
     }
 
-    /// What a client's settings need in order to find this folder, if it is not the usual one.
+    /// The environment variable that an MCP client must set for Interlock to find this folder.
+    /// `None` for the default folder.
     pub fn variable(&self) -> Option<(String, serde_json::Value)> {
         if usual().as_deref() == Some(self.folder()) {
             None
@@ -89,7 +90,8 @@ impl Home {
         self.join("catalogues").join(format!("{name}.db"))
     }
 
-    /// Takes the lock called `name`, which holds across processes. `None` if the deadline comes first.
+    /// Takes the lock called `name`, which holds across processes. `None` if the deadline comes
+    /// first.
     pub fn lock(&self, name: &str, deadline: Deadline) -> io::Result<Option<FileLock>> {
         lock(&self.0.join("locks").join(name), deadline)
     }
@@ -155,7 +157,8 @@ pub fn sync_folder_of(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Client settings are JSON, where no shell expands a tilde.
+/// Expands a leading `~`. Paths can come from an MCP client's JSON settings, where no shell does
+/// so.
 pub fn expanded(path: &Path) -> PathBuf {
     path.strip_prefix("~")
         .ok()
@@ -164,7 +167,7 @@ pub fn expanded(path: &Path) -> PathBuf {
 }
 
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    // An owner may keep the file elsewhere and link to it.
+    // The owner may have made the file a symbolic link, so the link's destination is replaced.
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let mut draft = draft_for(&path)?;
     draft.write_all(contents)?;

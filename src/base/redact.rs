@@ -9,7 +9,8 @@ use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
 pub const MARK: &str = "[redacted]";
-/// Also how a secret that is kept in memory begins in a plan.
+/// The start of [`MARK`], and also of the placeholder that stands in a plan for a secret that is
+/// kept in memory.
 pub const MARK_START: &str = "[redacted";
 
 /// Endings of names that hold secrets, in lower case and without separators.
@@ -34,7 +35,8 @@ const SECRET_ENDINGS: [&str; 18] = [
     "pwd",
 ];
 
-/// Each shape with a literal that it must contain, so that ordinary text meets no regular expression.
+/// The patterns of secrets. Each comes with a literal that any match contains, so that text without
+/// the literal skips the regular expression.
 static SHAPES: [(&str, &str, OnceLock<Option<Regex>>); 5] = [
     ("ilk_", r"(?<secret>ilk_[0-9a-f]{8,})", OnceLock::new()),
     (
@@ -59,7 +61,8 @@ static SHAPES: [(&str, &str, OnceLock<Option<Regex>>); 5] = [
     ),
 ];
 
-/// A name that may hold a secret, up to its value; and that value, in quotes or up to the line's end.
+/// Two patterns: one matches a name that may hold a secret, up to where its value starts. The other
+/// matches that value, in quotes or up to the end of the line.
 static ASSIGNMENT: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
     let name = r"(?i)([\w-]*(?:pass|pwd|secret|token|key|credentials|code|authorization|cookie|kubeconfig)[\w-]*)";
     let value = r#"^(?:"(?:[^"\\]|\\.)*"|\S(?:.*\S)?)"#;
@@ -68,7 +71,8 @@ static ASSIGNMENT: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
         .zip(Regex::new(value).ok())
 });
 
-/// How far from a `default` its input's other lines are looked for.
+/// How many lines above and below a YAML input's `default` are searched for the input's name and
+/// for `encrypted: true`.
 const MAX_INPUT_LINES: usize = 40;
 
 static CODE: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -123,11 +127,11 @@ fn replace_shapes<'a>(text: &'a str, replace: &mut Replace) -> Cow<'a, str> {
     }
 }
 
-/// YAML, JSON and shell that travel inside a string.
+/// Replaces the values of secret names in YAML, JSON or shell text that is embedded in a string.
 fn replace_assignments(text: &str, replace: &mut Replace) -> String {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
-    // The indent of a secret's `|` or `>`, while its lines go on.
+    // Inside a secret's YAML block scalar (`|` or `>`), the indent of the line that opened it.
     let mut block: Option<usize> = None;
     let mut replaced = String::new();
     for (number, line) in lines.iter().enumerate() {
@@ -139,7 +143,7 @@ fn replace_assignments(text: &str, replace: &mut Replace) -> String {
             }
             _ => within.to_owned(),
         };
-        // An input's `default` is as secret as the input's name, or its `encrypted: true`, says.
+        // An input's `default` is a secret if the input has a secret's name or `encrypted: true`.
         let is_secret_input = || {
             let is_inside = |other: &&&str| indent(other) >= indent(line);
             let (above, below) = (
@@ -170,7 +174,8 @@ fn replace_assignments(text: &str, replace: &mut Replace) -> String {
     replaced
 }
 
-/// Each `name=value` on one line. A harmless name takes nothing with it, since the next may be a secret's.
+/// Replaces the secret in each `name=value` on one line. The value of a harmless name is not
+/// skipped, because it may contain another assignment that is secret.
 fn replace_values(mut line: &str, replace: &mut Replace) -> String {
     let Some((name, value)) = ASSIGNMENT.as_ref() else {
         return MARK.into();
@@ -181,7 +186,7 @@ fn replace_values(mut line: &str, replace: &mut Replace) -> String {
             .get(0)
             .and_then(|whole| line.split_at_checked(whole.end()))
     {
-        // What YAML or JSON nests under a name has names of its own.
+        // A nested YAML or JSON value is not hidden whole; the names inside it are checked in turn.
         let is_nested = lead.trim_end().ends_with(':')
             && rest.starts_with(['{', '[', '|', '>'])
             && !rest.starts_with(MARK_START);
@@ -209,7 +214,8 @@ fn is_reference(value: &str) -> bool {
     value.trim_start_matches(['"', '\'']).starts_with("${")
 }
 
-/// Not a reference to a secret, a flag, or a secret that is hidden already.
+/// Whether a value could be a real secret: it is not empty, a `${…}` reference, a boolean, null, or
+/// already redacted.
 fn is_literal(value: &str) -> bool {
     let bare = value.trim_matches(['"', '\'']);
     let is_mark = bare.starts_with(MARK_START)
@@ -219,7 +225,8 @@ fn is_literal(value: &str) -> bool {
     !is_reference(bare) && !is_mark && !["", "true", "false", "null"].contains(&bare)
 }
 
-/// Replaces each secret in a value, found by its name, its place or its shape. `more_names` hold secrets here only.
+/// Replaces each secret in a value, found by its name, its place or its shape. `more_names` are
+/// extra member names to treat as secret in this value.
 pub fn replace_secrets(value: &mut Value, more_names: &[&str], replace: &mut Replace) {
     walk(value, false, more_names, replace);
 }
@@ -264,7 +271,8 @@ fn walk(value: &mut Value, is_secret: bool, more_names: &[&str], replace: &mut R
     }
 }
 
-/// As [`text`], and approval codes too. For what an agent got wrong: it may have put a code anywhere.
+/// As [`text`], but also hides approval codes. It is for the text of a refused call, in which an
+/// agent may have put a code anywhere.
 pub fn refused_text(refused: &str) -> String {
     let refused = text(refused);
     match &*CODE {
@@ -275,7 +283,8 @@ pub fn refused_text(refused: &str) -> String {
     }
 }
 
-/// Arguments that were refused, fit for the log: no secrets, and bounded in every direction.
+/// Makes a refused call's arguments fit for the log: hides secrets, and limits their depth, their
+/// number and the length of their text.
 pub fn refused_arguments(value: &Value, depth: usize) -> Value {
     let shorten = |text: &str| refused_text(&crate::base::text::clean(text, 120));
     match value {
@@ -304,7 +313,7 @@ pub fn refused_arguments(value: &Value, depth: usize) -> Value {
     }
 }
 
-/// Takes secrets that we know by value out of a reply that echoes them.
+/// Removes known secrets from a reply's body, in case the server has echoed them.
 pub fn scrub<'a>(body: &mut Vec<u8>, secrets: impl IntoIterator<Item = &'a str>) {
     for secret in secrets
         .into_iter()

@@ -1,4 +1,5 @@
-//! The one matcher of paths: for a policy's patterns, a document's templates and the lists of exempt requests.
+//! The one matcher of paths: for a policy's patterns, a document's templates and the lists of
+//! exempt requests.
 
 use std::borrow::Cow;
 
@@ -20,7 +21,7 @@ const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'(')
     .remove(b')');
 
-/// One segment of a path, or one name or value of a query.
+/// Percent-encodes one segment of a path, or one name or value of a query.
 pub fn encode(text: &str) -> String {
     utf8_percent_encode(text, COMPONENT).to_string()
 }
@@ -40,7 +41,8 @@ pub fn is_parameter(segment: &str) -> bool {
     segment.starts_with('{') && segment.ends_with('}')
 }
 
-/// Whether a segment stands for values, as `{id}` and `{name}.json` do. A real value has its braces escaped.
+/// Whether a segment contains a parameter, as `{id}` and `{name}.json` do. A filled-in value never
+/// does, because its braces are percent-encoded.
 pub fn has_parameter(segment: &str) -> bool {
     segment.contains(['{', '}'])
 }
@@ -59,7 +61,8 @@ pub fn have_same_shape(template: &str, other: &str) -> bool {
     })
 }
 
-/// Whether a value fits a glob, in any letter case. An id such as `urn:vm:1` is the same id whether or not it is escaped.
+/// Whether a value fits a glob, in any letter case. An id such as `urn:vm:1` is the same id whether
+/// or not it is escaped.
 pub fn fits_glob(glob: &str, value: &str) -> bool {
     let (glob, value) = (decode(glob), decode(value));
     if glob.is_ascii() && !glob.contains(['*', '?']) {
@@ -69,7 +72,8 @@ pub fn fits_glob(glob: &str, value: &str) -> bool {
     }
 }
 
-/// Whether each of `parts` fits a segment of `pattern` in turn. There, `**` stands for any number of parts.
+/// Whether each of `parts` fits a segment of `pattern` in turn. There, `**` stands for any number
+/// of parts.
 pub fn matches<P: Copy>(
     pattern: &str,
     parts: impl Iterator<Item = P>,
@@ -77,7 +81,8 @@ pub fn matches<P: Copy>(
 ) -> bool {
     let wanted = || segments(pattern).take(MAX_SEGMENTS).enumerate();
     // Bit n is set while the first n segments can account for all the parts so far. Keeping every
-    // possibility at once means that no pattern can make the matcher try an exponential number of them.
+    // possibility at once means that no pattern can make the matcher try an exponential number of
+    // them.
     let live = |states: u64| {
         wanted()
             .take(64 - states.leading_zeros() as usize)

@@ -2,7 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-/// Lets tokens be recognised, and kept out of the log, wherever an agent puts them.
+/// Every confirmation token starts with this prefix, so that redaction can keep tokens out of the
+/// log wherever an agent puts them.
 pub const TOKEN_PREFIX: &str = "ilk_";
 
 /// Crockford's base 32: no I, L, O or U, which people misread.
@@ -32,7 +33,8 @@ pub fn new_code<const N: usize>() -> std::io::Result<String> {
         .join("-"))
 }
 
-/// A code as it was issued, however a person has copied it.
+/// Normalises a typed code for comparison: drops separators, upper-cases it, and reads O as 0, and
+/// I or L as 1.
 pub fn canonical_code(typed: &str) -> String {
     let letters = typed
         .chars()

@@ -21,7 +21,7 @@ pub enum Failure {
     /// The settings or the command line are wrong. Exit code 2.
     Settings(String),
     Other(String),
-    /// The command has said why itself.
+    /// The command has already printed the reason.
     Told,
     /// Whoever was reading the output has stopped, as `head` does.
     ReaderGone,
@@ -74,7 +74,8 @@ impl From<TargetError> for Failure {
 
 static LOST_OUTPUT: OnceLock<io::ErrorKind> = OnceLock::new();
 
-/// Output that cannot be written is no reason to stop half-way through a command, or to panic.
+/// Prints a line to stdout. A write error is kept for [`require_all_said`], so that a command never
+/// stops or panics half-way because its output is lost.
 pub fn say(text: impl Display) {
     if let Err(error) = writeln!(io::stdout(), "{}", for_terminal(&text.to_string())) {
         LOST_OUTPUT.get_or_init(|| error.kind());
@@ -90,7 +91,7 @@ pub fn require_all_said() -> CommandResult {
     }
 }
 
-/// Says a command's last word.
+/// Prints a command's final message, and returns success.
 pub fn tell(text: impl Display) -> CommandResult {
     say(text);
     Ok(())
@@ -140,7 +141,8 @@ pub fn agree(question: &str, default: bool) -> Result<bool, Failure> {
     )
 }
 
-/// A helpful agent with a shell would pipe in a passphrase, or set one, and approve itself.
+/// Fails unless stdin is a terminal. Otherwise an agent with a shell could pipe in a passphrase, or
+/// set one, and approve its own change.
 pub fn require_person() -> Result<(), Failure> {
     let message = "a passphrase is only ever typed at a terminal, never taken from a pipe, flag or variable. The owner must run this themselves";
     if is_interactive() {
@@ -152,7 +154,7 @@ pub fn require_person() -> Result<(), Failure> {
 
 pub fn ask_secret(prompt: &str) -> Result<SecretString, Failure> {
     require_person()?;
-    // Neither name serves everywhere: after `su` the terminal cannot be opened as /dev/stdin, and a
+    // Neither path works everywhere: after `su` the terminal cannot be opened as /dev/stdin, and a
     // process that has no controlling terminal cannot open /dev/tty, the library's default.
     let config = match std::fs::File::open("/dev/stdin") {
         Ok(_) => rpassword::ConfigBuilder::new()
@@ -163,7 +165,7 @@ pub fn ask_secret(prompt: &str) -> Result<SecretString, Failure> {
     Ok(rpassword::prompt_password_with_config(format!("{prompt}: "), config.build())?.into())
 }
 
-/// A bar on stderr, if that is a terminal. It goes when it is dropped.
+/// A progress bar on stderr, if that is a terminal. The bar is cleared when it is dropped.
 pub fn progress_bar(rows: Option<i64>) -> ProgressBar {
     let bar = rows.map_or_else(ProgressBar::new_spinner, |rows| {
         ProgressBar::new(rows.unsigned_abs())
@@ -171,7 +173,8 @@ pub fn progress_bar(rows: Option<i64>) -> ProgressBar {
     bar.with_finish(ProgressFinish::AndClear)
 }
 
-/// Lets a write or a token exchange finish. A second interrupt stops the process all the same.
+/// Ignores the first Ctrl-C or SIGTERM, so that a write or a token exchange can finish. A second
+/// one stops the process.
 pub fn defer_interrupts() {
     drop(std::thread::Builder::new().spawn(|| {
         block_until_told_to_stop()?;

@@ -12,7 +12,8 @@ fn is_deceptive(c: char) -> bool {
         || matches!(c, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
-/// One line of at most `limit` characters, with nothing deceptive in it, and nothing that passes for a receipt.
+/// One line of at most `limit` characters, with nothing deceptive in it, and nothing that passes
+/// for a receipt.
 pub fn clean(text: &str, limit: usize) -> String {
     let spaced = text
         .chars()
@@ -25,7 +26,8 @@ pub fn clean(text: &str, limit: usize) -> String {
         line.push('…');
     }
     line.truncate(line.trim_end().len());
-    // Echoed into a transcript, a made-up receipt would make an honest log look cut or rewritten.
+    // Break up anything shaped like a receipt. If a made-up receipt were echoed into a transcript,
+    // checking an honest log against that transcript would report tampering.
     let colons: Vec<usize> = receipt_shapes(&line).map(|(colon, _)| colon).collect();
     colons
         .into_iter()
@@ -34,7 +36,7 @@ pub fn clean(text: &str, limit: usize) -> String {
     line
 }
 
-/// Each `SEQ:HASH` that stands alone in `text`, after the offset of its colon.
+/// Finds each receipt-shaped `SEQ:HASH` that stands alone in `text`, with the offset of its colon.
 pub fn receipt_shapes(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices(':').filter_map(|(colon, _)| {
         let lead = text
@@ -50,7 +52,8 @@ pub fn receipt_shapes(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// `sha256:…` is somebody else's hash; `\n41:…` and `\u001b[32m41:…` are ours, inside a JSON string.
+/// Whether a receipt can start right after `text`. A letter before the digits rules that out
+/// (`sha256:…`), unless it ends an escape in a JSON string (`\n41:…`, `\u001b[32m41:…`).
 fn ends_between_words(text: &str) -> bool {
     let is_colour = |code: &str| {
         code.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';')
@@ -70,7 +73,7 @@ pub fn without_deception(text: &mut String) {
     }
 }
 
-/// For the owner, on stderr.
+/// Prints a warning for the owner on stderr.
 pub fn warn(text: &str) {
     use std::io::Write;
     drop(writeln!(
@@ -85,7 +88,7 @@ pub fn quote(text: &str) -> String {
     format!("\"{}\"", clean(text, 80).replace('"', "'"))
 }
 
-/// Keeps lines, and shows everything else that is deceptive as a JSON escape.
+/// Replaces each deceptive character with its JSON escape, but keeps line breaks and tabs.
 pub fn for_terminal(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
@@ -114,7 +117,8 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
         .unwrap_or_default()
 }
 
-/// Names that people type, such as a charger's, are the same in any letter case, however an accent is encoded.
+/// Whether two typed names, such as a charger's, are the same, ignoring letter case and how an
+/// accent is encoded.
 pub fn same_name(a: &str, b: &str) -> bool {
     let plain = |name: &str| {
         name.trim()
@@ -133,7 +137,7 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
         .join(", ")
 }
 
-/// `1 change`, `2 changes`.
+/// A count with its noun in the right number, such as `1 change` or `2 changes`.
 pub fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
@@ -158,7 +162,7 @@ pub fn csv_cell(text: &str) -> String {
     parts.join(";")
 }
 
-/// With the byte-order mark by which Excel knows UTF-8.
+/// A CSV writer that starts with a byte-order mark, which Excel needs to recognise UTF-8.
 pub fn csv_writer<W: std::io::Write>(mut out: W, separator: u8) -> std::io::Result<csv::Writer<W>> {
     out.write_all("\u{feff}".as_bytes())?;
     Ok(csv::WriterBuilder::new()

@@ -32,7 +32,8 @@ impl Finding {
         }
     }
 
-    /// Serde repeats a value of the wrong type, and in the settings that can be an address or a secret.
+    /// Removes the offending value from serde's message, because a value in the settings can be an
+    /// address or a secret.
     pub fn without_values(mut self) -> Self {
         if self.message.starts_with("invalid ")
             && let Some((_, expected)) = self.message.rsplit_once(", expected ")
@@ -106,7 +107,8 @@ pub fn parse<T: DeserializeOwned>(source: &str) -> Result<T, Finding> {
             .span()
             .and_then(|at| source.get(at.start..)?.lines().next())
             .unwrap_or_default();
-        // Word processors and web pages put these in, and they look like the right ones.
+        // Word processors and web pages insert non-breaking spaces and curly quotes, which look
+        // like the ASCII ones.
         let hint = match near.chars().find(|c| "\u{a0}\u{202f}“”‘’".contains(*c)) {
             Some(odd) => format!(
                 "; the line has a look-alike of a space or a quote (U+{:04X}), so type it again",
@@ -121,7 +123,8 @@ pub fn parse<T: DeserializeOwned>(source: &str) -> Result<T, Finding> {
     })
 }
 
-/// Serde names the unknown word, and then the known ones, each in backticks.
+/// Rewords serde's message for the owner, and adds "did you mean". Serde names the unknown word
+/// first and then the known ones, each in backticks.
 fn with_suggestion(message: &str) -> String {
     let mut words = message.split('`').skip(1).step_by(2);
     let hint = match words.next() {

@@ -1,4 +1,4 @@
-//! Power and current, which the compiler keeps apart.
+//! Power and current, as separate types so that they cannot be mixed up.
 
 use std::fmt;
 
@@ -24,7 +24,7 @@ impl Watts {
 }
 
 impl Amps {
-    /// IEC 61851 cannot signal less.
+    /// The lowest current that a charger can signal to a car under IEC 61851.
     pub const LEAST: Self = Self(6);
 }
 

@@ -25,7 +25,8 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// A client that has proved its name sees and confirms only its own changes.
+    /// Whether this caller may see and confirm the changes that `asker` requested. A client that
+    /// has proved its name is limited to its own.
     pub fn may_see_changes_of(&self, asker: &Self) -> bool {
         self.claimed || self == asker
     }
@@ -46,7 +47,8 @@ pub struct Call {
     /// For an undo: the [`Plan::restore`] of the change that it reverses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Value>,
-    /// What must be the same when the call is planned again, such as the time at which "now" was asked for.
+    /// What must be the same when the call is planned again, such as the time at which "now" was
+    /// asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<Value>,
 }

@@ -31,7 +31,7 @@ impl fmt::Display for DeviceId {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     pub target: String,
-    /// `None` where finding it out would have cost the read another request.
+    /// `None` if identifying the device would have taken an extra request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<DeviceId>,
     pub setting: String,

@@ -12,17 +12,19 @@ use super::{Args, DeviceId, Reason};
 #[serde(rename_all = "camelCase")]
 pub struct Effect {
     pub operation: Operation,
-    /// `None` only in a policy's examples, which need not say.
+    /// `None` only in a policy's examples, which need not name a target.
     pub target: Option<String>,
     pub device: DeviceId,
     /// The arguments.
     pub values: Args,
-    /// The same names, as the target has them now.
+    /// The target's present values, under the same names as in `values`.
     pub current: Args,
-    /// What is worked out from the arguments. It is kept apart, so that neither can hide the other under the same name.
+    /// Values that are computed from the arguments. They are kept apart from `values`, so that an
+    /// argument and a derived value with the same name cannot hide each other.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub derived: BTreeMap<String, Derived>,
-    /// The paths in `values` that end in a name with a dot, where the target is known to take the dot as part of the name.
+    /// The paths in `values` that end in a name with a dot, where the target is known to take the
+    /// dot as part of the name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dotted_names: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -52,7 +54,7 @@ impl Derived {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Multiplier {
     pub times: u32,
-    /// The values that are this count itself, and so are not multiplied by it.
+    /// The names of the arguments that hold the count itself, and so are not multiplied by it.
     pub names: Vec<String>,
 }
 
@@ -64,10 +66,12 @@ pub struct Operation {
     /// `METHOD /path`, as the API document writes it, and then as it is sent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<String>,
-    /// Routes and names whose rules restrict it as well but never allow it: DELETE, for a POST that destroys.
+    /// Other routes and tool names whose rules also restrict this operation, but never allow it.
+    /// For example, a POST that destroys something also acts as a DELETE.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub acts_as: Vec<String>,
-    /// It could widen the agent's own powers, so no glob allows it.
+    /// The operation could widen the agent's own powers, so only an exact pattern can allow it, and
+    /// never a glob.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
 }
@@ -87,17 +91,17 @@ pub struct StateMove {
     pub name: String,
     pub before: f64,
     pub after: f64,
-    /// Why the figures are only a part of the whole, if they are.
+    /// Set, with the reason, if `before` and `after` cover only a part of the whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incomplete: Option<String>,
 }
 
-/// Something that a verdict would rest on, and that only a person can vouch for.
+/// An uncertain fact that the verdict depends on, which makes the change need a person's approval.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Doubt {
     #[serde(flatten)]
     pub reason: Reason,
-    /// The value that is in doubt, if it matters only to a policy that limits that value.
+    /// If set, the doubt counts only under a policy that limits the value of this name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<String>,
 }

@@ -1,4 +1,5 @@
-//! What a write is made of, as plain data. Most of it is stored in the log, so a field may be added but never renamed.
+//! What a write is made of, as plain data. Most of it is stored in the log, so a field may be added
+//! but never renamed.
 
 mod call;
 mod device;

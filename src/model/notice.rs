@@ -7,13 +7,13 @@ use serde::Deserialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
-    /// Always sent: without its code, nobody can approve.
+    /// Always sent, because the notice carries the code that approves the change.
     #[serde(skip)]
     Approval,
     Applied,
     /// Also `unknown` and `partial`: every write that did not end as planned.
     Mismatch,
-    /// Also a lock-out.
+    /// A freeze, an unfreeze or a lock-out.
     Freeze,
     OutsideChange,
     /// An electrical fault, or a charger that has stopped answering.
@@ -41,7 +41,8 @@ pub struct Notice {
 }
 
 impl Notice {
-    /// Every notice carries a receipt, which makes the phone a witness of the log.
+    /// Appends the receipt to the text, so that the owner's phone keeps evidence against which the
+    /// log can be checked.
     pub fn new(topic: Topic, text: impl fmt::Display, receipt: &Receipt) -> Self {
         Self {
             topic,

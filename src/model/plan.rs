@@ -19,16 +19,20 @@ pub struct Plan {
     pub basis: Value,
     /// Empty when the target is already as asked.
     pub steps: Vec<Step>,
-    /// The device or item that no other write may touch while this one is not settled.
+    /// The device or item that this change holds: no other write may touch it until the change is
+    /// settled.
     pub holds: String,
-    /// The holds, and the names of targets, on which no earlier write may be unsettled if this plan is to be right.
+    /// The holds and target names that the plan depends on. An unsettled write to any of them could
+    /// make the plan wrong, so it must be settled first.
     pub needs: Vec<String>,
-    /// The read tools that show the same values. Denying one hides this plan's details too.
+    /// The read tools that show the same values. If the policy denies one of them, this plan's
+    /// details are hidden too.
     pub shown_by: Vec<String>,
-    /// The summary cannot say it all, so previews and approvals show the request too.
+    /// Set if the summary leaves something out, so that previews and approvals also show the
+    /// request.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shows_request: bool,
-    /// The target's own note of how to undo it.
+    /// The data that the target needs to undo the change, in the target's own format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Value>,
 }
@@ -59,7 +63,7 @@ pub struct SettingChange {
 pub struct Step {
     pub summary: String,
     pub request: Request,
-    /// The target's own note of what a re-read should show.
+    /// What a re-read should show, in the target's own format.
     pub expect: Value,
 }
 
@@ -72,10 +76,11 @@ pub struct Request {
     pub headers: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
-    /// A JSON pointer into `body`, to the place that gets the epoch second of sending.
+    /// A JSON pointer to the place in `body` that is filled with the Unix time, in seconds, when
+    /// the request is sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub now_at: Option<String>,
-    /// The same, in milliseconds.
+    /// As `now_at`, but in milliseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub now_ms_at: Option<String>,
 }

@@ -12,10 +12,11 @@ use crate::base::{
 };
 
 const MAX_DEPTH: usize = 32;
-/// Alternatives inside alternatives multiply; no honest call comes near this.
+/// Limits the work of one check, since nested `anyOf`s multiply it. No ordinary call comes near.
 const MAX_STEPS: usize = 200_000;
 
-/// `definitions` holds what each `$ref` names.
+/// Checks `args` against `schema`, and converts each value to its declared type. `definitions`
+/// holds the schemas that `$ref`s name.
 pub fn conform_arguments(
     args: Args,
     schema: &Args,
@@ -133,7 +134,8 @@ impl Checker<'_> {
         let mut conformed = Args::new();
         for (name, value) in given {
             let declared = properties.get(&name);
-            // A server that ignores letter case would read this as a field that the policy never saw.
+            // A name that differs from a declared one only in letter case is refused. A server that
+            // ignores case would read it as the declared field, bypassing the checks on that field.
             let disguised = || {
                 properties
                     .keys()
@@ -149,7 +151,8 @@ impl Checker<'_> {
                 return Err(format!("unknown argument `{}`{known}", path_to(&name)).into());
             }
             match value {
-                // Clients spell "left out" as null. Inside a body, null can mean "clear this".
+                // Clients send null for an argument that they leave out, so a top-level null is
+                // dropped. A nested null is kept, because it can mean "clear this field".
                 Value::Null if path.is_empty() => {}
                 Value::Null => drop(conformed.insert(name, value)),
                 _ => {
@@ -254,7 +257,8 @@ fn respell(value: Value, schema: &Args) -> Value {
     }
 }
 
-/// Only integers that an `f64`, in which limits are compared, holds exactly.
+/// The number as an integer, if it is whole and small enough for an `f64` to hold exactly. Limits
+/// are compared as `f64`.
 fn whole(number: &Number) -> Option<i64> {
     number
         .as_f64()
@@ -315,7 +319,8 @@ pub fn describe(value: &Value) -> String {
     }
 }
 
-/// The same for a policy's example, which gives only the arguments that it is about.
+/// As [`conform_arguments`], but no top-level argument is required, because a policy's example
+/// gives only the arguments that it tests.
 pub fn conform_some_arguments(
     args: Args,
     schema: &Args,

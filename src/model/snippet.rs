@@ -17,7 +17,8 @@ pub enum McpClient {
 }
 
 impl McpClient {
-    /// Clients start servers in `/` with a trimmed environment, so the path is absolute.
+    /// The instructions for adding Interlock to this client. The binary's path is absolute, because
+    /// clients start servers in `/` with a trimmed environment.
     pub fn snippet(self, name: &str, argument: &str, env: &Args) -> std::io::Result<String> {
         let binary = std::env::current_exe()?.display().to_string();
         let mut server = crate::model::members(json!({"command": binary, "args": [argument]}));

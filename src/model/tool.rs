@@ -10,7 +10,7 @@ use super::{Args, Operation, members, schema};
 use crate::base::error::InputError;
 
 pub const DRY_RUN: &str = "dryRun";
-/// Of one call's arguments, as JSON.
+/// The size limit of one call's arguments, as JSON.
 const MAX_ARGUMENT_BYTES: usize = 16 * 1024;
 
 /// What a tool does, for a client's annotations.
@@ -21,7 +21,7 @@ pub enum Access {
     Add,
     /// Replaces or removes something. Asking twice does nothing more.
     Replace,
-    /// No promise either way.
+    /// Repeating the call may have a further effect, and the call may destroy something.
     Act,
 }
 
@@ -139,7 +139,8 @@ impl Tool {
             .flatten()
     }
 
-    /// What the value called `name` holds; or else the names that there are.
+    /// The kind of the argument or derived value called `name`. If there is none, the error lists
+    /// the names that exist.
     pub fn value_kind(&self, name: &str) -> Result<ValueKind, Vec<String>> {
         let arguments = self
             .properties()
@@ -160,7 +161,8 @@ impl Tool {
         })
     }
 
-    /// The arguments in their one spelling, which is what is judged, logged and sent; and `dryRun`.
+    /// Checks the arguments, and returns their canonical form, which is what is judged, logged and
+    /// sent. The flag says whether `dryRun` was set.
     pub fn check(&self, args: Args) -> Result<(Args, bool), InputError> {
         if serde_json::to_vec(&args).is_ok_and(|json| json.len() > MAX_ARGUMENT_BYTES) {
             return Err(format!(

@@ -140,7 +140,8 @@ impl Policy {
         allowance
     }
 
-    /// Each table that matches one of `operations`: an API has too many tools to list one by one.
+    /// An allowance for each table that matches one of `operations`. It is grouped by table because
+    /// an API has too many tools to list one by one.
     pub fn allowances_by_table(&self, operations: &[Operation]) -> Vec<(String, Allowance)> {
         let tables = self.rules.tables().filter(|(pattern, _)| {
             operations
@@ -228,7 +229,7 @@ impl Policy {
             .collect()
     }
 
-    /// The hard limits on one value, for drawing them.
+    /// The hard minimum and maximum of one value, for charts.
     pub fn hard_bounds(&self, operation: &Operation, name: &str) -> (Option<f64>, Option<f64>) {
         let limits = || {
             self.tables_for(operation)

@@ -16,10 +16,11 @@ use crate::{
     model::{Decision, Doubt, Effect, Reason, Rule, StateMove, Verdict},
 };
 
-/// Recorded with every verdict. Raise it whenever the same inputs could get another decision or rule.
+/// The judge's version, recorded with every verdict. Raise it whenever the same inputs could get
+/// another decision or rule.
 pub const JUDGE_VERSION: u32 = 2;
 
-/// Everything that the judge looks at, but for the policy and what is spent of it.
+/// All of the judge's input, apart from the policy and the usage of its rates and budgets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Case {
@@ -35,7 +36,7 @@ pub struct Case {
     pub stops: Stops,
 }
 
-/// What holds writes back whatever the tables say.
+/// The conditions that restrict writes whatever the policy's tables say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Stops {
@@ -48,12 +49,13 @@ pub struct Stops {
     pub locked_out: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub clock_ran_backwards: bool,
-    /// Asked for as the owner: it passes a freeze, and so it always needs the passphrase.
+    /// The change was requested as the owner. A freeze does not stop such a change, so it always
+    /// needs the passphrase.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub as_owner: bool,
 }
 
-/// One rule's say.
+/// The result of checking one rule.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     pub rule: Rule,
@@ -130,12 +132,13 @@ impl Policy {
         self.checks(self.mode(), case, usage).verdict()
     }
 
-    /// The same judgement, rule by rule.
+    /// As [`Self::judge`], but returns the result of every rule instead of one verdict.
     pub fn explain(&self, case: &Case, usage: &Usage) -> Vec<Check> {
         self.checks(self.mode(), case, usage).0
     }
 
-    /// Examples test the tables, so that changing `mode` for a while does not break the file.
+    /// Judges an example as if the mode were `enforce`, so that changing `mode` for a while does
+    /// not make the policy's examples fail.
     pub(super) fn judge_example(&self, case: &Case) -> Verdict {
         self.checks(Mode::Enforce, case, &Usage::default())
             .verdict()
@@ -151,7 +154,8 @@ impl Policy {
                 "The change does not say what it does.",
             );
         }
-        // The parts of one change spend from the same counters.
+        // Each effect adds its cost to this copy, so that the effects of one change are counted
+        // together.
         let mut usage = usage.clone();
         for effect in &case.effects {
             if !self

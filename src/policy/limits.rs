@@ -183,7 +183,8 @@ impl LimitCheck<'_> {
     }
 }
 
-/// A bound stops only a change that moves the value its way, so nothing blocks the road back.
+/// Checks a state move against a top-level limit. A lower bound applies only if the value falls,
+/// and an upper bound only if it rises, so a value that is out of range can always move back.
 pub fn check_state(limit: &StateLimit, moved: &StateMove, checks: &mut Checks) {
     let StateMove {
         name,

@@ -59,7 +59,8 @@ impl Policy {
         findings
     }
 
-    /// A table that seems to loosen a stricter one does nothing, since the strictest always wins.
+    /// Warns about a table that seems to loosen a stricter table. It has no effect, because the
+    /// strictest rule always wins.
     fn hidden(
         &self,
         pattern: &Spanned<Pattern>,

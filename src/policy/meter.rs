@@ -27,7 +27,8 @@ struct SlidingSum {
 impl SlidingSum {
     fn at(&mut self, now: Timestamp) -> f64 {
         while let Some((_, _, cost)) = self.costs.pop_front_if(|(until, ..)| *until <= now) {
-            // Beside a huge cost, rounding swallows the small ones, so taking it away would lose them.
+            // Adding small costs to a huge one loses them to rounding, so the total is recomputed
+            // when a large cost expires.
             self.total = if cost < self.total / 2.0 {
                 self.total - cost
             } else {
@@ -64,9 +65,9 @@ impl Meter {
                 .sums
                 .entry((debit.device.clone(), counter.rule))
                 .or_default();
-            // Letting go of what no longer counts keeps a long log from taking more memory than a short one.
+            // Drop the expired costs, so that memory does not grow with the length of the log.
             sum.at(*at);
-            // A clock that steps back a little puts costs out of order.
+            // Insert in order instead of appending, because the clock can step back a little.
             let place = sum.costs.partition_point(|(other, ..)| *other <= until);
             sum.costs.insert(place, (until, *change, cost));
             sum.total = (sum.total + cost).min(f64::MAX);
@@ -80,7 +81,8 @@ impl Meter {
         }
     }
 
-    /// For when the clock is put right, and what came before can no longer be placed in time.
+    /// Discards all spending. This is for when the owner accepts a clock that was set back, after
+    /// which the earlier time stamps cannot be trusted.
     pub fn forget(&mut self) {
         self.sums.clear();
     }

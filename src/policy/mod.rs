@@ -1,4 +1,5 @@
-//! Parsing and judging. Nothing here does I/O: time, state, history and the tools' names come in as values.
+//! Parsing and judging. Nothing here does I/O: time, state, history and the tools' names come in as
+//! values.
 
 mod describe;
 mod examples;
@@ -34,19 +35,20 @@ use crate::{
 };
 use rules::{Confirm, Rules, Table};
 
-/// What a policy may speak of.
+/// The tools, values and targets that a policy can name.
 pub trait Vocabulary {
     fn writes(&self) -> &[Operation];
     fn reads(&self) -> &[Operation];
-    /// What `tool`'s value called `name` holds; or the names that it does have.
+    /// The kind of `tool`'s value called `name`. If there is none, the error lists the tool's
+    /// values.
     fn value(&self, tool: &str, name: &str) -> Result<ValueKind, Vec<String>>;
     /// What the judge would see of an example's arguments.
     fn effect_of(&self, tool: &str, args: Args) -> Result<Effect, InputError>;
     /// The names that top-level `[limits]` can guard.
     fn state_values(&self) -> &[&str];
     fn targets(&self) -> Vec<String>;
-    /// How the tools' names begin, for each target that could not be opened. What a policy says of
-    /// those cannot be checked, and must not stop it from loading for the other targets.
+    /// The prefixes of the tool names of each target that could not be opened. Rules about those
+    /// tools cannot be checked, and must not stop the policy from loading for the other targets.
     fn unopened(&self) -> &[String];
     fn presets(&self) -> &[Preset];
 }
@@ -74,7 +76,8 @@ impl Policy {
         }
     }
 
-    /// For judging again with a policy from the log, whose tools this machine need not know.
+    /// Parses without checking names or running examples. This is for judging again with a policy
+    /// from the log, whose tools this machine may not have.
     pub fn parse(text: &str) -> Result<Self, Finding> {
         let mut rules: Rules = toml_file::parse(text)?;
         rules.tools = (rules.tools.into_iter())
@@ -118,7 +121,8 @@ impl Policy {
         self.rules.approval.expires
     }
 
-    /// `client` is never a default, because some clients answer it by themselves.
+    /// Whether the policy takes approvals on this channel. `client` must be listed explicitly,
+    /// because some MCP clients answer the question without asking their user.
     pub fn approves_via(&self, channel: Channel) -> bool {
         self.rules
             .approval
@@ -129,7 +133,8 @@ impl Policy {
             })
     }
 
-    /// So many different denied calls, in so long, look like an agent that is probing.
+    /// The lock-out threshold: how many different denied calls, within what period, are taken for
+    /// an agent that is probing the limits.
     pub fn lockout(&self) -> (u32, Span) {
         (self.rules.lockout.denials.get(), self.rules.lockout.per)
     }

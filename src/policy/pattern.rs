@@ -1,4 +1,4 @@
-//! Which tools a table speaks of: a glob on names, or on an API's method and path.
+//! Which tools a table applies to: a glob on names, or on an API's method and path.
 
 use std::{cmp::Ordering, fmt, str::FromStr};
 
@@ -25,16 +25,17 @@ pub struct Pattern {
 #[derive(Clone, Debug)]
 enum PatternKind {
     Name(WildMatch),
-    /// The method counts as the first segment. `{id}` stands for a parameter of the operation, by any name.
+    /// The method counts as the first segment. `{id}` stands for a parameter of the operation, by
+    /// any name.
     Route,
 }
 
-/// What to make of a template's parameter, whose value is not known.
+/// How a pattern's segment is matched against a template's parameter, whose value is not known.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Unknowns {
-    /// Only a segment that fits every value matches it.
+    /// The parameter matches only a pattern segment that would fit every value.
     MustAllFit,
-    /// Any segment does, since some value would fit.
+    /// The parameter matches any pattern segment, since some value would fit.
     SomeMayFit,
 }
 
@@ -61,7 +62,8 @@ impl Pattern {
             || (operation.acts_as.iter().any(acts_as) && !self.excepts(operation))
     }
 
-    /// Whether the table's `confirm` lets the tool through, rather than only adding to what it needs.
+    /// Whether the table's `confirm` lets the tool through, rather than only adding to what it
+    /// needs.
     pub fn allows(&self, operation: &Operation) -> bool {
         self.names(operation, Unknowns::MustAllFit) && (self.is_exact() || !operation.sensitive)
     }
@@ -105,7 +107,8 @@ impl Pattern {
         fits && !self.excepts(operation)
     }
 
-    /// `template` tells which of the route's segments are parameters, once their values are filled in.
+    /// Whether this pattern matches `route`. `template` tells which of the route's segments are
+    /// parameters, which a route with its values filled in does not show.
     fn fits_route(&self, route: &str, template: &str, unknowns: Unknowns) -> bool {
         let declared = segments(template).chain(std::iter::repeat(""));
         route::matches(
@@ -115,7 +118,8 @@ impl Pattern {
                 if wanted.starts_with('{') {
                     given.starts_with('{') || declared.starts_with('{')
                 } else if has_parameter(given) {
-                    // A glob must never be held against the parameter's name: `*project*` does not fit every `{projectId}`.
+                    // A glob is never matched against the parameter's name: `*project*` does not
+                    // fit every value of `{projectId}`.
                     unknowns == Unknowns::SomeMayFit
                         || wanted == "*"
                         || wanted.eq_ignore_ascii_case(given)
@@ -168,7 +172,8 @@ impl fmt::Display for Pattern {
     }
 }
 
-// Keys that differ only in spacing are two tables in TOML, and neither may replace the other.
+// Surrounding spaces are refused. TOML takes keys that differ only in them for two tables, but they
+// would parse to one pattern, and one table would silently replace the other.
 impl<'de> serde::Deserialize<'de> for Pattern {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;

@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{base::calendar::Span, model::Operation};
 
-/// Sound for every policy. It ignores `hours` and top-level `[limits]`, which can only narrow it.
+/// Bounds on how far one value can move. They are never too narrow: `hours` and top-level
+/// `[limits]` are ignored, but could only narrow them further.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Reach {
     /// No write may go outside these.
@@ -22,7 +23,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    /// The range, from a setting that is at `current` now.
+    /// The lowest and highest value that a setting can reach in a day, starting from `current`.
     pub fn from(&self, current: f64) -> (f64, f64) {
         // From outside the hard limits, the first step has to land inside them.
         let entry = current.max(self.lowest).min(self.highest);
@@ -43,7 +44,8 @@ impl Reach {
 }
 
 impl Policy {
-    /// `bounds` are the device's own. `None` if the agent cannot move the value alone.
+    /// How far the agent can move the value `name` without a person; `None` if it cannot move it at
+    /// all. `bounds` is the range that the device itself accepts.
     pub fn reach(
         &self,
         operation: &Operation,
@@ -129,7 +131,8 @@ impl Policy {
     }
 }
 
-/// Windows slide, so a counter that is spent at once is whole again one period later.
+/// How many times a day a counter's whole allowance can be spent. Its window slides, so an
+/// allowance that is spent at once is available again one period later.
 fn periods_in_a_day(per: Span) -> f64 {
     (Span::DAY.whole_seconds() as f64 / per.whole_seconds() as f64).ceil()
 }

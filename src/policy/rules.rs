@@ -40,7 +40,7 @@ impl Rules {
     }
 }
 
-/// In order of strictness.
+/// The modes, from the least strict to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
@@ -63,7 +63,8 @@ pub struct Table {
     pub confirm: Option<Confirm>,
     #[serde(default)]
     pub deny: bool,
-    /// Tools that the table does not speak of after all. Parsing hands them to its pattern.
+    /// Tools that the table does not apply to, although its pattern matches them. Parsing copies
+    /// them into the pattern.
     #[serde(default)]
     pub except: Vec<Spanned<Pattern>>,
     pub targets: Option<Vec<Spanned<String>>>,
@@ -164,7 +165,8 @@ pub struct Budget {
     pub per: Span,
 }
 
-/// Never NaN, which would pass every comparison's negation, and never infinite.
+/// A number that is neither infinite nor NaN. Every comparison with NaN is false, so a NaN limit
+/// could let any value through.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Finite(pub f64);

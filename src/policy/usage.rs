@@ -84,7 +84,7 @@ impl Usage {
         self.0.is_empty()
     }
 
-    /// The first rule for which this says less than `other`, beyond rounding.
+    /// The first rule for which `self` records less usage than `other`, ignoring rounding errors.
     pub fn understates<'a>(&self, other: &'a Self) -> Option<&'a Rule> {
         let mut all = other
             .0
@@ -112,7 +112,7 @@ impl Usage {
 /// A table's `rate`, or one of its `budget`s.
 pub(super) struct Counter<'a> {
     pub rule: Rule,
-    /// The value that a budget adds up; a rate counts changes.
+    /// The name of the value that a budget adds up. `None` for a rate, which counts changes.
     pub value: Option<&'a str>,
     pub allowed: f64,
     pub per: Span,

@@ -82,7 +82,8 @@ pub fn errors(rules: &Rules, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
     findings
 }
 
-/// A glob may match nothing today, as an API's tools come and go. A plain name must exist.
+/// Reports an exact tool name that is not in `known`. A glob or a route may match nothing, because
+/// an API's tools come and go.
 fn unknown_tool(
     pattern: &Spanned<Pattern>,
     known: &[Operation],
@@ -144,7 +145,8 @@ fn table_errors(
             Some(Ok(kind)) => limit_error(name.get_ref(), limit, kind),
             Some(Err(known)) => match lookups.find_map(Result::ok) {
                 Some(kind) => limit_error(name.get_ref(), limit, kind),
-                // The value may belong to a tool that the glob matches on a target that is not open.
+                // The value may belong to a tool that the glob matches on a target that is not
+                // open.
                 None if !pattern.get_ref().is_exact() && !vocabulary.unopened().is_empty() => None,
                 None => Some(unknown_value(
                     name.get_ref(),

@@ -1,4 +1,4 @@
-//! Finding the values that a limit's name, such as `body.disks.capacity`, speaks of.
+//! Finding the values that a limit's name, such as `body.disks.capacity`, refers to.
 
 use serde_json::Value;
 
@@ -8,13 +8,15 @@ use crate::model::Args;
 #[derive(Default)]
 pub struct Matches<'a> {
     pub values: Vec<&'a Value>,
-    /// It is left out, in at least one place.
+    /// The value is left out, in at least one place.
     pub missing: bool,
-    /// The path leads into text, where the value could be hiding.
+    /// The path runs into something that is not an object, such as a string, which could contain
+    /// the value in a form that cannot be checked.
     pub hidden: bool,
 }
 
-/// `dotted_names` are the paths whose last name is known to hold a dot itself.
+/// Finds the values at the dotted path `name`. `dotted_names` are the paths whose last name is
+/// known to contain a dot itself.
 pub fn find<'a>(args: &'a Args, name: &str, dotted_names: &[String]) -> Matches<'a> {
     let mut search = Search {
         name,
@@ -38,10 +40,12 @@ impl<'a> Search<'a, '_> {
             let Some((head, rest)) = path.split_at_checked(key.len()) else {
                 continue;
             };
-            // The target may read a key in another letter case, or with a dot in it, as this value. So it is checked.
+            // The target might read a key in another letter case, or a key that contains a dot, as
+            // the limited value. Such a key is therefore checked too.
             if head.eq_ignore_ascii_case(key) && (rest.is_empty() || rest.starts_with('.')) {
                 self.in_value(value, rest.strip_prefix('.'));
-                // The target may just as well ignore such a key, so it does not count as giving the value.
+                // The target might also ignore such a key, so the key does not count as giving the
+                // value.
                 let so_far = self.name.strip_suffix(rest);
                 is_given |= head == key
                     && (!key.contains('.')
@@ -56,7 +60,8 @@ impl<'a> Search<'a, '_> {
 
     fn in_value(&mut self, value: &'a Value, path: Option<&str>) {
         match (value, path) {
-            // Sending an empty list clears one, which is a value of its own.
+            // An empty list clears the list on the target, so the empty list is itself a value to
+            // check.
             (Value::Array(items), None) if items.is_empty() => self.found.values.push(value),
             (Value::Array(items), Some(_)) if items.is_empty() => self.found.missing = true,
             (Value::Array(items), _) => items.iter().for_each(|item| self.in_value(item, path)),

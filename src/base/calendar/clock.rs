@@ -28,7 +28,8 @@ pub struct Deadline {
 }
 
 impl Deadline {
-    /// MCP clients give up at 60 seconds.
+    /// The deadline of one tool call, which leaves a margin because MCP clients give up at 60
+    /// seconds.
     pub fn for_call() -> Self {
         Self::after(Duration::from_secs(45))
     }
@@ -45,7 +46,7 @@ impl Deadline {
         self.ends.saturating_duration_since(Instant::now())
     }
 
-    /// A part of this deadline that begins now.
+    /// A deadline that begins now and ends after `duration`, or with `self` if that is sooner.
     pub fn at_most(self, duration: Duration) -> Self {
         Self::after(duration.min(self.left()))
     }

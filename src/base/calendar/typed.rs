@@ -34,14 +34,15 @@ pub fn parse_date(text: &str) -> Result<Date, InputError> {
     })?)
 }
 
-/// Which end of a day, month or year is meant by its name.
+/// Whether a day, month or year given without a time stands for its start or for its end.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Edge {
     Start,
     End,
 }
 
-/// RFC 3339, a date with or without a time, a month, a year, `today`, or an age such as `7d`.
+/// Parses an instant: RFC 3339, a date with or without a time, a month, a year, `today`, or an age
+/// such as `7d`.
 pub fn parse_when(
     text: &str,
     edge: Edge,
@@ -84,7 +85,8 @@ pub fn parse_when(
     }
 }
 
-/// A time of day means the next time that clocks show it. Anything else needs its date and time.
+/// Parses an instant in the future. A bare time of day means the next time that clocks show it;
+/// anything else needs both a date and a time.
 pub fn parse_coming(text: &str, zone: Zone, now: Timestamp) -> Result<Timestamp, InputError> {
     let at = match text.parse::<TimeOfDay>() {
         Ok(time) => {

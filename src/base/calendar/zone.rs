@@ -21,7 +21,7 @@ impl Zone {
         rules: tz::TimeZoneRef::utc(),
     };
 
-    /// As [`Self::of_environment`], for a caller that can do with the system's zone where TZ makes no sense.
+    /// As [`Self::of_environment`], but falls back to the system's zone if TZ is invalid.
     pub fn of_this_machine() -> Self {
         Self::of_environment().unwrap_or_else(|_| Self::of_system())
     }
@@ -44,7 +44,8 @@ impl Zone {
             .or_else(|why| Self::with_rule(given).ok_or(format!("TZ: {why}")))?)
     }
 
-    /// Many zones share a POSIX rule. The system's is the likeliest, and then one that is named after no city.
+    /// Finds a zone with this POSIX rule. Many zones share a rule, so the system's zone is
+    /// preferred, then UTC, then a zone that is not named after a city.
     pub fn with_rule(rule: &str) -> Option<Self> {
         let named = tzdb::TZ_NAMES
             .iter()
@@ -86,7 +87,8 @@ impl Zone {
         TimeOfDay::wrapping(u16::from(local.hour()) * 60 + u16::from(local.minute()))
     }
 
-    /// Every instant at which clocks here show this time: none in a skipped hour, two in a repeated one.
+    /// Every instant at which clocks here show this time: none in a skipped hour, two in a repeated
+    /// one.
     pub fn instants(self, date: Date, time: TimeOfDay) -> Vec<Timestamp> {
         let naive = Timestamp::from(date.midnight().assume_utc())
             + Span::MINUTE.times(time.minutes().into());
@@ -118,12 +120,12 @@ impl Zone {
             .unwrap_or_else(|_| at.to_string())
     }
 
-    /// `2027-01-02 13:05`, for people.
+    /// Formats an instant for people, as `2027-01-02 13:05`.
     pub fn display(self, at: Timestamp) -> String {
         format!("{} {}", self.local(at).date(), self.time_of_day(at))
     }
 
-    /// `2027-01-02 13:05:09`.
+    /// Formats an instant to the second, as `2027-01-02 13:05:09`.
     pub fn display_seconds(self, at: Timestamp) -> String {
         format!("{}:{:02}", self.display(at), self.local(at).second())
     }
