@@ -41,7 +41,8 @@ impl Row<'_> {
 
 pub enum Archive {
     Database(Log),
-    /// Questions that need the working tables are put to a scratch copy, built when first needed.
+    /// A JSON Lines export. Queries that need the working tables run on a scratch database, which
+    /// is built when it is first needed.
     Export {
         path: PathBuf,
         scratch: OnceCell<(Log, tempfile::TempDir)>,
@@ -54,7 +55,7 @@ impl Archive {
     }
 
     pub fn open(path: &Path) -> std::io::Result<Self> {
-        // It is read more than once, and a pipe would have lost its beginning by then.
+        // The file is read more than once, which a pipe does not allow.
         if !path.metadata()?.is_file() {
             return Err(std::io::Error::other(
                 "it is not a regular file; save the log to one first",
@@ -80,7 +81,7 @@ impl Archive {
         }
     }
 
-    /// `None` if there is no log yet.
+    /// Runs `look` on one consistent state of the log; `None` if there is no log yet.
     pub fn read<T, E: From<LogError>>(
         &self,
         look: impl FnOnce(&View) -> Result<T, E>,
@@ -99,7 +100,7 @@ impl Archive {
         }
     }
 
-    /// In constant memory.
+    /// Passes each row to the callback in order, in constant memory.
     pub fn each_row<E: From<LogError>>(
         &self,
         options: impl FnMut(Row) -> Result<(), E>,

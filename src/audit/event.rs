@@ -92,7 +92,8 @@ impl Entry {
     }
 }
 
-/// Where `stories` files the events that belong to no change, and that a list of changes must still show.
+/// Reserved change ids, under which the `stories` table files the events that belong to no change
+/// but that a list of changes must still show.
 pub(super) const OUTSIDE_CHANGES: ChangeId = ChangeId(0);
 pub(super) const FLOODS: ChangeId = ChangeId(-1);
 
@@ -144,7 +145,7 @@ pub struct Attempt {
     pub plan: Option<Plan>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ruling: Option<Ruling>,
-    /// The same for calls that would do the same thing.
+    /// A hash that is equal for calls that would do the same thing, used to detect repeats.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -221,7 +222,7 @@ pub struct Consulted {
     pub usage: Usage,
 }
 
-/// A call about a change that exists, which moved nothing on.
+/// A call about an existing change that left the change as it was.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AskedAgain {
@@ -237,7 +238,8 @@ pub struct AskedAgain {
 #[serde(rename_all = "camelCase")]
 pub struct Approved {
     pub change_id: ChangeId,
-    /// The passphrase's name; on a channel that has none, the channel's.
+    /// The name of the passphrase that was given, or the channel's name if the channel takes no
+    /// passphrase.
     pub by: String,
     pub channel: Channel,
 }
@@ -277,25 +279,26 @@ pub struct Intent {
     pub target: String,
     pub request: Request,
     pub holds: String,
-    /// What it takes from rates and budgets: all of it with the first step, and none if a person approved.
+    /// What the change costs in rates and budgets. The first step carries the whole cost, and a
+    /// change that a person approved costs nothing.
     #[serde(default, rename = "charges", skip_serializing_if = "Vec::is_empty")]
     pub debits: Vec<Debit>,
 }
 
-/// What became of a step. One that is still `open` is followed by another.
+/// What became of a step. If `open` is set, a later outcome for the same step can follow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub change_id: ChangeId,
     pub step: usize,
-    /// Of the step.
+    /// The status of this step.
     pub result: Status,
-    /// Of the whole change.
+    /// The status of the whole change.
     pub status: Status,
     pub delivery: Delivery,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// What the re-read brought to light, and the plan had not said.
+    /// A warning from the re-read that the plan did not already have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -311,7 +314,8 @@ pub struct Outcome {
 pub enum Delivery {
     Accepted,
     Refused,
-    /// No byte left this machine, so the change is not charged.
+    /// No byte left this machine. If this is the first step, the change's cost in rates and budgets
+    /// is refunded.
     NotSent,
     InDoubt,
 }
@@ -321,7 +325,7 @@ pub enum Delivery {
 pub struct Open {
     /// A slow target can still apply the write until then.
     pub held_until: Timestamp,
-    /// The target's own note of where to look.
+    /// Where to look for the result, such as a task to poll, in the target's own format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handle: Option<Value>,
 }
@@ -338,7 +342,7 @@ pub struct Halted {
 pub struct PolicyInForce {
     pub source: Source,
     pub hash: String,
-    /// Only the first time that this hash is seen.
+    /// The policy's text, which is stored only the first time that its hash is logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
 }
@@ -390,7 +394,8 @@ pub struct Lockout {
     pub until: Timestamp,
 }
 
-/// The first value that is logged for some guarded settings, or the first under this name of the device.
+/// The first logged values of some guarded settings, or the first under this name of the device.
+/// Later sightings are compared with them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Baseline {
     pub target: String,

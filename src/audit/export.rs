@@ -5,9 +5,11 @@ use std::{io::Write, path::Path};
 use super::{Entry, Event, LogError, Row, View};
 use crate::base::{calendar::Zone, home, text::csv_cell};
 
-/// `{seq, body, hash}`, with `body` as the stored string, so that the hashes can be checked anywhere.
+/// Writes a row as one line of `{seq, body, hash}`. `body` stays the stored string, so that any
+/// program can check the hashes.
 pub fn write_jsonl(out: &mut impl Write, row: &Row) -> std::io::Result<()> {
-    // JSON escapes the controls below space; those above it could still drive a terminal.
+    // JSON escapes only the control characters below space. DEL and the non-ASCII controls could
+    // still drive a terminal, so they are escaped too.
     let line = serde_json::to_string(row)?;
     writeln!(
         out,
@@ -91,7 +93,8 @@ pub fn csv_record(entry: &Entry, hash: &str, zone: Zone) -> [String; 11] {
 }
 
 impl View<'_> {
-    /// One file that holds this state of the log, and no token's digest. It never replaces a file.
+    /// Copies this state of the log to a new file, without the digests of tokens. It fails if `to`
+    /// exists.
     pub fn back_up(&self, to: &Path) -> Result<(), LogError> {
         let draft = home::draft_for(to)?;
         let mut copy = rusqlite::Connection::open(draft.path())?;

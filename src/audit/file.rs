@@ -17,11 +17,13 @@ pub const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Opened {
     pub connection: Connection,
     pub file: FileId,
-    /// After the connection, so that its files are closed before they are removed.
+    /// Declared after `connection`, so that the connection is closed before the copy's files are
+    /// removed.
     pub stand_in: Option<StandIn>,
 }
 
-/// SQLite would replay an old log's tail onto a new one. A twin's tail comes after its log.
+/// Fails if a `-wal` file (the tail) exists without its log, because SQLite would replay it onto a
+/// new log. The tail is tested first, since a process that is creating the log makes the tail last.
 pub fn require_no_stray_tail(path: &Path) -> Result<(), LogError> {
     if has_tail(path) && !path.exists() {
         return Err(LogError::Damaged(
@@ -31,7 +33,8 @@ pub fn require_no_stray_tail(path: &Path) -> Result<(), LogError> {
     Ok(())
 }
 
-/// Builds the log aside and links it into place: twins cannot collide, and an empty file is always damage.
+/// Creates the log as a temporary file and then links it into place. Two processes can therefore
+/// create it at once, and an empty log file always means damage.
 pub fn create(path: &Path) -> Result<FileId, LogError> {
     require_no_stray_tail(path)?;
     let draft = home::draft_for(path)?.into_temp_path();
@@ -66,7 +69,8 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, LogError> {
     Ok(connection)
 }
 
-/// Also says whether it can be kept without missing later writes.
+/// Opens the log read-only. The flag says whether the connection will see later writes, and so can
+/// be reused.
 pub fn open_for_reading(path: &Path, file: FileId) -> Result<(Opened, bool), LogError> {
     let opened = |connection, stand_in| Opened {
         connection,
@@ -113,7 +117,8 @@ pub fn check_format(connection: &Connection) -> Result<(), LogError> {
     }
 }
 
-/// Tells a file from another that later takes its name. Windows cannot replace one that is open.
+/// A file's inode, for noticing that another file has taken its name. It is a constant on Windows,
+/// where an open file cannot be replaced.
 #[derive(Clone, Copy, PartialEq)]
 pub struct FileId(u64);
 

@@ -79,12 +79,14 @@ impl Tx<'_> {
         Ok(true)
     }
 
-    /// A change that is sent after all was no part of a flood.
+    /// Returns a waiting change's share of the hourly allowance when the change is sent, since the
+    /// allowance limits only attempts that send nothing.
     pub fn give_back_room(&self, change: ChangeId) -> Result<(), LogError> {
         self.execute("DELETE FROM unsent WHERE change = ?", [change.0])
     }
 
-    /// `tool` must be a name of ours, or the counts would grow without end.
+    /// Counts an attempt instead of storing it. `tool` must not be a name that the agent made up,
+    /// or the table would grow without limit.
     pub fn count_instead(&self, tool: &str, status: Status) -> Result<(), LogError> {
         let sql =
             "INSERT INTO counted VALUES (?, ?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1";

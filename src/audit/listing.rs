@@ -43,7 +43,7 @@ pub struct Filter {
     pub claimed: Option<bool>,
     pub approver: Option<String>,
     pub id: Option<ChangeId>,
-    /// Only the newest so many.
+    /// Keeps only this many of the newest changes.
     pub last: Option<u32>,
 }
 
@@ -92,7 +92,8 @@ fn change_row(row: &Row) -> rusqlite::Result<ChangeRow> {
 }
 
 impl View<'_> {
-    /// In order of time. They have no tool, status, client or approver, so a filter on those finds none.
+    /// The outside changes that match the filter, oldest first. They have no tool, status, client
+    /// or approver, so a filter on any of those matches none.
     pub fn outside_changes(&self, filter: &Filter) -> Result<Vec<Entry>, LogError> {
         let entries = if filter.could_match_outside_changes() {
             self.entries_of(OUTSIDE_CHANGES)?

@@ -10,7 +10,7 @@ use crate::{
 };
 
 impl Caller {
-    /// A name that is only claimed is in quotes.
+    /// The caller's name for display, in quotes if it is only claimed.
     pub fn shown(&self) -> String {
         if self.claimed {
             quote(&self.name)
@@ -61,7 +61,7 @@ fn ruled(ruling: &Ruling) -> String {
 }
 
 impl Event {
-    /// On one line, with nothing deceptive in it.
+    /// Describes the event on one line, with no deceptive characters.
     pub fn narrate(&self, zone: Zone) -> String {
         let sentence = match self {
             Self::Attempt(attempt) => {

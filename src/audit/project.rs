@@ -10,7 +10,7 @@ use crate::{
     policy::Source,
 };
 
-/// What `marks` points at the latest event of.
+/// A key of the `marks` table, which points at the latest event about each subject.
 pub enum Subject<'a> {
     Freeze,
     Unfreeze,
@@ -35,13 +35,14 @@ impl Subject<'_> {
     }
 }
 
-/// What stands for a device in the `settings` table. No target's name can begin with `#`.
+/// A device's key in the `settings` table. It cannot clash with a target's name, since no name
+/// begins with `#`.
 pub(super) fn device_key(device: &DeviceId) -> String {
     format!("#{device}")
 }
 
 impl Event {
-    /// What it becomes the latest event on.
+    /// The subjects in `marks` for which this event becomes the latest.
     pub(super) fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
         let (first, second) = match self {
             Self::PolicyInForce(policy) => (
@@ -68,7 +69,8 @@ impl Event {
         first.into_iter().chain(second)
     }
 
-    /// Each guarded setting that it saw, with its value: once under the target's name, and once under the device.
+    /// The `settings` rows for each guarded setting that this event records: one under the target's
+    /// name, and one under the device's key if the device is known.
     pub(super) fn settings(&self) -> Vec<(String, &str, &Value)> {
         let seen: Vec<(&String, &Option<DeviceId>, &String, &Value)> = match self {
             Self::Outcome(outcome) => outcome

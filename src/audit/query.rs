@@ -16,14 +16,14 @@ use crate::{
     policy::{Source, Spend},
 };
 
-/// Time services step a clock by this much without anything being wrong.
+/// A time service can step the clock back by this much without anything being wrong.
 const CLOCK_TOLERANCE: Span = Span::seconds(10);
 
 /// One consistent state of the log.
 #[derive(Clone, Copy)]
 pub struct View<'a>(&'a Connection);
 
-/// What an owner wants to know first.
+/// The state that an owner checks first: the freeze, the lock-outs and the waiting approvals.
 #[derive(Clone, Default)]
 pub struct Standing {
     pub is_frozen: bool,
@@ -183,7 +183,8 @@ impl<'a> View<'a> {
             .fold(0, |sum, each| each.count.saturating_add(sum)))
     }
 
-    /// For an id that came from the log itself.
+    /// As [`Self::story`], for an id that came from the log itself, so a missing story means
+    /// damage.
     pub fn known_story(&self, change: ChangeId) -> Result<Story, LogError> {
         self.story(change)?
             .ok_or_else(|| LogError::Damaged(format!("the events of change {change} are missing")))
@@ -269,12 +270,13 @@ impl<'a> View<'a> {
         }
     }
 
-    /// What was charged to a device after `since`.
+    /// The costs in rates and budgets that were recorded for a device after `since`.
     pub fn spends(&self, device: &DeviceId, since: Timestamp) -> Result<Vec<Spend>, LogError> {
         let sql = "SELECT at, change, charge FROM spends WHERE device = ? AND at > ?";
         let rows: Vec<(Timestamp, i64, String)> =
             self.rows(sql, params![device.as_str(), since], |row| row.try_into())?;
-        // What was spent under a clock set to the future counts from when the owner put it right.
+        // A cost that was recorded while the clock was wrongly in the future is dated to when the
+        // owner accepted the corrected clock, so that it expires in the usual time.
         let accepted = self.latest(Subject::ClockAccepted)?;
         let spend = |(at, change, debit): (Timestamp, i64, String)| {
             let at = match &accepted {
@@ -311,7 +313,7 @@ impl<'a> View<'a> {
             .transpose()
     }
 
-    /// The last value logged for what a sighting is of, under any of the device's names.
+    /// The last value logged for a sighting's setting, under any of the device's names.
     pub fn last_seen(&self, sighting: &Sighting) -> Result<Option<(Value, Timestamp)>, LogError> {
         let by_name = self.setting(&sighting.target, &sighting.setting)?;
         let by_device = sighting
@@ -338,13 +340,15 @@ impl<'a> View<'a> {
             .pop())
     }
 
-    /// The latest change with this fingerprint that was sent after `since`, unless it is known to have failed.
+    /// The latest change with this fingerprint that was sent after `since`, unless it is known to
+    /// have failed.
     pub fn sent_duplicate(
         &self,
         fingerprint: &str,
         since: Timestamp,
     ) -> Result<Option<ChangeId>, LogError> {
-        // It may have waited for a person for a long time before it was sent.
+        // `changes.at` is when a change was requested. It may have waited long for approval before
+        // it was sent, so the search starts a day earlier.
         let sql = "SELECT id FROM changes INDEXED BY changes_by_time WHERE at > ? AND fingerprint = ? AND status != 'failed'";
         for id in self
             .ids(sql, params![since - Span::DAY, fingerprint])?

@@ -1,4 +1,5 @@
-//! A temporary copy of a log that cannot be read where it lies: SQLite must write beside a `-wal` file to read it.
+//! A temporary copy of a log that cannot be read in place, because SQLite must be able to write
+//! beside a `-wal` file to read it.
 
 use std::{
     fs,
@@ -13,7 +14,7 @@ pub struct StandIn {
     copied: Stamp,
 }
 
-/// The length and age of the log and of its tail.
+/// The length and modification time of the log and of its `-wal` file.
 type Stamp = [Option<(u64, SystemTime)>; 2];
 
 impl StandIn {
@@ -24,7 +25,7 @@ impl StandIn {
         };
         fs::copy(log, copy.path())?;
         fs::copy(tail_of(log), tail_of(&copy.path()))?;
-        // A copy torn by a writer would look tampered with.
+        // If a writer changed the log during the copy, the copy would look tampered with.
         if copy.is_current(log) {
             Ok(copy)
         } else {

@@ -25,7 +25,8 @@ use crate::{
 };
 
 const MAX_EVENT_BYTES: usize = 1024 * 1024;
-/// Opens nothing until it is used, and creates nothing until it is written.
+/// A handle on the log. It opens nothing until it is used, and creates no file until the first
+/// write.
 pub struct Log {
     path: PathBuf,
     clock: Arc<dyn Clock>,
@@ -93,7 +94,8 @@ impl Log {
             Some(file) => file,
             None => create(&self.path)?,
         };
-        // A connection outlives its file's deletion, and would go on writing where nobody can read.
+        // Reopen if the file was deleted or replaced. The old connection would go on writing to a
+        // file that nobody can read.
         let opened = match writer.take().filter(|opened| opened.file == file) {
             Some(opened) => opened,
             None => Opened {
@@ -117,7 +119,8 @@ impl Log {
         })
     }
 
-    /// Closes a writing connection last, because a read-only one cannot fold the tail into audit.db.
+    /// Closes the log, with a writing connection last, because a read-only connection cannot
+    /// checkpoint the `-wal` file into audit.db.
     pub fn close(&self) {
         let (mut reader, mut writer) = (self.reader.lock(), self.writer.lock());
         *reader = None;
@@ -126,7 +129,8 @@ impl Log {
         }
     }
 
-    /// Fills a new log with the rows of an export. Their hashes are kept as they are, right or wrong.
+    /// Fills a new log with the rows of an export. Their hashes are kept as they are, right or
+    /// wrong.
     pub(super) fn import(
         &self,
         rows: impl FnOnce(&mut dyn FnMut(super::Row) -> Result<(), LogError>) -> Result<(), LogError>,
@@ -215,7 +219,8 @@ fn in_transaction<T, E: From<LogError>>(
     result
 }
 
-/// Nothing is chained onto a last row that is edited or missing. `audit verify` checks the rest.
+/// The receipt of the last row. It fails if that row was edited or removed, so that nothing is
+/// chained onto damage; `audit verify` checks the other rows.
 fn sound_head(view: &View) -> Result<Receipt, LogError> {
     let rows: Vec<(i64, String, String)> = view.rows(
         "SELECT seq, body, hash FROM events ORDER BY seq DESC LIMIT 2",

@@ -23,7 +23,7 @@ pub struct Story {
     pub sent: Option<SentStep>,
     /// The latest outcome of each step.
     pub outcomes: BTreeMap<usize, Outcome>,
-    /// Of its latest event.
+    /// The receipt of the change's latest event.
     pub receipt: Receipt,
 }
 
@@ -128,7 +128,7 @@ impl Story {
         self.attempt.plan.as_ref()
     }
 
-    /// What the change was told that it needs.
+    /// The decision of the change's first verdict, or `Deny` if it was never judged.
     pub fn decision(&self) -> Decision {
         self.attempt
             .ruling
@@ -155,7 +155,8 @@ impl Story {
         self.last_outcome()?.warning.as_ref()
     }
 
-    /// An intent with no outcome: its sender is still at work, or has died.
+    /// Whether the latest step has an intent and no outcome, so its sender is still at work or has
+    /// died.
     pub fn is_in_flight(&self) -> bool {
         self.sent.is_some() && self.last_outcome().is_none()
     }
@@ -182,7 +183,8 @@ impl Story {
                 .is_some_and(|outcome| outcome.open.is_some())
     }
 
-    /// What a person decides on, the same on every channel. Outside text in it is quoted.
+    /// The text that a person is shown when asked to approve, the same on every channel. Outside
+    /// text in it is quoted.
     pub fn for_approver(&self) -> String {
         format!(
             "Change {}: {}{}",
@@ -226,7 +228,8 @@ impl Story {
     }
 }
 
-/// The gate records this, and `audit verify` works it out again.
+/// The status of a whole change, given the result of its latest step. The gate records this status,
+/// and `audit verify` recomputes it.
 pub(super) fn status_of_change(
     result: Status,
     step: usize,

@@ -5,14 +5,15 @@ use rusqlite::params;
 use super::{LogError, Tx, View};
 use crate::{base::secret::sha256_hex, model::ChangeId};
 
-/// An agent can ask again for ever; past this many, an older token gives way.
+/// Each repeated request gets a new token, so beyond this many for one change, an earlier token is
+/// deleted.
 const MAX_PER_CHANGE: i64 = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub enum TokenKind {
-    /// Orders the two steps.
+    /// Given with a preview, and required by `confirm_change`.
     Confirm,
-    /// Sent to the owner's phone.
+    /// The approval code that is sent to the owner's phone.
     Code,
     /// Marks a change whose code may not have arrived. It is no secret.
     Undelivered,

@@ -1,4 +1,5 @@
-//! Acting on the verdict for a planned call: stop it, make it wait, or clear it. All of this is one transaction.
+//! Acting on the verdict for a planned call: stop it, make it wait, or clear it. All of this is one
+//! transaction.
 
 use std::{ops::ControlFlow, time::Duration};
 
@@ -20,7 +21,7 @@ use crate::{
 
 const MAX_WAITING: usize = 20;
 const MAX_WAITING_FOR_A_PERSON: usize = 5;
-/// A write is not begun without time to send it and look.
+/// A write starts only if this much of the deadline is left, to send it and to re-read.
 const TIME_TO_SEND: Duration = Duration::from_secs(10);
 /// ntfy turns a longer message into an attachment.
 const MAX_PHONE_BYTES: usize = 3400;
@@ -93,7 +94,8 @@ impl<'a, 'log> Admission<'a, 'log> {
         }
     }
 
-    /// What was judged is what is sent: the plan must be the same, and the verdict no stricter (invariant 4).
+    /// What was judged is what is sent: the plan must be the same, and the verdict no stricter
+    /// (invariant 4).
     fn decide_confirmed(&mut self, id: ChangeId, planned: &Planned) -> Admitted {
         let mut story = self.tx.known_story(id)?;
         if story.status != Status::NeedsConfirmation || story.has_expired(self.tx.now()) {
@@ -105,7 +107,8 @@ impl<'a, 'log> Admission<'a, 'log> {
         {
             return self.void(&mut story, vec![moved("")], None).map(stop);
         }
-        // A process that is read-only may not perform the change, and may not spoil it for the others.
+        // A process that cannot send (it is read-only, in dry-run mode or out of time) leaves the
+        // change waiting instead of voiding it, since another call may still perform it.
         if let Err(refusal) = self.require_ability_to_send() {
             return self.asked_again(&story, CONFIRM, Some(refusal)).map(stop);
         }
@@ -145,13 +148,15 @@ impl<'a, 'log> Admission<'a, 'log> {
         Ok(ControlFlow::Continue((Box::new(story), clearance)))
     }
 
-    /// `None` unless a plan from remembered settings needs exactly a token.
+    /// Previews a plan that was made from remembered settings, and issues its token. `None` if the
+    /// verdict is anything but a token, or if the settings may be stale.
     pub(super) fn offer_token(
         &mut self,
         call: &Call,
         planned: &Planned,
     ) -> Result<Option<Reply>, LogError> {
-        // The log knows of each change that any process has made or seen since the settings were read.
+        // The log has every change that any process has made or seen, so remembered settings that
+        // differ from the log's values are stale.
         if planned.plan.steps.is_empty()
             || self.is_in_dry_run_mode()
             || !sightings::are_all_known(self.tx, &planned.sightings)?
@@ -200,7 +205,8 @@ impl<'a, 'log> Admission<'a, 'log> {
         })
     }
 
-    /// A write that does more each time is taken for a retry if the same was sent a moment ago.
+    /// Guards a write that is not idempotent against retries. If the same write was sent in the
+    /// last `within`, this returns the earlier change's reply, and nothing more is sent.
     fn answer_retry(
         &mut self,
         attempt: &Attempt,
@@ -274,7 +280,8 @@ impl<'a, 'log> Admission<'a, 'log> {
         self.with_token(&story, self.call.reply(&story))
     }
 
-    /// Asking again for a change that waits gives that change, with another token.
+    /// If the same change is already waiting, returns that change with a new token, so that no
+    /// duplicate is made.
     fn join_duplicate(&mut self, attempt: &Attempt) -> Result<Option<Reply>, LogError> {
         let Some(fingerprint) = &attempt.fingerprint else {
             return Ok(None);
@@ -304,7 +311,8 @@ impl<'a, 'log> Admission<'a, 'log> {
     /// Why there is no room for one more waiting change, if there is none.
     fn crowding(&self, attempt: &Attempt) -> Result<Option<Refusal>, LogError> {
         let mut waiting = self.tx.waiting(self.tx.now())?;
-        // Each proven client has a queue of its own. A claimed name proves nothing, so all of those share one.
+        // Each proven client has a queue of its own. A claimed name proves nothing, so all of those
+        // share one.
         waiting.retain(|row| {
             row.client == attempt.client || (row.client.claimed && attempt.client.claimed)
         });
@@ -413,7 +421,8 @@ impl<'a, 'log> Admission<'a, 'log> {
         ))
     }
 
-    /// Answers a call about a change with where it stands, or with `refusal`, and leaves it as it is.
+    /// Answers a call about an existing change with its status, or with `refusal`, and leaves the
+    /// change as it is.
     pub(super) fn asked_again(
         &mut self,
         story: &Story,

@@ -14,9 +14,11 @@ use crate::{
     model::{Call, Caller, ChangeId, Channel, Notice, Rule, Status, members},
 };
 
-/// What the log calls a tool that does not exist, since an agent can make up names without end.
+/// The name that is logged for a tool that does not exist, since an agent can make up any number of
+/// names.
 pub const UNKNOWN_TOOL: &str = "(unknown tool)";
-/// The tool that restores what a change replaced. Its call goes to that change's target, with `restore` filled in.
+/// The tool that restores what a change replaced. Its call goes to that change's target, with
+/// `restore` filled in.
 pub const UNDO: &str = "undo_change";
 /// Waiting longer would leave too little of the deadline to plan, send and re-read.
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
@@ -24,7 +26,8 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(20);
 pub struct GateCall<'a> {
     pub(super) context: Context<'a>,
     pub(super) caller: Caller,
-    /// They are sent once the call is over, so that a slow phone never holds a lock.
+    /// Notices for the owner. They are sent after the call, so that no lock is held during a slow
+    /// notification.
     notices: RefCell<Vec<Notice>>,
 }
 
@@ -32,7 +35,8 @@ pub struct GateCall<'a> {
 pub enum CallKind {
     Asking,
     DryRun,
-    /// At the owner's terminal, where it waits for the passphrase and nothing else.
+    /// Requested at the owner's terminal. The change waits for the passphrase, and gets no token or
+    /// phone code.
     AskingAsOwner,
 }
 
@@ -92,8 +96,9 @@ impl<'a> GateCall<'a> {
         Ok(self.reply(&Settlement::new(self, target).follow_briefly(story)))
     }
 
-    /// A token, if that is what the remembered settings lead to. It promises nothing, since confirming
-    /// reads afresh and judges again (invariant 4). Every other answer is final, and so is never given from memory.
+    /// Previews a call from remembered settings, if its verdict is a token. That is safe because
+    /// confirming reads afresh and judges again (invariant 4); any other answer is final, so it
+    /// needs a fresh read.
     fn preview_from_memory(
         &self,
         target: &dyn Target,
@@ -137,7 +142,8 @@ impl<'a> GateCall<'a> {
         logged.unwrap_or_else(|error| Reply::from(refusal).unlogged(&error))
     }
 
-    /// Where a change stands, after one more look if it is open. `target` is `None` if this process lacks it.
+    /// Reports where a change stands, after re-reading the target if the change is not settled.
+    /// `target` is `None` if this process does not have the change's target.
     pub fn follow(&self, target: Option<&dyn Target>, story: Story) -> Reply {
         let story = match target {
             Some(target) => self.look_again(target, story),
@@ -151,7 +157,8 @@ impl<'a> GateCall<'a> {
         }
     }
 
-    /// If the look or the log fails, the story stands as it was.
+    /// Re-reads the target to settle an open change. If the read or the log fails, the story is
+    /// returned unchanged.
     pub fn look_again(&self, target: &dyn Target, story: Story) -> Story {
         Settlement::new(self, target).look_again(story)
     }
@@ -160,7 +167,7 @@ impl<'a> GateCall<'a> {
     pub fn is_open(&self, channel: Channel) -> bool {
         let is_set_up = match channel {
             Channel::Phone => self.context.gate.settings.has_phone,
-            // Only a client of the service is sure to have a console.
+            // The console is part of the service, and only the service's clients have proven names.
             Channel::Page => !self.caller.claimed,
             Channel::Terminal | Channel::Client => true,
         };

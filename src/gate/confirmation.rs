@@ -21,7 +21,8 @@ pub struct Confirmation<'a> {
     pub code: Option<&'a str>,
 }
 
-/// What a client is to ask its user, and the one-time proof that the gate asked.
+/// A question for an MCP client to put to its user, with a one-time proof that the answer must
+/// carry.
 pub struct Question {
     pub text: String,
     pub proof: String,
@@ -44,7 +45,8 @@ impl From<PassphraseChannel> for Channel {
 }
 
 impl GateCall<'_> {
-    /// The change that a token stands for, or the answer to a token that stands for none.
+    /// Finds the change that a token belongs to. The error is the refusal for a token that is
+    /// unknown or another client's.
     pub fn redeem(&self, token: &str) -> Result<Story, Box<Reply>> {
         let found = self.log().read(|view| {
             view.change_for(TokenKind::Confirm, token.trim())?
@@ -66,6 +68,7 @@ impl GateCall<'_> {
         ))
     }
 
+    /// Handles `confirm_change`: checks the summary and any phone code, then resumes the change.
     /// `target` is `None` if this process does not have the change's target.
     pub fn confirm(
         &self,
@@ -93,7 +96,8 @@ impl GateCall<'_> {
         }
     }
 
-    /// Performs a change that needs nothing more; of any other, says where it stands.
+    /// Performs the change if it waits only for confirmation, and otherwise reports where it
+    /// stands.
     pub fn resume(&self, target: Option<&dyn Target>, story: Story) -> Reply {
         let is_ready =
             story.status == Status::NeedsConfirmation && !story.has_expired(self.context.now());
@@ -158,7 +162,8 @@ impl GateCall<'_> {
             .write(|tx| self.record_approval(tx, id, by.name(), channel.into()))?
     }
 
-    /// `None` unless the policy takes approvals from the client.
+    /// Makes the question by which an MCP client asks its user for approval. `None` unless the
+    /// policy takes approvals from the client.
     pub fn question(&self, id: ChangeId) -> Result<Option<Question>, LogError> {
         if !self.context.approves_via(Channel::Client) {
             return Ok(None);
@@ -173,7 +178,8 @@ impl GateCall<'_> {
         })
     }
 
-    /// Takes the answer to a [`Question`]. `None` if it moves nothing: it is a no, or the proof is not this change's.
+    /// Takes the answer to a [`Question`]. `None` if the answer is no, or if the proof is not this
+    /// change's; the change then goes on waiting.
     pub fn answer(
         &self,
         id: ChangeId,
@@ -197,13 +203,15 @@ impl GateCall<'_> {
         })?
     }
 
-    /// Lets the next request for the change send a new code.
+    /// Records that the change's code may not have reached the phone, so that the next request for
+    /// the change sends a new code.
     pub fn note_undelivered(&self, id: ChangeId) -> Result<(), LogError> {
         self.log()
             .write(|tx| tx.bind(TokenKind::Undelivered, &id.to_string(), id))
     }
 
-    /// Every channel ends here.
+    /// Records an approval, if the change still waits for one and the channel is allowed. Approvals
+    /// from every channel pass through here.
     fn record_approval(
         &self,
         tx: &mut Tx,

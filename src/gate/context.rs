@@ -1,4 +1,5 @@
-//! What a target may know while it reads or plans: the time that is left, the policies and the log. It can write nothing.
+//! What a target may know while it reads or plans: the time that is left, the policies and the log.
+//! It can write nothing.
 
 use super::{Gate, Refusal, policies::InForce};
 use crate::{
@@ -82,7 +83,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// An error says why the agent may not call this read.
+    /// Checks that the policies allow this read. The error says why they do not.
     pub fn may_read(&self, operation: &Operation) -> Result<(), Reason> {
         if self
             .policies()
@@ -96,7 +97,8 @@ impl<'a> Context<'a> {
         ))
     }
 
-    /// An error says why no call of this write, on any of `targets`, can get past the gate.
+    /// Checks that some call of this write, on one of `targets`, could get past the gate. The error
+    /// says why none could.
     pub fn could_write(&self, operation: &Operation, targets: &[String]) -> Result<(), Reason> {
         self.require_not_started_read_only()?;
         match self

@@ -10,14 +10,16 @@ use crate::{
     policy::{Case, Check, JUDGE_VERSION, Meter, Mode, Policy, Stops, Usage},
 };
 
-/// Proof that the policies have judged this plan, inside the transaction that is still open (invariant 2).
+/// Proof that the policies have judged this plan, inside the transaction that is still open
+/// (invariant 2).
 pub(super) struct Judgement<'a> {
     planned: &'a Planned,
     ruling: Ruling,
 }
 
 impl<'a> Judgement<'a> {
-    /// Also records each policy that the log has not seen in force.
+    /// Judges the plan under every policy in force. A policy that is new or has changed is recorded
+    /// in the log first.
     pub(super) fn reach(
         context: &Context,
         tx: &mut Tx,
@@ -80,7 +82,7 @@ impl<'a> Judgement<'a> {
     }
 }
 
-/// One policy's say on a plan, rule by rule.
+/// One policy's judgement of a plan, rule by rule.
 pub struct Explanation {
     pub checks: Vec<Check>,
     pub decision: Decision,

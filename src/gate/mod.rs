@@ -1,6 +1,6 @@
 //! The one path that every write takes. It knows no target and no network.
 //!
-//! [`GateCall::pass`] tells the whole story. The gate holds the only handle that can write to the
+//! [`GateCall::pass`] shows the whole path. The gate holds the only handle that can write to the
 //! log, and [`permit`] is the only place that makes what a sender needs.
 
 mod admission;
@@ -103,7 +103,8 @@ impl Gate {
         }
     }
 
-    /// Begins one call. Every one of `policies` must agree to a write, and with none, each write is denied.
+    /// Begins one call. Every one of `policies` must agree to a write, and with none, each write is
+    /// denied.
     pub fn call(&self, caller: Caller, policies: Vec<InForce>, deadline: Deadline) -> GateCall<'_> {
         GateCall::new(Context::new(self, policies, deadline), caller)
     }
@@ -132,8 +133,8 @@ impl Gate {
         self.log.read(look)
     }
 
-    /// A number that grows whenever any process changes a target, or finds one changed.
-    /// `None` if the log cannot say, so that nothing may be remembered.
+    /// A number that grows whenever any process changes a target, or finds one changed. `None` if
+    /// the log cannot be read, in which case callers must not cache anything.
     pub fn generation(&self) -> Option<i64> {
         Some(self.log.read(|view| view.generation()).ok()?.unwrap_or(0))
     }
@@ -144,7 +145,8 @@ impl Gate {
 
     /// Returns once no process is writing to the target, or at the deadline.
     pub fn wait_for_writes(&self, target: &dyn Target, deadline: Deadline) {
-        // If the lock cannot even be made, no write can hold it.
+        // The lock is taken only in order to wait for it. An error is ignored, because no write can
+        // hold a lock that cannot be opened.
         drop(self.home.lock(target.lock_name(), deadline));
     }
 

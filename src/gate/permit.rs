@@ -1,8 +1,8 @@
 //! No permit, no write (invariant 1).
 //!
 //! Three types form a chain, and each can be made only from the one before it. A `Judgement` proves
-//! that the policies were asked. A [`Clearance`] proves that their verdict is met. A [`Permit`] proves
-//! that the intent to send one of the cleared requests is on disk.
+//! that the policies were asked. A [`Clearance`] proves that their verdict is met. A [`Permit`]
+//! proves that the intent to send one of the cleared requests is on disk.
 
 use std::ops::ControlFlow;
 
@@ -23,7 +23,8 @@ pub(super) struct Clearance {
 }
 
 impl Clearance {
-    /// `None` unless the change's plan is the one that was judged, and the verdict asks for no more than the change has.
+    /// Clears a change for sending. `None` if its plan is not the one that was judged, if it was
+    /// sent already, or if it lacks the confirmation or approval that the verdict demands.
     pub(super) fn of(judgement: &Judgement, story: &Story) -> Option<Self> {
         let satisfied = match story.status {
             Status::InProgress => Decision::None,
@@ -38,7 +39,8 @@ impl Clearance {
         {
             return None;
         }
-        // Rates and budgets bound what the agent does alone, so what a person has approved is not counted.
+        // Rates and budgets bound what the agent does alone, so what a person has approved is not
+        // counted.
         let debits = if story.approval.is_some() {
             Vec::new()
         } else {
@@ -52,7 +54,8 @@ impl Clearance {
         })
     }
 
-    /// "Now" gets its value here, so that the log holds the exact request.
+    /// Takes the next step and builds its intent. The request's time stamps are filled in here, so
+    /// that the log holds the exact request.
     fn take_next(&mut self, now: Timestamp) -> Option<(Intent, Step)> {
         let (index, step) = (self.next_step, self.plan.steps.get(self.next_step)?.clone());
         self.next_step += 1;
@@ -141,7 +144,8 @@ pub(super) struct Issued {
 pub(super) type Decided<Stop> = ControlFlow<Stop, (Box<Story>, Clearance)>;
 
 impl Permit {
-    /// Commits what `decide` appends. If it clears a step, that step's intent is in the same commit.
+    /// Commits what `decide` appends. If it clears a step, that step's intent is in the same
+    /// commit.
     pub(super) fn issue<Stop>(
         log: &Log,
         decide: impl FnOnce(&mut Tx) -> Result<Decided<Stop>, LogError>,
@@ -156,7 +160,8 @@ impl Permit {
             let (intent, step) = clearance.take_next(tx.now()).ok_or_else(no_step)?;
             tx.extend(&mut story, intent.clone())?;
             let rest = (clearance.next_step < clearance.plan.steps.len()).then_some(clearance);
-            // If the commit fails, `write` drops this and returns the error.
+            // The permit is made before the commit. If the commit fails, `write` drops the permit
+            // and returns the error.
             Ok(ControlFlow::Continue(Issued {
                 permit: Self {
                     intent,

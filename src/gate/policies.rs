@@ -15,7 +15,8 @@ use crate::{
 };
 
 impl Source {
-    /// A preset's name wins over a file of that name, which `./household` still reaches.
+    /// Resolves a policy's name to its source. A preset wins over a file of the same name; a path
+    /// such as `./household` selects the file.
     pub fn named(
         name: Option<&str>,
         home: &Home,
@@ -69,7 +70,8 @@ impl Source {
 #[derive(Clone)]
 pub struct InForce {
     pub source: Source,
-    /// The last version that loaded. While the file is broken it still says what may be read.
+    /// The last version that loaded. While the file is broken, this version still decides which
+    /// reads are allowed.
     pub policy: Arc<Policy>,
     pub broken: Option<SettingsError>,
 }
@@ -99,7 +101,8 @@ impl PolicyFile {
         &self.source
     }
 
-    /// Compares the text itself: a file's time stamp can miss a quick edit.
+    /// Returns the policy, reloaded if it has changed. The text itself is compared, because a
+    /// file's time stamp can miss a quick edit.
     pub fn in_force(&self, vocabulary: &dyn Vocabulary) -> InForce {
         let mut last_good = self.last_good.lock();
         let reloaded = self.source.read(vocabulary.presets()).and_then(|text| {

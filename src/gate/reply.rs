@@ -194,7 +194,8 @@ impl Reply {
         }
     }
 
-    /// For an attempt that was counted, and so has no number or receipt.
+    /// A reply without a change number or a receipt. An attempt that was only counted in a flood
+    /// has neither.
     pub(super) fn of_attempt(attempt: &Attempt, status: Status) -> Self {
         let plan = attempt.plan.as_ref();
         Self {
@@ -315,7 +316,8 @@ impl Reply {
         self
     }
 
-    /// Leaves what happened, and takes out every value of the target's.
+    /// Keeps only the status, the change number and the receipt, so that the reply shows none of
+    /// the target's values.
     pub fn without_details(self) -> Self {
         let reasons = vec![Reason::new(
             Rule::ReadsDeny,

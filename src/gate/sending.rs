@@ -32,7 +32,7 @@ pub(super) struct Evidence {
     pub delivery: Delivery,
     pub message: Option<String>,
     pub open: Open,
-    /// `None` if there was no need to look.
+    /// The result of the re-read. `None` if the write was refused or never sent.
     pub look: Option<Result<Look, TargetError>>,
 }
 
@@ -41,7 +41,8 @@ impl<'a> Sending<'a> {
         Self { call, target }
     }
 
-    /// The caller holds the target's lock.
+    /// Sends the change's steps in order, until one does not succeed or the change is halted. The
+    /// caller holds the target's lock.
     pub(super) fn perform(&self, mut issued: Issued) -> Story {
         let story = loop {
             let Issued {
@@ -62,7 +63,7 @@ impl<'a> Sending<'a> {
         *story
     }
 
-    /// Returns whether the next step may follow.
+    /// Sends one step and logs its outcome. Returns whether the next step may follow.
     fn send_and_record(&self, permit: Permit, story: &mut Story) -> bool {
         let index = permit.index();
         let outcome = self
@@ -90,7 +91,8 @@ impl<'a> Sending<'a> {
         }
     }
 
-    /// A freeze or the deadline can still stop a change between its steps, and then the change says so.
+    /// Issues the permit for the next step. If a stop such as a freeze, or the deadline, prevents
+    /// that, the change is recorded as halted.
     fn issue_next(
         &self,
         mut story: Box<Story>,
@@ -192,7 +194,8 @@ pub(super) fn announce(call: &GateCall, story: &Story) {
 }
 
 impl Evidence {
-    /// Once bytes have left, only the target's own word makes a write `failed`.
+    /// Works out the step's outcome. A write that may have arrived is `failed` only if the target
+    /// itself says so.
     pub(super) fn conclude(self, story: &Story, step: usize, now: Timestamp) -> Outcome {
         let Self {
             delivery,
@@ -225,7 +228,8 @@ impl Evidence {
             Some(Ok(Seen::Failed(why))) => (Status::Failed, false, Some(why.clone())),
             Some(Ok(Seen::Partly(why))) => (Status::Partial, false, Some(why.clone())),
             Some(Ok(Seen::Replaced(why))) => {
-                // Nothing more can ever be learnt of it, so what was last seen stands.
+                // The device that was written to is gone, so no re-read can tell more. An earlier
+                // `mismatch` is kept; otherwise the result is `unknown`.
                 let was_mismatch = story
                     .outcomes
                     .get(&step)

@@ -13,7 +13,7 @@ use crate::{
     model::{Call, Plan, Rule, Status},
 };
 
-/// One dead target must not use up the whole call.
+/// Limits each re-read, so that a target that does not answer cannot use up the call's deadline.
 const TIME_TO_LOOK: Duration = Duration::from_secs(10);
 
 pub(super) struct Settlement<'a> {
@@ -26,7 +26,8 @@ impl<'a> Settlement<'a> {
         Self { call, target }
     }
 
-    /// A plan that no unsettled write can overtake. The caller holds the target's lock.
+    /// Plans the call, after settling any earlier writes that could invalidate the plan. The call
+    /// is `busy` if one of them may still take effect. The caller holds the target's lock.
     pub(super) fn plan_when_settled(
         &self,
         call: &Call,
@@ -44,7 +45,8 @@ impl<'a> Settlement<'a> {
             } else if story.is_held(self.call.context.now()) {
                 "is unconfirmed and could still take effect. Try again in a minute"
             } else {
-                // It can no longer take effect. If its target cannot be read and is needed, planning fails by itself.
+                // The earlier change's hold has ended, so it does not block this call. If the new
+                // plan needs a target that cannot be read, planning again below fails.
                 continue;
             };
             return Err(Refusal::busy(
@@ -55,7 +57,8 @@ impl<'a> Settlement<'a> {
         self.plan(call, purpose)
     }
 
-    /// A confirmation that cannot be planned is void if the target has moved, and otherwise goes on waiting.
+    /// Plans the call. If planning fails during a confirmation, the change is void if the target
+    /// has changed since the preview, and otherwise goes on waiting.
     fn plan(&self, call: &Call, purpose: Purpose) -> Result<Planned, Refusal> {
         self.call
             .plan(self.target, call)
@@ -73,7 +76,8 @@ impl<'a> Settlement<'a> {
             })
     }
 
-    /// The open changes on what a plan needs, and those in doubt anywhere on its target.
+    /// The unsettled changes that could invalidate a plan: those on anything in its `needs`, and
+    /// those of `unknown` status on its target.
     pub(super) fn in_the_way_of(&self, plan: &Plan) -> Result<Vec<Story>, LogError> {
         self.open_changes(|open| {
             plan.needs.contains(&open.holds)
@@ -96,7 +100,8 @@ impl<'a> Settlement<'a> {
         Ok(stories.unwrap_or_default())
     }
 
-    /// Work that finishes later is followed for a moment. The caller has let go of the lock.
+    /// Polls a change that is still in progress for a few seconds, in case it ends soon. The caller
+    /// has released the lock.
     pub(super) fn follow_briefly(&self, mut story: Story) -> Story {
         for pause in PAUSES_MS.map(Duration::from_millis).into_iter().skip(1) {
             if story.status != Status::InProgress || self.call.context.deadline().left() <= pause {
@@ -108,10 +113,12 @@ impl<'a> Settlement<'a> {
         story
     }
 
-    /// If the look or the log fails, the story stands as it was.
+    /// Re-reads the target to settle an open change. If the read or the log fails, the story is
+    /// returned unchanged.
     pub(super) fn look_again(&self, story: Story) -> Story {
         let looked = || -> Result<Story, Refusal> {
-            // Only the lock tells a sender that has died from one that is at work.
+            // A live sender holds the lock, so taking the lock waits for it. A change that still
+            // has no outcome afterwards was left by a sender that died.
             let _lock = if story.is_in_flight() {
                 Some(self.call.lock(self.target)?)
             } else {
@@ -136,7 +143,8 @@ impl<'a> Settlement<'a> {
         if outcome.open.is_some()
             && previous.is_some_and(|previous| previous.result == outcome.result)
         {
-            // There is no news for the log, but the caller still gets the latest progress.
+            // The result is unchanged, so nothing is logged, but the caller still gets the latest
+            // progress.
             story.absorb_outcome(outcome);
             return Ok(story);
         }
@@ -155,7 +163,8 @@ impl<'a> Settlement<'a> {
         Ok(latest)
     }
 
-    /// `None` if the change is not open, or if the look fails and the log has an outcome already.
+    /// Re-reads the target, and works out the latest step's outcome. `None` if the change is not
+    /// open, or if the read fails and the log has an outcome already.
     fn look(&self, story: &Story) -> Option<Outcome> {
         if !story.is_open() {
             return None;

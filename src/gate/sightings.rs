@@ -70,7 +70,8 @@ fn could_be_ours(tx: &Tx, sighting: &Sighting) -> Result<bool, LogError> {
         .filter(|open| is_about(open, sighting))
     {
         let story = tx.known_story(open.id)?;
-        // One that can never be looked at again must not hide the device's other settings for ever.
+        // An open change that does not set this setting counts only while it is being sent or held.
+        // Otherwise a change that can never be settled would hide outside changes for ever.
         let sets_it = story.plan().is_some_and(|plan| {
             plan.changes
                 .iter()

@@ -11,8 +11,8 @@ use crate::{
 };
 
 impl Gate {
-    /// Needs nothing but the log, so that it works while the settings or the policy are broken.
-    /// `None` if writes were frozen already.
+    /// Freezes all writes, and voids the waiting changes; `None` if writes were frozen already. It
+    /// needs only the log, so that it works while the settings or the policy are broken.
     pub fn freeze(&self, by: &Caller) -> Result<Option<Notice>, LogError> {
         self.log.write(|tx| {
             let was_frozen = tx.is_frozen()?;
@@ -66,7 +66,8 @@ impl Gate {
         })
     }
 
-    /// Voids the waiting changes that `is_meant` picks, and counts them. It needs no passphrase: saying no is always safe.
+    /// Voids the waiting changes that `is_meant` picks, and counts them. It needs no passphrase:
+    /// saying no is always safe.
     pub fn reject(
         &self,
         is_meant: impl Fn(&ChangeRow) -> bool,
@@ -85,7 +86,8 @@ impl Gate {
     }
 }
 
-/// Whoever has a shell on this account is the owner.
+/// The name to give for who froze or rejected. A caller with no proven name is at a shell on this
+/// account, and so counts as the owner.
 fn actor(by: &Caller) -> &str {
     if by.claimed { "The owner" } else { &by.name }
 }
@@ -107,7 +109,8 @@ fn void_waiting(
     Ok(waiting.len())
 }
 
-/// Many different calls that hit a limit look like an injected agent feeling for the edge.
+/// Counts a call that a limit denied, and locks the device out at the policy's threshold. Many
+/// different denied calls suggest a prompt-injected agent that is probing the limits.
 pub(super) fn count_denial(
     gate: &GateCall,
     tx: &mut Tx,

@@ -19,14 +19,16 @@ pub trait Target: Send + Sync {
     /// Reads, afresh, all that the call depends on. Sends nothing else.
     fn plan(&self, call: &Call, context: &Context) -> Result<Planned, PlanError>;
 
-    /// The same plan from the settings that were read lately. It can only ever be a preview.
+    /// As `plan`, but from recently read settings instead of a fresh read. The result is used only
+    /// for previews.
     fn plan_from_memory(&self, _: &Call, _: &Context) -> Option<Planned> {
         None
     }
 
     fn send(&self, permit: Permit, deadline: Deadline) -> Sent;
 
-    /// An error means that the look itself failed, and says nothing about the write.
+    /// Re-reads the target once, to see whether a step took effect. An error means that the read
+    /// failed, and says nothing about the write.
     fn check(
         &self,
         target: &str,
@@ -49,12 +51,14 @@ pub struct Planned {
     pub doubts: Vec<Doubt>,
     /// The guarded settings that planning read.
     pub sightings: Vec<Sighting>,
-    /// For a write that does more each time that it is sent: how long a repeat is taken for a retry.
+    /// For a write that is not idempotent: the period in which an identical call is taken for a
+    /// retry and is not sent.
     pub repeats_within: Option<Span>,
 }
 
 impl Planned {
-    /// A tool that is made of other writes needs its own table as well as theirs.
+    /// Adds an effect for the called tool itself if the plan has none. A tool that is made of other
+    /// writes must pass its own policy table as well as theirs.
     pub(super) fn under_own_table(mut self, call: &Call) -> Self {
         if let Some(first) = self.effects.first()
             && self
@@ -108,7 +112,7 @@ impl From<TargetError> for PlanError {
 
 #[derive(Debug)]
 pub enum Sent {
-    /// With the target's note of where to look, if the reply gave one.
+    /// Carries a handle for finding the result, such as a task to poll, if the reply gave one.
     Accepted(Option<Value>),
     Refused(String),
     /// No byte left this machine.
@@ -119,7 +123,8 @@ pub enum Sent {
 pub struct SentAt {
     pub at: Timestamp,
     pub handle: Option<Value>,
-    /// False in a later call, when the name may have come to mean another device.
+    /// Whether the write was sent in this same call. In a later call, the target's name may have
+    /// come to mean another device.
     pub just_now: bool,
 }
 
@@ -128,7 +133,7 @@ pub struct Look {
     pub seen: Seen,
     pub observed: Option<Value>,
     pub sightings: Vec<Sighting>,
-    /// What the look has brought to light, even though the write is as planned.
+    /// A problem that the re-read found, even if the write itself is as planned.
     pub warning: Option<String>,
 }
 
@@ -150,7 +155,7 @@ pub enum Seen {
     Running,
     /// The target itself says that the work failed.
     Failed(String),
-    /// The same, for some of what one request made.
+    /// The target says that only a part of the request's work succeeded.
     Partly(String),
     /// Another device has taken the place of the one that was written to.
     Replaced(String),

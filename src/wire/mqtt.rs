@@ -14,7 +14,7 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// `[mqtt]`.
+/// The `[mqtt]` table of config.toml.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Broker {
@@ -87,12 +87,13 @@ impl Broker {
         }
     }
 
-    /// For `doctor`.
+    /// Connects and logs in without publishing, for `doctor`.
     pub fn check(&self) -> Result<(), TargetError> {
         self.connect(Deadline::for_call()).map(drop)
     }
 
-    /// At QoS 0, since a broker queues anything higher for a charger that is away, to fire when it returns.
+    /// Publishes the permitted command at QoS 0. At a higher QoS, the broker could queue the
+    /// command for an offline charger and deliver it much later.
     pub fn publish(&self, permit: Permit, deadline: Deadline) -> Sent {
         let (client, mut connection) = match self.connect(deadline) {
             Ok(connected) => connected,
@@ -115,7 +116,8 @@ impl Broker {
         {
             return Sent::NotSent("The command could not be made into an MQTT message.".into());
         }
-        // The client would reconnect after an error, so it is not polled past one.
+        // Polling after an error would make the client reconnect, so polling stops at the first
+        // error.
         let mut events = std::iter::from_fn(|| {
             connection
                 .recv_timeout(deadline.left().min(PATIENCE))

@@ -20,7 +20,7 @@ pub struct NotifyConfig {
     events: Option<Vec<Topic>>,
 }
 
-/// Whoever knows the URL can read the codes.
+/// The notification URL. It is a secret, because whoever knows it can read the approval codes.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 struct SecretUrl {
@@ -56,7 +56,8 @@ impl TryFrom<String> for SecretUrl {
     }
 }
 
-/// It can POST a notice to the owner's address, and nothing to anywhere else. A lint keeps other code from making one.
+/// POSTs notices to the owner's address, and can reach no other. A lint keeps other code from
+/// making a notifier.
 pub struct Notifier {
     client: HttpClient,
     path: String,

@@ -1,5 +1,6 @@
-//! Checks a log from its first row to its last, keeping only changes that could still move: the chain, the story
-//! that the events tell, and that the working tables say the same.
+//! Checks a log from its first row to its last: the hash chain, the story that the events tell, and
+//! that the working tables agree. Only changes that can still get further events are kept in
+//! memory.
 
 mod stories;
 mod structure;
@@ -30,7 +31,8 @@ pub struct Sound {
     pub changes: u64,
     pub writes: u64,
     pub judged_again: u64,
-    /// Verdicts from another version of the judge. That is no tampering.
+    /// How many verdicts came from another version of the judge and could not be checked. They are
+    /// not a sign of tampering.
     pub not_judged_again: u64,
     /// Sent, with no outcome yet.
     pub unsettled: Vec<ChangeId>,
@@ -50,7 +52,7 @@ pub enum Unsound {
     Structure(String),
     #[error("the working tables do not agree with the events: {0}")]
     Tables(&'static str),
-    /// The log could not be checked, which says nothing against it.
+    /// The log could not be checked, which does not mean that it is unsound.
     #[error(transparent)]
     Log(#[from] LogError),
 }

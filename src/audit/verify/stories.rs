@@ -1,4 +1,5 @@
-//! Checks that each write had a verdict that allows it, the confirmation that it needed, and an outcome.
+//! Checks that each write had a verdict that allows it, the confirmation that it needed, and an
+//! outcome.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,17 +18,19 @@ use crate::{
     policy::{Debit, Meter, Spend},
 };
 
-/// Only changes that can still move are kept.
+/// The verifier's state as it reads the events. Only changes that can still get further events are
+/// kept.
 #[derive(Default)]
 pub struct Stories {
     pub tables: Tables,
     live: BTreeMap<ChangeId, Live>,
-    /// Of each change that expired unanswered, its part of the sums.
+    /// For each change that expired unanswered, the hash of its last state in [`Tables`], which is
+    /// needed if the change is voided later.
     lapsed: BTreeMap<ChangeId, u64>,
     last_id: Option<ChangeId>,
     verdicts: Verdicts,
     is_frozen: bool,
-    /// Until when, by device.
+    /// When each device's lock-out ends.
     lockouts: HashMap<DeviceId, Timestamp>,
     found: Sound,
 }
@@ -42,7 +45,7 @@ struct Live {
     /// The step whose outcome may come next, and whether it has had one.
     sent: Option<(usize, bool)>,
     any_unverified: bool,
-    /// Its parts of the sums in [`Tables`].
+    /// The hashes that this change's state and its costs add to the sums in [`Tables`].
     standing: u64,
     spent: u64,
 }
@@ -162,7 +165,9 @@ impl Stories {
         self.found.changes += 1;
         let standing = self.tables.add_change(&attempt, at);
         if self.found.changes.is_multiple_of(64) {
-            // Past this, only a clock that the gate refuses could bring a change back, and then only to be voided.
+            // A minute after a change expires, it could look unexpired only under a clock that was
+            // set back. The gate denies writes under such a clock, so the change can only be
+            // voided.
             let has_lapsed = |_: &ChangeId, live: &mut Live| {
                 live.status.is_waiting()
                     && live
@@ -366,7 +371,7 @@ impl Stories {
     }
 }
 
-/// Whether the gate can conclude this, whatever the target showed.
+/// Whether the gate could ever record this combination of result, delivery and `open`.
 fn is_possible(
     Outcome {
         result,

@@ -1,4 +1,5 @@
-//! Checks the database under the rows: a doctored index can hide a change that its table still holds.
+//! Checks the database's schema and indexes, because an altered index can hide a change that is
+//! still in its table.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +11,8 @@ use crate::{
     base::text::quote,
 };
 
-/// SQLite's own check counts the entries of every index but a partial one.
+/// Compares each partial index with its table, because SQLite's `integrity_check` does not count
+/// the entries of partial indexes.
 const PARTIAL_INDEXES_AGREE: &str = "SELECT (count(approver), count(expires), count(holds)) = (
     (SELECT count(*) FROM changes INDEXED BY changes_by_approver WHERE approver IS NOT NULL),
     (SELECT count(*) FROM changes INDEXED BY changes_waiting WHERE expires IS NOT NULL),
@@ -50,7 +52,8 @@ fn expected_definitions() -> Result<BTreeSet<(String, String)>, LogError> {
     definitions(&View::of(&connection))
 }
 
-/// By name, and without comments or layout, which may differ within one format.
+/// Each schema object's name and SQL. Comments and layout are removed, since they may differ
+/// between logs of one format.
 fn definitions(view: &View) -> Result<BTreeSet<(String, String)>, LogError> {
     // `ANALYZE` adds tables of statistics, which change no answer.
     let sql = "SELECT name, ifnull(sql, '') FROM sqlite_schema WHERE NOT (type = 'table' AND name GLOB 'sqlite_stat[14]')";

@@ -14,20 +14,22 @@ use crate::{
     model::ChangeId,
 };
 
-/// The key is new for each run, so nobody can prepare other rows with the same sum.
+/// The expected sum of row hashes for each working table. The hash key is new for each run, so
+/// nobody can prepare other rows with the same sum.
 #[derive(Default)]
 pub struct Tables {
     key: RandomState,
     changes: u64,
     spends: u64,
     stories: u64,
-    /// Later rows replace earlier ones in these two, so each key's hash is kept.
+    /// In `settings` and `marks` a later row replaces an earlier one, so a hash is kept for each
+    /// key instead of one sum.
     settings: HashMap<u64, u64>,
     marks: HashMap<String, u64>,
     head: (i64, Timestamp, i64),
 }
 
-/// The columns of `changes` that move with a change.
+/// The columns of `changes` that are updated as a change progresses.
 #[derive(Hash)]
 pub struct ChangeState<'a> {
     pub status: &'a str,
@@ -67,7 +69,8 @@ impl Tables {
         );
     }
 
-    /// Returns what [`Self::move_change`] replaces.
+    /// Adds a new change's row. Returns the hash of its state, to pass to [`Self::move_change`] as
+    /// `from`.
     pub fn add_change(&mut self, attempt: &Attempt, at: Timestamp) -> u64 {
         let Attempt {
             change_id,
@@ -101,7 +104,7 @@ impl Tables {
         )
     }
 
-    /// Returns what the next move replaces.
+    /// Replaces the change's state hash `from` with the hash of `to`, and returns the new hash.
     pub fn move_change(&mut self, change: ChangeId, from: u64, to: ChangeState) -> u64 {
         let to = self.hash((change.0, to));
         self.changes = self.changes.wrapping_sub(from).wrapping_add(to);
@@ -114,14 +117,15 @@ impl Tables {
             .wrapping_add(self.hash((change.0, "by", approver)));
     }
 
-    /// Returns what [`Self::refund`] takes back.
+    /// Adds the `spends` rows of an intent. Returns the sum of their hashes, for [`Self::refund`].
     pub fn add_spends(&mut self, intent: &Intent, at: Timestamp) -> u64 {
         let rows = intent.debits.iter().map(|debit| {
             self.hash((
                 debit.device.as_str(),
                 at,
                 intent.change_id.0,
-                // A debit that cannot be written out matches no row.
+                // If a debit cannot be serialised, the error's text is hashed, which matches no
+                // row.
                 serde_json::to_string(debit)
                     .unwrap_or_else(|error| error.to_string())
                     .as_str(),

@@ -91,7 +91,8 @@ impl Verdicts {
             .ok_or("the text of the policy that judged it is not in the log")?)
     }
 
-    /// Version 1 of the judge read an API's paths and names otherwise, and took `1M` for a minute.
+    /// Whether version 1 of the judge could have ruled differently. It matched an API's paths and
+    /// names differently, and it accepted `1M` (as a minute), which this version refuses to parse.
     fn first_judge_could_differ(&self, ruling: &Ruling) -> bool {
         ruling
             .case

@@ -1,4 +1,5 @@
-//! `approvers.toml`: Argon2 hashes by name. It is apart from the log, which auditors get copies of.
+//! `approvers.toml`: Argon2 hashes by name. They are kept out of the log, because auditors get
+//! copies of the log.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +21,8 @@ use crate::base::{
 
 pub(super) const FILE: &str = "approvers.toml";
 pub const MIN_LENGTH: usize = 8;
-/// A try is checked against each, and each check is slow on purpose.
+/// Limits the number of passphrases, because a try is checked against each of them, and each check
+/// is slow on purpose.
 const MAX_NAMES: usize = 16;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -29,11 +31,12 @@ pub struct Keyring(BTreeMap<String, Hashes>);
 #[derive(Serialize, Deserialize)]
 struct Hashes {
     passphrase: String,
-    /// The code is 120 random bits, so a plain digest is enough.
+    /// The SHA-256 digest of the recovery code. The code is 120 random bits, so it needs no slow
+    /// hash.
     recovery: String,
 }
 
-/// Keyboards spell an accented letter in two ways.
+/// Normalises to NFC, because keyboards can encode one accented letter in two ways.
 fn normalized(passphrase: &SecretString) -> SecretString {
     passphrase.expose_secret().nfc().collect::<String>().into()
 }

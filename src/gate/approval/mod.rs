@@ -59,7 +59,7 @@ pub struct Passphrases<'a> {
 
 /// What entitles someone to set a passphrase.
 pub enum Authority<'a> {
-    /// There is none yet.
+    /// No passphrase exists yet, so anyone may set the first.
     First,
     Approver(&'a Approver),
     Recovery(&'a Approver),
@@ -81,15 +81,16 @@ impl<'a> Passphrases<'a> {
             .collect())
     }
 
-    /// Changes whenever any passphrase does.
-    /// `None` if the file cannot be read.
+    /// A digest of the passphrase file, which changes whenever any passphrase does. `None` if the
+    /// file cannot be read.
     pub fn digest(&self) -> Option<String> {
         std::fs::read(self.home.join(keyring::FILE))
             .ok()
             .map(secret::sha256_hex)
     }
 
-    /// How long until the next try: it doubles with each wrong one, in whichever process.
+    /// How long until the next try is allowed. The delay doubles with each wrong try, and is read
+    /// from the log so that it holds across processes.
     pub fn delay(&self) -> Result<Duration, PassphraseError> {
         let (failures, last) = self
             .log
@@ -111,7 +112,8 @@ impl<'a> Passphrases<'a> {
             .ok_or(PassphraseError::WrongCode)
     }
 
-    /// Tries take turns, and each is in the log before its result is told.
+    /// Checks one try under a lock, so that tries cannot run in parallel. The try is logged before
+    /// its result is returned.
     fn attempt(
         &self,
         find: impl FnOnce(&Keyring) -> Option<String>,
@@ -180,7 +182,7 @@ impl<'a> Passphrases<'a> {
         self.save(&keyring, PassphraseAction::Removed, name)
     }
 
-    /// No log, no change.
+    /// Logs the action before saving the file, so that no passphrase changes without a record.
     fn save(
         &self,
         keyring: &Keyring,

@@ -74,7 +74,8 @@ impl<'a> Upload<'a> {
 }
 
 fn multipart(body: &Value) -> Result<(String, Vec<u8>), InputError> {
-    // Text cannot hold its own hash, so no part can close itself early.
+    // The boundary is the body's hash. A body cannot contain its own hash, so no part can contain
+    // the boundary.
     let boundary = sha256_hex(body.to_string());
     let parts: Vec<(&str, &Value)> = match body {
         Value::Object(members) => members

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use ureq::Timeout;
 
-/// No message here names the address.
+/// Why a request failed. No message names the address, which the agent must not learn.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum HttpError {
     #[error("the connection was refused")]
@@ -38,7 +38,8 @@ pub enum HttpError {
 }
 
 impl HttpError {
-    /// `setting` is where the owner can name a certificate for this target.
+    /// The message, with advice if TLS failed. `setting` is where the owner can name a certificate
+    /// for this target.
     pub fn with_advice(&self, setting: &str) -> String {
         match self {
             Self::Tls => format!("{self}. To trust a lab's certificate, name it in {setting}"),

@@ -56,7 +56,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 /// ```
 pub struct HttpClient {
     origin: String,
-    /// Keeps connections alive. A write never uses one: a stale socket would leave it in doubt.
+    /// The agent for GETs, which keeps connections alive. Writes use `writes`, which does not,
+    /// because a failure on a stale socket would leave a write in doubt.
     reads: Agent,
     writes: Agent,
     limits: Limits,
@@ -68,7 +69,8 @@ pub struct HttpClient {
 pub struct Limits {
     pub reply_bytes: u64,
     pub per_request: Duration,
-    /// A charger may give no length and leave the connection open.
+    /// Stop reading an unframed reply at the end of its JSON value, because a charger may give no
+    /// length and leave the connection open.
     pub ends_with_its_json: bool,
 }
 
@@ -137,7 +139,8 @@ impl HttpClient {
         )
     }
 
-    /// Where the secrets of this client's writes wait while only their digests are planned and logged.
+    /// The vault that keeps the secrets of this client's writes, while the plan and the log hold
+    /// only their digests.
     pub fn vault(&self) -> &Vault {
         &self.vault
     }
@@ -231,7 +234,8 @@ fn run(
     )?)
 }
 
-/// ureq reports a name that cannot be resolved as an I/O error like any other, which would leave a write in doubt.
+/// A resolver that reports every failure as `HostNotFound`. ureq's own reports a general I/O error,
+/// which would leave a write in doubt although nothing was sent.
 #[derive(Debug)]
 struct NamingResolver;
 
@@ -242,7 +246,8 @@ impl Resolver for NamingResolver {
         config: &ureq::config::Config,
         timeout: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        // With a time limit, ureq starts a thread for the lookup. An IP address has nothing to wait for.
+        // With a time limit, ureq starts a thread for the lookup. An IP address needs no lookup, so
+        // it gets no limit.
         let is_ip = uri
             .host()
             .is_some_and(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok());

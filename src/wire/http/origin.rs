@@ -9,7 +9,8 @@ use crate::base::{address::Address, error::InputError};
 pub struct Origin(String);
 
 impl Origin {
-    /// Also returns the path, without a final slash. With no scheme, it is `https`.
+    /// Parses an address into its origin and its path, without a final slash. The scheme defaults
+    /// to `https`.
     pub fn parse(text: &str) -> Result<(Self, String), InputError> {
         let address = Address::parse(text).filter(|address| address.user.is_none());
         let address = address.ok_or(

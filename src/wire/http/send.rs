@@ -1,4 +1,5 @@
-//! The only two ways in which a request that is no GET leaves: with a permit, or on a client's list of exempt routes.
+//! The only two ways in which a request that is no GET leaves: with a permit, or on a client's list
+//! of exempt routes.
 
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ use crate::{
     model::Request,
 };
 
-/// What a client says of itself with each try.
+/// The `Accept` and credential headers that go with one try of a request.
 #[derive(Default)]
 pub struct AuthHeaders {
     pub accept: Option<String>,
@@ -22,7 +23,8 @@ pub struct AuthHeaders {
     pub credential: Option<(String, String)>,
 }
 
-/// Gives the headers for a try. Told that the last try was rejected, it gives new ones or none.
+/// Gives the headers for a try. Its argument is true after an HTTP 401; it then returns renewed
+/// headers, or `None` to give up.
 pub type Authorize<'a> = dyn FnMut(bool) -> Option<AuthHeaders> + 'a;
 
 /// For a target that takes no credential.
@@ -30,7 +32,7 @@ pub fn anonymous(_was_rejected: bool) -> Option<AuthHeaders> {
     None
 }
 
-/// A request as bytes. Holding one allows nothing.
+/// A request as bytes. Unlike a `Permit`, it gives no right to send a write.
 pub struct Encoded {
     pub method: String,
     pub path: String,
@@ -49,7 +51,8 @@ impl Encoded {
         }
     }
 
-    /// Also returns the secrets that went back into the request.
+    /// Encodes a planned request, with each placeholder replaced by its secret from the vault. Also
+    /// returns those secrets, so that they can be removed from the reply.
     fn of(request: &Request, vault: &Vault) -> Result<(Self, Vec<String>), HttpError> {
         let mut secrets = Vec::new();
         let mut unseal = |mut value: Value| {
@@ -98,8 +101,9 @@ impl HttpClient {
         Ok(response)
     }
 
-    /// Lets this client send these routes without a permit: logins, and POSTs that are known only to read.
-    /// Each is a method and a template. A lint forbids calling this, so that every list is declared in plain sight.
+    /// Lets this client send these routes without a permit: logins, and POSTs that are known only
+    /// to read. Each is a method and a template. A lint forbids calling this without an explicit
+    /// exception, so that every list is easy to find.
     pub fn exempting(self, exempt: &'static [&'static str]) -> Self {
         Self { exempt, ..self }
     }

@@ -29,7 +29,7 @@ use crate::base::error::InputError;
 pub enum Trust {
     PublicRoots,
     File(FileTrust),
-    /// No check at all.
+    /// Certificates are not verified.
     Anyone,
 }
 
@@ -37,7 +37,8 @@ pub enum Trust {
 pub struct FileTrust(Arc<ClientConfig>);
 
 impl Trust {
-    /// Trusts a server that shows one of the file's certificates, or one that they issued; and no other.
+    /// Trusts a server that shows one of the file's certificates, or one that they issued; and no
+    /// other.
     pub fn file(path: &Path) -> Result<Self, InputError> {
         let pem = std::fs::read(path).map_err(|error| format!("cannot be read: {error}"))?;
         let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
@@ -76,7 +77,8 @@ impl ServerCertVerifier for NamedOrIssued {
             .issued
             .verify_server_cert(shown, chain, name, ocsp, now)
         {
-            // The handshake still proves that the server holds this very certificate's key.
+            // A certificate that is itself in the file is accepted. The handshake still proves that
+            // the server holds its key.
             Err(_) if self.named.iter().any(|named| named == shown) => {
                 Ok(ServerCertVerified::assertion())
             }

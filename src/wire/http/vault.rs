@@ -1,4 +1,5 @@
-//! Secrets and files in a write's arguments live only in memory. The plan and the log get a keyed digest.
+//! Secrets and files in a write's arguments live only in memory. The plan and the log get a keyed
+//! digest.
 
 use std::{collections::VecDeque, sync::OnceLock};
 
@@ -13,13 +14,15 @@ use crate::base::{
     text::text_of,
 };
 
-/// Past this the oldest is forgotten, and a change that needs it must be asked for again.
+/// Beyond either of these limits the oldest secret is forgotten, and a change that needs it must be
+/// asked for again.
 const MAX_BYTES: usize = 64 * 1024 * 1024;
 const MAX_SECRETS: usize = 1024;
 
 #[derive(Default)]
 pub struct Vault {
-    /// New in each process, so that nobody can try guesses against a digest in the log.
+    /// The key of the digests. It is new in each process, so that nobody can test guesses against a
+    /// digest in the log.
     key: OnceLock<Option<[u8; 32]>>,
     kept: Mutex<VecDeque<(String, Value)>>,
 }
@@ -84,7 +87,9 @@ impl Vault {
             Value::String(text) if text.contains(MARK_START) => {
                 let kept = self.kept.lock();
                 let mut text = text.clone();
-                // One secret can enclose another, which is older unless it was met again.
+                // A secret can contain another secret's placeholder, so the newest is restored
+                // first. The second pass is for an inner secret that was sealed again later, and so
+                // became the newer.
                 for (mark, secret) in kept.iter().rev().chain(kept.iter().rev()) {
                     if text == *mark && !secret.is_string() {
                         *value = secret.clone();
