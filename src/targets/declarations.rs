@@ -23,7 +23,8 @@ pub trait Declarations: Send + Sync {
             .collect()
     }
 
-    /// What `tool`'s value called `name` holds, or else the names that it has. `None` if the tool is not one of these.
+    /// The kind of `tool`'s value called `name`, or an error that lists the tool's values. `None`
+    /// if the tool is not declared here.
     fn value(&self, tool: &str, name: &str) -> Option<Result<ValueKind, Vec<String>>> {
         Some(self.find(tool)?.value_kind(name))
     }

@@ -1,4 +1,5 @@
-//! What Interlock can operate. Each kind of target has a folder, and shows itself to the rest as a [`Provider`].
+//! What Interlock can operate. Each kind of target has a folder, and shows itself to the rest as a
+//! [`Provider`].
 
 pub mod api;
 pub mod charging;
@@ -31,13 +32,14 @@ pub trait Provider: Target {
     /// The tools to list. Those that the policies can never allow are left out.
     fn tools(&self, context: &Context) -> Vec<Tool>;
 
-    /// The call inside a tool that only wraps another, since it is that call which the policy judges.
+    /// The inner call of a tool that only wraps another, since the policy judges the inner call.
     /// `None` for any other tool.
     fn unwrap(&self, _: &Call) -> Result<Option<Call>, InputError> {
         Ok(None)
     }
 
-    /// An error says why no call of this tool can succeed.
+    /// Checks that the policies could allow some call of this tool. The error says why they could
+    /// not.
     fn allows(&self, tool: &str, context: &Context) -> Result<(), Reason>;
 
     /// Checks the arguments of a write. It contacts nothing.
@@ -84,7 +86,7 @@ pub struct Prepared {
 /// What a read gives.
 pub struct Reading {
     pub value: Value,
-    /// For a person, or for the result's text, in place of the JSON.
+    /// Text to show in place of the JSON, to a person or as the tool result's text.
     pub text: Option<String>,
     pub is_error: bool,
     pub sightings: Sightings,

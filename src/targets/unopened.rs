@@ -1,4 +1,5 @@
-//! A target that could not be opened. It stands in its place and says why, so that the other targets go on.
+//! A placeholder for a target that could not be opened. It reports the error, so that the other
+//! targets can go on working.
 
 use super::{Declarations, Prepared, Provider, Reading};
 use crate::{
@@ -18,7 +19,7 @@ pub struct Unopened {
 }
 
 impl Unopened {
-    /// `error` says which target it is about.
+    /// `error` must name the target itself, since it is shown without `name`.
     pub fn new(name: &str, error: SettingsError) -> Self {
         Self {
             name: name.into(),
@@ -36,7 +37,7 @@ impl Unopened {
         format!("{}_", self.name)
     }
 
-    /// The cause can name a file or a host, so only the owner is told it.
+    /// The message for the agent. It leaves out the cause, which can name a file or a host.
     fn for_agent(&self) -> String {
         format!(
             "{} could not be opened when Interlock started. `interlock doctor` tells the owner why.",
@@ -72,7 +73,8 @@ impl Provider for Unopened {
         vec![self.name.clone()]
     }
 
-    /// Which of its tools write is not known, and none of them can be called.
+    /// Claims every tool with this target's prefix as a read. Which of them write is not known, and
+    /// it does not matter, since every call is refused.
     fn writes(&self, tool: &str) -> Option<bool> {
         tool.starts_with(&self.prefix()).then_some(false)
     }

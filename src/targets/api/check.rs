@@ -1,4 +1,5 @@
-//! Following a write's tracker, and reading the item again. Accepted is never applied.
+//! Checking a write by following its trackers and reading the item again. That the API accepted a
+//! write is never enough to call it applied.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,7 +18,8 @@ use crate::{
     model::{Args, DeviceId, Request, Step, members},
 };
 
-/// How long work that was accepted with 202, and no tracker, is taken to be running.
+/// How long work that cannot be tracked is assumed to be running: after a 202 with no tracker, or
+/// while its tracker cannot be found.
 const UNTRACKED: Span = Span::MINUTE.times(10);
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +31,8 @@ pub struct ExpectedItem {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Shows {
-    /// The body's fields, of which these were otherwise before.
+    /// The item should show the body's fields. `differed` has the paths of those that it did not
+    /// show before, since only they can prove that the write took effect.
     Changed {
         url: String,
         was_there: bool,
@@ -43,7 +46,8 @@ pub enum Shows {
         collection: String,
         key: String,
     },
-    /// The item that owns the path: worth showing, but no proof.
+    /// The item that owns the write's path. It is shown in the outcome, but does not prove that the
+    /// write took effect.
     Owner {
         url: String,
         field: Option<(String, String)>,
@@ -65,7 +69,7 @@ pub struct Handle {
 }
 
 impl Api {
-    /// `None` if nothing is there.
+    /// Reads the item at `url`; `None` if the API says that nothing is there.
     fn look_at(&self, url: &str, deadline: Deadline) -> Result<Option<Value>, TargetError> {
         let response = self.get(url, &[], deadline)?;
         match response.status.as_u16() {
@@ -145,7 +149,8 @@ impl Api {
                 return Ok(Look::of(Seen::Failed(why), Some(observed.into())));
             }
             Some(Progress::Done(made)) => (true, made),
-            // What was just made can take a while to show.
+            // A tracker that was just made can take a while to appear, so a missing one counts as
+            // running at first.
             None if !handle.trackers.is_empty()
                 && SystemClock.now().distance(sent.at) < UNTRACKED
                 && !matches!(shows, Shows::Gone { .. }) =>
@@ -203,7 +208,8 @@ impl Api {
             .iter()
             .filter_map(|field| Some((field, field.is_shown_in(&item)?)))
             .collect();
-        // A new item gets defaults and derived names, and its being there is the proof.
+        // Differing fields are reported first. They count against a changed item but not a new one,
+        // whose fields the API may fill in or derive.
         let differing: Vec<&Field> = compared
             .iter()
             .filter(|(_, agrees)| !agrees)

@@ -1,4 +1,5 @@
-//! What a policy can say of an API: its operations, their arguments, and two values that are worked out from them.
+//! What a policy can say of an API: its operations, their arguments, and two values that are worked
+//! out from them.
 
 use std::sync::Arc;
 
@@ -15,11 +16,12 @@ use crate::{
 pub const COUNT: &str = "count";
 /// 1 if an argument forces the write, and otherwise 0.
 pub const FORCED: &str = "forced";
-/// No document's references go deeper, unless they go round in a circle.
+/// The most references that are followed in a row. Only a cycle of references goes deeper.
 const MAX_DEPTH: usize = 64;
 
 pub struct ApiTools {
-    /// It begins the names of the tools that search, describe and wrap the operations.
+    /// The API's name, which is the prefix of the tools that search, describe and wrap its
+    /// operations.
     pub name: String,
     pub operations: Option<Operations>,
 }
@@ -35,7 +37,8 @@ impl ApiTools {
 }
 
 impl Declarations for ApiTools {
-    /// A write is judged as its own operation, so no table can speak of the tool that wraps it.
+    /// The `_write` wrapper tool is left out, because a write is judged as the operation that it
+    /// calls, so a table for the wrapper would never apply.
     fn operations(&self) -> Vec<(Operation, bool)> {
         let reads = Meta::ALL
             .into_iter()
@@ -67,7 +70,8 @@ impl Declarations for ApiTools {
     }
 }
 
-/// An example may state a derived value. If the operation has an argument of that name, it states the argument.
+/// The effect of a policy's example. `count` and `forced` in `args` set the derived values, unless
+/// the operation has a real argument of that name.
 fn example_effect(loaded: &Loaded, mut args: Args) -> Result<Effect, InputError> {
     let derived = [(COUNT, 1), (FORCED, 0)].map(|(name, usual)| {
         let is_argument = loaded
@@ -91,8 +95,8 @@ fn example_effect(loaded: &Loaded, mut args: Args) -> Result<Effect, InputError>
     })
 }
 
-/// The paths in `values` whose last name holds a dot that the API is known to take as part of the name: the
-/// document declares that name, or declares a map of plain values, such as labels.
+/// The paths in `values` whose last name holds a dot that the API is known to take as part of the
+/// name: the document declares that name, or declares a map of plain values, such as labels.
 pub fn dotted_names(loaded: &Loaded, values: &Args) -> Vec<String> {
     let mut found = Vec::new();
     in_members(values, &loaded.schema, "", &loaded.definitions, &mut found);
@@ -148,7 +152,8 @@ fn resolved<'a>(schema: &'a Args, definitions: &'a Args) -> &'a Args {
         .unwrap_or(schema)
 }
 
-/// What a dotted path into a schema leads to; or, where it goes wrong, the names that would have been right.
+/// The kind of value at a dotted path in a schema. If the path does not exist, the error lists the
+/// valid names at the point where it goes wrong.
 fn kind_at(schema: &Args, path: &str, definitions: &Args) -> Result<ValueKind, Vec<String>> {
     let schema = resolved(schema, definitions);
     let properties = match schema.get("properties") {

@@ -1,4 +1,4 @@
-//! What a product knows that its documents do not say.
+//! The behaviour of a product that its OpenAPI documents do not describe.
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Review {
     Write,
-    /// On the short list of those that are known to change nothing.
+    /// The operation is on the product's short list of those that are known to change nothing.
     Read,
     /// It could widen the agent's own powers, or run code.
     Sensitive,
@@ -30,14 +30,14 @@ pub enum Review {
 #[derive(Debug, Default)]
 pub struct Hazards {
     pub sensitive: bool,
-    /// The path of what it destroys, if it is no DELETE.
+    /// The path of the item that the call destroys, for a call that is not a DELETE.
     pub destroys: Option<String>,
     pub multiplier: Option<Multiplier>,
     /// It makes something new, though its path names an item.
     pub creates: bool,
     /// The path of the item that it changes, where only its body names that.
     pub about: Option<String>,
-    /// A switch of the API's own makes it a dry run.
+    /// An argument turns on the API's own dry-run mode.
     pub is_rehearsal: bool,
     pub leaves: Leaves,
 }
@@ -48,7 +48,7 @@ pub enum Leaves {
     #[default]
     Unknown,
     Gone,
-    /// A field, and its value.
+    /// The item has this field, with this value.
     With(String, String),
 }
 
@@ -61,7 +61,7 @@ pub struct Tracker {
 
 pub enum Progress {
     Running(String),
-    /// With the paths of what it made, where it says.
+    /// Finished, with the paths of the items that the work created, if the tracker gives them.
     Done(Vec<String>),
     Failed(String),
     /// Of several trackers, some have failed.
@@ -85,7 +85,8 @@ pub trait Dialect: Send + Sync {
         "application/json, application/x-yaml;q=0.9, */*;q=0.8".into()
     }
 
-    /// May fill in a default that a budget has to count.
+    /// Finds what is dangerous in a call's arguments. It may add a default to `values`, such as a
+    /// count, so that a budget can count it.
     fn hazards(&self, _loaded: &Loaded, _values: &mut Args) -> Result<Hazards, InputError> {
         Ok(Hazards::default())
     }
@@ -115,10 +116,11 @@ pub trait Dialect: Send + Sync {
 }
 
 pub trait Credentials: Send + Sync {
-    /// Logs in if it must. `None` if the API takes no credential.
+    /// The current credential, after logging in if necessary. `None` if the API takes no
+    /// credential.
     fn get(&self, deadline: Deadline) -> Result<Option<SecretString>, TargetError>;
 
-    /// After a 401. `None` if there is no other to be had.
+    /// A new credential to replace one that got a 401. `None` if there is no other.
     fn renew(
         &self,
         _rejected: &SecretString,
@@ -134,10 +136,10 @@ pub trait Credentials: Send + Sync {
         )
     }
 
-    /// For `connection_status`. Holds no secret.
+    /// The state of the login, for `connection_status`. It holds no secret.
     fn status(&self) -> Args;
 
-    /// What is unsafe about the way that it is set up, and the fix.
+    /// What is unsafe about the connection's settings, if anything, and the fix.
     fn weakness(&self) -> Option<(&'static str, &'static str)> {
         None
     }

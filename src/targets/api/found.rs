@@ -31,7 +31,8 @@ impl ApiOperation<'_> {
         self.operations.load(&self.entry.name)
     }
 
-    /// Checks the arguments against the document. Returns them, and Interlock's own controls apart.
+    /// Checks the arguments against the document. Returns the operation's arguments, and separately
+    /// Interlock's own, such as `dryRun`.
     pub fn check(&self, loaded: &Loaded, args: Args) -> Result<(Args, Args), InputError> {
         let own = controls(self.writes);
         let is_own = |name: &String| {
@@ -43,7 +44,8 @@ impl ApiOperation<'_> {
                     .any(|parameter| parameter.argument == *name)
         };
         let (given, mut args): (Args, Args) = args.into_iter().partition(|(name, _)| is_own(name));
-        // A string is sent as it is, so JSON inside one must be what is judged.
+        // A string body would be sent as it is, so JSON inside it is parsed here to let the policy
+        // see its fields.
         if let Some(body) = args.get_mut("body")
             && loaded
                 .endpoint
@@ -68,7 +70,8 @@ impl ApiOperation<'_> {
         ))
     }
 
-    /// The URL, which no other operation may have a better claim to.
+    /// Builds the call's URL. It fails if the path values make the URL match another operation's
+    /// route better, since the server would then run an operation that was not judged.
     pub fn url(&self, loaded: &Loaded, args: &Args) -> Result<Url, InputError> {
         let url = loaded.endpoint.url(args)?;
         if !self.entry.path.contains('{') {
@@ -99,7 +102,8 @@ impl ApiOperation<'_> {
         }
     }
 
-    /// The operation as a policy sees this call of it: by its real path too.
+    /// The operation with this call's filled-in path added to its routes, so that a policy can
+    /// match either the template or the real path.
     pub fn operation_at(&self, url: &Url) -> Operation {
         let mut operation = self.operation.clone();
         if url.path != self.entry.path {

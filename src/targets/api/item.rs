@@ -21,7 +21,7 @@ use crate::{
 pub(super) struct Item {
     pub read_by: String,
     pub url: String,
-    /// It is the write's own path, and not an owner of it.
+    /// Whether the item is at the write's own path, as opposed to a parent of that path.
     pub is_itself: bool,
     pub state: ItemState,
 }
@@ -33,7 +33,8 @@ pub(super) enum ItemState {
 }
 
 impl ApiOperation<'_> {
-    /// The GETs for the write's own path and for the items that own it, nearest first.
+    /// The GETs for the write's own path and for the items that own it, nearest first. The flag is
+    /// true for the write's own path.
     pub(super) fn readers<'a>(
         &'a self,
         url: &'a Url,
@@ -87,7 +88,8 @@ impl ApiOperation<'_> {
         self.api.find(&entry.name)
     }
 
-    /// The GET for an item that only the body names: one that it acts on, or one that a POST would overwrite.
+    /// The GET for an item that only the body names: one that it acts on, or one that a POST would
+    /// overwrite.
     pub(super) fn named_in_body(
         &self,
         url: &Url,

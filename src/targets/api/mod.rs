@@ -1,4 +1,5 @@
-//! A target that is described by OpenAPI documents. What one product adds to them is its [`Dialect`].
+//! A target that is described by OpenAPI documents. What one product adds to them is its
+//! [`Dialect`].
 
 mod check;
 mod declarations;
@@ -38,7 +39,7 @@ use crate::{
 };
 use openapi::{Catalogue, CatalogueEntry, Index};
 
-/// Of one reply.
+/// The size limit of one reply.
 pub const MAX_REPLY_BYTES: u64 = 16 * 1024 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +60,8 @@ pub struct Api {
     /// Which of the catalogue's entries the owner's filters keep.
     is_kept: Vec<bool>,
     client: HttpClient,
-    /// What counters are keyed by. It tells hosts apart, and names none.
+    /// The key of this API's rates and budgets. It is a fingerprint, so that it tells hosts apart
+    /// without revealing an address.
     device: DeviceId,
     max_response_chars: usize,
     index: OnceLock<(Index, Vec<String>)>,
@@ -206,14 +208,15 @@ impl Api {
         response.map_err(|failure| failure.describe(self))
     }
 
-    /// For `sync`, `doctor` and the connection test.
+    /// Sends a GET with the credential, for `sync`, `doctor` and the connection test.
     pub fn probe(&self, path: &str, deadline: Deadline) -> Result<Response, TargetError> {
         self.get(path, &[], deadline)
     }
 }
 
 enum RequestFailure {
-    /// Nothing but a rejected request can have been sent.
+    /// Logging in or renewing failed. The request was either not sent or rejected with a 401, so it
+    /// had no effect.
     Login(TargetError),
     Http(HttpError),
 }

@@ -25,7 +25,8 @@ pub struct Operations {
 }
 
 impl Operations {
-    /// Operations are classed as they load, so that a stricter list needs no new import.
+    /// Classes each operation as a read or a write. This is done at load time and not at import, so
+    /// that a change to the dialect's lists needs no new import.
     pub fn new(catalogue: Catalogue, dialect: &dyn Dialect) -> Self {
         let judge = |entry: &CatalogueEntry| {
             let review = if entry.method == "GET" {
@@ -69,7 +70,8 @@ impl Operations {
         Ok(fresh)
     }
 
-    /// The operation with this method whose path differs from `template` at most in its parameters' names.
+    /// The operation with this method whose path differs from `template` at most in its parameters'
+    /// names.
     pub(super) fn on_path(&self, method: &str, template: &str) -> Option<&CatalogueEntry> {
         self.catalogue
             .entries

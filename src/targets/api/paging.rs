@@ -16,7 +16,7 @@ const TOTALS: [&str; 7] = [
 ];
 
 pub fn items(body: &mut Value) -> Option<&mut Vec<Value>> {
-    // An item with an id can have a list called `content` of its own.
+    // A body with an `id` is a single item and not a page, even if it has a list called `content`.
     match ITEM_KEYS
         .into_iter()
         .find(|key| body.get(key).is_some_and(Value::is_array) && body.get("id").is_none())
@@ -32,7 +32,8 @@ pub struct ListPage {
     pub next: Option<Url>,
 }
 
-/// `count` is how many items this page has, and `gathered` how many all pages so far had.
+/// Works out whether a list has more pages, and the URL of the next. `count` is how many items this
+/// page has, and `gathered` how many all pages so far had.
 pub fn page(
     endpoint: &Endpoint,
     url: &Url,
@@ -71,7 +72,8 @@ pub fn page(
             Some(("page", page.saturating_add(1))),
         )
     } else if takes("pageStart") {
-        // Whether it counts from 0 or from 1 is in dispute. This overlaps by one at worst.
+        // It is not certain whether `pageStart` counts from 0 or from 1. Assuming 0 repeats one
+        // item at worst, and never skips one.
         let start = asked("pageStart").unwrap_or(0).saturating_add(count);
         (
             is_beyond(start.saturating_sub(1).max(gathered)),
@@ -121,7 +123,8 @@ pub fn page(
     }
 }
 
-/// Only a link's query is taken, so that it can lead to no other host or operation.
+/// The next page's URL, from the reply's link. Only the link's query is used, so that the link
+/// cannot lead to another host or operation.
 fn next_link(url: &Url, response: &Response, body: &Value) -> Option<Url> {
     let is_next = |relations: &str| {
         relations

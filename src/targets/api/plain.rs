@@ -24,7 +24,7 @@ use crate::{
 };
 
 const CA_FILE: &str = "`ca_file`";
-/// Every other target waits while a document is downloaded.
+/// Kept short, because the download happens at start-up and every other target waits for it.
 const TIME_TO_DOWNLOAD: Duration = Duration::from_secs(15);
 
 /// Words of a path under which a write is likely to grant access or run code.
@@ -107,7 +107,7 @@ struct FixedToken {
 }
 
 impl Credentials for FixedToken {
-    /// Read at each call, so that a replaced file takes effect.
+    /// The token is read at each call, so that a replaced file takes effect without a restart.
     fn get(&self, _: Deadline) -> Result<Option<SecretString>, TargetError> {
         let token = match (&self.file, &self.variable) {
             (Some(file), _) => std::fs::read_to_string(file)
@@ -153,7 +153,8 @@ impl Layout {
 }
 
 impl PlainConfig {
-    /// The name begins the name of each of its tools, so it must not be one of `taken`.
+    /// Checks an API's name. It is the prefix of the API's tool names, so it must not be one of
+    /// `taken`.
     pub fn check_name(name: &str, taken: &[&str]) -> Result<(), SettingsError> {
         let is_word = name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.len() <= 20
@@ -166,7 +167,7 @@ impl PlainConfig {
         Ok(())
     }
 
-    /// Compiles the document if it is new, or its file has changed.
+    /// Opens the API, and compiles its document if that is new or its file has changed.
     pub fn open(&self, name: &str, home: &Home) -> Result<Api, SettingsError> {
         if self.token_file.is_some() && self.token_env.is_some() {
             return Err("give `token_file` or `token_env`, not both".into());
@@ -229,7 +230,8 @@ impl PlainConfig {
                 let catalogue =
                     Catalogue::build("plain", &stamp, None, vec![compiled], &NamedService(name))
                         .map_err(|error| error.to_string())?;
-                // In a home that cannot be written, it is compiled at each start.
+                // A failed save is ignored. In a home that cannot be written, the document is
+                // compiled at each start.
                 drop(catalogue.save(&path));
                 catalogue
             }

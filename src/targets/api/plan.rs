@@ -1,4 +1,4 @@
-//! Turning a call of a write operation into a plan, beside the item that it is about.
+//! Turning a call of a write operation into a plan, by comparing it with the item that it changes.
 
 use serde_json::{Value, json};
 
@@ -50,7 +50,8 @@ impl ApiOperation<'_> {
         let url = self.url(&loaded, &values)?;
         let request = request(&loaded, &url, &values)?;
         let hazards = api.dialect.hazards(&loaded, &mut values)?;
-        // Logging in now keeps a wrong password from costing an intent and a place in a budget.
+        // Log in while planning, so that a wrong password fails before an intent is logged and
+        // charged to a budget.
         api.credentials
             .get(deadline)
             .map_err(|why| PlanError::Unreadable(format!("{}: {why}", api.name)))?;
@@ -101,7 +102,8 @@ impl ApiOperation<'_> {
                 .is_some_and(|shown| same_value(shown, &field.value))
         };
         let changed: Vec<&Field> = fields.iter().filter(|field| !is_as_given(field)).collect();
-        // A re-read is lenient, so a field that would pass it already can prove nothing.
+        // Only a field that the item does not show yet can prove the write. The re-read compares
+        // leniently, so the same lenient test is used here and not `changed`.
         let provable: Vec<&Field> = fields
             .iter()
             .filter(|field| current.and_then(|item| field.is_shown_in(item)) != Some(true))
@@ -302,7 +304,7 @@ fn request(loaded: &Loaded, url: &Url, args: &Args) -> Result<Request, InputErro
     })
 }
 
-/// The part of an item that a body speaks of.
+/// The part of an item that has the same fields as `body`.
 fn only_like(item: &Value, body: &Value) -> Value {
     match (item, body) {
         (Value::Object(item), Value::Object(body)) => body

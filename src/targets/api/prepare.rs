@@ -12,9 +12,9 @@ use crate::{
 };
 
 const MAX_BYTES: usize = 12 * 1024 * 1024;
-/// Of what is left for the log, once secrets and files are taken out.
+/// The size limit of the arguments that go into the log, once secrets and files are taken out.
 const MAX_LOGGED_BYTES: usize = 200 * 1024;
-/// In a call's arguments: the policy denies the GET that would show the item.
+/// An internal argument that marks a call whose item the policy does not let the agent read.
 pub(super) const UNSEEN: &str = "interlock:unseen";
 
 impl ApiOperation<'_> {

@@ -1,4 +1,5 @@
-//! A write's body beside the item as it is: what would change, and afterwards, whether it did.
+//! Comparing a write's body with its item: beforehand to show what would change, and afterwards to
+//! check that it did.
 
 use serde_json::Value;
 
@@ -90,7 +91,7 @@ fn agrees(sent: &Value, shown: &Value) -> Option<bool> {
         (Value::Array(sent), Value::Null) => Some(sent.is_empty()),
         (Value::Array(_) | Value::Object(_), _) | (_, Value::Array(_) | Value::Object(_)) => None,
         (Value::String(sent), Value::Null) => Some(sent.is_empty()),
-        // A colour comes back without its `#`, and a number as text.
+        // Compare loosely, since an API may return a colour without its `#`, or a number as text.
         _ => Some(
             same_value(sent, shown)
                 || text_of(sent).trim().trim_start_matches('#')
@@ -106,7 +107,8 @@ pub fn shown(value: &Value) -> String {
         .map_or_else(|| clean(&value.to_string(), 80), quote)
 }
 
-/// A value for `changes` and `observed`, which the log keeps.
+/// A copy of the value that is cut down to `room` characters, for `changes` and `observed`, which
+/// the log keeps.
 pub fn brief(value: &Value, room: usize) -> Value {
     let mut value = value.clone();
     super::trim::fit(&mut value, room, 0);
@@ -120,7 +122,7 @@ pub fn name_of(item: &Value) -> Option<String> {
         .map(quote)
 }
 
-/// What tells a reader how an item stands.
+/// The few fields that identify an item and give its state.
 pub fn headline(item: &Value) -> Args {
     let keys = ["id", "name", "title", "status", "state", "powerState"];
     keys.into_iter()

@@ -1,4 +1,5 @@
-//! An API as the gate and dispatch see it. However an operation is reached, it is the operation that the policy judges.
+//! An API as the gate and dispatch see it. However an operation is reached, it is the operation
+//! that the policy judges.
 
 use serde_json::{Value, json};
 
@@ -22,7 +23,8 @@ use crate::{
     targets::{Declarations, Prepared, Provider, Reading},
 };
 
-/// Some clients take no more tools than this.
+/// In the automatic layout, operations are listed as tools only up to this number, because some
+/// clients accept no more.
 const MOST_LISTED: usize = 40;
 const SEARCH_RESULTS: usize = 10;
 
@@ -213,7 +215,8 @@ impl Provider for Api {
 }
 
 impl Api {
-    /// An operation of the same name comes first.
+    /// Which of the API's general tools (search, describe and so on) has this name. `None` if an
+    /// operation has the name, since operations take precedence.
     fn meta(&self, tool: &str) -> Option<Meta> {
         if self.find(tool).is_some() {
             None
@@ -261,7 +264,8 @@ impl Api {
         }
     }
 
-    /// Denying the tool that wraps the reads denies every operation that it would reach, too.
+    /// Checks that the policy allows both the operation and the `_read` wrapper tool, so that
+    /// denying the wrapper denies every read operation.
     fn may_read(&self, operation: &Operation, context: &Context) -> Result<(), Reason> {
         context.may_read(operation)?;
         context.may_read(&Operation::named(&Meta::Read.name(&self.name)))
@@ -314,7 +318,8 @@ impl Api {
         }
     }
 
-    /// Also returns what the test showed, if one was asked for.
+    /// The answer of the `connection_status` tool, and the result of the connection test if `tests`
+    /// asks for one.
     fn connection_status(&self, tests: bool, context: &Context) -> (Reading, Option<String>) {
         let tested = if tests {
             Some(self.test(context.deadline()))

@@ -1,4 +1,5 @@
-//! A read operation: one page or all of them, trimmed, and honest about what is missing.
+//! Running a read operation: one page or all of them, trimmed to size, with a note of what is left
+//! out.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -29,12 +30,13 @@ const TIME_FOR_A_PAGE: Duration = Duration::from_secs(10);
 struct Gathered {
     body: Value,
     total: Option<u64>,
-    /// Why there is more than this, and how to get it.
+    /// If the list is incomplete, a note that says why and how to get the rest.
     partial: Option<String>,
 }
 
 impl ApiOperation<'_> {
-    /// An error means that no answer came. One with an error's status is a reading.
+    /// Runs the operation. An HTTP error status is returned as a reading with `is_error` set; `Err`
+    /// means that no answer came.
     pub fn read(
         &self,
         args: &Args,
@@ -277,7 +279,7 @@ impl ApiOperation<'_> {
             *place = items;
         }
         if wants_all && let Some(envelope) = body.as_object_mut() {
-            // These spoke of the first page alone.
+            // Drop the paging fields, which describe only the first page.
             envelope.retain(|key, _| {
                 ![
                     "last",

@@ -13,7 +13,8 @@ use crate::{
 
 const MAX_BINARY_BYTES: usize = 2_000_000;
 
-/// JSON as it is, text as a string, and nothing as null. `None` for anything else.
+/// Parses a reply's body: JSON as it is, other text as a string, and an empty body as null. `None`
+/// for a binary body.
 pub fn parsed(response: &Response) -> Option<Value> {
     let media = response.header("content-type").unwrap_or_default();
     let text = str::from_utf8(&response.body)
@@ -61,7 +62,8 @@ pub fn body_of(response: &Response, secret_names: &[&str], max_chars: usize) -> 
             .unwrap_or("application/octet-stream"),
         100,
     );
-    // Redaction cannot see into an archive, and text in another encoding is no archive but just as opaque.
+    // Only images are passed on, because redaction cannot find secrets in an archive or in text
+    // that is not UTF-8.
     let is_shown = media.starts_with("image/")
         && response.body.len() <= MAX_BINARY_BYTES.min(max_chars / 4 * 3);
     match is_shown {
@@ -76,7 +78,8 @@ pub fn body_of(response: &Response, secret_names: &[&str], max_chars: usize) -> 
 
 /// The target's own words for an error, whatever shape they come in.
 pub fn error_text(response: &Response) -> String {
-    // Neither `scrub` nor redaction can see into another encoding.
+    // A body that is not UTF-8 is left out, because neither `scrub` nor redaction could find
+    // secrets in it.
     let Some(body) = parsed(response) else {
         return format!(
             "HTTP {}, with a body that is not UTF-8 text",

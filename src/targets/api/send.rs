@@ -60,7 +60,8 @@ impl Api {
                     .header("location")
                     .and_then(|location| location.split_once(&format!("{collection}/")))
                     .map(|(_, id)| id.to_owned());
-                // An issue's `index` comes back as `number`, and a user's `username` as `name`.
+                // A reply may name the id differently from the path's parameter: `index` can come
+                // back as `number`, and `username` as `name`.
                 let other = if key == "index" {
                     "number"
                 } else if key.to_lowercase().ends_with("id") {

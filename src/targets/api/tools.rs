@@ -186,7 +186,8 @@ impl ApiOperation<'_> {
 }
 
 impl Api {
-    /// The operations that fit, best first, each with its title. The index is built at the first search.
+    /// The operations that fit, best first, each with its title. The index is built at the first
+    /// search.
     pub fn search(&self, query: &str) -> Result<Vec<(ApiOperation<'_>, &str)>, SettingsError> {
         let Some(operations) = &self.tools.operations else {
             return Ok(Vec::new());

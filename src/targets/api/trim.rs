@@ -33,7 +33,8 @@ pub fn size(value: &Value, depth: usize) -> usize {
     }
 }
 
-/// Cuts a value down to `room` characters and leaves it valid JSON. Returns whether it cut anything.
+/// Cuts a value down to `room` characters and leaves it valid JSON. Returns whether it cut
+/// anything.
 pub fn fit(value: &mut Value, room: usize, depth: usize) -> bool {
     let whole = size(value, depth);
     if whole <= room {

@@ -53,7 +53,8 @@ pub fn ready_by(household: &Household, args: &PlanCharging) -> Result<Timestamp,
     }
 }
 
-/// A read works where the log does not, so here a log that cannot be read is a warning.
+/// Answers `plan_charging`. Reads must work without the log, so a log that cannot be read gives
+/// only a warning here.
 pub fn describe_plan<'a>(
     planner: Planner<'a>,
     charger: &'a Charger,
@@ -112,7 +113,8 @@ pub fn describe_plan<'a>(
     }))
 }
 
-/// The windows are for every day. A dated task that is spent would block all charging, where a daily one just repeats.
+/// Plans the edits that store the cheapest windows in the charger. They are stored as daily tasks,
+/// because a dated task that is over would block all charging, whereas a daily task only repeats.
 pub fn store<'a>(
     planner: Planner<'a>,
     charger: &'a Charger,
@@ -120,7 +122,8 @@ pub fn store<'a>(
 ) -> Result<Intention<'a>, PlanError> {
     let household = &planner.fleet.household;
     let (zone, now, wanted) = (household.zone, household.now(), ready_by(household, args)?);
-    // When the clocks go forward, a window in the 24th hour would open today as well.
+    // Plan at most 24 hours ahead, less any jump of the clocks forward. A daily window beyond that
+    // would also open today.
     let offset = |at| i64::from(zone.local(at).offset().whole_minutes());
     let until = wanted
         .min(now + Span::DAY - Span::MINUTE.times((offset(now + Span::DAY) - offset(now)).max(0)));
@@ -178,7 +181,8 @@ pub fn store<'a>(
     })
 }
 
-/// Half of the slots that are not the owner's, since the next plan is added before this one is removed.
+/// How many task slots a charging plan may use: half of those that the owner's tasks leave, since
+/// the next plan is added before this one is removed.
 fn task_budget(edit: &ScheduleEdit) -> usize {
     let free = MAX_TASKS.saturating_sub(edit.tasks().len());
     let own: usize = Maker::ALL
@@ -226,7 +230,7 @@ fn propose(
             .min()
             .copied()
             .unwrap_or(Watts(0));
-        // The sun's surplus is free, so in its hours only the rest is bought.
+        // In the solar hours the surplus is free, so only the power above it is priced.
         let surplus = household
             .solar
             .filter(|solar| window.is_within(&[solar.hours]))
@@ -334,7 +338,8 @@ fn propose(
     })
 }
 
-/// Windows only add hours, so one of the owner's that opens before the plan's gets the car first.
+/// Warns if one of the owner's own windows opens before the plan has finished. A plan only adds
+/// windows, so the car would start charging then, whatever the price.
 fn earlier_start(
     household: &Household,
     edit: &ScheduleEdit,

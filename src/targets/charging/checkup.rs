@@ -32,7 +32,8 @@ pub fn finding_advice(advice: SetupAdvice) -> String {
     )
 }
 
-/// Reads all that any tool needs of a charger, so that no firmware passes that a write would fail on.
+/// Makes every read that any tool needs, so that firmware on which a later write would fail is
+/// found by the check.
 fn read_everything(charger: &Charger, options: ReadOptions) -> Result<ChargerStatus, DeviceError> {
     let (driver, Member { unit, .. }) = (&*charger.driver, Member::read(charger, options)?);
     driver.solar(options)?;
@@ -61,7 +62,8 @@ fn read_everything(charger: &Charger, options: ReadOptions) -> Result<ChargerSta
     })
 }
 
-/// For a charger that is not in the settings yet. It writes nothing, and an error says what to try.
+/// Tests a charger that is not in the settings yet. It writes nothing, and an error says what to
+/// try.
 pub fn try_out(charger: &Charger, advice: SetupAdvice) -> Result<ChargerStatus, TargetError> {
     read_everything(
         charger,
@@ -162,7 +164,8 @@ fn examine(
         )),
         ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.finding()), wrong.fix()),
     });
-    // A policy bounds changes, and does nothing about a setting that is too high already.
+    // Warn of a setting that is already above the policy's maximum, since a policy limits only
+    // changes.
     for Dial {
         tool,
         argument,

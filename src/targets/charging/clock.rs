@@ -3,13 +3,15 @@
 use super::{Household, snapshot::ClockReading};
 use crate::base::{calendar::Span, text::counted};
 
-/// A request takes most of a second, and the clock counts whole ones.
+/// A difference up to this counts as none, since a request takes most of a second and the charger's
+/// clock counts whole seconds.
 pub const TOLERANCE_SECONDS: i64 = 5;
 
 /// Past this, a window starts noticeably early or late.
 pub const NOTICEABLE_DRIFT_SECONDS: i64 = 60;
 
-/// Clocks do not drift this far apart. One of the two was reset, and it may be this machine's.
+/// A difference beyond this is not drift: one of the two clocks was reset, and it may be this
+/// machine's.
 pub const LARGE_CORRECTION_SECONDS: i64 = 15 * 60;
 
 pub fn both_times(household: &Household, ahead_seconds: i64) -> String {

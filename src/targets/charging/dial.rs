@@ -1,4 +1,4 @@
-//! The numbers that an agent can turn, and how far.
+//! The numeric settings that an agent can change, and how far the policy lets it move them.
 
 use serde_json::Value;
 
@@ -50,7 +50,8 @@ impl Dial {
         ]
     }
 
-    /// With the charger's own bounds and present values. A slave has no household limit of its own.
+    /// The dials of one charger, with its own bounds and present values. A slave has no household
+    /// limit of its own.
     pub fn read(charger: &Charger, options: ReadOptions) -> Result<Vec<Self>, DeviceError> {
         let (unit, (leds, _)) = (
             charger.driver.unit(options)?,
@@ -72,7 +73,7 @@ impl Dial {
         Ok(Self::all().into_iter().filter_map(fitted).collect())
     }
 
-    /// How far an agent alone could push it in a day, in words.
+    /// Describes how far an agent could move this setting in a day without a person.
     pub fn worst_case(&self, policy: &Policy, charger: &str) -> String {
         let unit = self.unit;
         let Some(reach) = policy.reach(

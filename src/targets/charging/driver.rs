@@ -38,13 +38,15 @@ pub trait Driver: Send + Sync {
 
     fn schedules(&self, options: ReadOptions) -> Result<Vec<Schedule>, DeviceError>;
 
-    /// The schedules together with the connectors' limits. It fails if something that a verdict needs is missing.
+    /// The schedules together with the connectors' limits. It fails if something that a verdict
+    /// needs is missing.
     fn connector_settings(
         &self,
         options: ReadOptions,
     ) -> Result<Vec<ConnectorSettings>, DeviceError>;
 
-    /// The same setting with the value that it has now, and any figures that are worth showing beside it.
+    /// Reads the present value of the setting of the same kind as `like`, with any figures that are
+    /// worth showing beside it.
     fn setting(&self, like: Setting, options: ReadOptions) -> Result<(Setting, Args), DeviceError>;
 
     fn connectors(&self, options: ReadOptions) -> Result<Vec<ConnectorStatus>, DeviceError>;
@@ -66,10 +68,11 @@ pub trait Driver: Send + Sync {
         options: ReadOptions,
     ) -> Result<SectionReading, DeviceError>;
 
-    /// Its replies with all that could identify the owner taken out, for a bug report.
+    /// The charger's replies, without anything that could identify the owner, for a bug report.
     fn record(&self, options: ReadOptions) -> Args;
 
-    /// The requests that make an edit, each with the state that it would leave. This contacts nothing.
+    /// The requests that make an edit, each with the state that it would leave. This contacts
+    /// nothing.
     fn stages(&self, before: &Snapshot, edit: &Edit) -> Result<Vec<Stage>, InputError>;
 
     fn send(&self, permit: Permit, deadline: Deadline) -> Sent;
@@ -87,7 +90,7 @@ pub enum Edit {
         connector: Word,
         id: u32,
     },
-    /// `None` is this machine's time, at the moment of sending.
+    /// Sets the clock to this Unix time. `None` means this machine's time at the moment of sending.
     SetClock(Option<u32>),
     SetZone(ZoneRule),
     Command {
@@ -103,13 +106,14 @@ pub enum SessionCommand {
     Limit(Amps),
 }
 
-/// A request, and the charger as it will be afterwards. It holds no effect: those are derived (invariant 4).
+/// A request, and the snapshot of the charger after it. The driver reports no effects: they are
+/// derived by comparing snapshots (invariant 4).
 pub struct Stage {
     pub request: Request,
     pub after: Snapshot,
 }
 
-/// The sessions that a charger still has.
+/// The past sessions that a charger still keeps in its ring buffer.
 pub struct Ring {
     pub serial: Word,
     /// `None` for each row that cannot be read.

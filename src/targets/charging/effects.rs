@@ -1,4 +1,5 @@
-//! Differences as a policy sees them: each as the call that would make it, whichever tool is at work.
+//! Turns differences between snapshots into effects. Each is named after the tool that makes such a
+//! change directly, whichever tool was called.
 
 use serde_json::{Value, json};
 
@@ -23,7 +24,8 @@ pub fn effects(
         .iter()
         .filter_map(|difference| of_difference(difference, call))
     {
-        // The clock and the zone are two requests, and one call.
+        // Merge the effects of one tool: `set_device_time` sets the clock and the zone in two
+        // requests, but is judged as one call.
         match effects
             .iter_mut()
             .find(|effect| effect.operation == new.operation)
@@ -52,7 +54,8 @@ pub fn effects(
         effect
             .values
             .insert("charger".into(), before.charger.clone().into());
-        // An argument that changes nothing is limited all the same. It never replaces what the requests really do.
+        // Add the call's other arguments, so that the policy limits even those that change nothing.
+        // They never replace a value that was derived from the requests.
         if effect.operation.tool == call.tool {
             for (name, argument) in &call.args {
                 effect
@@ -74,7 +77,8 @@ fn effect(tool: &str, values: Value, current: Value) -> Effect {
     }
 }
 
-/// The skew is measured from the right time, so a clock that is wrong already excuses no other wrong time.
+/// Adds the skew as a derived value. Its current value is always 0, so that a clock that is already
+/// wrong does not excuse setting another wrong time.
 fn with_skew(effect: Effect, seconds: i64) -> Effect {
     Effect {
         derived: [Derived::named(tools::SKEW, seconds.abs(), Some(0.0))].into(),
@@ -82,12 +86,14 @@ fn with_skew(effect: Effect, seconds: i64) -> Effect {
     }
 }
 
-/// `None` for a task, since tasks are judged as the windows that they make together.
+/// The effect of one difference. `None` for a task, because `of_tasks` judges tasks as the windows
+/// that they make together.
 fn of_difference(difference: &Difference, call: &Call) -> Option<Effect> {
     Some(match difference {
         Difference::Setting { was, set } => {
             let (current, mut values) = (was.values(), set.values());
-            // A policy tells an argument that was left out from one that keeps its value.
+            // Drop the unchanged values, because a policy can require an argument to be left out.
+            // `effects` adds back those that the call really gave.
             if call.tool == set.tool() {
                 values.retain(|name, value| current.get(name) != Some(value));
             }
@@ -170,7 +176,8 @@ fn of_tasks(
     effects
 }
 
-/// What the verdict would rest on, and only a person can vouch for.
+/// The uncertainties that make a change need a person: a large clock correction, or windows on a
+/// charger whose time zone is wrong.
 pub fn doubts(household: &Household, before: &Snapshot, differences: &[Difference]) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     let ahead = before.clock.map_or(0, |clock| clock.ahead_seconds);
@@ -179,7 +186,8 @@ pub fn doubts(household: &Household, before: &Snapshot, differences: &[Differenc
         Difference::Zone { .. } => Some(0),
         _ => None,
     };
-    // The clock's present error counts too, or two smaller steps could do what one large step may not.
+    // The clock's present error counts too, or two smaller steps could do what one large step may
+    // not.
     if differences
         .iter()
         .filter_map(correction)

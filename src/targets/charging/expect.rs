@@ -1,4 +1,5 @@
-//! What a re-read should show of a step, and looking whether it does. Steps are stored in the log, so this form must go on being read.
+//! What a re-read should show after a step, and checking whether it does. These types are stored in
+//! the log, so their serialised form must stay readable.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -55,13 +56,15 @@ pub enum SessionGoal {
     Power {
         /// The most that the car should draw.
         cap: Watts,
-        /// The car was not drawing about that already, so a change can be seen.
+        /// Whether a draw near `cap` would prove that the limit took effect. It is false if the car
+        /// was already drawing about that much, or its draw was unknown.
         #[serde(default)]
         shows: bool,
     },
 }
 
-/// Mains voltage is within a tenth of its nominal value, and cars draw a little under their limit.
+/// Whether a measured power is within an eighth of `cap`. The margin is because mains voltage
+/// varies by a tenth, and cars draw a little under their limit.
 fn is_near(power: Watts, cap: Watts) -> bool {
     power.0.abs_diff(cap.0) <= cap.0 / 8
 }
@@ -90,7 +93,8 @@ impl Expectation {
                 session: SessionGoal::Running(is_running),
             },
             Difference::SessionLimit { was, cap, .. } => {
-                // The power itself wobbles between the preview and the confirmation, so the step must not hold it.
+                // Store a flag and not the measured power. The power varies between preview and
+                // confirmation, and a step that differed would void the change.
                 let shows = was.state.activity() != Some(Activity::Charging)
                     || was.car_power.is_some_and(|power| !is_near(power, cap));
                 Expect::Session {
@@ -105,7 +109,8 @@ impl Expectation {
         }
     }
 
-    /// `target` is the name that the step was sent under.
+    /// Re-reads the device that the step was sent to. `target` is the name that the device had
+    /// then.
     pub fn check(
         &self,
         fleet: &Fleet,
@@ -162,7 +167,8 @@ impl Expectation {
             Ok(Look {
                 seen: seen_if(tasks.is_some_and(is_as_planned)),
                 observed: Some(json!({"windows": tasks.map(describe)})),
-                // An empty charger gives its zone away only once it holds a window.
+                // Check the zone again, because a charger reveals its zone only through a window,
+                // and this step may have added the first.
                 warning: zone_of(household, &charger.name, &schedules)
                     .wrong()
                     .map(WrongZone::warning),
@@ -229,7 +235,8 @@ impl Expectation {
     }
 }
 
-/// That the broker took a command says nothing, so only the connector's own state counts.
+/// Checks a session command against the connector's own state, since the broker accepting the
+/// command does not show that the charger obeyed it.
 fn look_at_session(
     driver: &dyn Driver,
     connector: &Word,
@@ -247,7 +254,8 @@ fn look_at_session(
     let seen = match (goal, own.and_then(|own| own.state.activity())) {
         (SessionGoal::Running(true), now) => seen_if(now == Some(Activity::Charging)),
         (SessionGoal::Running(false), now) => seen_if(now == Some(Activity::Idle)),
-        // Power is reported for all connectors together.
+        // The charger reports only the total power of its connectors, so a limit can be checked
+        // only while exactly one is charging.
         (SessionGoal::Power { cap, shows }, Some(Activity::Charging)) if charging == 1 => {
             let now = driver.power(options)?.car;
             observed.insert("carPowerW".into(), json!(now));

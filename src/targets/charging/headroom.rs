@@ -15,7 +15,7 @@ use crate::base::{
 };
 
 pub struct Headroom {
-    /// The connector with a window that is always open, so that only caps are left.
+    /// This connector with an all-day window added, so that its profile shows only its power caps.
     open: Outlet,
     /// What all of the charger's connectors have between them.
     supply: Watts,
@@ -25,9 +25,10 @@ pub struct Headroom {
 
 /// Another connector of the same charger.
 struct Neighbour {
-    /// Its stored plan, which was promised its power first.
+    /// The neighbour's stored charging plan, whose power is set aside before the rest is shared.
     planned: Outlet,
-    /// When else it may draw.
+    /// All the times at which the neighbour may draw. Outside its plan, it shares the supply
+    /// equally.
     expected: Outlet,
 }
 
@@ -65,7 +66,8 @@ impl Headroom {
         };
         let mut neighbours = Vec::new();
         for other in others {
-            // A neighbour's session limit may have been lifted, so it is taken to draw all that it can.
+            // A neighbour's session limit may have been lifted by a restart, so the neighbour is
+            // assumed to draw all that it can.
             let (name, outlet) = (
                 &other.schedule.connector,
                 Outlet {
@@ -105,7 +107,7 @@ impl Headroom {
         })
     }
 
-    /// For each minute of a date.
+    /// The power that a new window would give in each minute of a date.
     pub fn profile(&self, date: Date) -> Vec<Watts> {
         let mut left = vec![(self.supply, 1); MINUTES_PER_DAY.into()];
         for Neighbour { planned, expected } in &self.neighbours {

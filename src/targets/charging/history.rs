@@ -1,4 +1,4 @@
-//! The charger's ring of past sessions, and the lasting copy of it.
+//! A charger's past sessions, from its own ring buffer and from the lasting copy in the ledger.
 
 use serde_json::{Value, json};
 
@@ -11,13 +11,15 @@ use crate::base::{
 pub struct ChargingHistory {
     /// In order of start.
     pub rows: Vec<SessionRow>,
-    /// Of the rows that the charger has now. The one at the ring's seam is often cut short.
+    /// How many of the charger's present rows are unreadable or implausible. The row where the ring
+    /// buffer wraps round is often cut short.
     pub unreadable: usize,
     /// Why rows could be missing.
     pub gap: Option<String>,
 }
 
-/// The most that a wall charger gives: three phases at 63 A. It bounds the rows of a unit that does not say its own.
+/// The most that a wall charger gives: three phases at 63 A. It is used to check the rows of a
+/// charger that does not report its own maximum.
 const MOST_POWER: Watts = Watts(43_470);
 /// More than any car's battery holds.
 const MOST_ENERGY_WH: u32 = 300_000;
@@ -32,20 +34,22 @@ fn is_deliverable(energy_wh: u64, from: Timestamp, to: Timestamp, power: Watts) 
     }
     .whole_seconds() as f64
         / 3600.0;
-    // A true row must not be lost. The mains can be a tenth above its nominal voltage, and a clock
-    // that is corrected during a session makes it look shorter.
+    // Be generous, so that no true row is dropped: the mains can be a tenth above its nominal
+    // voltage, and correcting the clock during a session can make the session look shorter.
     let longest = 1.1 * hours + (hours * 2.0 / 3.0).min(2.0) + 0.05;
     energy_wh as f64 <= f64::from(power.0) * longest
 }
 
-/// Across a restart of the meter, the energy is a negative number that has wrapped, or the meter's whole reading.
+/// Whether a row's energy is plausible. A row that spans a restart of the meter can show a negative
+/// number that has wrapped round, or the meter's whole reading.
 fn is_sound(row: &SessionRow, power: Watts) -> bool {
     row.energy_wh <= MOST_ENERGY_WH
         && is_deliverable(row.energy_wh.into(), row.start, row.end, power)
 }
 
 impl ChargingHistory {
-    /// What the charger has now, together with all that was kept. An error means that there is neither.
+    /// Reads the charger's rows, saves them in the ledger, and returns them with all earlier saved
+    /// rows. It fails only if neither source gives any.
     pub fn read(
         ledger: &Ledger,
         charger: &Charger,
@@ -69,7 +73,8 @@ impl ChargingHistory {
         let unkept = serial
             .as_ref()
             .and_then(|serial| ledger.keep(serial, &charger.name, &rows).err());
-        // A row that cannot be true may have been kept before, and must not be billed either.
+        // The saved rows are checked too, because the ledger may hold implausible rows that must
+        // not be billed.
         let kept = ledger.rows(&charger.name, serial.as_deref(), |row, is_this_units| {
             is_sound(row, if is_this_units { power } else { MOST_POWER })
         });

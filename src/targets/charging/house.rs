@@ -38,7 +38,7 @@ impl Default for House {
     }
 }
 
-/// `garage=host[:port],drive=host`.
+/// Parses a list of chargers, written as `garage=host[:port],drive=host`.
 pub fn parse_chargers(list: &str) -> Result<BTreeMap<Name, ChargerAddress>, InputError> {
     let entries = list
         .split([',', ';', '\n'])

@@ -31,7 +31,7 @@ impl Household {
         self.clock.now()
     }
 
-    /// Stores the prices in a file, or none of them.
+    /// Imports a price file into the ledger: all of its prices, or none if there is an error.
     pub fn import_prices(&self, file: &[u8], hints: &Hints) -> Result<Imported, InputError> {
         let imported = import::read(file, hints, self.zone)?;
         let (earlier, _) = self

@@ -1,4 +1,5 @@
-//! `history.db`: every charging row ever seen, once, and the imported prices. The charger keeps only about 100 rows.
+//! `history.db`: every charging row ever seen, once, and the imported prices. The charger keeps
+//! only about 100 rows.
 
 use std::{ops::Range, path::PathBuf, time::Duration};
 
@@ -9,7 +10,8 @@ use super::energy::{Interval, Price, SessionRow};
 use crate::base::{calendar::Timestamp, home};
 
 const FORMAT: i64 = 1;
-/// A start time alone is no identity, since clocks get set; nor is a meter reading, since meters get reset.
+/// A row's key has both its start time and its meter reading. Neither is unique alone, since clocks
+/// get set and meters get reset.
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS rows (
         serial TEXT, start INTEGER, meter_start INTEGER, connector TEXT, charger TEXT NOT NULL,
@@ -72,7 +74,8 @@ impl Ledger {
         Ok(connection)
     }
 
-    /// A row that is seen again can only have grown. A charger's rows follow it to a new name.
+    /// Saves a charger's rows. A known row is updated only if its energy has grown, and the
+    /// device's earlier rows are moved to its present name.
     pub fn keep(
         &self,
         serial: &str,
@@ -93,7 +96,8 @@ impl Ledger {
         })
     }
 
-    /// Also those of the units that had this name before. `is_wanted` is told whether a row is of `serial`.
+    /// The saved rows under a charger's name, including those of devices that had the name before.
+    /// `is_wanted` filters them, and is told whether a row is from the device `serial`.
     pub fn rows(
         &self,
         charger: &str,
@@ -140,7 +144,9 @@ impl Ledger {
             tx.execute("REPLACE INTO currency VALUES (?)", [currency])?;
             for run in intervals.chunk_by(|a, b| a.end == b.start) {
                 let span = run.first().zip(run.last()).map(|(first, last)| [first.start, last.end]).unwrap_or_default();
-                // All three take both ends of the run; `AND ?1` and `AND ?2` only use up the other.
+                // Trim the old prices that overlap either end of the run, and delete those inside
+                // it. `AND ?1` and `AND ?2` are there only so that each statement uses both
+                // parameters.
 let over_the_end = "INSERT OR IGNORE INTO prices SELECT ?2, end, price FROM prices WHERE start = (SELECT max(start) FROM prices WHERE start < ?2) AND end > ?2 AND ?1";
                 let over_the_start = "UPDATE prices SET end = ?1 WHERE start = (SELECT max(start) FROM prices WHERE start < ?1) AND end > ?1 AND ?2";
                 for sql in [over_the_end, over_the_start, "DELETE FROM prices WHERE start >= ?1 AND start < ?2"] {

@@ -50,7 +50,7 @@ pub struct ListedWindow {
     applies: Days,
 }
 
-/// A task that opens no hours.
+/// A task that is not a charging window, or that has no hours.
 #[derive(Clone, Serialize)]
 struct OtherTask {
     id: u32,

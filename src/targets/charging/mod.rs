@@ -67,11 +67,11 @@ pub const HOUSEHOLD: Preset = Preset {
     text: include_str!("../../../policy/household.toml"),
 };
 
-/// All of a household's chargers. They share a supply, and so they share a lock.
+/// All of a household's chargers. They share one lock for writes, because they share a supply.
 pub struct Fleet {
     chargers: Vec<Charger>,
     household: Household,
-    /// Commands for sessions need one.
+    /// The MQTT broker, without which no session can be started, stopped or limited.
     broker: Option<Broker>,
     /// What an owner is told of how to add a charger, and of how to find one on the network.
     advice: SetupAdvice,
@@ -144,7 +144,8 @@ impl Fleet {
         }
     }
 
-    /// A write never guesses which charger is meant.
+    /// The one charger that a write is for. With several chargers it must be named, since a write
+    /// never guesses.
     fn the_one(&self, name: Option<&str>) -> Result<&Charger, PlanError> {
         match self
             .select(name)

@@ -1,10 +1,11 @@
-//! How one call reads its chargers: by when, ahead of whom, and what it may take from memory.
+//! How one call reads its chargers: its deadline, its priority, and which cached replies it may
+//! use.
 
 use std::time::Instant;
 
 use crate::{base::calendar::Deadline, gate::Context};
 
-/// In rising order of priority.
+/// A caller's priority in a charger's queue, from lowest to highest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     Poller,
@@ -15,22 +16,23 @@ pub enum Rank {
 #[derive(Clone, Copy)]
 pub struct ReadOptions {
     pub deadline: Deadline,
-    /// An answer to a request that was made after this is fresh, whoever made the request. So a crowd
-    /// of callers shares a few requests, and none of them gets an answer from before it asked.
+    /// When the call began. A reply to any request made after this counts as fresh, whoever made
+    /// it, so concurrent callers share requests without getting older data.
     pub began: Instant,
     pub rank: Rank,
-    /// The log's generation when the call began. An answer is remembered only until the log moves on from it.
+    /// The log's generation when the call began. With [`Memory::Preferred`], a cached reply is used
+    /// only if it is from the same generation.
     pub generation: Option<i64>,
     pub memory: Memory,
 }
 
-/// Which answers from before the call it may use.
+/// Which cached replies from before the call may be used.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Memory {
     Unused,
-    /// Recent ones of the same generation.
+    /// Recent replies from the same generation of the log. Without one, the charger is asked.
     Preferred,
-    /// Any recent one, and nothing else: the charger is not asked.
+    /// Any recent reply. Without one the read fails, and the charger is not asked.
     Only,
 }
 
@@ -67,7 +69,7 @@ impl ReadOptions {
         }
     }
 
-    /// For a setting that may be up to half a minute old.
+    /// Allows a cached reply, for a setting that may be up to half a minute old.
     pub fn recalling(self) -> Self {
         if self.memory == Memory::Unused {
             Self {
@@ -79,7 +81,7 @@ impl ReadOptions {
         }
     }
 
-    /// For state and power, which are never taken from memory.
+    /// Forbids cached replies, for a connector's state and power, which must be current.
     pub fn live(self) -> Self {
         Self {
             memory: Memory::Unused,

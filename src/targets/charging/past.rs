@@ -1,4 +1,5 @@
-//! What only the log knows of a charger: which tasks Interlock made for itself, and what a session was limited to.
+//! What only the log knows of a charger: which tasks Interlock made for itself, and what a session
+//! was limited to.
 
 use std::collections::BTreeMap;
 
@@ -19,16 +20,19 @@ use crate::{
     model::Status,
 };
 
-/// Enough changes by one tool to reach back to each connector's latest plan.
+/// How many recent changes by each tool are searched, enough to reach each connector's latest plan.
 const REMEMBERED: u32 = 32;
-/// Limits that were sent to other connectors must not push this one's out of sight.
+/// How many recent `set_session_current` changes are searched. It is large, so that many changes to
+/// other connectors cannot hide one connector's latest limit.
 const REMEMBERED_SESSION_LIMITS: u32 = 1000;
 
-/// Tasks that Interlock made for itself. Nothing on the charger marks them.
+/// The tasks that Interlock made for a charging plan or `charge_now`. They come from the log,
+/// because nothing on the charger marks them.
 #[derive(Default)]
 pub struct OwnTasks {
     standing: Vec<OwnTask>,
-    /// These were ours until they were removed, and are ours again if that is undone.
+    /// Interlock's tasks that were removed. They are kept because an undo makes them Interlock's
+    /// again.
     removed: Vec<OwnTask>,
 }
 
@@ -146,7 +150,8 @@ pub fn session_limits(
         if limits.len() == power.connectors.len() {
             break;
         }
-        // A limit that the car was seen to exceed did not take.
+        // A `mismatch` means that the car was seen to exceed the limit, so the limit is not in
+        // force.
         if row.status == Status::Mismatch {
             continue;
         }

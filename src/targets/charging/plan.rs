@@ -25,7 +25,7 @@ use crate::{
     model::{Call, Plan, Sighting, StateMove, Step},
 };
 
-/// Less than this in a day is worth a warning, whatever the policy says.
+/// A change that lowers the worst day's charge below this gets a warning, whatever the policy says.
 const LITTLE_KWH: f64 = 20.0;
 
 /// What a call asks of one charger.
@@ -38,9 +38,11 @@ pub struct Intention<'a> {
     pub already: String,
     /// The reads that show what the call is about.
     pub shown_by: &'static [&'static str],
-    /// For a change of the household limit: all the chargers, and the states of those that follow this one's limit.
+    /// For a change of the household limit: all the chargers, and the snapshots of the slaves that
+    /// follow this charger's limit.
     pub supply: Option<(Supply<'a>, Vec<Snapshot>)>,
-    /// Tasks that Interlock made for itself and now clears away. The agent needs no leave for that, but the floors still judge it.
+    /// Tasks that Interlock made for itself and that this change clears away. The policy need not
+    /// allow their removal as an effect, but it still counts in the state moves.
     pub leftovers: Vec<Task>,
     /// The previous charging plan's tasks that a new one goes on using.
     pub kept: Vec<Task>,
@@ -87,7 +89,8 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
             .stages(states.last().unwrap_or(before), edit)?
         {
             let made = Difference::between(states.last().unwrap_or(before), &after);
-            // Flash wears, so a request that would change nothing is not sent.
+            // A request that would change nothing is not sent, because each write wears the
+            // charger's flash.
             let Some(first) = made.first() else { continue };
             steps.push(Step {
                 summary: words::of_step(first, household.zone),
@@ -150,7 +153,8 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
     })
 }
 
-/// A change can stop between its steps, so each stage is weighed against the start (invariant 5).
+/// The plan's state moves. The state after every step is compared with the start, because a change
+/// can stop between steps (invariant 5).
 fn state_moves(
     household: &Household,
     intention: &Intention,
@@ -227,7 +231,8 @@ fn little_charge(moves: &[StateMove], steps: usize) -> Option<String> {
     ))
 }
 
-/// A plan that rests on a shared limit needs every charger to be settled, and any other plan only its own.
+/// The chargers that must have no unsettled write: all of them if the plan depends on a shared
+/// limit, and otherwise only its own.
 fn needs(fleet: &Fleet, intention: &Intention) -> Vec<String> {
     let before = &intention.before;
     let is_in_group = before

@@ -121,7 +121,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A charger that was only not read lately must not pass for one that does not answer.
+    /// Reads every charger's place in the supply. When planning from memory it fails if a charger
+    /// has no cached reply, which must not be mistaken for a charger that does not answer.
     fn supply(self) -> Result<Supply<'a>, DeviceError> {
         let supply = Supply::read(&self.fleet.chargers, self.options);
         match supply.silent.first() {
@@ -130,7 +131,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// All that the charger itself says of what its car gets. Only a slave needs the other chargers to be asked.
+    /// Reads the charger's settings that decide what its car gets. The other chargers are read only
+    /// for a slave, to find its master's limit.
     pub fn read_charger(self, charger: &'a Charger) -> Result<Snapshot, PlanError> {
         let member = Member::read(charger, self.options)?;
         let limit = if member.unit.role == Role::Slave {
@@ -146,7 +148,7 @@ impl<'a> Planner<'a> {
         )?)
     }
 
-    /// Adds what only the log knows.
+    /// Adds each connector's session limit from the log, since the charger does not show it.
     pub fn with_session_limits(self, mut snapshot: Snapshot) -> Result<Snapshot, LogError> {
         if let Some(power) = &mut snapshot.power
             && let Some(limits) = self
@@ -246,7 +248,8 @@ impl<'a> Planner<'a> {
     fn set_time(self, charger: &'a Charger, args: &SetTime) -> Result<Intention<'a>, PlanError> {
         let (driver, options, wanted_zone) = (&*charger.driver, self.options, args.zone_rule()?);
         let bare = self.bare(charger)?;
-        // The clock moves every window. With no window it changes nothing for the car, and the rest need not be read.
+        // Setting the clock shifts every window, which can change what the car gets. With no
+        // windows it cannot, so the power settings need not be read.
         let mut before = if driver.schedules(options)?.iter().any(Schedule::has_windows) {
             self.snapshot(charger)?
         } else {
@@ -280,7 +283,7 @@ impl<'a> Planner<'a> {
                 "No MQTT broker is set up here.".into(),
             ));
         }
-        // A start takes nothing away from the car, so there is nothing to weigh.
+        // Starting a session cannot reduce the car's charge, so the power settings are not read.
         let mut before = if matches!(command, SessionCommand::Start) {
             self.bare(charger)?
         } else {

@@ -136,7 +136,8 @@ impl Provider for Fleet {
             .collect()
     }
 
-    /// Where nothing can be written there is nothing to count, and no charger is asked.
+    /// Returns nothing if no write is allowed, since there are then no rates or budgets to show and
+    /// no reason to contact the chargers.
     fn devices(&self, context: &Context) -> Vec<(String, Result<DeviceId, TargetError>)> {
         if self.usable_writes(context).is_empty() {
             return Vec::new();
@@ -168,7 +169,8 @@ impl Provider for Fleet {
         let unread = at_once(&Vec::from_iter(&self.chargers), |charger| {
             let mut errors: Vec<DeviceError> = Vec::new();
             for part in SurveyPart::ALL {
-                // A dead charger would cost every part its time-out.
+                // Skip the rest once the charger is unreachable, or each part would wait for its
+                // own time-out.
                 if !errors.iter().any(DeviceError::is_unreachable) {
                     errors.extend(reader.survey(charger, part).err());
                 }
@@ -185,7 +187,8 @@ impl Provider for Fleet {
         }
     }
 
-    /// Of a charger that does not answer, or is not set up yet, it says how far a setting can move from wherever it is.
+    /// For a charger that does not answer or is not set up yet, the present values are unknown, so
+    /// the lines say only how far each setting can move.
     fn worst_cases(&self, policy: &Policy, targets: &[String]) -> Vec<String> {
         let options = ReadOptions::fresh(Deadline::after(Duration::from_secs(15)));
         let mut read = at_once(&Vec::from_iter(&self.chargers), |charger| {

@@ -12,12 +12,13 @@ use crate::base::{
 };
 
 pub const QUARTER: Span = Span::MINUTE.times(15);
-/// For a kWh: dearer than any real price, so that unpriced time is the last resort.
+/// The price per kWh that is assumed for time with no price. It is above any real price, so that
+/// such time is the last resort.
 const UNPRICED: f64 = 1e6;
-/// The planner's work grows with the number of parts that the full power is cut into.
+/// The most units into which the full power is divided. The planner's work grows with this number.
 const MOST_PARTS: u32 = 16;
 
-/// Fifteen minutes as they pass.
+/// One real quarter of an hour, with the power and the price in it.
 #[derive(Clone, Copy)]
 pub struct Pass {
     pub start: Timestamp,
@@ -25,7 +26,8 @@ pub struct Pass {
     pub price: Option<f64>,
 }
 
-/// When the clocks go back a quarter passes twice, and a window cannot have one without the other.
+/// A quarter-hour as the clock names it. It has two passes when the clocks go back, and a window
+/// that covers it covers both.
 pub struct Quarter {
     pub date: Date,
     pub window: Window,
@@ -33,14 +35,14 @@ pub struct Quarter {
     pub passes: Vec<Pass>,
 }
 
-/// What one task covers, so it never runs through midnight.
+/// Consecutive quarters that one task covers. A run never crosses midnight, because a task cannot.
 pub struct Run {
     pub window: Window,
     pub from: Timestamp,
     pub to: Timestamp,
 }
 
-/// What a car takes.
+/// The energy that a car takes over some passes, and its cost.
 #[derive(Default)]
 pub struct Fill {
     pub kwh: f64,
@@ -57,7 +59,7 @@ impl Quarter {
     }
 }
 
-/// The car charges in each pass in turn, until it is full.
+/// Simulates the car charging in each pass in turn, until it has `wanted_kwh`.
 pub fn fill(passes: impl IntoIterator<Item = Pass>, wanted_kwh: f64) -> Fill {
     let mut fill = Fill {
         cost: Some(0.0),
@@ -89,7 +91,8 @@ impl Fill {
     }
 }
 
-/// The planner counts energy in whole parts of `most`: as few as measure every power well.
+/// How many units to divide the power `most` into, since the planner counts in whole units. It
+/// picks the smallest number that loses the least when each of `powers` is rounded down.
 fn parts_of(most: u32, mut powers: Vec<u32>) -> u32 {
     powers.sort_unstable();
     powers.dedup();

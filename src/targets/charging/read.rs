@@ -41,7 +41,8 @@ pub enum ReadError {
     Plan(#[from] PlanError),
 }
 
-/// Between them, these show every guarded setting. Each is a request or two, so a poller can give way between them.
+/// The reads that together show every guarded setting. Each is only a request or two, so that the
+/// poller can let other callers in between them.
 #[derive(Clone, Copy)]
 pub enum SurveyPart {
     Unit,
@@ -73,7 +74,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The serial number would cost most reads another request, so the gate asks for it only if a setting has changed.
+    /// Records sightings without a device, since reading the serial number would cost another
+    /// request. The gate asks for it only if a setting has changed.
     fn saw(&self, charger: &Charger, settings: Vec<Setting>, schedules: Vec<Schedule>) {
         self.seen.lock().extend(
             Guarded {
@@ -98,7 +100,8 @@ impl<'a> Reader<'a> {
             .collect())
     }
 
-    /// A read tool's result: each charger's answer under its name, and a dead one's error in its own entry.
+    /// Runs a read tool. The result has each charger's answer under its name, or its error if it
+    /// failed.
     pub fn tool(self, Call { tool, args, .. }: &Call) -> Result<Reading, InputError> {
         if tool == tools::GET_SUMMARY {
             let summary = self.summary(&parse(args)?)?;
@@ -167,7 +170,7 @@ impl<'a> Reader<'a> {
             .cloned()
             .collect();
         let (mut power, unit) = (driver.power(options)?, driver.unit(options.recalling())?);
-        // A single-phase unit may give three figures as well.
+        // A single-phase unit may report three per-phase figures too, so they are dropped.
         if unit.phases != 3 {
             (power.total_current_by_phase_a, power.grid_by_phase) = (None, None);
         }
@@ -243,7 +246,8 @@ impl<'a> Reader<'a> {
                         self.saw(charger, settings, schedules);
                         shown
                     }
-                    // A charger that is dead from the start would cost every section its time-out.
+                    // If the charger is unreachable for the first section, give up, or every
+                    // section would wait for its own time-out.
                     Err(error) if sections.is_empty() && error.is_unreachable() => {
                         return Err(error);
                     }
@@ -254,7 +258,7 @@ impl<'a> Reader<'a> {
         Ok(sections.into())
     }
 
-    /// Reading the history also keeps it.
+    /// Reads the charger's history, which also saves its rows in the ledger.
     pub fn history(&self, charger: &Charger) -> Result<ChargingHistory, DeviceError> {
         ChargingHistory::read(&self.fleet.household.ledger, charger, self.options)
     }

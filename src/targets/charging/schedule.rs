@@ -25,15 +25,19 @@ const WEEK: u8 = 0x7f;
 pub struct Task {
     pub id: u32,
     pub active: bool,
-    /// A task of another type is a band of grid power, and opens nothing.
+    /// False for a task of another type, which sets a band of grid power and does not allow
+    /// charging.
     pub is_window: bool,
     pub days: Days,
     pub slots: Vec<Slot>,
-    /// It is for one card or one period, so it cannot be counted on.
+    /// The task applies only to one card or one period, so it does not count towards the sure
+    /// charge.
     pub is_conditional: bool,
-    /// When the charger reckons that its slots open. It does not say for a task that is not due today.
+    /// The instants at which the charger expects the slots to open. It gives none for a task that
+    /// is not due today.
     pub occurrences: Vec<Occurrence>,
-    /// Every field that the charger gave, known to us or not, so that an undo puts all of them back.
+    /// Every field that the charger gave, known to us or not, so that an undo puts all of them
+    /// back.
     pub as_read: Option<Value>,
 }
 
@@ -44,7 +48,8 @@ pub struct Slot {
     pub cap: Option<Watts>,
 }
 
-/// Bit masks, in which 0 means any. There is no year, so a dated task comes back.
+/// The days on which a task applies, as bit masks in which 0 means any. There is no year, so a
+/// dated task recurs every year.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Days {
     /// Bit 0 is Sunday.
@@ -189,7 +194,8 @@ impl Slot {
         }
     }
 
-    /// The charger stops a task at midnight, so a night is two of them.
+    /// Splits a window into the slots before and after midnight, because the charger stops a task
+    /// at midnight.
     pub fn split_at_midnight(window: Window, cap: Option<Watts>) -> (Self, Option<Self>) {
         let tonight = window
             .length()
@@ -229,7 +235,8 @@ impl Task {
         self
     }
 
-    /// While any task does, the car charges only inside windows.
+    /// Whether this is an active window. While a connector has any, the car charges only inside
+    /// windows.
     pub fn blocks_other_hours(&self) -> bool {
         self.active && self.is_window
     }
@@ -239,7 +246,7 @@ impl Task {
     }
 
     fn slots_as(&self, view: Precision) -> Vec<Slot> {
-        // Only an every-day task has been seen to run through midnight.
+        // Cut the slots at midnight, because only an every-day task is known to run past it.
         if view == Precision::Stored || self.days.are_all() {
             return self.slots.clone();
         }
@@ -275,9 +282,10 @@ impl Task {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Precision {
-    /// To the minute, so that any edit shows.
+    /// Exactly as the charger stores the tasks, so that any edit shows.
     Stored,
-    /// As the car meets them, and as people mean them.
+    /// As the tasks behave: a task that is not daily stops at midnight, and halves that meet at
+    /// 23:59 count as one night.
     Running,
 }
 
@@ -313,7 +321,8 @@ impl fmt::Display for Task {
     }
 }
 
-/// What one id stands for: a task, or the two halves of a night.
+/// One entry of a listed schedule, under its first task's id: a single task, or the two halves of a
+/// night.
 pub struct Listed<'a> {
     pub first: &'a Task,
     pub tasks: Vec<&'a Task>,
@@ -335,7 +344,7 @@ impl Listed<'_> {
     }
 }
 
-/// In order of id.
+/// Groups tasks into entries, with the two halves of each night joined, in order of id.
 pub fn listed(tasks: &[Task]) -> Vec<Listed<'_>> {
     listed_as(tasks, Precision::Running)
 }
@@ -344,7 +353,7 @@ fn listed_as(tasks: &[Task], view: Precision) -> Vec<Listed<'_>> {
     let mut single: Vec<&Task> = tasks.iter().collect();
     single.sort_by_key(|task| task.id);
     let mut all = Vec::new();
-    // Halves that were made together have neighbouring ids, and get the first claim on each other.
+    // Pair tasks with neighbouring ids first, because halves that were made together have such ids.
     for neighbours_only in [true, false] {
         for evening in single.clone() {
             let is_near =

@@ -31,7 +31,8 @@ pub struct ScheduleEdit<'a> {
 }
 
 impl<'a> ScheduleEdit<'a> {
-    /// Of Interlock's own tasks, it knows those of `makers`.
+    /// Reads the connector's schedule, and finds in the log which of its tasks were made by
+    /// `makers`.
     pub fn read(
         planner: Planner<'a>,
         charger: &'a Charger,
@@ -88,7 +89,7 @@ impl<'a> ScheduleEdit<'a> {
         self.power.outlet(&self.connector, allowance)
     }
 
-    /// The tasks that there will be.
+    /// The connector's tasks as they will be after this edit.
     fn result(&self) -> Vec<Task> {
         self.tasks()
             .iter()
@@ -98,7 +99,8 @@ impl<'a> ScheduleEdit<'a> {
             .collect()
     }
 
-    /// Adds the tasks that make a window, unless all of them are there already. Flash wears, and slots are few.
+    /// Adds the tasks that make a window, unless they all exist already. Duplicates would wear the
+    /// flash and use up the few task slots.
     pub fn add_window(&mut self, window: Window, cap: Option<Watts>, days: Days, next_days: Days) {
         let (evening, morning) = Slot::split_at_midnight(window, cap);
         let halves: Vec<(Days, Slot)> =
@@ -124,7 +126,8 @@ impl<'a> ScheduleEdit<'a> {
         if halves.iter().all(is_there) || listed(&self.result()).iter().any(is_listed) {
             return;
         }
-        // A POST to a taken id would silently replace that task.
+        // Use free ids, because adding a task under an id that is in use silently replaces that
+        // task.
         let ids = free_ids(&[self.tasks(), &self.add].concat(), halves.len() as u32);
         self.add.extend(
             ids.into_iter()
@@ -139,7 +142,8 @@ impl<'a> ScheduleEdit<'a> {
         cap: Option<Watts>,
         days: Days,
     ) -> Result<Intention<'a>, PlanError> {
-        // The next charging plan would remove its own tasks, so they do not count as the window being there.
+        // Ignore the charging plan's tasks when checking whether the window exists, because the
+        // next plan would remove them.
         self.remove = self.tasks_by(Maker::ChargingPlan);
         self.add_window(window, cap, days, days.next_weekdays());
         let mut adopted = std::mem::take(&mut self.remove);
@@ -191,7 +195,7 @@ impl<'a> ScheduleEdit<'a> {
         self.finish()
     }
 
-    /// A window for one date, unless the schedule lets the car charge all through it already.
+    /// Adds a window for one date, unless the schedule already lets the car charge throughout it.
     pub fn open_once(mut self, window: Window, today: Date) -> Result<Intention<'a>, PlanError> {
         let (outlet, tomorrow) = (self.outlet(Watts(0)), today.next_day().unwrap_or(today));
         let unhindered = Outlet {
@@ -209,7 +213,8 @@ impl<'a> ScheduleEdit<'a> {
             .zip(0..)
             .skip(window.start.minutes().into())
             .take(window.length().into());
-        // The minute that the vendor's app leaves out of a night is not worth two more tasks.
+        // Ignore a gap at 23:59. The vendor's app leaves that minute out of a night, and filling it
+        // is not worth two more tasks.
         if wanted.any(|(power, minute)| power.0 == 0 && minute != LAST_MINUTE) {
             self.add_window(window, None, Days::only(today), Days::only(tomorrow));
         }
@@ -228,7 +233,8 @@ impl<'a> ScheduleEdit<'a> {
         Ok(intention)
     }
 
-    /// The reverse of a change that added and removed these tasks. Of a partial change, only what stands is taken back.
+    /// Undoes a change that added `added` and removed `removed`. If that change was partial, only
+    /// the steps that took effect are reversed.
     pub fn take_back(
         mut self,
         added: &[Task],
@@ -262,7 +268,8 @@ impl<'a> ScheduleEdit<'a> {
         self.finish_replacing(Vec::new())
     }
 
-    /// Any change also clears away what `charge_now` has left, and the `replaced` tasks of Interlock's own.
+    /// Turns the edit into an intention. If it changes anything, it also removes the tasks left by
+    /// `charge_now`, and Interlock's own tasks in `replaced`.
     fn finish_replacing(self, replaced: Vec<Task>) -> Result<Intention<'a>, PlanError> {
         let (used, needed) = (self.tasks().len(), self.add.len());
         if needed > 0 && used + needed > MAX_TASKS {
@@ -277,8 +284,8 @@ impl<'a> ScheduleEdit<'a> {
         };
         leftovers.retain(|task| !self.remove.contains(task));
         let (mut add, mut remove) = (self.add, [self.remove, leftovers.clone()].concat());
-        // Adding comes before removing, and the longest task is added first and removed last. A change
-        // that stops half-way then leaves the car as many hours as it can.
+        // Adding comes before removing, and the longest task is added first and removed last. A
+        // change that stops half-way then leaves the car as many hours as it can.
         add.sort_by_key(|task| std::cmp::Reverse(task.minutes()));
         remove.sort_by_key(Task::minutes);
         let connector = &self.connector.schedule.connector;

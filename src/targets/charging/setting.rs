@@ -68,7 +68,7 @@ impl Setting {
         }
     }
 
-    /// By the names of its tool's arguments.
+    /// The setting's values, under the names of its tool's arguments.
     pub fn values(self) -> Args {
         members(match self {
             Self::HomeLimit(limit) | Self::GroupLimit(limit) => json!({"limitW": limit}),

@@ -1,4 +1,5 @@
-//! A charger's state, as far as a change needs it. A part that was not read is `None`, and no edit can touch it.
+//! A charger's state, as far as a change needs it. A part that was not read is `None`, and no edit
+//! can touch it.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -42,9 +43,10 @@ pub struct PowerSettings {
     pub limit: Watts,
     pub solar: Option<SolarMode>,
     pub connectors: Vec<ConnectorSettings>,
-    /// What `set_session_current` last set on each connector. The charger does not show it, so it comes from the log.
+    /// What `set_session_current` last set on each connector. The charger does not show it, so it
+    /// comes from the log.
     pub session_limits: BTreeMap<Word, Amps>,
-    /// What the tasks give away of the charger's zone.
+    /// The charger's time zone, as far as its tasks reveal it.
     pub zone: ChargerZone,
 }
 
@@ -54,13 +56,14 @@ pub struct Unit {
     /// Its model and firmware, for a person.
     pub description: String,
     pub role: Role,
-    /// What it sets for itself or, as a master, for its group. A slave's own is not in force.
+    /// The household limit that this charger sets for itself or, as a master, for its group. A
+    /// slave's own limit is not in force.
     pub limit: Watts,
     pub current: Amps,
     pub most_current: Amps,
     pub max_power: Option<Watts>,
     pub phases: u32,
-    /// `None` if all of this was read just now.
+    /// The age of the cached replies that this came from; `None` if it was all read in this call.
     pub age: Option<Duration>,
 }
 
@@ -82,7 +85,8 @@ pub struct SolarMode {
 #[derive(Clone, Debug)]
 pub struct Schedule {
     pub connector: Word,
-    /// A listing can do without it, and a verdict cannot.
+    /// Whether the car may charge outside the windows. `None` if the charger did not say, which is
+    /// acceptable for a listing but not for planning a write.
     pub allowed_outside: Option<bool>,
     pub tasks: Vec<Task>,
 }
@@ -97,9 +101,10 @@ pub struct ConnectorSettings {
 #[derive(Clone, Copy, Debug)]
 pub struct ClockReading {
     pub time: Timestamp,
-    /// How far that is ahead of this machine.
+    /// How far the charger's clock is ahead of this machine's.
     pub ahead_seconds: i64,
-    /// A step gives it this machine's time, whatever that is when the step is sent.
+    /// Set in a predicted state, if the step sets the clock to this machine's time at the moment of
+    /// sending.
     pub is_synchronised: bool,
 }
 
@@ -118,12 +123,12 @@ pub struct Session {
     pub id: Option<i64>,
     pub state: ConnectorState,
     pub car_power: Option<Watts>,
-    /// Only a step sets these two, since the charger shows neither.
+    /// `limit` and `is_stopped` are set only in a predicted state, since the charger shows neither.
     pub limit: Option<Amps>,
     pub is_stopped: bool,
 }
 
-/// The mains voltage by which chargers themselves reckon.
+/// The nominal mains voltage, which chargers use to convert between current and power.
 const NOMINAL_VOLTS: u32 = 230;
 
 pub fn power_at(current: Amps, phases: u32) -> Watts {
@@ -148,7 +153,8 @@ impl Unit {
         }
     }
 
-    /// A slave's own limit is not in force, so it is not guarded.
+    /// The unit's guarded settings. A slave's own household limit is left out, since it is not in
+    /// force.
     pub fn settings(&self) -> Vec<Setting> {
         let mut settings = vec![Setting::Current(self.current)];
         if self.role != Role::Slave {
@@ -229,7 +235,8 @@ impl Snapshot {
         }
     }
 
-    /// Reads the power settings of a charger that is under `limit`. Its clock is read only if a window depends on it.
+    /// Reads the power settings of a charger that is under `limit`. Its clock is read only if a
+    /// window depends on it.
     pub fn read(
         household: &Household,
         member: &Member,
@@ -270,7 +277,7 @@ impl Snapshot {
         })
     }
 
-    /// The same setting, with the value that it has here.
+    /// This snapshot's value of the same kind of setting as `setting`.
     pub fn like(&self, setting: Setting) -> Option<Setting> {
         self.settings()
             .into_iter()
@@ -300,7 +307,8 @@ impl Snapshot {
             Some(rule) => ChargerZone::under(rule, household.zone, household.now()),
             None => power.zone,
         };
-        // A clock's drift wobbles, so only whole steps of five minutes count.
+        // Count the drift only in whole steps of five minutes, because its measurement varies from
+        // read to read.
         let drift_minutes = self.clock.map_or(0, |clock| clock.ahead_seconds / 300 * 5);
         let minutes_ahead = drift_minutes + zone.wrong().map_or(0, WrongZone::minutes_ahead);
         let outlet = |connector: &ConnectorSettings| {
@@ -310,7 +318,7 @@ impl Snapshot {
             };
             match &self.session {
                 Some(session) if session.connector != connector.schedule.connector => {}
-                // Nothing is sure after a stop.
+                // After a stop, the car cannot be counted on to get any power.
                 Some(Session {
                     is_stopped: true, ..
                 }) => outlet.session_limit = Some(Watts(0)),
@@ -324,13 +332,15 @@ impl Snapshot {
         power.connectors.iter().map(outlet).collect()
     }
 
-    /// What a plan depends on. The clock and the car's power are left out, since they never stand still.
+    /// The values that a plan depends on. The clock and the car's power are left out, since they
+    /// change all the time and would void every plan.
     pub fn basis(&self) -> Value {
         let power = self.power.as_ref().map(|power| {
             let schedules = power.schedules().map(|each| (each.connector.to_string(), json!([describe_stored(&each.tasks), each.allowed_outside])));
             json!({"spl": power.unit.role, "schedules": Args::from_iter(schedules), "sessionAmps": power.session_limits})
         });
-        // A command that was meant for one session must not reach the next.
+        // The session's id is included, so that a command previewed for one session is void for the
+        // next.
         let session = self
             .session
             .as_ref()

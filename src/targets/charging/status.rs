@@ -131,7 +131,7 @@ pub struct StatusLimits {
     pub note: Option<String>,
 }
 
-/// A charger with one connector shows an object, and one with several shows a list.
+/// Serialises a single connector as an object, and several as a list.
 mod one_or_several {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

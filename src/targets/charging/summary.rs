@@ -144,7 +144,8 @@ impl Summary {
     }
 }
 
-/// The meter runs on while nobody reads the ring, so it tells how much was never seen.
+/// A note on the energy that is in no row. The meter goes on counting when rows are lost, so a jump
+/// between one row's end and the next one's start shows how much is missing.
 fn meter_gaps(
     charger: &str,
     rows: &[SessionRow],

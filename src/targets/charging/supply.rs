@@ -137,7 +137,7 @@ impl<'a> Supply<'a> {
             .collect()
     }
 
-    /// In watts.
+    /// The sum of the limits in force, in watts.
     pub fn total(&self, changed: Option<(&Word, Watts)>) -> f64 {
         self.limits(changed)
             .iter()
@@ -159,7 +159,8 @@ impl<'a> Supply<'a> {
         }
     }
 
-    /// `None` unless there are several chargers that do not share one limit.
+    /// A warning that several chargers have separate limits, with their total. `None` if there is
+    /// only one limit.
     pub fn independence(&self, changed: Option<(&Word, Watts)>) -> Option<String> {
         let limits = self.limits(changed);
         if limits.len() < 2 {

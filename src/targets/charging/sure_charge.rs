@@ -1,4 +1,5 @@
-//! What the car can surely get in a day, and in a night. Pure.
+//! The sure charge: the energy that the car can count on in a day and in a night, with every
+//! uncertainty taken against it. This module does no I/O.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,7 +26,7 @@ const DAYLIGHT: Window = Window {
     end: TimeOfDay::wrapping(17 * 60),
 };
 
-/// Long enough to meet every date that a task can name, but for 29 February.
+/// The days to look ahead for dated tasks: enough to meet every date except 29 February.
 const YEAR: usize = 366;
 const WEEK: usize = 7;
 
@@ -34,9 +35,10 @@ const WEEK: usize = 7;
 pub struct Outlet {
     /// The least of the current's, the connector's and the household's limits.
     pub power: Watts,
-    /// The same, if the house drew nothing.
+    /// As `power`, but as if the rest of the house drew nothing.
     pub power_alone: Watts,
-    /// What a command has held the session to. A restart of the charger lifts it unseen.
+    /// The limit from `set_session_current`. A restart of the charger lifts it, and Interlock
+    /// cannot see that.
     pub session_limit: Option<Watts>,
     /// Below this a car does not charge at all.
     pub least: Watts,
@@ -47,7 +49,7 @@ pub struct Outlet {
     pub minutes_ahead: i64,
 }
 
-/// In watt-minutes.
+/// The energy of one day, and of its evening and morning parts of the night, in watt-minutes.
 #[derive(Clone, Copy, Default)]
 struct DayEnergy {
     whole: u64,
@@ -65,7 +67,8 @@ impl Outlet {
         minutes.flatten().collect()
     }
 
-    /// A date, cut at `cuts` and wherever a window starts or ends, with the sure power in each part.
+    /// A date, cut at `cuts` and wherever a window starts or ends, with the sure power in each
+    /// part.
     fn stretches(&self, date: Date, cuts: &[TimeOfDay]) -> Vec<(Range<u16>, Watts)> {
         let is_free = self.allowed_outside && !self.tasks.iter().any(Task::blocks_other_hours);
         let mut windows = Vec::new();
@@ -80,7 +83,8 @@ impl Outlet {
                     slot.cap,
                     task,
                 ));
-                // Only an every-day task has been seen to run through midnight.
+                // Only an every-day task is known to run past midnight, so only its morning part
+                // counts.
                 let morning = 0..slot.end_minute().saturating_sub(MINUTES_PER_DAY);
                 windows.extend(task.days.are_all().then_some((morning, slot.cap, task)));
             }
@@ -99,7 +103,8 @@ impl Outlet {
                     .filter(|(minutes, ..)| minutes.contains(minute))
             };
             let is_open = is_free || applying().any(|(.., task)| !task.is_conditional);
-            // Which of two overlapping windows wins is not known, so the lower cap does.
+            // It is not known which of two overlapping windows the charger obeys, so the lower cap
+            // is assumed.
             let power = applying()
                 .filter_map(|(_, cap, _)| *cap)
                 .chain(self.session_limit)
@@ -136,7 +141,8 @@ impl Outlet {
         day
     }
 
-    /// For each of the household's `dates` but the last: the whole day, and the night that begins on it.
+    /// For each of `dates` but the last, the sure watt-minutes of the whole day, and of the night
+    /// that begins on it.
     fn days(&self, dates: &[Date], night: Window) -> Vec<[u64; 2]> {
         // Tasks fire by the charger's clock, so the night is moved to where that clock puts it.
         let on_its_clock = |time: TimeOfDay| i64::from(time.minutes()) + self.minutes_ahead;
@@ -148,7 +154,8 @@ impl Outlet {
             dates.iter().map(|date| date.saturating_add(days_ahead)),
             Window { start, end },
         );
-        // Dates on which the same tasks apply are alike, and there are few such sets.
+        // Dates on which the same tasks apply give the same energy, so each set of tasks is
+        // computed once.
         let mut alike = BTreeMap::new();
         let applying = |date| {
             self.tasks.iter().fold(0_u128, |set, task| {
@@ -168,7 +175,8 @@ impl Outlet {
             .collect()
     }
 
-    /// With every doubt settled in the car's favour.
+    /// This outlet under the most favourable assumptions: the house draws nothing, solar mode is
+    /// off, charging outside windows is allowed, and conditional tasks apply.
     pub fn at_best(&self) -> Self {
         let tasks = self
             .tasks
@@ -186,12 +194,14 @@ impl Outlet {
     }
 }
 
-/// The worst day among those that a change makes worse; if there is none, the worst of all.
+/// The state moves of the daily and the night charge, given each outlet before and after a change.
+/// Each move reports the worst day that the change makes worse, or the worst of all days if none
+/// gets worse.
 ///
-/// Taking the worst of all days would hide harm: where Sunday gets nothing already, Monday could be
-/// emptied with no change in the figure. The sure figure alone would hide harm too, since it can be
-/// 0 for a car that in fact charges every night. So each outlet is also compared at its best,
-/// without its session limit and, in solar mode, over the hours with sun.
+/// Always taking the worst of all days would hide harm: if Sunday already gets nothing, Monday
+/// could be emptied without changing the figure. The sure charge alone would hide harm too, since
+/// it can be 0 for a car that in fact charges every night. So each outlet is also compared at its
+/// best, without its session limit and, in solar mode, over the hours of daylight.
 pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<StateMove> {
     let mut days: Vec<([u64; 2], [u64; 2])> = Vec::new();
     for (before, after) in outlets {

@@ -152,7 +152,8 @@ arguments!(SetLeds {
     intensity: Brightness,
 });
 
-/// The schema cannot list the three choices: clients that pass it to Gemini lose every request to a numeric `enum`.
+/// An LED brightness of 0, 50 or 100. It is checked here and not by an `enum` in the schema,
+/// because Gemini refuses every request whose tools have a numeric `enum`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(try_from = "u8", into = "u8")]
 pub struct Brightness(u8);
@@ -258,7 +259,7 @@ arguments!(SessionCurrent {
     element: Option<String>,
 });
 
-/// The read whose denial must deny this one too, since it is worked out from the same data.
+/// The read tool whose data `tool` also reveals. Denying that read denies `tool` too.
 pub fn also_shows(tool: &str) -> Option<&'static str> {
     match tool {
         GET_SUMMARY => Some(GET_HISTORY),
@@ -410,7 +411,8 @@ impl Declarations for ChargerTools {
     }
 }
 
-/// An example may state the derived value in place of the arguments, since `skewSeconds` depends on when it is run.
+/// The effect of a policy's example. The example may state the derived value in place of the
+/// arguments, since a computed `skewSeconds` would depend on when the example is run.
 fn example_effect(tool: &Tool, mut args: Args) -> Result<Effect, InputError> {
     if let Some((name, stated)) = tool
         .derived

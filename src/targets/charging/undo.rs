@@ -1,4 +1,5 @@
-//! How to undo a change. This is stored in the log, so its form must go on being read.
+//! How to undo a change. These types are stored in the log, so their serialised form must stay
+//! readable.
 
 use serde::{Deserialize, Serialize};
 
@@ -36,10 +37,11 @@ pub enum Undo {
 }
 
 impl Restore {
-    /// `None` unless one undo takes back every one of the differences.
+    /// How to undo these differences. `None` unless a single undo can reverse all of them.
     pub fn of(before: &Snapshot, differences: &[Difference], kept: &[Task]) -> Option<Self> {
         let undo = match differences {
-            // One request cannot give the connectors different values again.
+            // The connectors had different values, which cannot be restored, because the request
+            // sets all connectors at once.
             [
                 Difference::Setting {
                     was: Setting::Allowed(None),

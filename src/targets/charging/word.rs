@@ -10,8 +10,8 @@ use crate::{
     model::DeviceId,
 };
 
-/// A serial number or a connector's name. These go into paths, topics and approval prompts,
-/// so they may hold nothing that could mean something there.
+/// A serial number or a connector's name. It is limited to letters, digits, `_` and `-`, because it
+/// goes into URL paths, MQTT topics and approval prompts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Word(String);
@@ -74,7 +74,8 @@ pub fn connectors<'a, T>(
     }
 }
 
-/// A write never guesses which connector is meant.
+/// The one connector that a write is for. With several connectors it must be named, since a write
+/// never guesses.
 pub fn the_connector<'a, T>(
     all: &'a [T],
     name_of: impl Fn(&T) -> &Word,

@@ -17,7 +17,8 @@ use crate::{
     model::SettingChange,
 };
 
-/// A step must be the same when it is planned again, so this holds no reading of a clock.
+/// The summary of one step. It includes no reading of a clock, because the step must be identical
+/// when it is planned again.
 pub fn of_step(difference: &Difference, zone: Zone) -> String {
     match difference {
         Difference::Setting { was, set } => {
@@ -53,7 +54,7 @@ pub fn of_command(command: SessionCommand) -> String {
     }
 }
 
-/// `already` is said if there is no difference.
+/// The summary of a whole plan. `already` is used if there are no differences.
 pub fn summary(
     before: &Snapshot,
     after: &Snapshot,

@@ -1,4 +1,5 @@
-//! The charger's own time zone, by which its windows fire. No known firmware shows it, but a task gives it away.
+//! The charger's own time zone, by which its windows fire. No known firmware shows it, but it can
+//! be worked out from when the charger says that a task will open.
 
 use std::fs;
 
@@ -14,7 +15,8 @@ use crate::base::{
     home,
 };
 
-/// A window's start on the charger's clock, and one instant at which the charger reckons that it opens.
+/// A window's start on the charger's clock, and one instant at which the charger reckons that it
+/// opens.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Occurrence {
     pub start: TimeOfDay,
@@ -40,12 +42,14 @@ pub enum ChargerZone {
 fn minutes_ahead(time: TimeOfDay, other: TimeOfDay) -> i64 {
     let day = i64::from(MINUTES_PER_DAY);
     let ahead = (i64::from(time.minutes()) - i64::from(other.minutes())).rem_euclid(day);
-    // Zones reach from 12 hours behind UTC to 14 ahead, and more people live at +13 than at -11.
+    // Some differences could be read either way round the clock. +13 hours is preferred to -11,
+    // because more people live there.
     if ahead > 13 * 60 { ahead - day } else { ahead }
 }
 
 impl Occurrence {
-    /// What a charger under this POSIX rule would show. `None` if the text is no such rule.
+    /// The occurrence that a charger under this POSIX rule would report at `at`. `None` if the text
+    /// is not such a rule.
     pub fn under(rule: &str, at: Timestamp) -> Option<Self> {
         // With no way to read a file, the library takes the text as a rule and never as a path.
         let rules = tz::TimeZoneSettings::new(&[], |_| Err("no files".into()))
@@ -63,7 +67,8 @@ impl Occurrence {
         minutes_ahead(self.start, Zone::UTC.time_of_day(self.at))
     }
 
-    /// Around a change of the clocks, it is not known which of the two offsets the firmware reckons with.
+    /// Whether the occurrence agrees with `zone`. Around a change of the clocks either offset is
+    /// accepted, since it is not known which one the firmware uses.
     fn fits(self, zone: Zone, now: Timestamp) -> bool {
         [self.at - Span::HOUR.times(2), self.at, now]
             .into_iter()
@@ -154,7 +159,7 @@ impl WrongZone {
     }
 }
 
-/// What the tasks give away now, or else what they gave away before.
+/// The charger's zone as its tasks reveal it, or else a wrong zone that was noted earlier.
 pub fn zone_of<'a>(
     household: &Household,
     charger: &str,
@@ -168,8 +173,9 @@ pub fn zone_of<'a>(
     )
 }
 
-/// A weekly window gives the zone away only on its own day, and an agent can choose its day. So
-/// a wrong zone is noted in the home folder, and stands until the charger shows the right one.
+/// Works out the charger's zone, and keeps a note of a wrong one in the home folder until the
+/// charger shows the right one. A weekly window reveals the zone only on its own day, so without
+/// the note an agent could avoid the check by its choice of day.
 pub fn note_zone(
     household: &Household,
     charger: &str,
@@ -179,9 +185,11 @@ pub fn note_zone(
     let noted: Option<Occurrence> = fs::read(&path)
         .ok()
         .and_then(|note| serde_json::from_slice(&note).ok());
-    // The note is judged as of its own day, since an offset that was wrong in summer may be the right one for winter.
+    // The note is compared with the household's zone on the day that it was made, since an offset
+    // that was wrong in summer may be the right one in winter.
     let noted = noted.and_then(|noted| ChargerZone::of([noted], household.zone, noted.at).wrong());
-    // A failure to write is ignored: where the folder cannot be written, neither can the log, and so no write is sent.
+    // A failure to write is ignored: where the folder cannot be written, neither can the log, and
+    // so no write is sent.
     match (
         ChargerZone::of(occurrences, household.zone, household.now()),
         noted,

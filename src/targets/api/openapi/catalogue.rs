@@ -59,7 +59,8 @@ pub struct Catalogue {
     connection: Mutex<Connection>,
     /// Which product's conventions made it.
     pub kind: String,
-    /// Whatever tells its maker that it is up to date.
+    /// An opaque value by which the code that built the catalogue can tell whether it is up to
+    /// date.
     pub stamp: String,
     /// In order of name.
     pub entries: Vec<CatalogueEntry>,
@@ -115,7 +116,8 @@ impl Catalogue {
         })
     }
 
-    /// In memory. A new document replaces each old one with which it has an operation in common.
+    /// Builds a catalogue in memory from the old documents and the new. A new document replaces
+    /// each old one with which it has an operation in common.
     pub fn build(
         kind: &str,
         stamp: &str,
@@ -178,7 +180,8 @@ impl Catalogue {
         Self::read(connection)
     }
 
-    /// A server that has the old file open goes on with it.
+    /// Replaces the file at `path` atomically. A running server that has the old file open goes on
+    /// using the old one.
     pub fn save(&self, path: &Path) -> Result<(), CatalogueError> {
         let draft = home::draft_for(path)?;
         self.connection

@@ -40,7 +40,8 @@ pub struct Compiled {
     pub skipped: Vec<String>,
 }
 
-/// `base` gives the path that goes before each of the document's, from its `basePath` and its first server's.
+/// Compiles a document's operations. `base` is given the document's `basePath` and its first
+/// server's path, and returns the prefix for every path.
 pub fn compile(document: &Document, base: impl FnOnce(&str, &str) -> String) -> Compiled {
     let root = &*document.root.value;
     let text = |pointer| root.pointer(pointer).map(text_of).unwrap_or_default();
@@ -182,7 +183,7 @@ impl Compiler<'_> {
         })
     }
 
-    /// Adds to `earlier`, in which it replaces any of the same name and place.
+    /// Adds the parameters in `list` to `earlier`, replacing any that has the same name and place.
     fn declared(
         &mut self,
         list: Option<&Value>,
@@ -289,7 +290,8 @@ impl Compiler<'_> {
                         let is_list =
                             |schema: &Value| schema.get("type").is_some_and(|kind| kind == "array");
                         let property = |name| schema.get("properties")?.get(name);
-                        // An item with an id can have a list called `content` of its own.
+                        // A schema with an `id` is a single item and not a page, even if it has a
+                        // list called `content`.
                         Ok(is_list(schema)
                             || property("id").is_none()
                                 && ITEM_KEYS.into_iter().filter_map(property).any(is_list))

@@ -22,7 +22,8 @@ const MAX_FILES: usize = 1000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum NotADocument {
-    /// It is JSON or YAML, perhaps a part that a document refers to.
+    /// The file is valid JSON or YAML but not an API description. It may be a part that a document
+    /// refers to.
     #[error("it is not an API description: it has no `swagger: \"2.0\"` or `openapi: 3.x`")]
     Other,
     #[error("{0}")]
@@ -57,7 +58,8 @@ impl Referent {
             .unwrap_or(&Value::Null)
     }
 
-    /// The same for every reference to this place, and it says nothing of where the folder is.
+    /// A name that is the same for every reference to this place. It is relative to the document's
+    /// folder, so it reveals no local path.
     pub fn name(&self) -> String {
         format!("{}#{}", self.file.path.display(), self.pointer)
     }
@@ -131,7 +133,8 @@ impl Document {
         })
     }
 
-    /// Where `node` leads, if it is a reference. A schema can also have a property called `$ref`.
+    /// Where `node` leads, if it is a reference. A `$ref` that is not a string is no reference,
+    /// since a schema can have a property of that name.
     pub fn follow(&self, node: &Value, from: &Part) -> Result<Option<Referent>, InputError> {
         let Some(reference) = node.get("$ref").and_then(Value::as_str) else {
             return Ok(None);
@@ -146,7 +149,8 @@ impl Document {
         let pointer = percent_encoding::percent_decode_str(pointer)
             .decode_utf8_lossy()
             .into_owned();
-        // Documents that are merged by a build step refer to the root's parts from other files.
+        // A local reference that is not in its own file is looked up in the root, because documents
+        // that are meant to be merged by a build step rely on that.
         let file = [file, self.root.clone()]
             .into_iter()
             .take(if name.is_empty() { 2 } else { 1 })
@@ -156,7 +160,7 @@ impl Document {
             .ok_or_else(|| format!("the reference {} leads nowhere", quote(reference)))?)
     }
 
-    /// `node` itself, or what a chain of references ends in.
+    /// Calls `read` on `node`, or on the end of its chain of references if it is a reference.
     pub fn resolve<T>(
         &self,
         node: &Value,

@@ -19,7 +19,7 @@ use crate::{
 #[serde(rename_all = "camelCase", default)]
 pub struct Endpoint {
     pub method: String,
-    /// With the document's base path.
+    /// The path template, with the document's base path in front.
     pub path: String,
     pub written_path: String,
     pub operation_id: Option<String>,
@@ -35,9 +35,9 @@ pub struct Endpoint {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parameter {
-    /// As the agent gives it.
+    /// The name by which the agent gives the parameter.
     pub argument: String,
-    /// As it is sent.
+    /// The name under which the parameter is sent.
     pub name: String,
     pub place: Place,
     pub required: bool,
@@ -72,9 +72,9 @@ pub struct Body {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Url {
-    /// Encoded.
+    /// The path, already percent-encoded.
     pub path: String,
-    /// Not yet encoded.
+    /// The query's names and values, not yet encoded.
     pub query: Vec<(String, String)>,
 }
 
@@ -148,7 +148,7 @@ impl Endpoint {
             .filter(move |parameter| parameter.place == place)
     }
 
-    /// For a tool's description.
+    /// The text of the operation's tool description.
     pub fn describe(&self) -> String {
         let description = Some(self.description.as_str())
             .filter(|long| *long != self.summary)
@@ -199,14 +199,16 @@ impl Endpoint {
     }
 
     pub fn url(&self, args: &Args) -> Result<Url, InputError> {
-        // A fragment only tells two operations on one path apart.
+        // A document uses a `#fragment` only to tell apart two operations on one path, so it is not
+        // sent.
         let mut url = Url {
             path: self.path.split('#').next().unwrap_or_default().into(),
             query: Vec::new(),
         };
         for parameter in self.parameters_in(Place::Path) {
             let text = parameter.value(args).map(simple).unwrap_or_default();
-            // Encoding leaves dots alone, and some servers decode a slash, or drop `;…`, before they route.
+            // Refuse a value that could move the request to another path. Encoding leaves dots
+            // alone, and some servers decode `%2F`, or drop `;…`, before they route.
             let climbs = text
                 .split(['/', '\\'])
                 .any(|part| matches!(part.split(';').next().map(str::trim), Some("" | "." | "..")));
@@ -250,7 +252,8 @@ impl Endpoint {
         Ok(url)
     }
 
-    /// A member may not pose as another parameter, which a policy would judge under its own name.
+    /// Adds an object's members to the query. A member may not have another parameter's name,
+    /// because that would bypass the policy's limits on that parameter.
     fn spread(
         &self,
         parameter: &Parameter,

@@ -34,7 +34,8 @@ pub trait Conventions {
     /// The first part of an operation's name.
     fn service(&self, endpoint: &Endpoint) -> String;
 
-    /// Names are first come, first served, so documents need an order.
+    /// The document's place in the order of compiling. When two operations want one name, the
+    /// earlier document's gets it.
     fn rank(&self, _document: &Compiled) -> usize {
         0
     }

@@ -121,7 +121,7 @@ fn cut(name: &str, length: usize) -> String {
     tidy(&tidy(name).chars().take(length).collect::<String>())
 }
 
-/// The first of an operation's possible names that is not `taken`, which it then joins.
+/// Picks the first of an operation's possible names that is not in `taken`, and adds it to `taken`.
 pub fn claim(service: &str, endpoint: &Endpoint, taken: &mut HashSet<String>) -> String {
     let by_path = || cut(&format!("{service}_{}", path_stem(endpoint)), MAX_LENGTH);
     let stem = endpoint

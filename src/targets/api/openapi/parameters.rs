@@ -96,7 +96,8 @@ pub fn swagger_body(consumes: Option<&Value>, declared: &[Declared]) -> Option<B
     })
 }
 
-/// What the agent may give for a body is wider than its schema where a ready string will do.
+/// Adjusts a body's schema to what the agent may pass: a text or form body may also be a ready-made
+/// string, and a binary body is an upload.
 pub fn as_it_is_given(
     Body {
         media,

@@ -12,7 +12,8 @@ use crate::{
 };
 
 const MAX_DEPTH: usize = 48;
-/// `allOf` copies its parts, so a few lines can ask for any amount of work.
+/// Limits the work of compiling. `allOf` copies its parts, so a small document can expand without
+/// bound.
 const MAX_NODES: usize = 2_000_000;
 const KEPT: [&str; 7] = [
     "enum",
@@ -33,7 +34,7 @@ pub struct Schemas<'a> {
     nodes: usize,
 }
 
-/// How an agent gives a file.
+/// The schema of the object by which an agent passes a file.
 pub fn upload() -> Args {
     let text = |description: &str| json!({"type": "string", "description": description});
     let properties = json!({UPLOAD_CONTENT: text("The file's bytes, in base64."), "fileName": text("Its name."), "mediaType": text("Such as image/png.")});
@@ -53,7 +54,8 @@ impl<'a> Schemas<'a> {
         }
     }
 
-    /// Also defines all that the schema refers to. After an error, none of that is kept.
+    /// Normalises a schema, and adds every schema that it refers to to `definitions`. After an
+    /// error, none of those additions is kept.
     pub fn add(&mut self, schema: &Value, from: &Part) -> Result<Args, InputError> {
         let known = self.definitions.len();
         let added = self.normal(schema, from, 0).and_then(|normal| {
@@ -107,7 +109,7 @@ impl<'a> Schemas<'a> {
                 _ => {}
             }
         }
-        // Real alternatives overlap, so `oneOf` is read as `anyOf`.
+        // In real documents the alternatives overlap, so `oneOf` is read as `anyOf`.
         if let Some(Value::Array(alternatives)) = schema.get("oneOf").or(schema.get("anyOf")) {
             let real = alternatives
                 .iter()
@@ -178,7 +180,8 @@ impl<'a> Schemas<'a> {
                 self.merging.push(referent.name());
                 let mut inlined = self.inlined(referent.value(), &referent.file, depth + 1)?;
                 self.merging.pop();
-                // A parent that lists its children would make each child demand to be one of them again.
+                // Drop the parent's alternatives. If a parent lists its children as alternatives,
+                // each child would otherwise inherit that list and refer back to itself.
                 inlined.shift_remove("anyOf");
                 Ok(inlined)
             }
@@ -216,7 +219,8 @@ fn scalar_keywords(schema: &Value) -> Args {
             .get("const")
             .map(|only| ("enum".into(), json!([only]))),
     );
-    // Some generators put a list's choices on the list, or write an integer's as text.
+    // Drop an `enum` that does not fit the type. Some generators put the items' choices on the list
+    // itself, or write an integer's choices as strings.
     let kind = normal.get("type").and_then(Value::as_str).map(String::from);
     let is_of_kind = |choice: &Value| match kind.as_deref() {
         Some("string") => choice.is_string() || choice.is_null(),

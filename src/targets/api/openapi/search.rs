@@ -45,7 +45,7 @@ const SYNONYMS: [(&str, &str); 24] = [
     ("onboard", "onboarding"),
 ];
 
-/// Enough to make a plural, a participle and the plain word one.
+/// Reduces a word to a rough stem, so that its plural and its participles match the plain word.
 fn stem(word: &str) -> String {
     let word = word
         .strip_suffix("ies")
@@ -158,7 +158,8 @@ impl Index {
             let readings = synonyms
                 .map(|word| (stem(word), 0.9))
                 .chain([(term.clone(), 1.0)]);
-            // A term counts once for an operation, by its best reading.
+            // Each term counts once for an operation, by whichever of the term and its synonyms
+            // scores best.
             let mut best = HashMap::<usize, f32>::new();
             for (word, likeness) in readings {
                 for (number, weight) in self.postings.get(&word).into_iter().flatten() {
@@ -176,7 +177,8 @@ impl Index {
                 );
             }
         }
-        // Words of a name that were not asked for point to a more special operation.
+        // An operation ranks lower for each word of its name that the query lacks, since it is
+        // probably more specialised than what was asked for.
         let unasked = |number: usize, in_name| {
             self.name_lengths
                 .get(number)

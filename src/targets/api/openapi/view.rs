@@ -1,4 +1,5 @@
-//! A schema as a client is shown it: references inlined, cycles cut, and nothing that a client refuses.
+//! A schema as a client is shown it: references inlined, cycles cut, and nothing that a client
+//! refuses.
 
 use serde_json::{Value, json};
 
@@ -9,7 +10,8 @@ use crate::{
 
 const NAMED_FIELDS: usize = 25;
 
-/// For the tool list. Only one type for each property, since some clients take no more.
+/// A shallow view for the tool list. Each property gets exactly one type, since some clients accept
+/// no more.
 pub fn listed_view(schema: &Args, definitions: &Args) -> Args {
     SchemaView {
         definitions,
@@ -21,7 +23,7 @@ pub fn listed_view(schema: &Args, definitions: &Args) -> Args {
     .of(schema, 0)
 }
 
-/// For describing one operation.
+/// A deep view with its alternatives, for describing one operation.
 pub fn full_view(schema: &Args, definitions: &Args) -> Args {
     SchemaView {
         definitions,
@@ -59,7 +61,8 @@ fn describe_further(view: &mut Args, more: &str) {
 struct SchemaView<'a> {
     definitions: &'a Args,
     max_depth: usize,
-    /// Schemas that share parts can be exponentially larger inlined.
+    /// Limits the view's size, because schemas that share parts can grow exponentially when
+    /// inlined.
     nodes_left: usize,
     is_portable: bool,
     within: Vec<&'a str>,
@@ -188,8 +191,9 @@ impl<'a> SchemaView<'a> {
         }
     }
 
-    /// Gemini refuses a whole request over one choice that is repeated or is not text. So in the
-    /// tool list, such choices are named in the description; the arguments are still checked against them.
+    /// Removes repeated choices, and in the tool list moves choices that are not text into the
+    /// description. Gemini refuses a whole request over either; the arguments are still checked
+    /// against the real choices.
     fn tidy_choices(&self, view: &mut Args) {
         let Some(Value::Array(choices)) = view.get("enum") else {
             return;
@@ -208,7 +212,8 @@ impl<'a> SchemaView<'a> {
         }
     }
 
-    /// Clients send a value with no declared type as a string, or refuse the tool.
+    /// In the tool list, declares a schema that has no type as a string. Clients would otherwise
+    /// send the value as a string anyway, or refuse the tool.
     fn typed(&self, mut view: Args) -> Args {
         if self.is_portable {
             view.entry("type").or_insert("string".into());

@@ -1,4 +1,5 @@
-//! The requests that log in and manage Interlock's own account. No argument of an agent's reaches one.
+//! The requests that log in and manage Interlock's own account. No argument of an agent's reaches
+//! one.
 
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -22,7 +23,8 @@ pub const LOGIN_ROUTES: &[&str] = &[
     "POST /iaas/api/login",
 ];
 
-/// What `interlock setup` sends for the person who runs it. A server never has a client for these.
+/// The routes that `interlock setup` may send without a permit. A server never makes a client with
+/// this list.
 pub const SETUP_ROUTES: &[&str] = &[
     "POST /oauth/provider/{action}",
     "POST /oauth/tenant/{org}/{action}",
@@ -87,7 +89,8 @@ pub(super) fn field(response: &Response, name: &str) -> Option<String> {
         .map(text_of)
 }
 
-/// Only "no such path" moves on to the next: any other answer is final.
+/// Tries each path in turn until one answers with something other than 404 or 405. Returns that
+/// path and its answer, or else the last.
 pub(super) fn first_that_exists(
     paths: &[String],
     mut call: impl FnMut(&str) -> Result<Response, TargetError>,

@@ -46,7 +46,8 @@ pub struct Site<'a> {
 }
 
 impl Site<'_> {
-    /// `given` are settings from the command line. `None` if no appliance is named anywhere.
+    /// Loads the settings, with `given` from the command line taking precedence. `None` if no
+    /// appliance is named anywhere.
     pub fn settings(
         &self,
         given: &[(&str, Option<String>)],
@@ -128,7 +129,8 @@ fn import(site: &Site, settings: &Settings, paths: &[PathBuf]) -> CommandResult 
                 Ok(document) => {
                     documents.push((path.display().to_string(), Services::compile(&document)))
                 }
-                // A folder also holds the parts that documents refer to.
+                // A folder can also hold the parts that documents refer to, which are skipped
+                // without an error.
                 Err(NotADocument::Other) if given.is_dir() => {}
                 Err(error) => {
                     say(format!("Not imported: {}: {error}", path.display()));
@@ -229,7 +231,7 @@ fn store(site: &Site, settings: &Settings, documents: Vec<(String, Compiled)>) -
     Ok(())
 }
 
-/// The operations that the filters keep, whatever the policy says of them.
+/// Prints the operations that the filters keep, whatever the policy says of them.
 pub fn list_tools(apis: &[Api], org_type: Option<OrgType>) -> CommandResult {
     let lacks = |service: &str| {
         org_type == Some(OrgType::AllApps)

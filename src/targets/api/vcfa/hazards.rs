@@ -1,4 +1,5 @@
-//! Which operations and arguments are dangerous. These lists go by path, since names move between versions.
+//! Which operations and arguments are dangerous. These lists go by path, since names move between
+//! versions.
 
 use serde_json::Value;
 
@@ -16,8 +17,8 @@ use crate::{
     wire::http::Response,
 };
 
-/// POSTs that change nothing. Others look like reads and are not: they create, run actions, connect
-/// out, leave a record, or return an archive that redaction cannot see into.
+/// POSTs that change nothing. Some others look like reads but are left out on purpose: they create,
+/// run actions, connect out, leave a record, or return an archive that cannot be redacted.
 pub const READ_ONLY_POSTS: [&str; 6] = [
     "POST /blueprint/api/blueprint-validation",
     "POST /blueprint/api/blueprint-integrations/terraform/create-blueprint-mapping",
@@ -48,7 +49,8 @@ const SENSITIVE: [&str; 17] = [
     "/deployment/api/user-interaction",
 ];
 
-/// The same for the tenant manager, as parts of a segment in lower case.
+/// As [`SENSITIVE`], for the tenant manager's API. A write is sensitive if a segment of its path,
+/// in lower case, contains one of these.
 const SENSITIVE_IN_CLOUDAPI: [&str; 18] = [
     "devicelookup",
     "serviceaccount",
@@ -70,7 +72,7 @@ const SENSITIVE_IN_CLOUDAPI: [&str; 18] = [
     "workflow",
 ];
 
-/// A project's body can hand out roles.
+/// The fields of a project's body that give people roles, and so make the write sensitive.
 const PRINCIPALS: [&str; 8] = [
     "administrators",
     "members",
@@ -156,7 +158,8 @@ impl Dialect for Vcfa {
                     .is_some()
             })
         };
-        // The approver is told that a dry run makes nothing, so here doubt counts as off.
+        // A switch counts as on only if it is clearly true, because the approver is told that a dry
+        // run makes nothing.
         let is_on = |switch: Option<&Value>| {
             switch.is_some_and(|switch| *switch == true || *switch == "true")
         };
@@ -186,7 +189,8 @@ impl Dialect for Vcfa {
         let Some(Value::Object(body)) = values.get_mut("body") else {
             return Ok(hazards);
         };
-        // A document can lack a field that the appliance knows, and then nothing has checked its case or type.
+        // Match field names in any letter case. A field that the appliance knows may be missing
+        // from the document, and then the schema has checked neither its case nor its type.
         let field = |name: &str| {
             body.iter()
                 .filter(|(key, _)| key.eq_ignore_ascii_case(name))
@@ -216,7 +220,8 @@ impl Dialect for Vcfa {
             .iter()
             .any(|word| action.contains(word))
         {
-            // A resource has a route of its own, and is deleted by the one under its deployment.
+            // A resource can be addressed directly, but its DELETE route is under its deployment.
+            // Use that route, so that rules on DELETE apply.
             hazards.destroys = path.strip_suffix("/requests").map(|item| {
                 item.replace(
                     "/deployment/api/resources/",

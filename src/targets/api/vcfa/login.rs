@@ -51,7 +51,8 @@ impl Appliance<'_> {
             })
     }
 
-    /// Returns the token, and the reply that it came with.
+    /// Logs in to the tenant manager, trying each API version in turn. Returns the token, and the
+    /// reply that it came with.
     pub fn cloudapi(
         self,
         user: &str,
@@ -107,7 +108,7 @@ impl Appliance<'_> {
         )))
     }
 
-    /// For organisations that were upgraded from Aria Automation 8.
+    /// Logs in with the version 8 API, for organisations that were upgraded from Aria Automation 8.
     pub fn version_8(
         self,
         user: &str,

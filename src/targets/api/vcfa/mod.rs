@@ -40,14 +40,16 @@ impl Settings {
         home.catalogue(&format!("{NAME}-{}", fingerprint(&self.key())))
     }
 
-    /// Contacts nothing: the login waits for the first call.
+    /// Opens the API with its catalogue. It contacts nothing, because the login happens at the
+    /// first call.
     pub fn open(self, home: &Home) -> Result<Api, SettingsError> {
         let catalogue = Catalogue::open(&self.catalogue_path(home))
             .map_err(|error| format!("{NAME}: {error}"))?;
         self.open_with(catalogue, home)
     }
 
-    /// With no operations, for logging in whatever the state of the catalogue.
+    /// Opens the API with no operations, so that a login works even if the catalogue is missing or
+    /// damaged.
     pub fn open_bare(self, home: &Home) -> Result<Api, SettingsError> {
         self.open_with(None, home)
     }

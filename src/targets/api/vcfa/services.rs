@@ -31,7 +31,7 @@ const fn service(
     }
 }
 
-/// In the order in which their documents claim names.
+/// The services, in the order in which their documents get to choose tool names.
 pub const SERVICES: [KnownService; 16] = [
     service("abx", &["abx"], "ABX", false),
     service("approvals", &["approval", "workitem"], "Approvals", true),
@@ -81,7 +81,7 @@ const SUBSCRIPTIONS: &str = "/event-broker/api/subscriptions";
 pub struct Services;
 
 impl Services {
-    /// A document's own `host` and `servers` are never used.
+    /// Compiles a document, using only its `basePath`. Its `host` and `servers` are ignored.
     pub fn compile(document: &Document) -> Compiled {
         compile(document, |base_path, _| base_path.into())
     }
@@ -137,7 +137,8 @@ impl Conventions for Services {
         }
         let is_dated = crate::base::calendar::parse_date(&document.version).is_ok();
         for endpoint in &mut document.endpoints {
-            // Reply shapes change between versions, and IaaS refuses newer operations without one.
+            // Default `apiVersion` to the document's version, because reply shapes differ between
+            // versions, and IaaS refuses newer operations that give none.
             if let Some(version) = endpoint
                 .parameters
                 .iter_mut()
@@ -187,7 +188,8 @@ fn paging(service: &str) -> Vec<Parameter> {
     }
 }
 
-/// These two exist on the appliance and are missing from its document.
+/// The operations that list and create subscriptions, which the appliance has but its document
+/// omits.
 fn subscription_calls() -> [Endpoint; 2] {
     let endpoint = |method: &str, id: &str, summary: &str| Endpoint {
         method: method.into(),

@@ -27,9 +27,10 @@ use crate::{
 };
 
 const ASSUMED_LIFE: Span = Span::MINUTE.times(25);
-/// For so long, other processes do not try a password that was rejected.
+/// How long other processes refrain from trying a password that was rejected.
 const REJECTION_MEMORY: Duration = Duration::from_secs(15 * 60);
-/// Giving up on an exchange can lose the token, so it is not begun in a hurry.
+/// A token exchange starts only if this much time is left, because abandoning it can lose the new
+/// refresh token.
 const TIME_TO_EXCHANGE: Duration = Duration::from_secs(5);
 
 pub struct Login {
@@ -44,9 +45,10 @@ struct LoginState {
     access: Option<AccessToken>,
     mode: Option<AuthMode>,
     token_endpoint: Option<String>,
-    /// A successor that could not be saved, and the token in the file that it replaces.
+    /// A new refresh token that could not be saved, and the token in the file that it replaces.
     unsaved: Option<(Stored, Option<String>)>,
-    /// A secret that the appliance has refused, and what it said.
+    /// The digest of a refresh token that the appliance has refused (empty for a password), and the
+    /// message to repeat instead of trying again.
     refused: Option<(String, String)>,
     last_error: Option<String>,
 }
@@ -64,7 +66,8 @@ impl AccessToken {
             .map(|life| now + life)
             .or(expiry(&token))
             .unwrap_or(now + ASSUMED_LIFE);
-        // A token that lives under two minutes, or a clock that is off, must not mean a login for every request.
+        // Renew a minute before expiry, but not at once. Otherwise a short-lived token, or a wrong
+        // clock, would cause a login for every request.
         let half_way = now + Span::seconds(expires.distance(now).whole_seconds().min(60) / 2);
         Self {
             token,
@@ -184,7 +187,8 @@ impl Login {
     ) -> Result<AccessToken, TargetError> {
         let (settings, file) = (&self.settings, TokenFile::at(&self.settings.token_file));
         let reserved = file.reserve(appliance.deadline)?;
-        // A stray VCFA_API_TOKEN begins its chain beside the one from setup, of which there is no other copy.
+        // A VCFA_API_TOKEN that is unrelated to the token from `interlock setup` is stored under
+        // its own key. Overwriting setup's token would lose its only copy.
         let is_beside = |token: &&SecretString| {
             reserved.entry(&settings.key()).is_ok_and(|first| {
                 first.is_some_and(|first| {
@@ -241,7 +245,8 @@ impl Login {
                 "too little of the call's time is left to renew the login. Try again.".into(),
             );
         }
-        // A stored path is used only if it is one of ours, since the token is posted to it.
+        // The stored endpoint only reorders the known paths. It is never used as given, since the
+        // refresh token is posted to it.
         let mut paths = settings.oauth_paths("token");
         paths.sort_by_key(|path| Some(path) != chain.token_endpoint.as_ref());
         chain.client_id = settings.client_id.clone().or(chain.client_id);
@@ -250,7 +255,8 @@ impl Login {
             ("refresh_token", Some(chain.refresh_token.as_str())),
             ("client_id", chain.client_id.as_deref()),
         ];
-        // VCFA_TIMEOUT_MS does not cut this short: a reply that is not waited for takes the token with it.
+        // Wait for the rest of the deadline instead of VCFA_TIMEOUT_MS. The old refresh token works
+        // only once, so abandoning the reply would lose the new one.
         let patient = Settings {
             timeout: appliance.deadline.left(),
             ..settings.clone()
@@ -280,7 +286,8 @@ impl Login {
             return Err(why.into());
         };
         state.token_endpoint = Some(path.into());
-        // A configured token that does not rotate is not copied to the disk.
+        // Save only a token that has rotated. A configured token that the appliance does not
+        // replace is never written to disk.
         if let Some(successor) = field(&response, "refresh_token")
             .or(state.unsaved.is_some().then(|| chain.refresh_token.clone()))
         {
@@ -305,7 +312,8 @@ impl Login {
         ))
     }
 
-    /// A rejected password is tried once: by this process for good, and by other processes for a while.
+    /// Logs in by password, trying each of `modes`. To avoid locking the account, a rejected
+    /// password is never retried by this process, nor by others for [`REJECTION_MEMORY`].
     fn by_password(
         &self,
         state: &mut LoginState,
@@ -326,7 +334,8 @@ impl Login {
         let _turn = self
             .home
             .lock(&format!("login-{account}"), appliance.deadline);
-        // Sixteen bits tell a corrected password from the same one, and are no help in guessing it.
+        // The marker file keeps only 16 bits of the password's hash: enough to notice that the
+        // password was corrected, and too few to identify it.
         let hint: String = sha256_hex(format!(
             "{account} {:?} {}",
             self.settings.domain,
@@ -427,7 +436,8 @@ impl Credentials for Login {
         }
     }
 
-    /// `/iaas/api/about` answers without a token, so it would prove nothing.
+    /// A path that needs a valid token. `/iaas/api/about` would not do, because it answers without
+    /// one.
     fn test_path(&self) -> Option<&str> {
         Some(if self.settings.org_type().0 == OrgType::AllApps {
             "/rbac-service/api/auth-context"

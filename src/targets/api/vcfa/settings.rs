@@ -88,7 +88,7 @@ display_as_serialized!(AuthMode);
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub origin: Origin,
-    /// `None` is the provider, `System`, when nothing else was asked for.
+    /// `None` if no organisation was given, which means the provider organisation, `System`.
     pub org: Option<String>,
     pub org_type: Option<OrgType>,
     pub auth_mode: AuthMode,
@@ -127,7 +127,8 @@ impl OperationFilters {
             && (!self.only_gets || entry.method == "GET")
     }
 
-    /// A misspelt exclusion would exclude nothing.
+    /// Checks that each service in the filters exists, because a misspelt exclusion would silently
+    /// exclude nothing.
     pub fn check<'a>(
         &self,
         entries: impl Iterator<Item = &'a CatalogueEntry> + Clone,
@@ -224,7 +225,8 @@ impl Lookup<'_> {
 }
 
 impl Settings {
-    /// `None` if no host is named. A host in the environment replaces the whole of the file's table.
+    /// Loads the settings; `None` if no host is named. If the environment or the command line names
+    /// a host, the file's whole table is ignored.
     pub fn load(
         file: Option<&VcfaConfig>,
         given: &[(&str, Option<String>)],
@@ -353,7 +355,7 @@ impl Settings {
         self.org_name().eq_ignore_ascii_case("system")
     }
 
-    /// What the token file and the catalogue know this target by.
+    /// The key of this host and organisation in the token file and the catalogue.
     pub fn key(&self) -> String {
         format!("{}|{}", self.origin, self.org_name()).to_lowercase()
     }
@@ -368,7 +370,8 @@ impl Settings {
         ["", "/tm"].map(|prefix| format!("{prefix}/oauth/{realm}/{action}"))
     }
 
-    /// And where that came from.
+    /// The organisation's type, and where it came from: the settings, the token file or the
+    /// default.
     pub fn org_type(&self) -> (OrgType, &'static str) {
         let stored = || {
             TokenFile::at(&self.token_file)
@@ -382,7 +385,8 @@ impl Settings {
             .unwrap_or((OrgType::VmApps, "default"))
     }
 
-    /// `exempt` is what it may send without a permit, besides GETs.
+    /// An HTTP client for the appliance. `exempt` lists the routes that it may send without a
+    /// permit, besides GETs.
     #[expect(
         clippy::disallowed_methods,
         reason = "the lists are READ_ONLY_POSTS, LOGIN_ROUTES and SETUP_ROUTES"

@@ -28,7 +28,7 @@ const AFTER_AUTOMATIC_GRANT: Duration = Duration::from_secs(30);
 /// The person at the terminal.
 pub trait Operator {
     fn tell(&self, text: &str);
-    /// False if they have asked to stop.
+    /// Waits for `duration`. Returns false if the person has asked to stop.
     fn wait(&self, duration: Duration) -> bool;
 }
 
@@ -60,7 +60,8 @@ fn names(list: Option<&Value>) -> Vec<String> {
 }
 
 impl<'a> AccountSetup<'a> {
-    /// Fails if the token could not be saved, before anything is made.
+    /// Checks first that the token file can be written, so that no account is made whose token
+    /// could not be saved.
     pub fn new(settings: &'a Settings, operator: &'a dyn Operator) -> Result<Self, TargetError> {
         TokenFile::at(&settings.token_file).reserve(Deadline::for_call())?;
         Ok(Self {
@@ -95,7 +96,8 @@ impl<'a> AccountSetup<'a> {
         let cookie = cookies
             .find_map(|cookie| cookie.strip_prefix("vcloud_jwt=")?.split(';').next())
             .map(SecretString::from);
-        // The login has worked. Its body only gives hints for the questions that follow.
+        // The login has succeeded, so a body that does not parse is ignored. It only supplies hints
+        // for setup's questions.
         let body: Value = serde_json::from_slice(&response.body).unwrap_or(Value::Null);
         let own_roles = names(body.get("roles").or(body.get("roleRefs")));
         Ok(Administrator {
@@ -221,7 +223,8 @@ impl<'a> AccountSetup<'a> {
         }
     }
 
-    /// Each service's path, and what a GET of it with the new token means.
+    /// Tries a GET on each service with the new token. Returns each path, with what its answer
+    /// means.
     pub fn check_access(
         &self,
         token: &SecretString,

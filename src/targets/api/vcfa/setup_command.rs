@@ -58,7 +58,8 @@ pub struct SetupArgs {
     client: McpClient,
 }
 
-/// Ctrl-C ends the wait, and not the process, which still has an account to remove.
+/// The [`Operator`] at a terminal. Ctrl-C ends the wait for the grant instead of the process, so
+/// that the half-made account can still be removed.
 struct Person(mpsc::Receiver<()>);
 
 impl Person {
@@ -165,7 +166,8 @@ impl SetupArgs {
                     .is_ok_and(|(origin, _)| origin.to_string() == known.origin.to_string())
             })
         };
-        // Naming a host sets aside config.toml's table, with its token file and certificate.
+        // Pass the host on only if it differs from the configured one. Giving a host makes the
+        // settings ignore config.toml's table, with its token file and certificate.
         let host = match self.url.clone().filter(|url| !is_known(url)) {
             None if known.is_some() => None,
             url => Some(required(url, "--url", "The appliance's host name")?),
@@ -215,7 +217,8 @@ impl SetupArgs {
         }
     }
 
-    /// There is no default: the obvious one would hand the agent the administrator's own role.
+    /// The new account's roles, from `--role` or by asking. There is no default, because the
+    /// obvious default would give the agent the administrator's own role.
     fn roles(&self, administrator: &Administrator) -> Result<Vec<String>, Failure> {
         let split = |text: &str| -> Vec<String> {
             text.split(',')

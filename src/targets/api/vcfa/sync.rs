@@ -12,7 +12,8 @@ use crate::{
     wire::http::{HttpClient, Response},
 };
 
-/// Each document's addresses: in an All Apps organisation, and then in a VM Apps one. Some of the latter are guesses.
+/// Each document's addresses: in an All Apps organisation, and then in a VM Apps one. Some of the
+/// latter are guesses.
 const ADDRESSES: [(&str, &[&str], &[&str]); 12] = [
     (
         "Approvals",
@@ -90,9 +91,9 @@ const MAX_LINKS: usize = 100;
 
 #[derive(Default)]
 pub struct Synced {
-    /// Each with the path that it came from.
+    /// The downloaded documents, each with the path that it came from.
     pub documents: Vec<(String, Compiled)>,
-    /// Each with what was tried.
+    /// The names of the documents that were not found, each with the addresses that were tried.
     pub missing: Vec<(&'static str, Vec<String>)>,
     pub login_failure: Option<TargetError>,
     pub page: String,
@@ -100,7 +101,7 @@ pub struct Synced {
 
 struct Downloader<'a> {
     api: &'a Api,
-    /// Many documents need no token, so a failed login is no reason to stop.
+    /// A client with no credential, used if the login failed, because many documents need no token.
     anonymous: Option<HttpClient>,
 }
 
@@ -129,7 +130,8 @@ fn document_in(response: &Response) -> Result<Compiled, TargetError> {
     }
 }
 
-/// An error means that the appliance does not answer at all.
+/// Downloads every document that can be found. It fails only if the appliance does not answer at
+/// all.
 pub fn sync(settings: &Settings, api: &Api) -> Result<Synced, TargetError> {
     let is_all_apps = settings.org_type().0 == OrgType::AllApps;
     let page = format!("/tenant/{}/api-docs", encode(settings.org_name()));
@@ -197,7 +199,7 @@ pub fn sync(settings: &Settings, api: &Api) -> Result<Synced, TargetError> {
     })
 }
 
-/// The page for people, and whatever index of documents it leads to.
+/// Looks for more documents by following links from the appliance's API documentation page.
 fn follow_links(
     settings: &Settings,
     downloader: &Downloader,

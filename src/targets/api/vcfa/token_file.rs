@@ -1,4 +1,5 @@
-//! `tokens.json`. A service account's refresh token works once, so losing its successor loses the account.
+//! `tokens.json`. A service account's refresh token works once and is exchanged for a new one, so
+//! losing the new token loses access to the account.
 
 use std::{
     fs::{self, File},
@@ -20,14 +21,15 @@ use crate::{
     model::Args,
 };
 
-/// Room that is taken on the disk before a token is spent, beyond the file's present size.
+/// The disk space that is reserved before a token is spent, beyond the file's present size, so that
+/// the new token can always be saved.
 const RESERVED_BYTES: usize = 16 * 1024;
 
-/// It has no `Debug`, because it holds the token.
+/// One entry of the token file. It has no `Debug`, because it holds the token.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stored {
-    /// `setup`, or a digest of the configured token that began the chain.
+    /// Where this chain of rotating tokens began: `setup`, or a digest of the configured token.
     #[serde(default)]
     pub seed: String,
     pub refresh_token: String,
@@ -44,7 +46,8 @@ pub fn seed_of(token: &str) -> String {
 }
 
 impl Stored {
-    /// Other programs store the seed itself.
+    /// Whether this chain of tokens began with `token`. Other programs' files hold the first token
+    /// itself as the seed, and not its digest.
     pub fn began_with(&self, token: &str) -> bool {
         self.seed == seed_of(token) || self.seed == token || self.refresh_token == token
     }
@@ -52,7 +55,8 @@ impl Stored {
 
 pub struct TokenFile(PathBuf);
 
-/// The lock over read, exchange and save, with room on the disk for the save.
+/// Holds the token file's lock while a token is read, exchanged and saved, with disk space reserved
+/// for the save.
 pub struct Reserved<'a> {
     file: &'a TokenFile,
     entries: Args,
@@ -70,7 +74,8 @@ impl TokenFile {
         self.0.with_added_extension(ending)
     }
 
-    /// A draft that is whole is what a crash kept from being renamed, and so the newer.
+    /// Reads the entries. A complete `.new` draft is preferred to the file, because it is a newer
+    /// save that a crash kept from being renamed.
     fn entries(&self) -> Result<Args, SettingsError> {
         let parse =
             |text: String| serde_json::from_str::<Args>(text.trim_start_matches('\u{feff}')).ok();
@@ -119,7 +124,8 @@ impl TokenFile {
         Ok(reserved)
     }
 
-    /// Takes an entry out of another program's file: two holders of one chain would break each other.
+    /// Moves an entry from another program's file into this one. It is not copied, because each use
+    /// of a refresh token invalidates the other holder's copy.
     pub fn take_over(&self, theirs: &Self, key: &str) -> Result<(), SettingsError> {
         if fs::canonicalize(&self.0)
             .ok()

@@ -13,7 +13,7 @@ use crate::{
 
 struct TrackerKind {
     name: &'static str,
-    /// The id goes after this. A reply's own links are never followed.
+    /// The path to poll, without the id at its end. Links in a reply are never followed.
     path: &'static str,
     done: &'static [&'static str],
     failed: &'static [&'static str],
@@ -139,7 +139,8 @@ pub fn started_by(path: &str, response: &Response, body: &Value) -> Vec<Tracker>
     .collect()
 }
 
-/// A state that is not known to be final counts as running, `COMPLETION` among them.
+/// Reads a tracker's state. Any state that is not known to be final counts as running, including
+/// `COMPLETION`.
 pub fn progress(tracker: &Tracker, body: &Value) -> Progress {
     let text = |pointers: &[&str]| {
         pointers.iter().find_map(|pointer| {

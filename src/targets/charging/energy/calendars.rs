@@ -15,7 +15,8 @@ pub enum Calendar {
     PortugalDaily,
     #[serde(rename = "pt-bi-horario-weekly")]
     PortugalWeekly,
-    /// Each household moves to these hours when its meter is reprogrammed, in the second half of 2027.
+    /// Each Portuguese household moves to the 2027 hours when its meter is reprogrammed, in the
+    /// second half of that year.
     #[serde(rename = "pt-bi-horario-daily-2027")]
     PortugalDaily2027,
     #[serde(rename = "pt-bi-horario-weekly-2027")]
@@ -47,7 +48,7 @@ const ITALIAN_HOLIDAYS: [(u8, u8); 10] = [
     (12, 26),
 ];
 
-/// By the Gregorian computus.
+/// The date of Easter Sunday, by the Gregorian computus.
 fn easter(year: i32) -> Option<Date> {
     let (golden, century) = (year % 19, year / 100);
     let moon = (19 * golden + century - century / 4 - (8 * century + 13) / 25 + 15) % 30;
@@ -75,7 +76,8 @@ impl Calendar {
         }
     }
 
-    /// Holidays do not count for households in Portugal.
+    /// Whether the date is a holiday for this calendar's tariff. Portugal's household tariffs have
+    /// no holidays.
     pub fn is_holiday(self, date: Date) -> bool {
         let day = (u8::from(date.month()), date.day());
         match self {
@@ -87,7 +89,8 @@ impl Calendar {
         }
     }
 
-    /// Every boundary falls on a half hour. `half_hour` counts them from midnight.
+    /// The name of the tariff period at a time. `half_hour` counts half hours from midnight, since
+    /// every boundary falls on one.
     pub fn period(
         self,
         weekday: Weekday,

@@ -17,7 +17,8 @@ use crate::base::{
     units::Watts,
 };
 
-/// A row of a charger's history. Rows are split at a window's edge, so one is not always a plug-in.
+/// A row of a charger's history. The charger starts a new row at a window's edge, so one session
+/// can span several rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SessionRow {
     pub connector: String,
@@ -32,7 +33,8 @@ pub struct SessionRow {
 }
 
 impl SessionRow {
-    /// `None` if the clock moved so that it cannot be told.
+    /// The row's length. `None` if it is negative or implausibly long, which means that the clock
+    /// was set during the row.
     pub fn seconds(&self) -> Option<i64> {
         Some(self.end.seconds() - self.start.seconds())
             .filter(|seconds| (0..31 * 86_400).contains(seconds))
@@ -47,7 +49,7 @@ pub struct SolarSurplus {
     pub surplus_w: Watts,
 }
 
-/// To so many decimal places, and never `-0`.
+/// Rounds to `places` decimal places, and never gives `-0`.
 pub fn rounded(number: f64, places: i32) -> f64 {
     (number * 10_f64.powi(places)).round() / 10_f64.powi(places) + 0.0
 }

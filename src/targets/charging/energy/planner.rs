@@ -1,17 +1,19 @@
-//! The cheapest quarter-hours that deliver the energy, in no more tasks than the charger has room for.
+//! The cheapest quarter-hours that deliver the energy, in no more tasks than the charger has room
+//! for.
 
 /// One quarter of an hour.
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate {
-    /// Of each unit of energy in it; `None` if it may not be used.
+    /// The cost of each unit of energy in this slot; `None` if the slot may not be used.
     pub cost: Option<i64>,
     /// How much energy it gives: at least 1, and below 128.
     pub units: u8,
-    /// A task cannot run into it from the slot before, as at midnight.
+    /// A task cannot continue into this slot from the previous one, as at midnight.
     pub breaks_task: bool,
 }
 
-/// So many units, of which the car takes only `last_permille` of the last before it is full.
+/// The energy to deliver, in whole units. The car is full after `last_permille` thousandths of the
+/// last unit, so only that part of it is paid for.
 #[derive(Clone, Copy, Debug)]
 pub struct Need {
     pub units: usize,
@@ -20,20 +22,22 @@ pub struct Need {
 
 const NEVER: i64 = i64::MAX;
 
-/// The numbers of the slots to use. Where the need cannot be met, as many as can be had.
-/// Among plans that cost the same it takes the fewest tasks, and then the earliest end.
+/// The indices of the cheapest slots that meet the need, or that deliver the most if it cannot be
+/// met. Among plans of equal cost it takes the fewest tasks, and then the earliest end.
 pub fn cheapest(slots: &[Candidate], need: Need, max_tasks: usize) -> Vec<usize> {
     let wanted = need
         .units
         .min(slots.iter().map(|slot| usize::from(slot.units)).sum());
-    // A state is how many units are taken, in how many tasks, and whether the latest slot is in use.
+    // Dynamic programming over the slots. A state is how many units are taken, in how many tasks,
+    // and whether the latest slot is in use.
     let state = |taken: usize, tasks: usize, is_on: bool| {
         (taken * (max_tasks + 1) + tasks) * 2 + usize::from(is_on)
     };
     let states = state(wanted + 1, 0, false);
     let mut best = vec![NEVER; states];
     best.splice(..1, [0]);
-    // For each slot and state, on the best way there: twice the units it gave, plus 1 if the slot before was in use.
+    // For backtracking, each slot and state records its best transition: the units that the slot
+    // gave, shifted left by one, with the low bit set if the previous slot was in use.
     let mut ways = vec![0_u8; states * slots.len()];
     for (slot, ways) in slots.iter().zip(ways.chunks_mut(states)) {
         let cost_of = |taken, tasks, is_on| {

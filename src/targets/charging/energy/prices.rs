@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::Tariff;
 use crate::base::calendar::Timestamp;
 
-/// In the currency's main unit for a kWh. It can be negative.
+/// A price per kWh, in the currency's main unit. It can be negative.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Price(pub f64);
@@ -40,7 +40,8 @@ pub struct Prices<'a> {
 /// The prices over a stretch of time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spread {
-    /// What a kWh costs, drawn evenly, counting only the part that has a price.
+    /// The cost of one kWh that is drawn evenly over the stretch. Time without a price adds
+    /// nothing.
     pub cost: f64,
     /// The share of the time that has a price, from 0 to 1.
     pub priced: f64,

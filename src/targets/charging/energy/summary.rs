@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Prices, SessionRow, rounded};
 use crate::base::calendar::{Timestamp, Zone};
 
-/// At a window's edge the next row starts 3 to 5 seconds and a few Wh later.
+/// The largest gaps, in seconds and in Wh, between two rows of one session. At a window's edge the
+/// next row starts 3 to 5 seconds and a few Wh later.
 const SAME_SESSION: (i64, u32) = (30, 200);
 
 #[derive(
@@ -45,7 +46,7 @@ pub struct SummaryLine {
     pub energy_kwh: f64,
     pub sessions: u32,
     pub average_duration_min: Option<i64>,
-    /// Of the energy that has a price; `None` if none has.
+    /// The cost of the energy that has a price; `None` if none has.
     pub cost: Option<f64>,
     pub cost_is_estimate: bool,
     #[serde(rename = "unpricedKWh")]
@@ -87,7 +88,7 @@ fn continues(earlier: &SessionRow, row: &SessionRow) -> bool {
         && meter_gap.is_some_and(|gap| gap <= SAME_SESSION.1)
 }
 
-/// `rows` are in order of start.
+/// Groups rows into sessions. `rows` must be in order of start.
 fn sessions(rows: &[SessionRow]) -> Vec<Vec<&SessionRow>> {
     let mut sessions: Vec<Vec<&SessionRow>> = Vec::new();
     let mut latest = HashMap::<&str, usize>::new();

@@ -18,7 +18,7 @@ pub struct TariffConfig {
     currency: Option<String>,
     timezone: Option<Zone>,
     from: Option<toml::Value>,
-    /// The last day that it holds.
+    /// The last day on which the tariff applies.
     until: Option<toml::Value>,
     /// For every hour that no period covers.
     price: Option<Price>,
@@ -40,7 +40,8 @@ struct Period {
     days: Option<Vec<DayKind>>,
 }
 
-/// 0 is Monday, and 7 a holiday, which is then no other day.
+/// A day of the week, from 0 for Monday, or 7 for a holiday. A holiday does not also count as its
+/// weekday.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 struct DayKind(u8);
@@ -78,7 +79,8 @@ pub struct Tariff {
     names_holidays: bool,
 }
 
-/// TOML has dates of its own, and people write them with and without quotes.
+/// A TOML value as text, so that a date reads the same whether it is quoted or is a native TOML
+/// date.
 fn text_of(value: &toml::Value) -> String {
     value
         .as_str()
@@ -108,7 +110,8 @@ impl Tariff {
     }
 
     fn new(mut config: TariffConfig, household: Zone) -> Result<Self, InputError> {
-        // The Canaries keep Spain's hours by their own clock.
+        // A calendar's hours are in its country's zone, except that the Canaries apply Spain's
+        // hours in their own local time.
         let of_calendar = match config.calendar {
             Some(calendar) if household.to_string() != "Atlantic/Canary" => {
                 calendar.zone().parse().ok()
@@ -239,7 +242,7 @@ impl Tariff {
                     .map(|(_, price)| *price)
             }
             None => {
-                // Where no period names holidays, they are Sundays.
+                // A holiday counts as a Sunday, unless some period lists holidays.
                 let day = DayKind(if is_holiday {
                     6 + u8::from(self.names_holidays)
                 } else {

@@ -1,4 +1,5 @@
-//! The sections of `get_configuration`. A module that fails is an error in its own place.
+//! The sections of `get_configuration`. A module that cannot be read shows an error in its own
+//! entry, and the rest are still shown.
 
 use std::fmt::Display;
 

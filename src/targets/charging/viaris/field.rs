@@ -1,7 +1,7 @@
-//! Reading one field of a reply as widely as a charger may write it.
+//! Lenient reading of one field of a reply, in every form in which a charger may write it.
 //!
-//! A field is either [`needed`], and fails its reply if it makes no sense, or [`optional`], and
-//! can fail nothing.
+//! A field is either [`needed`], so that a bad value fails the whole reply, or [`optional`], so
+//! that a bad value becomes `None`.
 
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Value, value::RawValue};
@@ -15,7 +15,7 @@ use crate::{
 const MOST_WATTS: f64 = 10_000_000.0;
 
 pub trait Decode: Sized {
-    /// Completes "it should be …".
+    /// What a valid value is, to complete the error message "… is not …".
     const EXPECTED: &'static str;
 
     fn read(value: &Value) -> Option<Self>;
@@ -27,7 +27,8 @@ pub fn needed<'de, D: Deserializer<'de>, T: Decode>(deserializer: D) -> Result<T
         .ok_or_else(|| D::Error::custom(format!("{} is not {}", describe(&value), T::EXPECTED)))
 }
 
-/// Goes with `#[serde(default)]`, so that the field may also be missing.
+/// Reads a field as `None` if it is invalid. Use it with `#[serde(default)]`, so that the field may
+/// also be missing.
 pub fn optional<'de, D: Deserializer<'de>, T: Decode>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
@@ -52,7 +53,7 @@ impl Decode for f64 {
     }
 }
 
-/// A code, an id or a mask. A fraction of one means nothing, but `3.0` is 3.
+/// For a code, an id or a mask. `3.0` is read as 3, and a fraction is refused.
 impl Decode for i64 {
     const EXPECTED: &'static str = "a whole number";
 
@@ -144,7 +145,8 @@ impl Decode for Amps {
     }
 }
 
-/// A bound on power that need not be set. The firmware writes "not set" as 0 in one place and -1 in another.
+/// A bound on power that need not be set. The firmware writes "not set" as 0 in one place and -1 in
+/// another.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bound(pub Option<Watts>);
 
@@ -155,7 +157,8 @@ impl Decode for Bound {
         if value.is_null() {
             return Some(Self(None));
         }
-        // The largest 32-bit number is how C prints -1 when it takes it for unsigned.
+        // A huge value also means "not set", because firmware that prints -1 as unsigned gives the
+        // largest 32-bit number.
         let watts = f64::read(value)?;
         Some(Self(
             (watts > 0.0 && watts <= MOST_WATTS).then(|| Watts(watts.round() as u32)),

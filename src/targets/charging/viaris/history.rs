@@ -15,7 +15,7 @@ const COLUMNS: usize = 18;
 pub fn ring(link: &Link, options: ReadOptions) -> Result<Ring, ReplyError> {
     let Historic { body } = link.get(options)?;
     let Identity { serial } = link.get(options.recalling())?;
-    // The rows are worth having even from a unit whose description cannot be read.
+    // A failure to read the unit's maximum power is ignored, since the rows are useful without it.
     let most_power = link
         .get::<Device>(options.recalling())
         .ok()
@@ -60,7 +60,8 @@ fn parse(link: &Link, line: &str) -> Option<SessionRow> {
             .map(|text| measure(&(*text).into(), u32::MAX.into()));
     let (meter_start_wh, energy_wh) = (meter_start_wh?, energy_wh?);
     let metered = meter_end_wh?.checked_sub(meter_start_wh)?;
-    // A row of another length is from another firmware, or was cut at the ring's seam. The meter tells which.
+    // A row with another number of columns is either from another firmware or was cut where the
+    // ring buffer wraps. It is kept only if its meter readings agree with its energy.
     if columns.len() != COLUMNS && metered.abs_diff(energy_wh) > 1 {
         return None;
     }

@@ -48,7 +48,8 @@ pub struct Link {
 #[derive(Clone)]
 struct KeptReply {
     asked: Instant,
-    /// By this machine's wall clock, which also runs while the machine is suspended.
+    /// When the reply came, by the wall clock. Unlike an `Instant`, that keeps running while the
+    /// machine is suspended.
     received: Timestamp,
     generation: Option<i64>,
     body: Result<Arc<[u8]>, ReplyError>,
@@ -58,7 +59,7 @@ struct KeptReply {
 pub struct Dated<T> {
     pub reply: T,
     pub received: Timestamp,
-    /// `None` if it is fresh.
+    /// The age of a cached reply; `None` if the reply was requested after the call began.
     pub age: Option<Duration>,
 }
 
@@ -105,7 +106,8 @@ pub enum Cause {
 
 impl From<ReplyError> for DeviceError {
     fn from(error: ReplyError) -> Self {
-        // The device's own description is the first thing that is asked for.
+        // `/device` is the first path that is read, so a failure on any other path comes from
+        // something that has already answered as a charger.
         let has_answered_before = error.path != Device::PATH;
         let trouble = match &error.cause {
             Cause::Shape(_) | Cause::Status(_) | Cause::CutShort => Trouble::UnknownFirmware,
@@ -149,7 +151,8 @@ impl Link {
         self.fetch(T::PATH, options)
     }
 
-    /// The settings of a module that not every unit has. `is_fitted` is what the unit says, and one that says no is not asked.
+    /// Reads the settings of an optional module; `None` if the unit lacks it. `is_fitted` is what
+    /// `/device` says of the module, and if that is false no request is made.
     pub fn module<T>(
         &self,
         is_fitted: Option<bool>,
@@ -198,11 +201,12 @@ impl Link {
         self.client.send(permit, &mut anonymous, deadline)
     }
 
-    /// Text from the charger, made fit to pass on.
+    /// Cleans and shortens text from the charger, and hides the charger's address in it.
     pub fn text(&self, raw: &str) -> String {
         let cleaned = text::clean(raw, 120);
         let host = self.address.expose_host();
-        // A bare host name such as "viaris" is also an ordinary word.
+        // A host name with no dot, such as "viaris", is left alone, because it may be an ordinary
+        // word.
         if host.contains(['.', ':']) {
             cleaned.replace(host, redact::MARK)
         } else {
@@ -251,7 +255,7 @@ impl Link {
         })
     }
 
-    /// A reply that this call may use without asking, and its age unless it is fresh.
+    /// The cached reply that this call may use, if any, with its age if it is from before the call.
     fn known(&self, path: &str, options: ReadOptions) -> Option<(KeptReply, Option<Duration>)> {
         let reply = self.replies.lock().get(path)?.clone();
         if reply.asked > options.began {
@@ -282,7 +286,8 @@ impl Link {
             generation: options.generation,
             body,
         };
-        // A failure that only means that this call ran out of time must not be handed to other calls.
+        // Do not cache the result if this call's deadline has passed, because other calls must not
+        // get a failure that was only this call running out of time.
         if !options.deadline.left().is_zero() {
             self.replies.lock().insert(path, reply.clone());
         }

@@ -1,4 +1,5 @@
-//! Orbis Viaris chargers, through their local HTTP interface and, for sessions, the owner's MQTT broker.
+//! Orbis Viaris chargers, through their local HTTP interface and, for sessions, the owner's MQTT
+//! broker.
 
 mod configuration;
 mod field;
@@ -37,7 +38,7 @@ use crate::{
 use link::Link;
 use replies::Identity;
 
-/// Lists the chargers, in place of config.toml's.
+/// The environment variable that lists the chargers, in place of those in config.toml.
 pub const CHARGERS_VARIABLE: &str = "VIARIS_CHARGERS";
 /// How the MAC addresses of the known units begin.
 pub const MAC_PREFIXES: &str = "E8:9F:6D or EC:64:C9";

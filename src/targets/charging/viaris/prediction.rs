@@ -15,7 +15,8 @@ use crate::{
     },
 };
 
-/// `None` if the request is not understood, or if it touches a part of the charger that was not read.
+/// The snapshot as it would be after `request`. `None` if the request is not understood, or if it
+/// touches a part of the charger that was not read.
 pub fn after(before: &Snapshot, request: &Request) -> Option<Snapshot> {
     let (mut after, body) = (before.clone(), request.body.as_ref()?);
     match (request.method.as_str(), request.path.as_str()) {
@@ -66,7 +67,8 @@ fn set(power: &mut PowerSettings, path: &str, body: &Value) -> Option<()> {
     Some(())
 }
 
-/// A POST to an id that is taken replaces that task. A band of grid power may share an id with a window, and is left alone.
+/// Applies a scheduler request to `tasks`. A POST to an id that is in use replaces that window, but
+/// a band of grid power with the same id is left alone.
 fn edit_tasks(tasks: &mut Vec<Task>, method: &str, body: &Value) -> Option<()> {
     for given in body.get("tasks")?.as_array()? {
         let id: u32 = field(given, "/id")?;

@@ -1,4 +1,4 @@
-//! Whose request a charger gets next. It answers one at a time, so whoever goes first is felt by all.
+//! A priority queue for the requests to one charger, which answers only one at a time.
 
 use std::time::{Duration, Instant};
 
@@ -6,20 +6,21 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::targets::charging::Rank;
 
-/// The longest that the charger is left idle for the caller that has just used it.
+/// The longest that the charger is kept idle after a request, in case the same call makes another.
 const LONGEST_RESERVATION: Duration = Duration::from_millis(150);
-/// Ranks change as time passes, which wakes nobody.
+/// How often a waiter checks the queue again. Ranks rise as time passes, and nothing signals that.
 const RECHECK: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub struct Claim {
     pub rank: Rank,
-    /// When the call began, of which this request is a part.
+    /// When the call that this request belongs to began.
     pub since: Instant,
 }
 
 impl Claim {
-    /// Nobody gives way for ever, or an agent that kept calling could blind the poller to a fault.
+    /// The claim's rank, raised to the highest after a long wait. Otherwise an agent that kept
+    /// calling could keep the poller from ever seeing a fault.
     fn rank_now(self) -> Rank {
         let patience = Duration::from_secs(if self.rank == Rank::Poller { 10 } else { 6 });
         if self.since.elapsed() < patience {
@@ -42,7 +43,8 @@ struct QueueState {
     /// In order of arrival, each with its ticket.
     waiting: Vec<(u64, Claim)>,
     tickets: u64,
-    /// A call makes its requests one after another, so lower ranks are kept out of the short gaps between them.
+    /// The rank of the last request, and until when lower ranks must wait. This keeps them out of
+    /// the short gaps between the requests of one call.
     reserved: Option<(Rank, Instant)>,
 }
 
@@ -54,7 +56,8 @@ pub struct Turn<'a> {
 }
 
 impl Queue {
-    /// `None` if the deadline comes first, or if `is_served` says that another's request has made this one needless.
+    /// Waits for a turn. `None` if the deadline comes first, or if `is_served` says that another
+    /// caller's request has already fetched the reply.
     pub fn wait(
         &self,
         claim: Claim,

@@ -1,4 +1,4 @@
-//! From a Viaris's replies to the terms that hold for any make.
+//! Converts a Viaris's replies into the types that all makes of charger share.
 
 use serde::Deserialize;
 use serde_json::json;
@@ -24,7 +24,7 @@ use crate::{
 
 type Schedulers = Vec<Element<Scheduler>>;
 
-/// Only a unit with the SPL module costs a second request.
+/// Reads the charger as a whole. That takes one request, or two if the unit has the SPL module.
 pub fn unit(link: &Link, options: ReadOptions) -> Result<Unit, ReplyError> {
     let Dated::<Device> {
         reply: device,
@@ -40,7 +40,8 @@ pub fn unit(link: &Link, options: ReadOptions) -> Result<Unit, ReplyError> {
             age = age.max(group.age);
             group.reply.cfg.spl_limit_power
         }
-        // After a change of the limit it is the modulator that is read again, so its reply is the newer one.
+        // The re-read after a change of the limit fetches the modulator and not `/device`, so a
+        // cached modulator reply can have the newer limit.
         _ if options.memory == Memory::Only && link.has_newer::<Cfg<Modulator>, Device>() => {
             link.get::<Cfg<Modulator>>(options)?.cfg.limit_power
         }
@@ -71,7 +72,7 @@ pub fn solar(link: &Link, options: ReadOptions) -> Result<Option<SolarMode>, Rep
 
 pub fn schedules(link: &Link, options: ReadOptions) -> Result<Vec<Schedule>, ReplyError> {
     let schedulers: Schedulers = link.get(options)?;
-    // An empty list would pass for "no windows".
+    // A list with no connector is an error, because it would be mistaken for "no windows".
     if !(1..=8).contains(&schedulers.len())
         || schedulers
             .iter()
@@ -137,7 +138,8 @@ pub fn setting(
                         limit_power_by_phase,
                     },
             } = link.get(options)?;
-            // Whether these follow the limit is unconfirmed, so they are reported and not judged.
+            // It is not confirmed that the per-phase limits follow the household limit, so they are
+            // shown but not checked.
             beside.insert("limitByPhaseW".into(), json!(limit_power_by_phase));
             Setting::HomeLimit(limit_power)
         }
@@ -218,7 +220,8 @@ pub fn clock(link: &Link, options: ReadOptions) -> Result<ClockReading, ReplyErr
     })
 }
 
-/// No report has yet confirmed that any firmware shows its zone, so any reply without one means that this one does not.
+/// Reads the charger's zone rule. No firmware is confirmed to show it, so any reply without one,
+/// even an HTTP error, gives `None`.
 pub fn zone_rule(link: &Link, options: ReadOptions) -> Result<Option<ZoneRule>, ReplyError> {
     let reply = match link.get_any(ZONE_PATH, options) {
         Ok(reply) => reply,

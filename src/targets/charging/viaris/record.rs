@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{base::redact::MARK, model::Args, targets::charging::ReadOptions};
 
-/// Only text under these names is kept. Any other could be a serial, an address, a card or a password.
+/// Only text under these names is kept. Any other could be a serial, an address, a card or a
+/// password.
 const HARMLESS: [&str; 8] = [
     "model",
     "name",
@@ -19,7 +20,7 @@ const HARMLESS: [&str; 8] = [
     "fwv_cortex",
     "rst_reason",
 ];
-/// These numbers say where the house is.
+/// The names of the numbers that would reveal where the house is.
 const PLACE: [&str; 5] = ["lat", "lon", "lng", "latitude", "longitude"];
 
 pub fn record(link: &Link, options: ReadOptions) -> Args {
@@ -68,7 +69,8 @@ fn anonymised(name: &str, value: Value) -> Value {
     }
 }
 
-/// Keeps a row's shape and energy, and neither its card nor when somebody was at home.
+/// Anonymises a history row. It keeps the row's shape and energy, but replaces the card, and the
+/// times, which show when somebody was at home.
 fn anonymised_row(line: &str, day: i64) -> String {
     let columns: Vec<&str> = line.split(',').collect();
     let start = columns

@@ -1,5 +1,5 @@
-//! The charger's replies. A needed field has no default, so a missing one is an error (invariant 7).
-//! A field that no decision needs is optional, or is not named here at all (invariant 6).
+//! The charger's replies. A needed field has no default, so a missing one is an error (invariant
+//! 7). A field that no decision needs is optional, or is not named here at all (invariant 6).
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -66,7 +66,8 @@ pub struct Element<T> {
     pub data: Cfg<T>,
 }
 
-/// The serial number in `/device`. It is read by itself, so that neither it nor the other fields can fail each other.
+/// The serial number in `/device`. It is parsed apart from [`Device`], so that a bad serial number
+/// does not fail the other fields, nor the reverse.
 #[derive(Debug, Deserialize)]
 pub struct Identity {
     pub serial: Word,
@@ -120,7 +121,8 @@ impl Device {
             .map(|most| power_at(most, self.phases()))
     }
 
-    /// A charger that does not say is taken to give 32 A, as the known units do. The policy has the circuit's rating.
+    /// The highest current that can be set. If the charger does not say, 32 A is assumed, as on the
+    /// known units; the circuit's own rating is a matter for the policy.
     pub fn most_current(&self) -> Amps {
         self.max_ampacity
             .filter(|most| *most >= self.ampacity)
@@ -216,7 +218,7 @@ impl EvsmState {
     }
 }
 
-/// In W. The total is below zero while the house exports.
+/// The live power figures, in watts. The total is below zero while the house exports.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ModulatorState {
@@ -234,7 +236,7 @@ pub struct ModulatorState {
 }
 
 impl ModulatorState {
-    /// `None` where the charger writes a negative number for "not known".
+    /// The car's power. `None` if the charger gives a negative number, which means "not known".
     pub fn car(&self) -> Option<Watts> {
         Watts::read(&self.evse_power.into())
     }
@@ -258,7 +260,8 @@ pub struct Historic {
 #[serde(rename_all = "camelCase")]
 pub struct Scheduler {
     pub tasks: Vec<Task>,
-    /// A listing can do without it; a verdict cannot.
+    /// Whether the car may charge outside the windows. It is optional so that a listing works
+    /// without it; planning a write requires it.
     #[serde(default, deserialize_with = "optional")]
     pub default_state: Option<bool>,
 }
@@ -268,7 +271,8 @@ pub struct Scheduler {
 pub struct Spl {
     #[serde(deserialize_with = "needed")]
     pub spl_mode: Role,
-    /// It is in force only on a master, for which [`GroupLimit`] needs it.
+    /// The group's limit. It is optional here because it is in force only on a master, where it is
+    /// read as [`GroupLimit`].
     #[serde(default, deserialize_with = "optional")]
     pub spl_limit_power: Option<Watts>,
     #[serde(default, deserialize_with = "optional")]
@@ -314,7 +318,7 @@ pub struct Leds {
     pub leds_intensity: u8,
 }
 
-/// A module that is only shown, so that each of its fields is optional.
+/// A module that is only displayed. No decision depends on it, so every field is optional.
 #[derive(Debug, Deserialize)]
 pub struct Module {
     #[serde(default, deserialize_with = "optional")]

@@ -24,7 +24,7 @@ pub const CURRENT: &str = "/device?level=ampacity";
 pub const SOLAR: &str = "/modules/solar";
 pub const LEDS: &str = "/modules/hmi";
 pub const ALL_SCHEDULERS: &str = Vec::<Element<Scheduler>>::PATH;
-/// A connector's name follows.
+/// The path of one connector's scheduler, without the connector's name at its end.
 pub const SCHEDULER: &str = "/modules/scheduler/elements/";
 pub const CLOCK: &str = "/device/localtime";
 
@@ -69,7 +69,7 @@ fn set(setting: Setting, before: &Snapshot) -> Request {
         Setting::GroupLimit(limit) => (GROUP_LIMIT, json!({"splLimitPower": limit})),
         Setting::Current(amps) => (CURRENT, json!({"ampacity": amps})),
         Setting::Solar { enabled, priority } => {
-            // Flash wears, so a priority that stays as it is is not written.
+            // An unchanged priority is not written, because each write wears the charger's flash.
             let stays = priority.is_none()
                 || priority
                     == before
@@ -108,7 +108,7 @@ fn http(method: &str, path: &str, body: Value) -> Request {
     }
 }
 
-/// HTTP cannot command a session, so this goes through the owner's MQTT broker.
+/// The MQTT message for a session command, which the charger's HTTP interface does not offer.
 fn publish(serial: &Word, connector: &Word, command: SessionCommand) -> Request {
     let (resource, body, now_ms_at) = match command {
         SessionCommand::Limit(amps) => (

@@ -1,4 +1,5 @@
-//! A scheduler task as a Viaris writes it. Plans and undo data in the log hold tasks in this form too.
+//! A scheduler task as a Viaris writes it. Plans and undo data in the log hold tasks in this form
+//! too.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -60,7 +61,8 @@ struct WireSlot {
     opens_at: Option<Timestamp>,
 }
 
-/// A choice among `BITS` days or months. All of them, which -1 also means, is kept as 0.
+/// A bit mask of `BITS` days or months. A mask with every bit set, or -1, is stored as 0, which
+/// means any.
 #[derive(Default)]
 struct Mask<const BITS: u32>(u32);
 
@@ -97,7 +99,8 @@ impl Decode for Minutes {
     }
 }
 
-/// Whether a field that ties a task to a card or a period does so. In doubt it does, so that the task is not counted on.
+/// Whether the value of a card or period field really restricts the task. An unclear value counts
+/// as restricting, so that the task is left out of the sure charge.
 fn is_condition(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => false,
@@ -119,7 +122,8 @@ impl TryFrom<Value> for Task {
         } = match serde_path_to_error::deserialize(&whole) {
             Ok(hours) => hours,
             Err(error) if active && kind == 0 => return Err(format!("task {id}: {error}").into()),
-            // Such a task opens nothing, so no decision needs its hours.
+            // An inactive task, or one that is not a window, allows no charging, so its hours may
+            // be unreadable.
             Err(_) => WireHours::default(),
         };
         let slots = init_time
@@ -190,7 +194,8 @@ impl From<Task> for Value {
     }
 }
 
-/// `_initLocaltime` and its like move by themselves, and are not ours to send.
+/// Removes the fields that start with `_`, such as `_initLocaltime`. The charger computes them, so
+/// they must not be sent back.
 fn forget_computed_fields(value: &mut Value) {
     match value {
         Value::Object(fields) => {

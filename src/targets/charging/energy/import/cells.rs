@@ -17,7 +17,7 @@ pub struct Written {
     pub pair: (u8, u8),
     pub is_ambiguous: bool,
     pub time: TimeOfDay,
-    /// `24:00`.
+    /// The time was written as `24:00`, and so falls on the next day.
     is_next_day: bool,
     pub offset: Option<UtcOffset>,
 }
@@ -120,7 +120,8 @@ fn parse_offset(text: &str) -> Option<UtcOffset> {
     UtcOffset::from_whole_seconds(if sign == "-" { -seconds } else { seconds }).ok()
 }
 
-/// The decimal mark that a number gives away. `1,234` gives nothing away.
+/// The decimal mark of a number, if the number alone shows which it is. `None` for `1,234`, where
+/// the comma could separate thousands.
 pub fn decimal_mark(cell: &str) -> Option<char> {
     let mark = cell.chars().rfind(|c| ".,".contains(*c))?;
     let (whole, fraction) = cell.rsplit_once(mark)?;
@@ -133,7 +134,8 @@ pub fn decimal_mark(cell: &str) -> Option<char> {
     (!whole.contains(mark) && (!could_be_thousands || whole.contains(['.', ',']))).then_some(mark)
 }
 
-/// With no decimal mark known, a number that has a mark is not read.
+/// Parses a number whose decimal mark is `mark`. If `mark` is `None`, a number that contains `.` or
+/// `,` is refused.
 pub fn number(cell: &str, mark: Option<char>) -> Option<f64> {
     let bare: String = cell
         .chars()
@@ -173,7 +175,8 @@ fn is_cents(word: &str, currency: &str) -> bool {
         .any(|name| name == word || Some(name) == word.strip_suffix('s'))
 }
 
-/// Only its case tells `GBp`, which is pence, from pounds.
+/// Lower-cases a heading. `GBp` becomes `pence` first, because only its case tells it from `GBP`,
+/// which is pounds.
 pub fn in_lower_case(heading: &str) -> String {
     heading.replace("GBp", "pence").to_lowercase()
 }
@@ -196,7 +199,8 @@ pub fn has_part_of_unit(heading: &str) -> bool {
         || heading.split(|c: char| !c.is_alphabetic()).any(is_part)
 }
 
-/// The unit that a heading such as `Price (p/kWh)` names, if it names all of one.
+/// The unit in a heading such as `Price (p/kWh)`. `None` unless the heading clearly names both the
+/// money and the energy.
 pub fn unit(text: &str) -> Option<PriceUnit> {
     const FILLERS: [&str; 10] = ["", "per", "por", "pro", "par", "al", "in", "en", "de", "di"];
     let text = in_lower_case(text)
@@ -213,7 +217,7 @@ pub fn unit(text: &str) -> Option<PriceUnit> {
         )
     });
     nearest_first.reverse();
-    // As in `price per kWh (EUR)`.
+    // The currency usually comes before the energy, but follows it in `price per kWh (EUR)`.
     let follows = before.ends_with("price per ") || before.ends_with("price/");
     let (money, others) = if follows {
         (following, nearest_first)
@@ -221,7 +225,8 @@ pub fn unit(text: &str) -> Option<PriceUnit> {
         (nearest_first, following)
     };
     let currency = money.iter().take(2).find_map(|word| currency(word))?;
-    // Any other word or number next to the energy, as in `EUR/100 kWh`, could scale the price.
+    // The money must stand right next to the energy, because anything between them, as in
+    // `EUR/100 kWh`, could scale the price.
     let is_money = |word: &str| is_cents(word, &currency) || self::currency(word).is_some();
     let (money, rest) =
         money.split_at_checked(money.iter().take_while(|word| is_money(word)).count())?;

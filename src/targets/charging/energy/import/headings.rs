@@ -15,12 +15,13 @@ const START_WORDS: [&str; 7] = [
 const END_WORDS: [&str; 11] = [
     "to", "validto", "until", "till", "stop", "fin", "final", "hasta", "fine", "fim", "até",
 ];
-/// None says whether summer time applies, or where.
+/// Zone abbreviations that are too vague to use, since they do not say whether summer time applies,
+/// or where.
 const VAGUE_ZONES: [&str; 11] = [
     "cet", "cest", "mez", "mesz", "eet", "eest", "bst", "edt", "pst", "pdt", "aest",
 ];
 
-/// All in lower case.
+/// A table's header and the title lines above it, in lower case.
 pub struct Headings {
     /// One for each column; empty if there is no header.
     pub header: Vec<String>,
@@ -76,7 +77,8 @@ pub fn is_end(heading: &str) -> bool {
 }
 
 impl Headings {
-    /// The last line is the header, unless it has only a first cell, as a title does.
+    /// Splits the lines above the data into titles and a header. The last line is the header,
+    /// unless it has only a first cell, as a title does.
     pub fn of<'a>(lines: impl Iterator<Item = &'a [String]>) -> Self {
         let mut lines: Vec<Vec<String>> = lines
             .map(|cells| {
@@ -88,7 +90,8 @@ impl Headings {
             .collect();
         let has_columns = |line: &mut Vec<String>| line.iter().skip(1).any(|cell| !cell.is_empty());
         let mut header = lines.pop_if(has_columns).unwrap_or_default();
-        // A row of units stands below its header, and has nothing to say of the times.
+        // A last line whose first cell is empty is a row of units, since the time column has no
+        // unit. Join it to the header above it.
         if header.first().is_some_and(String::is_empty)
             && let Some(names) = lines.pop_if(has_columns)
         {
@@ -112,7 +115,8 @@ impl Headings {
         self.header.get(column).map_or("", String::as_str)
     }
 
-    /// A title counts only where the heading says nothing of a unit, since it may speak of another.
+    /// The unit of a column's prices. A title is consulted only if the heading has no part of a
+    /// unit, since the title may be about another column.
     pub fn unit(&self, column: usize) -> Result<PriceUnit, InputError> {
         let (heading, titles) = (self.over(column), self.titles.join(" "));
         let (unit, fault) = match cells::has_part_of_unit(heading) {
@@ -141,7 +145,8 @@ impl Headings {
 
     /// The zone of a column's times that have no offset.
     pub fn zone(&self, heading: &str, hints: &Hints, otherwise: Zone) -> Result<Zone, InputError> {
-        // A title's zone may be only that of the moment of export.
+        // A zone in a title is not trusted, since it may only describe when the file was exported.
+        // If it could differ from the default, the owner must give the zone.
         let in_title = self.titles.iter().find(|title| {
             is_vague_zone(title)
                 || named_zone(title).is_some_and(|zone| zone.to_string() != otherwise.to_string())

@@ -100,7 +100,8 @@ pub(super) fn read(
     }
 }
 
-/// The hours' labels are wrong when the clocks change, so a row's place is what counts.
+/// The prices of one day in ESIOS's daily layout. Each row's hour comes from its position, because
+/// the file's hour labels are wrong on days when the clocks change.
 fn daily(hours: &[Hour], region: Region) -> Result<Vec<Quote>, InputError> {
     let madrid: Zone = "Europe/Madrid".parse()?;
     let written = hours.first().map_or("", |hour| &hour.day);

@@ -1,4 +1,5 @@
-//! Price files, reduced to intervals with a price for a kWh. What is ambiguous is a message, never a guess.
+//! Reduces price files to intervals with a price per kWh. Anything ambiguous is reported as an
+//! error, and never guessed.
 
 mod cells;
 mod headings;
@@ -55,7 +56,8 @@ pub enum Region {
 }
 
 impl Region {
-    /// ESIOS repeats the mainland's times for the Canaries, where the prices follow the local clock.
+    /// Corrects an ESIOS time for this region. ESIOS gives the Canaries the mainland's times,
+    /// although their prices follow the local clock, which is an hour behind.
     fn local(self, at: Timestamp) -> Timestamp {
         if self == Self::Canaries {
             at + Span::HOUR
@@ -114,7 +116,8 @@ pub fn read(bytes: &[u8], hints: &Hints, household: Zone) -> Result<Imported, In
     }
 }
 
-/// A row with no end lasts for its day's shortest step, so that a missing row stays a gap.
+/// Turns quotes into intervals. A row with no end lasts as long as the shortest step between rows
+/// on its day, so that a missing row stays a gap.
 fn intervals(mut quotes: Vec<Quote>, zone: Zone) -> Result<Vec<Interval>, InputError> {
     quotes.sort_by_key(|quote| quote.start);
     quotes.dedup_by(|a, b| (a.start, a.price) == (b.start, b.price));

@@ -25,7 +25,8 @@ impl Record {
         self.cells.get(column).map_or("", String::as_str)
     }
 
-    /// Whether a time begins at this column, and then whether it takes a second one.
+    /// The date and time that begin at this column, if any, and whether they also take up the next
+    /// column.
     fn time_at(&self, column: usize) -> Option<(Written, bool)> {
         let in_two = || {
             if self.cell(column).is_empty() {
@@ -170,7 +171,8 @@ pub(super) fn read(
     rows.iter().zip(starts).enumerate().map(quote_of).collect()
 }
 
-/// The heading decides, not the cells: a price that cannot be read must not give way to another column.
+/// Finds the column of prices by its heading, so that unreadable prices give an error instead of
+/// making another numeric column be chosen.
 fn price_column(
     headings: &Headings,
     rows: &[Record],
@@ -231,7 +233,7 @@ fn price_column(
     }
 }
 
-/// There are no ends where the table gives none.
+/// The start and the end of each row. The list of ends is empty if the table gives none.
 fn starts_and_ends(
     headings: &Headings,
     rows: &[Record],
@@ -256,7 +258,7 @@ fn starts_and_ends(
         .iter()
         .map(headed)
         .partition(|(_, heading)| headings::is_end(heading));
-    // "Local" need not be the household's, so the same time in UTC is the better one.
+    // Prefer a UTC column to a "local" one, whose zone need not be the household's.
     if others.iter().any(|(_, heading)| heading.contains("utc")) {
         others.retain(|(_, heading)| heading.contains("utc") || !heading.contains("local"));
     }
@@ -280,7 +282,8 @@ fn starts_and_ends(
         Ok::<_, InputError>((instants(rows, *column, hints, zone)?, zone))
     };
     let (starts, zone) = read(start, zone)?;
-    // A second time is the end. Where that is ambiguous or is the same instant in another zone, the steps do as well.
+    // A second time column is taken as the end. If it is ambiguous, or is not after the start, it
+    // is ignored and each length comes from the step to the next row.
     let ends = (ends
         .first()
         .or(others.get(1))
