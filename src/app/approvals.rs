@@ -17,7 +17,8 @@ impl App {
         channel: PassphraseChannel,
         deadline: Deadline,
     ) -> Reply {
-        // A terminal seldom has the client's settings, so the policies are those that the change was asked under.
+        // Judge under the policies that the change was requested under, because the approver's
+        // terminal seldom has the MCP client's settings.
         let consulted = story
             .attempt
             .ruling
@@ -26,7 +27,8 @@ impl App {
         let mut sources: Vec<_> = consulted
             .map(|consulted| consulted.source.clone())
             .collect();
-        // The service may have been restarted under a stricter policy since.
+        // In the console, the service's present policy applies too, since the service may have been
+        // restarted with a stricter one.
         if channel == PassphraseChannel::Page && !sources.contains(self.policy.source()) {
             sources.push(self.policy.source().clone());
         }
@@ -51,7 +53,9 @@ impl App {
         self.resume(&gate, gate.approve(story.id(), by, channel))
     }
 
-    /// `None` unless the policy takes approvals from the client. A log that cannot note the question could not note the answer either.
+    /// The approval question to put to the client's user. `None` if the policy takes no approvals
+    /// from the client, or if the log cannot be written, since the answer could then not be
+    /// recorded either.
     pub fn question(&self, client: &Client, id: ChangeId) -> Option<Question> {
         self.begin(client, Deadline::for_call()).question(id).ok()?
     }

@@ -26,7 +26,7 @@ impl App {
             code,
         } = match given() {
             Ok(given) => given,
-            // Its arguments are secrets, so none of them is logged.
+            // The arguments are a token and a code, which are secrets, so none of them is logged.
             Err(refusal) => return gate.refuse(&Call::new(CONFIRM, Args::new()), refusal),
         };
         match gate.redeem(&token) {
@@ -134,7 +134,8 @@ impl App {
         Ok(json!({"changes": stories.iter().flatten().map(line).collect::<Value>()}))
     }
 
-    /// A change shows no more than `[reads]` would.
+    /// Whether a change's details must be hidden, because they would show values that `[reads]`
+    /// denies.
     fn is_hidden(&self, gate: &GateCall, story: &Story) -> bool {
         match story.plan() {
             Some(plan) => plan.shown_by.iter().any(|tool| {
@@ -142,7 +143,8 @@ impl App {
                     .may_read(&self.toolbox.read_named(tool))
                     .is_err()
             }),
-            // A refusal can quote the target, and does not say which read would show the same.
+            // A change with no plan may still quote the target in its refusal. It is not known
+            // which read shows the same values, so any denied read hides it.
             None => gate
                 .context()
                 .policies()

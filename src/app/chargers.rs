@@ -33,7 +33,8 @@ impl App {
         })?)
     }
 
-    /// This reads past the policy, so it is for the owner, and for callers that have asked [`App::may_call`].
+    /// The charging summary. It does not check the policy, so it is only for the owner and for
+    /// callers that have checked [`App::may_call`].
     pub fn summary(&self, client: &Client, args: &Summarize) -> Result<Summary, InputError> {
         self.read_chargers(client, Rank::Reader, |reader| reader.summary(args))
     }
@@ -54,7 +55,7 @@ impl App {
             .collect()
     }
 
-    /// One round of reads. The gate then records any outside change that it has brought to light.
+    /// Runs one round of reads, and then has the gate record any outside change that they show.
     pub(super) fn read_chargers<T>(
         &self,
         client: &Client,

@@ -1,4 +1,5 @@
-//! What the owner can always do: look at the log, stop writes, and say no. None of it needs a target or a policy.
+//! What the owner can always do: look at the log, stop writes, and say no. None of it needs a
+//! target or a policy.
 
 use std::sync::Arc;
 
@@ -52,8 +53,9 @@ impl Controls {
         }
     }
 
-    /// Settings that do not load must not keep the owner from freezing (invariant 9). Without them, times are
-    /// in this machine's zone and the phone is not told; every command that needs more reports the error.
+    /// Opens the controls, with default settings if config.toml does not load, because the owner
+    /// must always be able to freeze (invariant 9). Times are then in this machine's zone, and no
+    /// notification is sent.
     pub fn open(home: Home, clock: Arc<dyn Clock>) -> Self {
         let config = Config::from_file(&home).unwrap_or_else(|_| Config::default());
         Self::new(home, clock, config, true)
@@ -79,7 +81,7 @@ impl Controls {
         self.gate.read_log(look)
     }
 
-    /// Before there is a log, nothing is frozen and nothing waits.
+    /// The freeze, the lock-outs and the waiting approvals. With no log yet, there are none.
     pub fn standing(&self) -> Result<Standing, LogError> {
         Ok(self
             .read_log(|view| view.standing(self.now()))?
@@ -90,7 +92,8 @@ impl Controls {
         self.gate.passphrases()
     }
 
-    /// Returns what to tell the owner, which is nothing if writes were frozen already.
+    /// Freezes all writes. Returns the notice for the owner, or `None` if writes were frozen
+    /// already.
     pub fn freeze(&self, by: &Caller) -> Result<Option<Notice>, LogError> {
         self.gate.freeze(by)
     }
@@ -99,22 +102,24 @@ impl Controls {
         self.gate.unfreeze(by)
     }
 
-    /// False if the change was not waiting.
+    /// Voids a waiting change. Returns false if the change was not waiting.
     pub fn reject(&self, id: ChangeId, by: &Caller) -> Result<bool, LogError> {
         Ok(self.gate.reject(|row| row.change_id == id, by)? > 0)
     }
 
-    /// Rejects all that one client has waiting, and counts it.
+    /// Rejects all of one client's waiting changes, and returns how many there were.
     pub fn reject_all_of(&self, asker: &Caller, by: &Caller) -> Result<usize, LogError> {
         self.gate.reject(|row| row.client == *asker, by)
     }
 
-    /// Returns why a notice did not arrive, which never changes an outcome.
+    /// Sends notices to the owner's phone, and returns the reason if any was not delivered. A
+    /// failure never changes the outcome of a call.
     pub(super) fn notify(&self, notices: &[Notice]) -> Option<String> {
         self.notifier.as_ref()?.send(notices)
     }
 
-    /// For notices that belong to no result, where only stderr can tell of a failure.
+    /// Sends notices, and reports a failure on stderr. It is for notices that have no reply to
+    /// carry a warning.
     pub fn notify_or_warn(&self, notices: &[Notice]) {
         if let Some(failure) = self.notify(notices) {
             warn(&failure);

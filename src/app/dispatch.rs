@@ -16,7 +16,8 @@ use crate::{
 };
 
 impl App {
-    /// Blocks until the call is over and logged, whatever becomes of the caller.
+    /// Runs one tool call. It blocks until the call is over and logged, even if the caller goes
+    /// away.
     pub fn call(&self, client: &Client, tool: &str, args: Args, deadline: Deadline) -> ToolResult {
         let (gate, call) = (self.begin(client, deadline), Call::new(tool, args));
         let result = match self.toolbox.route(tool) {
@@ -88,7 +89,7 @@ impl App {
         Ok(reading)
     }
 
-    /// The tools that the policies can never allow are left out.
+    /// The tools to list for a client, without those that its policies can never allow.
     pub fn tools(&self, client: &Client) -> Vec<Tool> {
         self.toolbox
             .tools(self.begin(client, Deadline::for_call()).context())
@@ -98,7 +99,8 @@ impl App {
         self.toolbox.route(tool).is_some()
     }
 
-    /// For a front that shows what a tool would show, without calling it.
+    /// Checks that the policies let the client call `tool`, for a front that shows the tool's data
+    /// without calling it.
     pub fn may_call(&self, client: &Client, tool: &str) -> Result<(), Refusal> {
         let route = self
             .toolbox
@@ -133,7 +135,8 @@ impl App {
     }
 }
 
-/// A read works where the log does not, so a failure to record what it saw is not the read's failure.
+/// Has the gate record what a read saw. A failure is ignored, because reads must work even when the
+/// log does not.
 pub fn note_if_possible(
     gate: &GateCall,
     target: &dyn Target,

@@ -116,7 +116,7 @@ fn check_log(controls: &Controls) -> Vec<Diagnosis> {
     findings
 }
 
-/// The settings, the policy at `source`, and every target.
+/// Checks the settings, the policy at `source`, and every target.
 pub fn check_setup(app: &App, source: &Source) -> Vec<Diagnosis> {
     let mut findings = vec![match app.target_names().as_slice() {
         [] => Diagnosis::problem("settings: there is nothing to work on", NO_TARGET),
@@ -144,7 +144,7 @@ pub fn check_setup(app: &App, source: &Source) -> Vec<Diagnosis> {
     findings
 }
 
-/// For `init`, which fits a policy to the chargers.
+/// Checks only the chargers, against the policy at `source`, for `init`.
 pub fn check_chargers(app: &App, source: &Source) -> Vec<Diagnosis> {
     match load_policy(app, source) {
         Ok(policy) => checkup(app, &*app.toolbox.targets.fleet, Some(&policy)),

@@ -1,4 +1,4 @@
-//! Dispatch: one way to read, and one way to write. Every front calls only this.
+//! Dispatch: one way to read, and one way to write. Every front calls only this layer.
 
 mod approvals;
 mod changes;
@@ -42,7 +42,8 @@ use crate::{
 use toolbox::Toolbox;
 use wiring::{Config, NO_TARGET};
 
-// These are the types that the functions here take and give. None of them leads to a permit.
+// Re-exports of the types that this layer's functions take and return. None of them can be used to
+// get a permit.
 pub use crate::{
     gate::{
         CONFIRM, Explanation, PassphraseChannel, Question, Refusal, Reply, UNDO,
@@ -69,7 +70,8 @@ pub struct App {
     policy: PolicyFile,
 }
 
-/// Who a call comes from, and the policy of their own that they are held to as well.
+/// Who a call comes from. A client of the service also has its own policy, which applies as well as
+/// the process's.
 #[derive(Clone)]
 pub struct Client {
     pub caller: Caller,
@@ -97,7 +99,8 @@ impl Client {
 }
 
 impl App {
-    /// Touches no device. An error is a mistake in the owner's settings.
+    /// Opens the targets and the policy, without contacting any device. An error means that the
+    /// owner's settings are wrong.
     pub fn open(
         Setup {
             home,
@@ -161,17 +164,18 @@ impl App {
             .policy)
     }
 
-    /// The same for a text that is not saved yet.
+    /// Loads and checks a policy from text that is not saved yet.
     pub fn check_policy(&self, text: &str) -> Result<Policy, Vec<Finding>> {
         Policy::load(text, &self.toolbox)
     }
 
-    /// The rules that do not do what they seem to.
+    /// Warnings about rules that load, but do not do what their author probably meant.
     pub fn policy_warnings(&self, policy: &Policy) -> Vec<Finding> {
         policy.warnings(&self.toolbox)
     }
 
-    /// A registered client of the service. An error means that its own policy does not load.
+    /// Makes the [`Client`] for a registered client of the service. It fails if the client's own
+    /// policy does not load.
     pub fn admit(&self, name: String, policy: Source) -> Result<Client, SettingsError> {
         Ok(Client {
             policy: Some(Arc::new(PolicyFile::open(policy, &self.toolbox)?)),

@@ -77,7 +77,8 @@ impl App {
         let undo = self.toolbox.gate_tools.find(UNDO);
         for provider in self.toolbox.providers() {
             let (names, mut usable) = (provider.target_names(), provider.usable_writes(context));
-            // An API has too many operations to list, so they are shown by the table that allows them.
+            // An API has too many operations to list, so they are shown by the table that allows
+            // them.
             usable.retain(|operation| !operation.routes.is_empty());
             let by_table = policy.allowances_by_table(&usable).into_iter();
             writes.extend(by_table.map(|(table, allowance)| {

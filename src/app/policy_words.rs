@@ -119,7 +119,8 @@ impl PolicyInWords {
     }
 }
 
-/// Each provider with its targets. While nothing is set up the policy is still worth reading, for the targets that it names.
+/// Each provider with its targets' names. If no target is set up, the names in the policy are used,
+/// so that the policy can still be described.
 fn subjects<'a>(
     app: &'a App,
     policy: &Policy,

@@ -1,4 +1,4 @@
-//! Looking now at all that the log believes of the targets.
+//! Reading the targets now, to settle open changes and to find outside changes.
 
 use super::{App, Client};
 use crate::{
@@ -18,7 +18,7 @@ pub struct Reconciled {
 }
 
 impl App {
-    /// Sends only GETs.
+    /// Re-reads each open change and every guarded setting. It sends only GETs.
     pub fn reconcile(&self) -> Result<Reconciled, LogError> {
         let (client, mut found) = (Client::claiming("reconcile"), Reconciled::default());
         let open = self.controls.read_log(|view| {

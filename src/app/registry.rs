@@ -40,7 +40,8 @@ pub fn load(home: &Home) -> Result<Registry, SettingsError> {
     parse(&text(home)?)
 }
 
-/// Under a lock, so that an addition cannot bring back a client that is being revoked.
+/// Edits the file under a lock, so that adding one client cannot restore another that is being
+/// revoked at the same time.
 pub fn edit<T>(
     home: &Home,
     change: impl FnOnce(&mut Registry) -> Result<T, SettingsError>,

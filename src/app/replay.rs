@@ -18,8 +18,11 @@ pub struct Replayed {
     pub unplanned: u64,
 }
 
-/// Budgets are spent as they would have been: by what was sent, if the new policy lets it go without a person.
-/// `on_difference` gets each attempt that would have ended otherwise, with its time, its old decision and the new verdict.
+/// Judges each logged attempt again under `policy`. A change counts against rates and budgets if it
+/// was really sent and `policy` would allow it without a person.
+///
+/// `on_difference` gets each attempt whose decision differs, with its time, its old decision and
+/// the new verdict.
 pub fn replay(
     archive: &Archive,
     policy: Arc<Policy>,

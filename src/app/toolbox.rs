@@ -1,4 +1,4 @@
-//! Every tool that this process knows, and whose it is.
+//! Every tool that this process knows, and which provider handles it.
 
 use super::{
     CONFIRM, UNDO,
@@ -57,7 +57,8 @@ impl Toolbox {
             state_values: Vec::new(),
         };
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
-        // `confirm_change` is the gate itself, and no table can speak of it.
+        // `confirm_change` is left out, because it is a step of the gate and no policy table can
+        // apply to it.
         for (operation, is_write) in toolbox
             .declarations()
             .flat_map(Declarations::operations)
@@ -117,7 +118,8 @@ impl Toolbox {
         }
     }
 
-    /// An error says why no call of this tool can succeed.
+    /// Checks that the policies could allow some call of this tool. The error says why they could
+    /// not.
     pub fn allows(&self, route: Route, tool: &str, context: &Context) -> Result<(), Reason> {
         match (route.provider, tool) {
             (Some(provider), _) => provider.allows(tool, context),

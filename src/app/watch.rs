@@ -26,13 +26,16 @@ use crate::{
     model::{Notice, Topic, members},
 };
 
-/// Settings and history cost five requests, so they are read once in so many polls, or when something has moved.
+/// Reading the settings and the history takes five requests, so it is done only once in this many
+/// polls, or when the log's generation or a connector's state has changed.
 const POLLS_PER_SURVEY: u32 = 30;
-/// A charger's Wi-Fi drops for a minute now and then, and that is no news.
+/// How many polls in a row must fail before the owner is told. A charger's Wi-Fi often drops for a
+/// minute, which is not worth a notice.
 const SILENT_POLLS_BEFORE_NOTICE: u32 = 30;
 /// How long the poller waits for a write to end.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// One poll of a slow charger takes this long.
+/// A reading counts as live for at least this long, since one poll of a slow charger can take as
+/// much.
 const GRACE: Span = Span::seconds(5);
 
 pub struct Watch {
@@ -56,10 +59,10 @@ pub struct Observed {
     pub status: Option<(ChargerStatus, Timestamp)>,
     /// Why the latest poll failed.
     pub error: Option<String>,
-    /// `None` if the last survey could not read it.
+    /// The schedule from the last survey; `None` if that survey could not read it.
     pub schedule: Option<ScheduleListing>,
     pub energy_wh: Option<u64>,
-    /// One a minute, for a day.
+    /// The last day's power samples, one a minute.
     pub samples: VecDeque<Sample>,
     silent_polls: u32,
 }
@@ -127,7 +130,8 @@ impl Watch {
         })
     }
 
-    /// The charger is polled for as long as anyone holds what this returns, which wakes after each poll.
+    /// Subscribes to a charger's polls. The charger is polled for as long as any receiver exists,
+    /// and each receiver is woken after every poll.
     pub fn listen(self: &Arc<Self>, charger: &Watched) -> watch::Receiver<()> {
         let receiver = charger.polled.subscribe();
         charger.poller.call_once(|| {
@@ -177,7 +181,8 @@ impl Watch {
             .map(|(status, _)| status)
     }
 
-    /// For an agent. An old reading has another shape, so that it cannot be taken for a live one.
+    /// The charger's latest status as JSON, for an agent. A stale status goes under `lastReading`,
+    /// so that it cannot be mistaken for a live one.
     pub fn reading(&self, charger: &Watched) -> Value {
         let has_none_yet = {
             let seen = charger.seen();
@@ -204,7 +209,7 @@ impl Watch {
         reading.into()
     }
 
-    /// `None` if the fleet has no such charger.
+    /// Runs `read` on the charger at the given priority. `None` if the fleet has no such charger.
     fn read<T>(
         &self,
         charger: &Watched,
@@ -214,7 +219,8 @@ impl Watch {
         let fleet = &*self.app.toolbox.targets.fleet;
         let charger = fleet.chargers().get(charger.number)?;
         if rank == Rank::Poller {
-            // A write from another process is not in this process's queue, but it holds the chargers' lock.
+            // Give way to writes by waiting for the chargers' lock, since this process's queue does
+            // not see another process's writes.
             self.app
                 .controls
                 .gate
@@ -228,7 +234,7 @@ impl Watch {
         )
     }
 
-    /// Says whether the charger answered.
+    /// Reads the charger's status once, and returns whether it answered.
     pub fn poll(&self, charger: &Watched) -> bool {
         self.poll_as(charger, Rank::Poller)
     }
@@ -245,7 +251,7 @@ impl Watch {
         for text in news {
             let text = format!("{}: {text}", charger.name);
             warn(&text);
-            // A fault is worth telling even while the log cannot give a receipt.
+            // Tell the owner of a fault even if the log cannot be read for a receipt.
             let head = self
                 .app
                 .controls
@@ -262,14 +268,16 @@ impl Watch {
         is_answering
     }
 
-    /// Reading the settings records outside changes, and reading the history keeps it.
+    /// Reads the charger's settings, which records any outside change, and its history, which saves
+    /// new rows in the ledger.
     pub fn survey(&self, charger: &Watched) {
         let schedule = self.read(charger, Rank::Poller, |reader, charger| {
             reader.schedule(charger, None).ok()
         });
         charger.seen().schedule = schedule.flatten();
         for part in [SurveyPart::Unit, SurveyPart::Solar, SurveyPart::Leds] {
-            // A part that fails is tried again at the next survey, and the poll reports a charger that is silent.
+            // A failure is ignored: the part is tried again at the next survey, and `poll` reports
+            // a charger that does not answer.
             self.read(charger, Rank::Poller, |reader, charger| {
                 drop(reader.survey(charger, part))
             });
@@ -299,7 +307,8 @@ fn faults(status: &ChargerStatus) -> Vec<String> {
 }
 
 impl Observed {
-    /// Returns what the owner should hear of.
+    /// Records the result of a poll. Returns the news for the owner: a fault that began or cleared,
+    /// or a charger that stopped or resumed answering.
     fn take(&mut self, read: Result<ChargerStatus, ReadError>, at: Timestamp) -> Vec<String> {
         let sample = Sample::of(read.as_ref().ok(), at);
         self.samples

@@ -1,6 +1,8 @@
-//! The one file that names concrete targets: their settings, how they are opened, and their own commands.
+//! The one file that names concrete targets: their settings, how they are opened, and their own
+//! commands.
 //!
-//! To add a kind of target, give [`Config`] a field for its table, and push its provider in [`Config::open`].
+//! To add a kind of target, give [`Config`] a field for its table, and push its provider in
+//! [`Config::open`].
 
 pub use crate::targets::charging::{
     Charger, ChargerAddress, ChargerStatus, ConnectorState, ConnectorStatus, Coverage, Dial, Fleet,
@@ -106,15 +108,18 @@ pub struct Config {
 
 pub struct Targets {
     pub providers: Vec<Arc<dyn Provider>>,
-    /// It is among the providers too. The console and the poller show more of chargers than a provider tells.
+    /// The chargers, which are also in `providers`. The console and the poller need more from them
+    /// than the `Provider` trait offers.
     pub fleet: Arc<Fleet>,
     pub unopened: Vec<Arc<Unopened>>,
-    /// What is not open here. One policy serves processes that have different targets, so it may name these too.
+    /// The declarations of targets that this process has not opened. A policy may name their tools
+    /// too, since one policy can serve processes that have different targets.
     pub declared: Vec<Box<dyn Declarations>>,
 }
 
 impl Config {
-    /// The file, if there is one, with the targets in the environment put in place of its own.
+    /// Loads config.toml, if there is one. Targets that are set in the environment replace the
+    /// file's.
     pub fn load(home: &Home) -> Result<Self, SettingsError> {
         let mut config = Self {
             uses_variables: true,
@@ -169,7 +174,8 @@ impl Config {
         })
     }
 
-    /// Touches no device. An API that cannot be opened fails by itself, and the other targets go on.
+    /// Opens the targets, without contacting any device. An API that cannot be opened is replaced
+    /// by an [`Unopened`], so that the other targets go on.
     pub fn open(&self, home: &Home, clock: Arc<dyn Clock>) -> Result<Targets, SettingsError> {
         let broker = self.mqtt.clone().map(|broker| broker.in_home(home));
         let chargers = self
@@ -249,7 +255,8 @@ impl Config {
             .collect())
     }
 
-    /// For commands that are about the APIs themselves, to which one that cannot be opened is an error.
+    /// Opens every API, and fails if any cannot be opened. It is for commands that are about the
+    /// APIs themselves.
     fn every_api(&self, home: &Home) -> Result<Vec<Api>, SettingsError> {
         self.apis(home)?
             .into_iter()
@@ -258,7 +265,8 @@ impl Config {
     }
 }
 
-/// A catalogue that cannot be read is left out. A policy that names its operations then fails to load, and says which.
+/// The declarations of the saved catalogues that are not `in_use`. A catalogue that cannot be read
+/// is left out, so a policy that names its operations fails to load.
 fn other_catalogues(home: &Home, in_use: &[PathBuf]) -> Vec<Box<dyn Declarations>> {
     let mut all: Vec<Box<dyn Declarations>> = vec![Box::new(ApiTools {
         name: vcfa::NAME.into(),

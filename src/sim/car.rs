@@ -8,7 +8,7 @@ const RING: usize = 100;
 #[derive(Clone, Debug, Default)]
 pub struct Car {
     pub is_plugged_in: bool,
-    /// Watt-seconds until it is full.
+    /// The energy that the car still needs, in watt-seconds.
     wants: u64,
     pub power: u64,
     pub sessions: u64,
@@ -43,7 +43,8 @@ impl Car {
 }
 
 impl State {
-    /// A month in which the car came home most evenings, ending now with it plugged in.
+    /// Simulates the past month, in which the car came home most evenings. It ends now, with the
+    /// car plugged in.
     pub fn live_a_month(&mut self) {
         let end = self.now;
         self.now = end - Span::DAY.times(30);
@@ -95,7 +96,8 @@ impl State {
         }
     }
 
-    /// The car gets what the house leaves of the limit.
+    /// Sets each car's power from its schedule, its limits and what the house leaves over, and adds
+    /// a history row for each session that ends.
     fn set_power(&mut self) {
         let limit = if self.spl_mode == 0 {
             self.limit_power

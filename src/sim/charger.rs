@@ -69,7 +69,7 @@ pub struct SimConnector {
     pub tasks: Vec<Value>,
     pub default_state: u64,
     pub user: String,
-    /// Shown in place of what the car is doing, for faults.
+    /// A state code to report in place of the car's real state, for simulating faults.
     pub forced_state: Option<u64>,
     pub car: Car,
 }
@@ -203,7 +203,8 @@ impl State {
         } else {
             [car + home, 0, 0]
         };
-        // The clamp on the supply reads less than the charger's own meter, and the house is what is left of it.
+        // Firmware 7.7.34 reports a total a little below the car's own power while it charges, so
+        // the house's share, which is the difference, comes out as 0.
         let total = if self.firmware == Firmware::V7_7_34 && car > 0 {
             car - car / 20
         } else {
@@ -242,7 +243,8 @@ impl State {
                     .and_then(Value::as_bool)
                     .unwrap_or(self.solar_enabled);
                 self.solar_priority = number("priority").unwrap_or(self.solar_priority);
-                // This one answers with the whole new configuration.
+                // Unlike the other settings, the solar module answers a write with its whole new
+                // configuration.
                 return Answer::json(
                     200,
                     &self.read("/modules/solar?level=cfg").unwrap_or_default(),

@@ -1,6 +1,8 @@
-//! A simulated Viaris charger on loopback, with the real unit's quirks and faults to order.
+//! A simulated Viaris charger on loopback, with the real unit's quirks, and faults that tests can
+//! inject.
 //!
-//! It shares no wire type with `viaris`: if it did, their mistakes would agree.
+//! It shares no wire type with the `viaris` driver, so that a mistake in one is not hidden by the
+//! same mistake in the other.
 
 #![expect(
     clippy::disallowed_types,
@@ -34,7 +36,7 @@ pub enum Fault {
     RequestLost,
     /// It is answered as accepted, and nothing changes.
     Ignored,
-    /// Each number in it is cut to this.
+    /// Each number in the write is capped at this value.
     Clamped(u64),
     /// It is answered as accepted, and takes effect this much later.
     AppliedLate(Duration),
@@ -42,7 +44,7 @@ pub enum Fault {
     Refused,
     /// It is answered with this status, and nothing changes.
     Status(u16),
-    /// Nothing: lets a later step of a change have the next fault.
+    /// No fault. It lets a write succeed, so that the next fault in the queue hits a later step.
     None,
 }
 
@@ -66,7 +68,8 @@ pub struct Simulator {
 }
 
 impl Simulator {
-    /// `number` makes its serial. Port 0 takes any free one.
+    /// Starts a simulated charger. `number` goes into its serial number, and port 0 takes any free
+    /// port.
     pub fn start(
         model: Model,
         number: u8,
@@ -108,7 +111,7 @@ impl Simulator {
         })
     }
 
-    /// Each fault meets one write, in order.
+    /// Queues faults for the coming writes, one fault for each write, in order.
     pub fn fail_next_writes(&self, faults: impl IntoIterator<Item = Fault>) {
         self.inner.lock().faults = faults.into_iter().collect();
     }
@@ -117,17 +120,17 @@ impl Simulator {
         self.inner.lock().latency = latency;
     }
 
-    /// Sees each request first, and may answer in the charger's place.
+    /// Sets a hook that sees each request first, and may answer in the charger's place.
     pub fn intercept(&self, hook: impl FnMut(&Received) -> Option<Answer> + Send + 'static) {
         self.inner.lock().hook = Some(Box::new(hook));
     }
 
-    /// Gets the path and the reply of each read, and may change the reply.
+    /// Sets a hook that gets the path and the reply of each read, and may change the reply.
     pub fn rewrite_replies(&self, rewrite: impl FnMut(&str, &mut Value) + Send + 'static) {
         self.inner.lock().rewrite = Some(Box::new(rewrite));
     }
 
-    /// The requests since the last call. None are kept before the first.
+    /// The requests received since this was last called. Recording starts with the first call.
     pub fn take_requests(&self) -> Vec<Received> {
         self.inner
             .lock()

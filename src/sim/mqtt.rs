@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::{Simulator, State};
 
 impl Simulator {
-    /// Obeys start, stop and current commands for as long as the broker is there. Returns once it is subscribed.
+    /// Obeys start, stop and current commands for as long as the broker is there. Returns once it
+    /// is subscribed.
     pub fn join_broker(&self, broker: SocketAddr) -> io::Result<()> {
         if !broker.ip().is_loopback() {
             return Err(io::Error::other(

@@ -130,7 +130,8 @@ impl SimConnector {
         }
     }
 
-    /// Stores a night as the vendor's app does: one task until 23:59, and one from midnight on the days after.
+    /// Stores a night as the vendor's app does: one task until 23:59, and one from midnight on the
+    /// days after.
     pub fn add_night_in_app(&mut self, weekdays: u64, start: TimeOfDay, end: TimeOfDay) {
         let next_days = (weekdays << 1 | weekdays >> 6) & 0x7f;
         let start = u64::from(start.minutes());

@@ -90,7 +90,7 @@ impl Server {
         Self::start_wrapped(port, Ok, answer)
     }
 
-    /// `wrap` can put TLS around each connection.
+    /// As [`Self::start`], with each connection passed through `wrap`, which can add TLS.
     pub fn start_wrapped<S: Read + Write + Send + 'static>(
         port: u16,
         wrap: impl Fn(TcpStream) -> io::Result<S> + Send + 'static,

@@ -1,4 +1,4 @@
-//! The owner's say: `approve`, `reject`, `freeze`, `unfreeze` and `undo`.
+//! The commands by which the owner decides: `approve`, `reject`, `freeze`, `unfreeze` and `undo`.
 
 use serde_json::json;
 
@@ -171,7 +171,8 @@ pub fn unfreeze(invocation: &Invocation) -> CommandResult {
     Ok(())
 }
 
-/// At a terminal it is the owner's own change, which passes a freeze. Anywhere else it is an agent's.
+/// Undoes a change. At a terminal, with a passphrase set, the undo is the owner's own change and
+/// passes a freeze; otherwise it is judged as an agent's call.
 pub fn undo(invocation: &Invocation, id: i64) -> CommandResult {
     let (app, client) = (invocation.app()?, command_line());
     if is_interactive() && !invocation.passphrases().names()?.is_empty() {
@@ -179,7 +180,8 @@ pub fn undo(invocation: &Invocation, id: i64) -> CommandResult {
         let Some(undoing) = reply.awaits_person() else {
             return tell(&reply);
         };
-        // An undo that the owner did not go through with must not stay in the list of what waits.
+        // If the owner does not approve the undo, reject it, so that it does not stay in the list
+        // of waiting changes.
         return approve(invocation, &app, undoing)
             .inspect_err(|_| drop(app.controls.reject(undoing, &client.caller)));
     }

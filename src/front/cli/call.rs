@@ -26,7 +26,8 @@ pub struct CallTool {
     arguments: Vec<String>,
 }
 
-/// Every value is text here; the tool's schema gives it its type, as it does for clients.
+/// Parses `NAME=VALUE` pairs. Every value stays text, and the tool's schema converts it later, as
+/// it does for MCP clients.
 pub fn parse_arguments(pairs: &[String]) -> Result<Args, Failure> {
     let mut args = Args::new();
     for pair in pairs {

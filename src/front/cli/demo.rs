@@ -59,7 +59,8 @@ fn indented(text: &str) {
 impl Agent {
     async fn start(invocation: &Invocation) -> Result<Self, Failure> {
         let mut server = tokio::process::Command::new(std::env::current_exe()?);
-        // None of the user's real targets may reach the server. Windows needs the one variable to open a socket.
+        // Clear the environment, so that the demo's server gets none of the user's real targets.
+        // Windows needs `SystemRoot` to open a socket.
         server
             .env_clear()
             .envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)))

@@ -1,4 +1,5 @@
-//! For `--demo serve --http`: a month of life, played through the real gate on a clock that starts in the past.
+//! For `--demo serve --http`: a month of simulated use, played through the real gate on a clock
+//! that starts in the past.
 
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ use crate::{
 const DAYS: i64 = 30;
 const STEP_MINUTES: i64 = 10;
 
-/// The real clock, less a lag that only shrinks.
+/// A clock that runs behind the real one. The demo reduces the lag step by step, until it is zero.
 pub struct Lagging(Mutex<Span>);
 
 impl Lagging {
@@ -97,7 +98,8 @@ pub fn live(
     Ok(())
 }
 
-/// The car is home overnight, and the house cooks three times a day.
+/// Simulates the household at one time of day: the car is plugged in overnight, and the house draws
+/// more at three mealtimes.
 fn keep_house(charger: &Simulator, minute: u16, step: u64) {
     let mut state = charger.state();
     let cooks = [(450..490), (810..870), (1230..1350)]

@@ -54,7 +54,8 @@ fn quantity(text: &str, units: &[&str], range: std::ops::RangeInclusive<f64>) ->
     number.parse().ok().filter(|number| range.contains(number))
 }
 
-/// No contract is under 200 W or over 200 kW, so 5.75, 5,750 and 5750 can each mean only one thing.
+/// Parses a power in kW or W, and returns watts. The accepted ranges (1.38 to 200 kW, 1380 to
+/// 200,000 W) do not overlap, so 5.75, 5,750 and 5750 each have one meaning.
 pub fn parse_power(text: &str) -> Result<f64, InputError> {
     let kilowatts = quantity(text, &["kw", "kva", "w"], 1.38..=200.0)
         .map(|kilowatts| (kilowatts * 1000.0).round());

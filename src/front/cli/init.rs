@@ -1,4 +1,5 @@
-//! `init`: a config and a policy fitted to one house. Run again, it changes only what it is told to.
+//! `init`: a config and a policy fitted to one house. Run again, it changes only what it is told
+//! to.
 
 use std::{collections::BTreeMap, fmt::Display, path::PathBuf, sync::Arc};
 
@@ -221,7 +222,7 @@ impl Init {
         Ok(chargers)
     }
 
-    /// `None` leaves the settings as they are.
+    /// The time zone to write to config.toml. `None` leaves the setting as it is.
     fn zone(&self, config: &Draft, asks: bool) -> Result<Option<Zone>, Failure> {
         let written = config.old.as_ref().and_then(|_| {
             config
@@ -240,7 +241,8 @@ impl Init {
                 .map(Some)
                 .map_err(|why| Failure::Settings(format!("{why}; give the zone with --timezone")));
         }
-        // A small computer is often left on UTC, so its own zone is only a suggestion.
+        // The machine's zone is only offered as the default, because a small computer is often left
+        // on UTC.
         let likely = likely.ok().map(|zone| zone.to_string());
         Ok(Some(ask(
             "The household's time zone, such as Europe/Madrid",
@@ -312,7 +314,8 @@ impl Init {
                     ))
                 })?,
             };
-            // A tool whose table the owner took out stays denied.
+            // Do not set a limit for a tool whose table the owner has removed. That would bring the
+            // table back, and the tool must stay denied.
             let applies = |place: &[&str]| !matches!(place, ["tools", tool, ..] if policy.new.get(&["tools", tool]).is_none());
             let places: Vec<_> = figure
                 .places
@@ -355,7 +358,8 @@ fn check_charger(name: &Name, address: &ChargerAddress) -> Result<(), TargetErro
 
 fn snippet(invocation: &Invocation, client: McpClient) -> std::io::Result<String> {
     match invocation.demo {
-        // Its home folder will be gone.
+        // The demo's home folder is temporary, so the snippet starts a new demo instead of naming
+        // the folder.
         Some(_) => client.snippet("interlock", "--demo", &Args::new()),
         None => client.snippet(
             "interlock",
@@ -382,7 +386,7 @@ fn choose_client() -> Result<McpClient, Failure> {
     )
 }
 
-/// Nothing is written that would not load.
+/// Checks that the new config and policy would load, before either is written.
 fn check_drafts(invocation: &Invocation, config: &Draft, policy: &Draft) -> CommandResult {
     let (config_text, policy_text) = (config.new.text(), policy.new.text());
     let unwritten = |error: &dyn Display| {

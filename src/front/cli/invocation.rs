@@ -96,7 +96,8 @@ impl Invocation {
         }
     }
 
-    /// A demo never takes a real target from the environment.
+    /// The settings. A demo reads only its own file, so that it never takes a real target from the
+    /// environment.
     pub fn config(&self) -> Result<Config, SettingsError> {
         if self.demo.is_some() {
             Config::from_file(&self.home)
@@ -105,7 +106,7 @@ impl Invocation {
         }
     }
 
-    /// For commands that must work whatever the state of the settings.
+    /// The owner's controls, for commands that must work even if the settings do not load.
     pub fn controls(&self) -> &Controls {
         self.controls
             .get_or_init(|| Controls::open(self.home.clone(), self.clock.clone()))
@@ -141,7 +142,8 @@ impl Invocation {
         })
     }
 
-    /// For commands that must work whatever the state of this process's own policy.
+    /// The app under the read-only preset, for commands that must work even if this process's own
+    /// policy does not load.
     pub fn app_without_policy(&self) -> Result<App, SettingsError> {
         self.app_under(Source::Preset(READ_ONLY.name.into()))
     }

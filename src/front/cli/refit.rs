@@ -32,7 +32,7 @@ impl Editable {
         })
     }
 
-    /// Makes the tables on the way where they are missing.
+    /// Sets the value at `path`, and creates any missing tables on the way.
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
         let Some((key, tables)) = path.split_last() else {
             return;
@@ -90,7 +90,7 @@ impl Editable {
             .for_each(|example| change(example, "expect"));
     }
 
-    /// With the line endings and byte-order mark that the file had.
+    /// The edited text, with the line endings and byte-order mark that the file had.
     pub fn text(&self) -> String {
         let text = self.document.to_string().replace("\r\n", "\n");
         let text = if self.original.contains("\r\n") {
@@ -107,7 +107,7 @@ impl Editable {
     }
 }
 
-/// Keeps the comments before and after the old value.
+/// Sets a key's value, and keeps the comments before and after the old value.
 fn put(table: &mut dyn TableLike, key: &str, mut value: Value) {
     match table.get_mut(key).and_then(Item::as_value_mut) {
         Some(old) => {
@@ -118,7 +118,8 @@ fn put(table: &mut dyn TableLike, key: &str, mut value: Value) {
     }
 }
 
-/// The lines that differ, under their tables' headings. A notification address is a secret, so it is not shown.
+/// The lines that differ, under their tables' headings. A notification address is a secret, so it
+/// is not shown.
 pub fn difference(old: &str, new: &str) -> String {
     let input = InternedInput::new(old, new);
     let (mut shown, mut last_heading) = (Vec::new(), None);

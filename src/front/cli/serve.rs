@@ -83,7 +83,8 @@ impl Serve {
 
     fn serve(&self, invocation: &Invocation, watch: Arc<Watch>) -> CommandResult {
         let served = self.serve_until_stopped(invocation, watch.clone());
-        // A poller's thread keeps the app alive until the process ends.
+        // Close the log explicitly, because a poller's thread keeps the app from being dropped
+        // before the process ends.
         watch.app.controls.close();
         served
     }

@@ -1,4 +1,4 @@
-//! Blocking work for one caller, of which only so much may be under way.
+//! Runs one caller's blocking work, with a limit on how many calls may be under way at once.
 
 use std::sync::Arc;
 

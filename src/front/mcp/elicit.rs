@@ -22,7 +22,8 @@ const KEY: &str = "approval";
 /// Kept back from the deadline, to perform the change once the user has answered.
 const TIME_TO_PERFORM: Duration = Duration::from_secs(20);
 
-/// Some clients accept a form by themselves, empty, so it has a required field with no default.
+/// The approval form. It has a required field with no default, because some clients accept a form
+/// automatically, without filling it in.
 fn form(question: &Question) -> Option<ElicitRequestParams> {
     let field = json!({"type": "boolean", "title": "Approve this change", "description": "Say yes only if you asked for it."});
     let schema =
@@ -41,7 +42,8 @@ fn is_yes(result: &Value) -> bool {
         && result.pointer("/content/approve") == Some(&Value::Bool(true))
 }
 
-/// rmcp would send a form to a client that never offered to show one.
+/// Whether the client declared that it can show forms. rmcp does not check that before it sends
+/// one.
 fn shows_forms(context: &RequestContext<RoleServer>) -> bool {
     let offered = context
         .client_capabilities()
@@ -50,7 +52,9 @@ fn shows_forms(context: &RequestContext<RoleServer>) -> bool {
 }
 
 impl McpServer {
-    /// A no, or silence, returns `answer` as it was: "decline" may mean that the form was never shown.
+    /// If the change needs a person, asks the client's user to approve it. A no or no answer
+    /// returns `answer` unchanged and rejects nothing, since "decline" may mean that the form was
+    /// never shown.
     pub(super) async fn ask_user_if_needed(
         &self,
         answer: ToolResult,
@@ -64,7 +68,8 @@ impl McpServer {
             _ => return complete(answer),
         };
         let (proof, result) = match request.request_state {
-            // The repeated call led to this change by its own arguments; the proof must be for the same one.
+            // The client has repeated the call with the user's answer. `id` comes from the repeated
+            // arguments, and the gate checks that the proof is for that same change.
             Some(proof) => (
                 proof,
                 request

@@ -1,4 +1,5 @@
-//! Streamable HTTP for one client. Each has an endpoint of its own, so that none can reach another's session.
+//! Streamable HTTP for one client. Each client has its own endpoint, so that none can reach
+//! another's session.
 
 use std::{sync::Arc, time::Duration};
 
@@ -28,10 +29,11 @@ pub struct McpEndpoint {
 impl McpEndpoint {
     pub fn new(watch: Arc<Watch>, client: Client, calls: Calls, ended: CancellationToken) -> Self {
         let mut sessions = LocalSessionManager::default();
-        // Answers that are kept for replay would make memory grow with the rate of calls.
+        // Do not cache completed responses for replay, because memory would grow with the rate of
+        // calls.
         sessions.session_config.completed_cache_ttl = Duration::ZERO;
         let sessions = Arc::new(sessions);
-        // The service checks Host and Origin once, for every route.
+        // rmcp's own Host check is off, because the service checks Host and Origin for every route.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_json_response(true)

@@ -29,9 +29,10 @@ use crate::{
     model::tool::{Access, Tool},
 };
 
-/// In one subscription. There is a resource for each charger.
+/// The most resources in one subscription. Each charger has one resource.
 const MAX_URIS: usize = 64;
-/// The lists change when the owner edits the policy.
+/// How long a client may cache the lists of tools and resources, which change when the owner edits
+/// the policy.
 const LIST_LIFE_MS: u64 = 10_000;
 
 /// One session.
@@ -65,7 +66,7 @@ impl McpServer {
         self.proven.clone().unwrap_or_else(claimed)
     }
 
-    /// For what depends on the client's policies, and not on its name.
+    /// The client, for uses that depend only on its policies and not on its name.
     fn whoever(&self) -> Client {
         self.proven.clone().unwrap_or_else(|| Client::claiming(""))
     }
@@ -199,7 +200,8 @@ impl ServerHandler for McpServer {
     }
 }
 
-/// Clients drop either the text or the structure, so each holds all of it.
+/// Builds the MCP result. The text and the structured content each hold all of it, because clients
+/// drop one or the other.
 fn complete(result: ToolResult) -> CallToolResponse {
     let (is_error, (value, text)) = (result.is_error(), result.into_json());
     let content = vec![ContentBlock::text(

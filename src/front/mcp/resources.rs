@@ -20,7 +20,8 @@ use crate::app::{watch::Watched, wiring::GET_STATUS};
 
 const JSON: &str = "application/json";
 
-/// One session's subscriptions from before `subscriptions/listen`. Dropping a set ends its task.
+/// One session's subscriptions in the older protocol, which has no `subscriptions/listen`. Dropping
+/// a `JoinSet` ends its task.
 pub(super) type Subscriptions = Arc<Mutex<HashMap<String, JoinSet<()>>>>;
 
 fn uri_of(charger: &Watched) -> String {
@@ -31,7 +32,8 @@ fn uri_of(charger: &Watched) -> String {
 }
 
 impl McpServer {
-    /// The resource shows what `get_status` does, so the same rule hides it.
+    /// The chargers whose resource the client may see. The resource shows what `get_status` does,
+    /// so denying that tool hides it.
     fn visible(&self) -> impl Iterator<Item = &Watched> {
         if self.watch.app.may_call(&self.whoever(), GET_STATUS).is_ok() {
             self.watch.chargers.iter()
@@ -72,7 +74,8 @@ impl McpServer {
         Ok(result?.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
-    /// Says whether there is news for a subscriber. It is over once the policy hides the resource.
+    /// Waits for the next poll. Returns false when the subscription should end, as when the policy
+    /// hides the resource.
     async fn next_poll(&self, polled: &mut Receiver<()>) -> bool {
         polled.changed().await.is_ok() && self.visible().count() > 0
     }
@@ -83,7 +86,8 @@ impl McpServer {
         peer: Peer<RoleServer>,
     ) -> Result<(), ErrorData> {
         let (mut polled, mut task) = (self.watch.listen(self.find(&uri)?), JoinSet::new());
-        // Without the subscriptions, or the task would keep itself alive.
+        // The task gets a copy of the server without the subscriptions. They own the task, so it
+        // would otherwise keep itself alive.
         let server = Self {
             subscriptions: Arc::default(),
             ..self.clone()

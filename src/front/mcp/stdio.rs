@@ -21,7 +21,8 @@ pub fn serve_stdio(watch: Arc<Watch>) -> io::Result<()> {
             match server.clone().serve(stdio_pipes()).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-                // rmcp's own message would repeat the request, tokens and all.
+                // rmcp's own message is not used, because it repeats the request, which can hold
+                // tokens.
                 Err(_) => Err(io::Error::other(
                     "the client did not open the session as MCP requires",
                 )),
@@ -35,7 +36,8 @@ pub fn serve_stdio(watch: Arc<Watch>) -> io::Result<()> {
         server.calls.drain().await;
         served
     });
-    // A thread may still be blocked reading the standard input.
+    // Do not wait for the runtime's threads, since one may still be blocked reading the standard
+    // input.
     runtime.shutdown_background();
     served
 }

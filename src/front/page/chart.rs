@@ -28,7 +28,8 @@ pub struct Chart<'a> {
     pub lines: Vec<Curve>,
 }
 
-/// The least round number that is no lower, and whose half is round too.
+/// The top of the chart's axis: the least round number, at or above `most`, whose half is round
+/// too.
 fn round_up(most: f64) -> f64 {
     let magnitude = 10_f64.powf(most.max(1.0).log10().floor());
     [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0]

@@ -1,5 +1,5 @@
-//! HTML, for the auditor's report and the console. It loads nothing from elsewhere and runs no script,
-//! and maud escapes all text.
+//! HTML, for the auditor's report and the console. It loads nothing from elsewhere and runs no
+//! script, and maud escapes all text.
 
 pub mod chart;
 pub mod report;
@@ -27,7 +27,8 @@ pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
     }
 }
 
-/// A status or verdict, coloured by how much attention it needs. The word says the same as the colour.
+/// A status or verdict, coloured by how much attention it needs. The word is always shown, so
+/// nothing depends on colour alone.
 pub fn badge(word: &str) -> Markup {
     let tone = match word {
         "applied" | "charging" | "approved" => "good",

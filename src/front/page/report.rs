@@ -25,7 +25,8 @@ use crate::{
 
 const MAX_ROWS: usize = 200;
 const MAX_POINTS: usize = 2000;
-/// Of settings, and of changes whose summary is still wanted.
+/// The most settings that are tracked, and the most summaries that are kept for changes that have
+/// not ended.
 const MAX_KEPT: usize = 256;
 
 #[derive(Default)]
@@ -34,7 +35,7 @@ pub struct AuditReport {
     attempts: u64,
     summaries: BTreeMap<ChangeId, String>,
     numbers: BTreeMap<(String, String), Series>,
-    /// By the dial's argument: its least and its most, from each policy on.
+    /// The policy's minimum and maximum over time, by the name of the dial's argument.
     limits: BTreeMap<&'static str, [Series; 2]>,
     policies: BTreeMap<String, Option<Policy>>,
     other_settings: EventList,
@@ -249,7 +250,8 @@ impl AuditReport {
         }
     }
 
-    /// `verdict` is what verifying the log gave: its first line, and then what that rests on.
+    /// Renders the report. `verdict` is the output of verifying the log: the result on its first
+    /// line, and then the details.
     pub fn render(&self, is_sound: bool, verdict: &[String], zone: Zone) -> Markup {
         let figures = [
             ("Attempts", self.attempts),

@@ -20,7 +20,8 @@ use crate::base::address::Address;
 const MAX_BODY_BYTES: usize = 256 * 1024;
 
 const ON_EVERY_RESPONSE: [(HeaderName, &str); 5] = [
-    // The rest of the content policy is in each page. This part works only as a header.
+    // The rest of the content security policy is in each page's `meta` tag, but `frame-ancestors`
+    // works only as a header.
     (header::CONTENT_SECURITY_POLICY, "frame-ancestors 'none'"),
     (header::X_FRAME_OPTIONS, "DENY"),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -73,7 +74,8 @@ pub async fn guard(State(service): State<Arc<Service>>, request: Request, next: 
     response
 }
 
-/// A header that is sent twice could be read two ways, so it counts as not sent.
+/// The value of a header that is sent exactly once. A repeated header could be read in two ways, so
+/// it counts as not sent.
 fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     let mut values = headers.get_all(name).into_iter();
     match (values.next(), values.next()) {
@@ -98,7 +100,8 @@ pub fn take_from_share(share: &Share, connection: &Connection) -> Result<(), Ref
 impl Service {
     async fn check(&self, request: Request) -> Result<Request, Refused> {
         let (head, body) = request.into_parts();
-        // hyper's own bound is on its buffer, and lets a longer head through if it arrives at once.
+        // Check the head's size here too, because hyper limits only its buffer, and lets a longer
+        // head through if it arrives at once.
         let headers: usize = head
             .headers
             .iter()

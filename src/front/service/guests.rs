@@ -1,4 +1,5 @@
-//! The registered clients as the running service knows them, each with a share that the others cannot use up.
+//! The service's registered clients ("guests"). Each has its own share of calls, connections and
+//! requests, which the others cannot use up.
 
 use std::{
     collections::HashMap,
@@ -63,7 +64,8 @@ pub struct Guest {
 }
 
 impl Guest {
-    /// A client whose own policy has never loaded can do nothing.
+    /// The client and its MCP endpoint, which are made on first use. `None` while the client's own
+    /// policy has never loaded.
     pub fn admit(&self, watch: &Arc<Watch>) -> Option<&(Client, McpEndpoint)> {
         self.admitted.get().or_else(|| {
             let client = watch
@@ -88,7 +90,8 @@ pub struct Guests {
 }
 
 impl Guests {
-    /// Follows the file, so that a revocation holds from the next request. A broken file lets nobody in.
+    /// Reloads `clients.toml` if it has changed, so that a revocation holds from the next request.
+    /// A broken file lets nobody in.
     pub fn refresh(&mut self, watch: &Watch) -> &HashMap<String, Arc<Guest>> {
         let text = registry::text(watch.app.controls.home());
         if self.text.as_ref() != Some(&text) {

@@ -1,4 +1,5 @@
-//! Connections. Those that have shown no credential share a lobby, so strangers cannot crowd out clients.
+//! Accepting connections. Those that have shown no credential yet share one bounded pool, the
+//! lobby, so that strangers cannot crowd out clients.
 
 use std::{
     collections::VecDeque,
@@ -23,7 +24,8 @@ use tokio_util::sync::CancellationToken;
 
 const LOBBY: usize = 256;
 pub const MAX_HEAD_BYTES: usize = 32 * 1024;
-/// For a handshake, for a request's head (and so for an idle connection), and for its body.
+/// The time limit for a TLS handshake, for a request's head (and so for an idle connection), and
+/// for a request's body.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
@@ -33,7 +35,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Leaves the lobby for one of a client's own seats. False if they are all taken.
+    /// Moves the connection out of the lobby, into one of a client's own slots. False if they are
+    /// all taken.
     pub fn take_seat(&self, seats: &Arc<Semaphore>) -> bool {
         self.seat.get().is_some()
             || seats
@@ -47,7 +50,7 @@ pub async fn accept_for_ever(listener: TcpListener, tls: Option<TlsAcceptor>, ro
     let mut lobby = VecDeque::<Weak<Connection>>::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            // Out of file descriptors, most likely, and some will close.
+            // The likeliest cause is a lack of file descriptors, so wait for some to close.
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };

@@ -1,4 +1,5 @@
-//! `/metrics`, in Prometheus's text format. A scrape asks no charger, and an old reading is left out.
+//! `/metrics`, in Prometheus's text format. A scrape uses the poller's readings instead of
+//! contacting a charger, and leaves out any that is stale.
 
 use std::collections::BTreeMap;
 
@@ -59,7 +60,8 @@ const LOCKED_OUT: Metric = (
 const HEAD: Metric = ("log_head_seq", "gauge", "The number of the log's last row.");
 const RECEIPT: Metric = ("log_head_info", "gauge", "The log's latest receipt.");
 
-/// Changes by status, as of a receipt. They are counted again only when the log has moved.
+/// A cache of the count of changes by status, with the log's latest receipt when they were counted.
+/// They are counted again only when the log has grown.
 pub type Tally = Mutex<Option<(Receipt, Vec<(String, u32)>)>>;
 
 #[derive(Default)]
@@ -151,7 +153,7 @@ impl Exposition {
     }
 }
 
-/// It shows no more of a charger than the client's policies let it read.
+/// The metrics page. It shows no more of a charger than the client's policies let it read.
 pub fn text(watch: &Watch, tally: &Tally, client: &Client) -> String {
     let (mut page, app) = (Exposition::default(), &*watch.app);
     for charger in &watch.chargers {

@@ -28,7 +28,8 @@ use guard::Refused;
 use guests::{Guest, Guests, Share};
 use listen::Connection;
 
-/// What keeps tokens and the passphrase from the network. There is no other way to listen.
+/// How tokens and the passphrase are kept from crossing the network in the clear. The service
+/// cannot listen without one of these.
 pub enum Privacy {
     Loopback,
     Tls(TlsAcceptor),
@@ -133,7 +134,7 @@ impl Service {
             .map(|share| share.calls.clone())
             .map(|calls| async move { calls.drain().await });
         tokio::task::JoinSet::from_iter(drains).join_all().await;
-        // The last answers are still on their way to the sockets.
+        // Give the last responses a moment to be written to their sockets.
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 

@@ -29,7 +29,8 @@ fn names_file(home: &Home) -> PathBuf {
     home.join("tls").join("names")
 }
 
-/// There are none until `service init` has run, or if the owner brought their own certificate.
+/// The host names of the certificate that `service init` made. There are none before that, or if
+/// the owner brought their own certificate.
 pub fn names(home: &Home) -> Result<Vec<String>, SettingsError> {
     let text = toml_file::read(&names_file(home))
         .map_err(|error| format!("{} {error}", names_file(home).display()))?;
@@ -40,7 +41,8 @@ pub fn names(home: &Home) -> Result<Vec<String>, SettingsError> {
         .collect())
 }
 
-/// It is no authority, so trusting it trusts nothing else. Returns its fingerprint and its end.
+/// Makes a self-signed certificate, and returns its fingerprint and its expiry. It is not a CA
+/// certificate, so a client that trusts it trusts nothing else.
 pub fn create(home: &Home, names: &[String], now: Timestamp) -> io::Result<(String, Timestamp)> {
     let (pair, ends) = (
         KeyPair::generate().map_err(io::Error::other)?,

@@ -12,7 +12,8 @@ use crate::{
     model::Receipt,
 };
 
-/// Each receipt, with the file and line where it first stands, unless it was typed.
+/// Each receipt, with the file and line where it was first found. The place is `None` for a receipt
+/// that was given on the command line.
 pub type Checkpoints = BTreeMap<Receipt, Option<String>>;
 
 pub fn read(given: &[String]) -> Result<Checkpoints, Failure> {
@@ -50,7 +51,9 @@ fn read_file(name: &str, form: &str, checkpoints: &mut Checkpoints) -> Result<()
     })
 }
 
-/// Beside a `receipt` field, the rest of a JSON object may be an agent's words. A collector may put its own first.
+/// The receipts on one line. In a JSON object with a `receipt` field, only that field counts, since
+/// the others may hold an agent's words; text before the object, such as a log collector's prefix,
+/// is searched too.
 fn receipts_in(line: &str) -> Vec<Receipt> {
     #[derive(Deserialize)]
     struct Object {
@@ -68,7 +71,7 @@ fn receipts_in(line: &str) -> Vec<Receipt> {
         .collect()
 }
 
-/// A terminal's control sequences end in a letter, and a highlighter can put them inside a receipt.
+/// Removes terminal escape sequences, which a highlighter can put in the middle of a receipt.
 fn without_colours(line: &str) -> String {
     let mut parts = line.split('\u{1b}');
     let first = parts.next();

@@ -128,7 +128,8 @@ pub fn backup(archive: &Archive, to: &Path) -> CommandResult {
     archive
         .read(|view| view.back_up(to))?
         .ok_or_else(|| Failure::Other("there is no log yet".into()))?;
-    // The copy is what the receipt is for; and a damaged one is kept, as evidence.
+    // Verify the copy and not the original, since the receipt is for the copy. A damaged copy is
+    // kept, as evidence.
     let saved = format!("Saved {}", to.display());
     match vouch(&Archive::database(std::path::absolute(to)?))? {
         Ok(Some(head)) => tell(format!("{saved}, up to {head}")),

@@ -126,7 +126,8 @@ impl List {
             let mut outside = view.outside_changes(&filter)?.into_iter().peekable();
             if !self.outside {
                 view.each_change(&filter, |row| {
-                    // `--last` begins at its first change.
+                    // With `--last`, skip the outside changes from before the first change that is
+                    // listed.
                     let is_shown = filter.last.is_none() || printer.count > 0;
                     while let Some(entry) = outside.next_if(|entry| entry.at <= row.at) {
                         if is_shown {
@@ -251,7 +252,8 @@ impl<W: Write> Printer<W> {
     }
 }
 
-/// A row of an export that nobody has verified could hold a line break, and so a forged line.
+/// Replaces line breaks, with which a row of an unverified export could forge a line of the
+/// listing.
 fn clean_line(line: &str) -> String {
     line.replace('\n', " ")
 }

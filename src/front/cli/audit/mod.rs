@@ -1,4 +1,4 @@
-//! `audit`: an auditor's questions. But for `reconcile`, none of them changes the log.
+//! `audit`: an auditor's questions. Only `reconcile` changes the log.
 
 mod checkpoints;
 mod export;
@@ -111,7 +111,7 @@ pub fn open_archive(invocation: &Invocation, db: Option<&Path>) -> Result<Archiv
     }
 }
 
-/// For the demo.
+/// Runs `audit list` and `audit verify`, for the demo.
 pub fn show_and_verify(invocation: &Invocation) -> CommandResult {
     let archive = open_archive(invocation, None)?;
     list::List::default().run(&archive, invocation.zone())?;

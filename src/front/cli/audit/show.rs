@@ -78,7 +78,8 @@ pub struct Stats {
     json: bool,
 }
 
-/// A client can claim a new name with every call.
+/// The most distinct values that are counted in one group, since a client can claim a new name with
+/// every call.
 const MAX_NAMES: usize = 1000;
 
 impl Stats {

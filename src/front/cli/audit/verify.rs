@@ -34,7 +34,8 @@ impl Verify {
     }
 }
 
-/// Fails where there is no verdict either way, so that a missing or unreadable log is never called whole or altered.
+/// Verifies the log. The outer error means that it could not be checked, so that a missing or
+/// unreadable log is never reported as whole or as altered.
 pub fn examine(
     archive: &Archive,
     checkpoints: &Checkpoints,
@@ -44,7 +45,7 @@ pub fn examine(
     if matches!(path.try_exists(), Ok(false))
         || path.parent().is_some_and(|folder| folder.is_file())
     {
-        // This tells of a tail that was left behind.
+        // This read fails with a better message if the log is gone but its `-wal` file is left.
         archive.read(|_| Ok::<_, Failure>(()))?;
         return Err(Failure::Settings(format!(
             "there is no log at {}; check INTERLOCK_HOME, or name one with --db",
@@ -66,7 +67,8 @@ pub fn examine(
     }
 }
 
-/// A receipt vouches for every row before it, so a broken chain gets none.
+/// The log's latest receipt, if its chain verifies. A receipt vouches for every row before it, so a
+/// broken chain gets none.
 pub fn vouch(archive: &Archive) -> Result<Result<Option<Receipt>, Unsound>, Failure> {
     Ok(examine(archive, &Checkpoints::new(), Depth::Chain)?.map(|sound| sound.head))
 }

@@ -46,7 +46,8 @@ pub fn approve(request: &PageRequest) -> Result<Shown, Problem> {
         PassphraseChannel::Page,
         Deadline::for_call(),
     );
-    // A refusal that leaves the change waiting is in no story, so it is told here.
+    // A refusal that leaves the change waiting is not logged, so the change's page would not show
+    // it. It is shown here instead.
     match answer.reason() {
         Some(why) if answer.status.is_error() && request.story()?.status.is_waiting() => {
             Err(Problem(StatusCode::FORBIDDEN, why.into()))

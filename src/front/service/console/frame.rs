@@ -52,7 +52,8 @@ pub fn respond(request: &PageRequest, shown: Result<Shown, Problem>) -> Response
         .flatten()
         .unwrap_or_default();
     let is_stopped = is_frozen || !locked_out.is_empty();
-    // A refresh would wipe a passphrase that is being typed.
+    // Refresh only the Now page, and not while it shows the unfreeze form, where a refresh would
+    // wipe a passphrase that is being typed.
     let head = html! { @if title == "Now" && !is_stopped { meta http-equiv="refresh" content=(REFRESH_SECONDS); } };
     let body = html! {
         header {
@@ -85,7 +86,7 @@ pub fn respond(request: &PageRequest, shown: Result<Shown, Problem>) -> Response
     (status, page(title, head, body)).into_response()
 }
 
-/// Whatever text could reorder or hide its neighbours is shown as an escape.
+/// Renders a page. Characters that could reorder or hide text are shown as escapes.
 fn page(title: &str, head: Markup, body: Markup) -> Html<String> {
     Html(for_terminal(
         &document(&format!("{title} · Interlock"), head, body).into_string(),
@@ -98,7 +99,8 @@ pub fn alert(why: &str) -> Markup {
     html! { section.bad role="alert" { p { (String::from_iter(first.chain(letters))) "." } } }
 }
 
-/// A browser that filled this in would let an agent that drives it approve.
+/// A password field that asks the browser not to save or fill it. If the browser filled it in, an
+/// agent that drives the browser could approve.
 fn secret_field(label: &str, name: &str) -> Markup {
     html! { label { (label) input type="password" name=(name) autocomplete="one-time-code" required; } }
 }

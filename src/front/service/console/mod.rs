@@ -1,5 +1,6 @@
-//! The console: pages without scripts. The agent may be driving the browser, so a session only ever
-//! lets one look and say no. Saying yes takes the passphrase, every time.
+//! The console: pages without scripts. An agent may be driving the browser, so being signed in
+//! allows only looking, rejecting and freezing. Approving and unfreezing take the passphrase every
+//! time.
 
 mod actions;
 mod changes;
@@ -41,7 +42,7 @@ type Fields = HashMap<String, String>;
 /// One request from someone who is signed in.
 struct PageRequest {
     service: Arc<Service>,
-    /// For an owner, one with no policy of its own.
+    /// Who is signed in. For an owner, this is a client with no policy of its own.
     client: Client,
     is_owner: bool,
     fields: Fields,
@@ -97,7 +98,8 @@ fn signed_in(
                              headers: HeaderMap,
                              Form(fields): Form<Fields>|
                 -> Result<Response, Refused> {
-        // The guard has checked any Origin. A browser always sends one with a form.
+        // `guard` has checked the Origin if there is one. A browser always sends one with a form,
+        // so a POST that relies on the cookie must have it.
         if method == Method::POST
             && !headers.contains_key(header::ORIGIN)
             && guard::bearer(&headers).is_none()
@@ -147,7 +149,7 @@ impl PageRequest {
         &self.service.watch.app
     }
 
-    /// `None` if it is left empty.
+    /// A form or query field, trimmed. `None` if it is missing or empty.
     fn field(&self, name: &str) -> Option<&str> {
         self.fields
             .get(name)
@@ -159,7 +161,8 @@ impl PageRequest {
         self.is_owner || self.app().may_call(&self.client, tool).is_ok()
     }
 
-    /// A monitor's token must not be able to stop the other clients.
+    /// Whether the viewer may freeze writes. A client whose own policy cannot write may not, so
+    /// that a monitoring token cannot stop the other clients.
     fn may_freeze(&self) -> bool {
         self.app()
             .policies(&self.client)
@@ -180,7 +183,8 @@ impl PageRequest {
             .collect())
     }
 
-    /// Changes and the policy quote any setting, so they are for clients from whom nothing is hidden.
+    /// Fails if the client's policies deny any read, because the pages of changes and of the policy
+    /// can show any setting.
     fn require_every_read(&self) -> Result<(), Problem> {
         let policies = self.app().policies(&self.client);
         let is_open = self.is_owner

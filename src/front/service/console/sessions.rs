@@ -25,7 +25,8 @@ use crate::{
 
 const COOKIE: &str = "interlock";
 const LIFE: Duration = Duration::from_secs(12 * 60 * 60);
-/// Of one holder, so that nobody can push out another's.
+/// The most sessions for each passphrase or token. The limit is for each holder, so that nobody can
+/// push out another's sessions.
 const MAX_SESSIONS: usize = 16;
 
 pub enum Viewer {
@@ -33,7 +34,7 @@ pub enum Viewer {
     Guest(Arc<Guest>),
 }
 
-/// What a session was opened with. It ends when that is changed or revoked.
+/// The credential that a session was opened with. The session ends when that is changed or revoked.
 #[derive(Clone, PartialEq)]
 enum Holder {
     Passphrase {
