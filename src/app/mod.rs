@@ -131,21 +131,27 @@ impl App {
         self.toolbox.targets()
     }
 
-    /// Fails unless there is a target to work on. Returns why the others could not be opened.
-    pub fn require_a_target(&self) -> Result<Vec<&SettingsError>, SettingsError> {
-        let failures: Vec<&SettingsError> = self
-            .toolbox
+    /// Why each target that could not be opened was not.
+    pub fn unopened(&self) -> Vec<&SettingsError> {
+        self.toolbox
             .targets
             .unopened
             .iter()
             .map(|failed| failed.error())
-            .collect();
-        if self.target_names().len() > failures.len() {
-            return Ok(failures);
+            .collect()
+    }
+
+    /// Fails unless at least one target is open.
+    pub fn require_a_target(&self) -> Result<(), SettingsError> {
+        match self.unopened().as_slice() {
+            failures if self.target_names().len() > failures.len() => Ok(()),
+            [] => Err(NO_TARGET.into()),
+            [first, ..] => Err((*first).clone()),
         }
-        Err(failures
-            .first()
-            .map_or_else(|| NO_TARGET.into(), |error| (*error).clone()))
+    }
+
+    pub fn examples_run(&self, policy: &Policy) -> usize {
+        policy.example_count(&self.toolbox)
     }
 
     /// The process's policy and then the client's own, as they stand now.

@@ -44,9 +44,9 @@ impl Route<'_> {
 impl Toolbox {
     pub fn new(targets: Targets) -> Self {
         let unopened = targets
-            .unopened
+            .providers
             .iter()
-            .map(|failed| failed.prefix())
+            .flat_map(|provider| provider.unknown_tools())
             .collect();
         let mut toolbox = Self {
             targets,

@@ -42,7 +42,9 @@ use crate::{
     policy::Preset,
     targets::{
         Declarations, Provider, Unopened,
-        api::{Api, ApiTools, Meta, Operations, Plain, PlainConfig, openapi::Catalogue, vcfa},
+        api::{
+            Api, ApiTools, Dialect, Meta, Operations, Plain, PlainConfig, openapi::Catalogue, vcfa,
+        },
         charging::{
             self, House, Household, SetupAdvice, check_distinct,
             energy::{SolarSurplus, Tariff, TariffConfig},
@@ -251,7 +253,15 @@ impl Config {
         }
         Ok(apis
             .into_iter()
-            .map(|(name, api)| api.map_err(|error| Unopened::new(name, error)))
+            .map(|(name, api)| {
+                api.map_err(|error| {
+                    Unopened::new(name, error).with_prefixes(if name == vcfa::NAME {
+                        vcfa::tool_prefixes()
+                    } else {
+                        Vec::new()
+                    })
+                })
+            })
             .collect())
     }
 
@@ -280,18 +290,22 @@ fn other_catalogues(home: &Home, in_use: &[PathBuf]) -> Vec<Box<dyn Declarations
         let Ok(Some(catalogue)) = Catalogue::open(&path) else {
             continue;
         };
-        let operations = match catalogue.kind.as_str() {
-            vcfa::NAME => Operations::new(
-                catalogue,
-                &vcfa::Vcfa {
-                    cloudapi_version: String::new(),
-                },
-            ),
-            _ => Operations::new(catalogue, &Plain),
+        let is_appliance = catalogue.kind == vcfa::NAME;
+        // A plain API's operations all have its name as their service.
+        let name = match catalogue.entries.first() {
+            Some(entry) if !is_appliance => entry.service.clone(),
+            _ => vcfa::NAME.into(),
+        };
+        let dialect: &dyn Dialect = if is_appliance {
+            &vcfa::Vcfa {
+                cloudapi_version: String::new(),
+            }
+        } else {
+            &Plain
         };
         all.push(Box::new(ApiTools {
-            name: vcfa::NAME.into(),
-            operations: Some(operations),
+            name,
+            operations: Some(Operations::new(catalogue, dialect)),
         }));
     }
     all

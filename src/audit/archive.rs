@@ -39,7 +39,18 @@ impl Row<'_> {
     }
 }
 
-pub enum Archive {
+/// A log that is only read: a database, or an export of one.
+///
+/// It gives no way to the log's own handle, which could write:
+///
+/// ```compile_fail,E0616
+/// fn reach(archive: &interlock::audit::Archive) {
+///     let _ = &archive.0;
+/// }
+/// ```
+pub struct Archive(pub(super) Storage);
+
+pub(super) enum Storage {
     Database(Log),
     /// A JSON Lines export. Queries that need the working tables run on a scratch database, which
     /// is built when it is first needed.
@@ -51,7 +62,7 @@ pub enum Archive {
 
 impl Archive {
     pub fn database(path: PathBuf) -> Self {
-        Self::Database(Log::at(path, Arc::new(SystemClock)))
+        Self(Storage::Database(Log::at(path, Arc::new(SystemClock))))
     }
 
     pub fn open(path: &Path) -> std::io::Result<Self> {
@@ -65,19 +76,19 @@ impl Archive {
         File::open(path)?.take(16).read_to_end(&mut start)?;
         let is_export = without_mark(&start).trim_ascii_start().starts_with(b"{");
         Ok(if is_export {
-            Self::Export {
+            Self(Storage::Export {
                 path: path.into(),
                 scratch: OnceCell::new(),
-            }
+            })
         } else {
             Self::database(std::path::absolute(path)?)
         })
     }
 
     pub fn path(&self) -> &Path {
-        match self {
-            Self::Database(log) => log.path(),
-            Self::Export { path, .. } => path,
+        match &self.0 {
+            Storage::Database(log) => log.path(),
+            Storage::Export { path, .. } => path,
         }
     }
 
@@ -86,9 +97,9 @@ impl Archive {
         &self,
         look: impl FnOnce(&View) -> Result<T, E>,
     ) -> Result<Option<T>, E> {
-        match self {
-            Self::Database(log) => log.read(look),
-            Self::Export { path, scratch } => match scratch.get() {
+        match &self.0 {
+            Storage::Database(log) => log.read(look),
+            Storage::Export { path, scratch } => match scratch.get() {
                 Some((log, _)) => log.read(look),
                 None => {
                     let folder = tempfile::tempdir().map_err(LogError::from)?;
@@ -103,25 +114,25 @@ impl Archive {
     /// Passes each row to the callback in order, in constant memory.
     pub fn each_row<E: From<LogError>>(
         &self,
-        options: impl FnMut(Row) -> Result<(), E>,
+        visit: impl FnMut(Row) -> Result<(), E>,
     ) -> Result<(), E> {
-        match self {
-            Self::Database(log) => log
-                .read(|view| view.each_row_after(i64::MIN, options))
+        match &self.0 {
+            Storage::Database(log) => log
+                .read(|view| view.each_row_after(i64::MIN, visit))
                 .map(drop),
-            Self::Export { path, .. } => each_line(path, options),
+            Storage::Export { path, .. } => each_line(path, visit),
         }
     }
 
     /// How many rows there are, where that can be told without reading them.
     pub fn rows(&self) -> Option<i64> {
-        match self {
-            Self::Database(log) => Some(
+        match &self.0 {
+            Storage::Database(log) => Some(
                 log.read(|view| view.head())
                     .ok()??
                     .map_or(0, |head| head.seq),
             ),
-            Self::Export { .. } => None,
+            Storage::Export { .. } => None,
         }
     }
 }
@@ -130,7 +141,7 @@ impl View<'_> {
     pub fn each_row_after<E: From<LogError>>(
         &self,
         seq: i64,
-        mut options: impl FnMut(Row) -> Result<(), E>,
+        mut visit: impl FnMut(Row) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut statement = self
             .connection()
@@ -145,7 +156,7 @@ impl View<'_> {
                     hash: row.get_ref(2)?.as_str()?.into(),
                 })
             };
-            options(read().map_err(LogError::from)?)?;
+            visit(read().map_err(LogError::from)?)?;
         }
         Ok(())
     }
@@ -157,7 +168,7 @@ fn without_mark(bytes: &[u8]) -> &[u8] {
 
 pub(super) fn each_line<E: From<LogError>>(
     path: &Path,
-    mut options: impl FnMut(Row) -> Result<(), E>,
+    mut visit: impl FnMut(Row) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut reader =
         BufReader::with_capacity(256 * 1024, File::open(path).map_err(LogError::from)?);
@@ -179,7 +190,7 @@ pub(super) fn each_line<E: From<LogError>>(
                     "line {number} of the export is not {{seq, body, hash}}"
                 ))
             };
-            options(serde_json::from_slice(without_mark(&line)).map_err(damaged)?)?;
+            visit(serde_json::from_slice(without_mark(&line)).map_err(damaged)?)?;
         }
     }
     Ok(())

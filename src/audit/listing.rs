@@ -143,7 +143,7 @@ impl View<'_> {
     pub fn each_change<E: From<LogError>>(
         &self,
         filter: &Filter,
-        mut options: impl FnMut(ChangeRow) -> Result<(), E>,
+        mut visit: impl FnMut(ChangeRow) -> Result<(), E>,
     ) -> Result<(), E> {
         fn bound<T: ToSql>(value: &Option<T>) -> Option<&dyn ToSql> {
             value.as_ref().map(|value| value as &dyn ToSql)
@@ -188,7 +188,7 @@ impl View<'_> {
         let mut rows = statement
             .query_map(&*values, change_row)
             .map_err(LogError::from)?;
-        rows.try_for_each(|row| options(row.map_err(LogError::from)?))
+        rows.try_for_each(|row| visit(row.map_err(LogError::from)?))
     }
 
     pub fn changes(&self, filter: &Filter) -> Result<Vec<ChangeRow>, LogError> {

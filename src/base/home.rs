@@ -66,8 +66,9 @@ impl Home {
         self.join("history.db")
     }
 
-    pub fn zone_note(&self, charger: &str) -> PathBuf {
-        self.join("wrong-zones").join(format!("{charger}.json"))
+    /// The folder that holds a note for each charger that was last seen in a wrong time zone.
+    pub fn zone_notes(&self) -> PathBuf {
+        self.join("wrong-zones")
     }
 
     /// Every catalogue that there is. A folder that cannot be listed has none.

@@ -47,6 +47,24 @@ pub fn has_parameter(segment: &str) -> bool {
     segment.contains(['{', '}'])
 }
 
+/// A segment with `*` in place of each parameter, so that `{name}.tmp` becomes `*.tmp`.
+pub fn as_glob(segment: &str) -> Cow<'_, str> {
+    if !has_parameter(segment) {
+        return segment.into();
+    }
+    // A parameter's regular expression can hold braces of its own.
+    let (mut glob, mut depth) = (String::new(), 0_usize);
+    for c in segment.chars() {
+        match (c, depth) {
+            ('{', 0) => glob.push('*'),
+            (_, 0) => glob.push(c),
+            _ => {}
+        }
+        depth = (depth + usize::from(c == '{')).saturating_sub(usize::from(c == '}'));
+    }
+    glob.into()
+}
+
 /// Whether a path, with its values filled in, is one that a template describes.
 pub fn fits(template: &str, path: &str) -> bool {
     matches(template, segments(path), |wanted, given| {

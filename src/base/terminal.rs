@@ -115,17 +115,23 @@ pub fn ask<T>(
     default: Option<&str>,
     parse: impl Fn(&str) -> Result<T, InputError>,
 ) -> Result<T, Failure> {
-    let mut input = dialoguer::Input::<String>::new()
-        .with_prompt(for_terminal(question))
-        .allow_empty(true);
-    if let Some(default) = default {
-        input = input.default(default.into());
+    // This is not left to dialoguer, which takes Ctrl-D for an empty answer and so for a default "yes".
+    let shown = default.map_or(String::new(), |default| format!(" [{default}]"));
+    loop {
+        write!(io::stderr(), "{}{shown}: ", for_terminal(question))?;
+        let line = io::stdin()
+            .lines()
+            .next()
+            .ok_or_else(|| Failure::other("the input ended; nothing was changed"))??;
+        match parse(if line.trim().is_empty() {
+            default.unwrap_or("")
+        } else {
+            line.trim()
+        }) {
+            Ok(answer) => return Ok(answer),
+            Err(why) => complain(format!("  {why}")),
+        }
     }
-    let typed = input
-        .validate_with(|typed: &String| parse(typed.trim()).map(drop))
-        .interact()
-        .map_err(io::Error::from)?;
-    Ok(parse(typed.trim())?)
 }
 
 pub fn agree(question: &str, default: bool) -> Result<bool, Failure> {

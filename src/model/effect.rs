@@ -19,6 +19,9 @@ pub struct Effect {
     pub values: Args,
     /// The target's present values, under the same names as in `values`.
     pub current: Args,
+    /// What the target may have in place of `current`, where it does not show a value. Limits hold for both.
+    #[serde(default, skip_serializing_if = "Args::is_empty")]
+    pub or_current: Args,
     /// Values that are computed from the arguments. They are kept apart from `values`, so that an
     /// argument and a derived value with the same name cannot hide each other.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -36,6 +39,13 @@ pub struct Derived {
     pub value: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub current: Option<f64>,
+    /// The operation has an argument of the same name, which a limit then requires as it does any other.
+    #[serde(
+        default,
+        rename = "isArgumentToo",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_argument_too: bool,
 }
 
 impl Derived {
@@ -45,6 +55,7 @@ impl Derived {
             Self {
                 value: value.into(),
                 current,
+                is_argument_too: false,
             },
         )
     }

@@ -34,7 +34,10 @@ pub fn check_value(
             Decision::Deny,
             format!("{name} cannot be checked, because what should hold it is not an object."),
         );
-    } else if found.missing && derived.is_none() && !limit.optional {
+    } else if found.missing
+        && derived.is_none_or(|derived| derived.is_argument_too)
+        && !limit.optional
+    {
         checks.demand(
             rule,
             Decision::Deny,
@@ -48,7 +51,11 @@ pub fn check_value(
         checks,
     };
     let current = values::current_number(&effect.current, name);
-    let given = found.values.into_iter().map(|value| (value, current));
+    let currents = [current]
+        .into_iter()
+        .chain(values::current_number(&effect.or_current, name).map(Some));
+    let given =
+        currents.flat_map(|current| found.values.iter().map(move |value| (*value, current)));
     // Where an argument and a derived value have the same name, the limit holds for both.
     for (value, current) in given.chain(derived.map(|derived| (&derived.value, derived.current))) {
         subject.check_choices(limit, value);

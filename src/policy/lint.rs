@@ -18,11 +18,17 @@ use crate::{
 impl Policy {
     pub fn warnings(&self, vocabulary: &dyn Vocabulary) -> Vec<Finding> {
         let mut findings = Vec::new();
+        // A path does not say which API it is for, so it may be for one that could not be opened.
+        let is_unchecked = |pattern: &Pattern| {
+            Self::is_unopened(vocabulary, pattern.as_str())
+                || (pattern.is_route() && !vocabulary.unopened().is_empty())
+        };
         for pattern in &self.rules.reads.deny {
-            if !vocabulary
-                .reads()
-                .iter()
-                .any(|read| pattern.get_ref().could_match(read))
+            if !is_unchecked(pattern.get_ref())
+                && !vocabulary
+                    .reads()
+                    .iter()
+                    .any(|read| pattern.get_ref().could_match(read))
             {
                 findings.push(Finding::new(
                     pattern.span(),
@@ -37,7 +43,9 @@ impl Policy {
                 .iter()
                 .filter(|write| pattern.get_ref().could_match(write))
                 .collect();
-            if tools.is_empty() {
+            if tools.is_empty() && is_unchecked(pattern.get_ref()) {
+                continue;
+            } else if tools.is_empty() {
                 findings.push(Finding::new(
                     pattern.span(),
                     format!("[tools.{pattern}] can never match: no known write fits it"),

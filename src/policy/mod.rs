@@ -109,8 +109,13 @@ impl Policy {
         self.rules.mode
     }
 
-    pub fn example_count(&self) -> usize {
-        self.rules.examples.len()
+    /// How many examples were run. Those for a target that could not be opened were not.
+    pub fn example_count(&self, vocabulary: &dyn Vocabulary) -> usize {
+        self.rules
+            .examples
+            .iter()
+            .filter(|example| !Self::is_unopened(vocabulary, example.tool.get_ref()))
+            .count()
     }
 
     pub fn token_life(&self) -> Span {
@@ -150,7 +155,12 @@ impl Policy {
 
     /// Whether some call of this tool, on one of `targets`, could get past the gate.
     pub fn could_allow(&self, operation: &Operation, targets: &[String]) -> bool {
-        let sure: Vec<&Table> = self.tables_for(operation).map(|(_, table)| table).collect();
+        let sure: Vec<&Table> = self
+            .rules
+            .tables()
+            .filter(|(pattern, _)| pattern.always_matches(operation))
+            .map(|(_, table)| table)
+            .collect();
         let allowed_on = |target: &String| sure.iter().all(|table| table.covers(target));
         self.mode() != Mode::ReadOnly
             && !sure.iter().any(|table| table.deny)

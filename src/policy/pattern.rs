@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 use crate::{
     base::{
         error::InputError,
-        route::{self, MAX_SEGMENTS, fits_glob, has_parameter, segments},
+        route::{self, MAX_SEGMENTS, as_glob, fits_glob, has_parameter, segments},
         text::quote,
     },
     model::Operation,
@@ -78,6 +78,15 @@ impl Pattern {
         self.could_name(operation) || (!operation.acts_as.is_empty() && self.matches(operation))
     }
 
+    /// As [`Self::matches`], for every value of the path's parameters.
+    pub fn always_matches(&self, operation: &Operation) -> bool {
+        self.matches(operation)
+            && !self
+                .except
+                .iter()
+                .any(|exception| exception.names(operation, Unknowns::SomeMayFit))
+    }
+
     fn could_name(&self, operation: &Operation) -> bool {
         self.names(
             operation,
@@ -115,16 +124,16 @@ impl Pattern {
             &self.text,
             segments(route).zip(declared),
             |wanted, (given, declared)| {
-                if wanted.starts_with('{') {
+                let glob = as_glob(wanted);
+                if glob == "*" && has_parameter(wanted) {
                     given.starts_with('{') || declared.starts_with('{')
                 } else if has_parameter(given) {
-                    // A glob is never matched against the parameter's name: `*project*` does not
-                    // fit every value of `{projectId}`.
+                    // A glob is never compared with a parameter's name: `*project*` does not fit every `{projectId}`.
                     unknowns == Unknowns::SomeMayFit
-                        || wanted == "*"
-                        || wanted.eq_ignore_ascii_case(given)
+                        || glob == "*"
+                        || glob.eq_ignore_ascii_case(&as_glob(given))
                 } else {
-                    fits_glob(wanted, given)
+                    fits_glob(&glob, given)
                 }
             },
         )
@@ -152,6 +161,20 @@ impl FromStr for Pattern {
                 quote(text)
             )
             .into());
+        }
+        let is_a_choice = |inside: &str| {
+            !inside.contains(':')
+                && inside
+                    .trim_start_matches('*')
+                    .contains([',', '|', '*', '?'])
+        };
+        if text
+            .split('{')
+            .skip(1)
+            .filter_map(|rest| rest.split('}').next())
+            .any(is_a_choice)
+        {
+            return Err(format!("in {}, braces would match every id; write each id in a table of its own, or a glob such as lab-* with no braces", quote(text)).into());
         }
         Ok(Self {
             text: text.into(),

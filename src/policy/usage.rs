@@ -35,8 +35,10 @@ impl Debit {
         };
         let mut amounts = BTreeMap::<String, f64>::new();
         for (name, number) in values::numbers(&effect.values) {
+            let from = |current: f64| (number - current).abs();
+            let other = values::current_number(&effect.or_current, &name).map_or(0.0, from);
             let step =
-                (number - values::current_number(&effect.current, &name).unwrap_or(0.0)).abs();
+                from(values::current_number(&effect.current, &name).unwrap_or(0.0)).max(other);
             let amount = if is_count(&name) {
                 step
             } else {
@@ -45,7 +47,7 @@ impl Debit {
             let total = amounts.entry(name).or_default();
             *total = (*total + amount).min(f64::MAX);
         }
-        for (name, Derived { value, current }) in &effect.derived {
+        for (name, Derived { value, current, .. }) in &effect.derived {
             if let Some(number) = value.as_f64() {
                 let amount = amounts.entry(name.to_ascii_lowercase()).or_default();
                 *amount = amount.max((number - current.unwrap_or(0.0)).abs());

@@ -23,6 +23,11 @@ pub trait Provider: Target {
     /// The tools and values that a policy can name.
     fn declarations(&self) -> &dyn Declarations;
 
+    /// How the names begin of tools that it should have and does not know, because their document is missing.
+    fn unknown_tools(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The names by which the owner knows its targets.
     fn target_names(&self) -> Vec<String>;
 

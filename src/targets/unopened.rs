@@ -14,6 +14,8 @@ use crate::{
 
 pub struct Unopened {
     name: String,
+    /// How the names of its tools would begin.
+    prefixes: Vec<String>,
     error: SettingsError,
     no_tools: Vec<Tool>,
 }
@@ -23,6 +25,7 @@ impl Unopened {
     pub fn new(name: &str, error: SettingsError) -> Self {
         Self {
             name: name.into(),
+            prefixes: vec![format!("{name}_")],
             error,
             no_tools: Vec::new(),
         }
@@ -32,9 +35,10 @@ impl Unopened {
         &self.error
     }
 
-    /// How the names of its tools would begin.
-    pub fn prefix(&self) -> String {
-        format!("{}_", self.name)
+    /// For a target whose tools' names do not all begin with its own name.
+    pub fn with_prefixes(mut self, prefixes: Vec<String>) -> Self {
+        self.prefixes.extend(prefixes);
+        self
     }
 
     /// The message for the agent. It leaves out the cause, which can name a file or a host.
@@ -69,6 +73,10 @@ impl Provider for Unopened {
         &self.no_tools
     }
 
+    fn unknown_tools(&self) -> Vec<String> {
+        self.prefixes.clone()
+    }
+
     fn target_names(&self) -> Vec<String> {
         vec![self.name.clone()]
     }
@@ -76,7 +84,10 @@ impl Provider for Unopened {
     /// Claims every tool with this target's prefix as a read. Which of them write is not known, and
     /// it does not matter, since every call is refused.
     fn writes(&self, tool: &str) -> Option<bool> {
-        tool.starts_with(&self.prefix()).then_some(false)
+        self.prefixes
+            .iter()
+            .any(|prefix| tool.starts_with(prefix))
+            .then_some(false)
     }
 
     fn tools(&self, _: &Context) -> Vec<Tool> {

@@ -64,6 +64,7 @@ fn any_write() -> impl Strategy<Value = (&'static str, Value)> {
         1 => call("set_solar_config", (any::<bool>(), option::of(0..4_u8)).prop_map(|(enabled, priority)| json!({"enabled": enabled, "priority": priority}))),
         1 => call("set_charging_allowed", any::<bool>().prop_map(|allowed| json!({"allowed": allowed}))),
         1 => call("apply_charging_plan", (1..20_u32, time()).prop_map(|(kwh, by)| json!({"energyKWh": kwh, "readyBy": by}))),
+        1 => call("charge_now", time().prop_map(|until| json!({"until": until}))),
         2 => call("undo_change", (1..8_u32).prop_map(|id| json!({"changeId": id}))),
     ]
 }
@@ -173,6 +174,9 @@ proptest! {
             let result = world.call(tool, args.clone());
             let (settings_after, tasks_after) = (plain_settings(&world), tasks(&world));
             if result["status"] != "applied" {
+                // The policy allows everything, so a refusal of a plain setting would make this test prove nothing.
+                let is_plain = tool.starts_with("set_") && tool != "set_charging_allowed";
+                prop_assert!(!is_plain || result["status"] == "unchanged", "{tool} {args} -> {result}");
                 prop_assert_eq!((&settings_before, &tasks_before), (&settings_after, &tasks_after), "{} {} -> {}", tool, args, result);
                 continue;
             }
@@ -190,11 +194,11 @@ proptest! {
             let removed: BTreeSet<u64> = tasks_before.iter().filter(|(id, minutes)| tasks_after.get(id) != Some(minutes)).map(|(id, _)| *id).collect();
             let judged: BTreeSet<u64> = effects_of("remove_charging_schedule").map(|effect| effect["values"]["id"].as_u64().unwrap()).collect();
             prop_assert!(judged.is_subset(&removed), "{tool} {args}: {case}");
-            // A night is judged under its first half's id. Only a plan's own task can go with no effect.
+            // A night is judged under its first half's id. Only a task of Interlock's own can go with no effect.
             let is_morning = |id: &u64| tasks_before[id].iter().any(|(minute, _)| minute % 1440 == 0);
             let unjudged: Vec<_> = removed.difference(&judged).filter(|id| !planned_ids.contains(*id)).collect();
             prop_assert!(unjudged.len() <= judged.len() && unjudged.into_iter().all(is_morning), "{tool} {args}: {case}");
-            if tool == "apply_charging_plan" {
+            if ["apply_charging_plan", "charge_now"].contains(&tool) {
                 planned_ids.extend(added.iter().map(|(id, _)| **id));
             }
         }
@@ -203,7 +207,7 @@ proptest! {
 
     #[test]
     fn the_nights_charge_that_was_judged_is_what_the_car_then_gets(
-        calls in vec(prop_oneof![4 => settings(), 1 => call("set_device_time", (-11..12_i64).prop_map(Value::from))], 3..7),
+        calls in vec(prop_oneof![4 => settings(), 1 => call("set_device_time", (-11..12_i64).prop_map(Value::from)), 1 => call("set_device_time", select(&["UTC0", "JST-9", "EST5"]).prop_map(|rule| json!({"timezone": rule, "timezoneCode": 1})))], 3..7),
     ) {
         let mut world = World::at(NOON, &everything("none"), Model::Uni, "[house]\nallowance_w = 0");
         world.house.garage().state().house_power = 0;
@@ -213,10 +217,12 @@ proptest! {
                 args = json!({"epochSeconds": world.app.now().seconds() + hours * 3600});
             }
             let result = world.call(tool, args.clone());
+            prop_assert!(result["status"] != "denied", "{tool} {args} -> {result}");
             let case = judged_case(&world);
             let after = live_a_night(&world);
             let night = case["state"].as_array().into_iter().flatten().find(|state| state["name"] == "nightChargeKWh");
-            let judged = night.filter(|_| result["status"] == "applied").map_or([before; 2], |night| ["before", "after"].map(|name| night[name].as_f64().unwrap()));
+            let was_sent = result["status"] == "applied" || result["status"] == "unverified";
+            let judged = if was_sent { night } else { None }.map_or([before; 2], |night| ["before", "after"].map(|name| night[name].as_f64().unwrap()));
             prop_assert!((judged[0] - before).abs() < 0.01, "{tool} {args}: judged {judged:?}, and it was {before}");
             // A change of several steps is judged by its worst stage, which may be worse than its end.
             let slack = if result["steps"].is_array() { f64::INFINITY } else { 0.01 };

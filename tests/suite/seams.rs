@@ -56,7 +56,7 @@ fn an_argument_and_a_derived_value_of_one_name_are_both_held_to_its_limit() {
     let (house, _api) = shop(paths, rules);
     let mut mcp = house.mcp();
     assert_ruled(
-        &mcp.call("shop_order", json!({"count": 1000})),
+        &mcp.call("shop_order", json!({"count": 1000, "forced": 0})),
         "denied",
         "tools.shop_order.limits.count.max",
     );
@@ -65,7 +65,16 @@ fn an_argument_and_a_derived_value_of_one_name_are_both_held_to_its_limit() {
         "denied",
         "tools.shop_order.limits.forced.max",
     );
-    assert_status(&mcp.call("shop_order", json!({"count": 5})), "unverified");
+    // The API's own default for an argument that is left out could be anything.
+    assert_ruled(
+        &mcp.call("shop_order", json!({"forced": 0})),
+        "denied",
+        "tools.shop_order.limits.count",
+    );
+    assert_status(
+        &mcp.call("shop_order", json!({"count": 5, "forced": 0})),
+        "unverified",
+    );
     house.verify();
 }
 
@@ -76,7 +85,15 @@ fn moving_the_clock_or_the_zone_is_judged_by_where_it_puts_the_night() {
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
     let mut mcp = house.mcp();
     let far_east = json!({"timezone": "XXX-12", "timezoneCode": 1});
-    for args in [json!({"epochSeconds": now + 12 * 3600}), far_east] {
+    // Whichever day it is, one of these is right today and twelve hours ahead for half of the year.
+    let [summer, winter] = ["J100,J280", "J280,J100"]
+        .map(|days| json!({"timezone": format!("UTC0XXX-12,{days}"), "timezoneCode": 1}));
+    for args in [
+        json!({"epochSeconds": now + 12 * 3600}),
+        far_east,
+        summer,
+        winter,
+    ] {
         assert_ruled(
             &mcp.call("set_device_time", args),
             "denied",
@@ -115,7 +132,7 @@ fn a_glob_is_matched_against_the_real_id_and_never_against_the_templates_text() 
 fn a_key_with_a_dot_does_not_stand_in_for_the_nested_field_that_a_limit_names() {
     let spec = json!({"type": "object", "properties": {"size": {"type": "string"}}});
     let labels = json!({"type": "object", "additionalProperties": {"type": "string"}});
-    let schema = json!({"type": "object", "properties": {"spec": spec, "labels": labels}, "additionalProperties": true});
+    let schema = json!({"type": "object", "properties": {"spec": spec, "labels": labels}, "additionalProperties": {"type": "string"}});
     let rules = "[tools.shop_order]\nconfirm = \"none\"\nlimits.\"body.spec.size\" = { allow = [\"small\"] }\n\
         limits.\"body.labels.app.tier\" = { allow = [\"lab\"] }";
     let (house, _api) = shop(with_body(schema), rules);
@@ -230,6 +247,7 @@ fn a_period_that_could_be_a_minute_or_a_month_is_refused() {
         house.run(&["policy", "check"])
     };
     assert_has(check("1M").fails(2), "month");
+    assert_has(check("1 month").fails(2), "no fixed length");
     check("1m").ok();
     check("30d").ok();
 }
@@ -335,4 +353,114 @@ fn a_freeze_between_two_steps_is_named_as_the_reason() {
     );
     assert_eq!(writes(house.garage()).len(), 1);
     house.verify();
+}
+
+#[test]
+fn a_session_limit_in_the_log_may_have_been_lifted_so_it_excuses_nothing() {
+    let house = House::new(&everything("none"));
+    house.configure(&format!("[mqtt]\nbroker = \"127.0.0.1:{}\"", broker()));
+    let call = |tool: &str| house.mcp().call(tool, json!({"amps": 6}));
+    assert_status(&call("set_session_current"), "unverified");
+    house.set_policy(&(everything("none") + "[tools.set_session_current]\nconfirm = \"none\"\nbeyond = \"deny\"\nlimits.amps = { floor = 16 }"));
+    assert_ruled(
+        &call("set_session_current"),
+        "denied",
+        "tools.set_session_current.limits.amps.floor",
+    );
+    house.set_policy(&(everything("none") + "[limits.nightChargeKWh]\nmin = 20"));
+    assert_ruled(
+        &call("set_session_current"),
+        "denied",
+        "limits.nightChargeKWh.min",
+    );
+    house.garage().state().solar_enabled = true;
+    assert_ruled(
+        &call("set_charger_current_limit"),
+        "denied",
+        "limits.nightChargeKWh.min",
+    );
+}
+
+#[test]
+fn a_wrong_zone_is_remembered_for_the_device_and_a_damaged_note_is_a_doubt() {
+    let house = under_two_names();
+    let zone = json!({"charger": "garage", "timezone": "JST-9", "timezoneCode": 1});
+    assert_status(&house.mcp().call("set_device_time", zone), "unverified");
+    let add = |end: &str| {
+        house.mcp().call(
+            "add_charging_schedule",
+            json!({"charger": "car", "start": "01:00", "end": end}),
+        )
+    };
+    assert_ruled(&add("07:00"), "needs_approval", "zone");
+    let note = std::fs::read_dir(house.path("wrong-zones"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
+    std::fs::write(note.path(), "junk").unwrap();
+    assert_has(&add("08:00")["warnings"], "cannot be read");
+    assert_ruled(&add("08:00"), "needs_approval", "zone");
+}
+
+#[test]
+fn a_charger_under_two_names_is_counted_once() {
+    let house = under_two_names();
+    house.garage().state().live_a_month();
+    let total = |args| {
+        house.mcp().call("get_charging_summary", args)["total"]["energyKWh"]
+            .as_f64()
+            .unwrap()
+    };
+    let alone = total(json!({"charger": "garage"}));
+    assert!(alone > 100.0);
+    assert_eq!(total(json!({})), alone);
+    assert_has(house.run(&["doctor"]).out, "stand for one device");
+}
+
+#[test]
+fn braces_in_a_table_never_widen_it_to_every_id() {
+    let parameters = ["name", "ext"].map(
+        |name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}),
+    );
+    let paths = json!({"/files/{name}.{ext}": {"delete": {"operationId": "drop", "parameters": parameters}}});
+    let (house, _api) = shop(
+        paths,
+        "[tools.\"DELETE /files/{name}.tmp\"]\nconfirm = \"none\"",
+    );
+    let delete = |name: &str, ext: &str| {
+        house
+            .mcp()
+            .call("shop_drop", json!({"name": name, "ext": ext}))["status"]
+            .take()
+    };
+    assert_eq!(
+        [delete("a", "db"), delete("a", "tmp")],
+        ["denied", "unverified"]
+    );
+    house.set_policy(
+        &(everything("none")
+            + "[tools.\"DELETE /**\"]\ndeny = true\nexcept = [\"DELETE /files/lab-*\"]"),
+    );
+    assert_eq!(
+        [delete("prod", "db"), delete("lab-1", "db")],
+        ["denied", "unverified"]
+    );
+    house.set_policy("mode = \"enforce\"\n[tools.\"DELETE /files/{lab,dev}\"]\nconfirm = \"none\"");
+    assert_has(
+        house.run(&["policy", "check"]).fails(2),
+        "would match every id",
+    );
+}
+
+#[test]
+fn rules_for_an_api_whose_documents_are_missing_stop_nothing_and_are_said_to_be_unchecked() {
+    let rules = "[tools.shop_order]\nconfirm = \"none\"\n[tools.iaas_delete_machine]\ndeny = true\n[[examples]]\ntool = \"shop_order\"\nexpect = \"deny\"";
+    let (mut house, _api) = shop(json!({}), rules);
+    house.set_env("VCFA_HOST", &format!("http://{DEAD}"));
+    house.run(&["call", "get_status"]).ok();
+    let told = house.run(&["policy", "check"]).ok();
+    assert_has(&told, "it describes no operation");
+    assert_has(&told, "0 examples passed");
+    assert_lacks(&told, "can never match");
 }

@@ -298,3 +298,13 @@ fn a_snippet_needs_no_set_up_and_a_demos_names_no_folder() {
     assert_has(&demo, &format!("--scope user -- {BINARY} --demo"));
     assert_lacks(demo, "INTERLOCK_HOME");
 }
+
+#[test]
+fn the_end_of_input_at_a_question_changes_nothing() {
+    let house = House::empty();
+    let terminal = house
+        .terminal(&["init"])
+        .answer("A name for the charger", "\u{4}");
+    assert_has(terminal.finish().fails(1), "the input ended");
+    assert!(!house.path("config.toml").exists());
+}

@@ -9,7 +9,11 @@ mod verdicts;
 
 use std::collections::BTreeSet;
 
-use super::{Archive, Entry, LogError, Row, View, archive::each_line, chain_hash};
+use super::{
+    Archive, Entry, LogError, Row, View,
+    archive::{Storage, each_line},
+    chain_hash,
+};
 use crate::model::{ChangeId, Receipt};
 use stories::Stories;
 
@@ -79,10 +83,10 @@ pub fn verify(
         stories,
         progress,
     };
-    let checked = match archive {
-        Archive::Export { path, .. } => each_line(path, |row| verifier.take(&row)),
+    let checked = match &archive.0 {
+        Storage::Export { path, .. } => each_line(path, |row| verifier.take(&row)),
         // One transaction, so that a live log's tables are those of the rows just read.
-        Archive::Database(log) => (log.read(|view| {
+        Storage::Database(log) => (log.read(|view| {
             view.each_row_after(i64::MIN, |row| verifier.take(&row))?;
             verifier.check_end()?;
             verifier.check_tables(view)

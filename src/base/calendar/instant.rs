@@ -141,9 +141,16 @@ impl FromStr for Span {
             )
             .into());
         }
-        match humantime::parse_duration(text.trim().to_lowercase().as_str())
-            .map(|length| i64::try_from(length.as_secs()))
+        let plain = text.trim().trim_start_matches('+').to_lowercase();
+        if plain
+            .split(|c: char| !c.is_alphabetic())
+            .any(|unit| unit.starts_with("mo") || unit.starts_with('y'))
         {
+            return Err(
+                format!("{text:?} has no fixed length; write it in days, like \"30d\"").into(),
+            );
+        }
+        match humantime::parse_duration(&plain).map(|length| i64::try_from(length.as_secs())) {
             Ok(Ok(seconds @ 1..)) => Ok(Self::seconds(seconds)),
             _ => Err(format!(
                 "{text:?} is not a length of time; write it like \"90s\", \"5m\", \"24h\" or \"7d\""

@@ -157,7 +157,8 @@ impl Invocation {
 }
 
 pub fn require_a_target(app: &App) -> Result<(), SettingsError> {
-    for failure in app.require_a_target()? {
+    app.require_a_target()?;
+    for failure in app.unopened() {
         warn(&format!("{failure}. The other targets go on without it."));
     }
     Ok(())

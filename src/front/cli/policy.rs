@@ -60,6 +60,11 @@ impl PolicyCommand {
 }
 
 fn check(app: &App, source: &Source, policy: &Policy) {
+    for failure in app.unopened() {
+        say(format!(
+            "note: {failure}. What the policy says of that target was not checked."
+        ));
+    }
     let warnings = app.policy_warnings(policy);
     warnings.iter().for_each(|warning| {
         say(format!(
@@ -80,7 +85,7 @@ fn check(app: &App, source: &Source, policy: &Policy) {
     say(format!(
         "ok: {source} loads. Mode {}, {} passed{warnings}.",
         policy.mode(),
-        counted(policy.example_count(), "example")
+        counted(app.examples_run(policy), "example")
     ));
 }
 

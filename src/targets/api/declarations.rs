@@ -74,17 +74,12 @@ impl Declarations for ApiTools {
 /// the operation has a real argument of that name.
 fn example_effect(loaded: &Loaded, mut args: Args) -> Result<Effect, InputError> {
     let derived = [(COUNT, 1), (FORCED, 0)].map(|(name, usual)| {
-        let is_argument = loaded
-            .endpoint
-            .parameters
-            .iter()
-            .any(|parameter| parameter.argument == name);
-        let stated = if is_argument {
+        let stated = if has_argument(loaded, name) {
             None
         } else {
             args.shift_remove(name)
         };
-        Derived::named(name, stated.unwrap_or(usual.into()), None)
+        derived(loaded, name, stated.unwrap_or(usual.into()))
     });
     let values = conform_some_arguments(args, &loaded.schema, &loaded.definitions)?;
     Ok(Effect {
@@ -93,6 +88,25 @@ fn example_effect(loaded: &Loaded, mut args: Args) -> Result<Effect, InputError>
         derived: derived.into(),
         ..Effect::default()
     })
+}
+
+fn has_argument(loaded: &Loaded, name: &str) -> bool {
+    loaded
+        .endpoint
+        .parameters
+        .iter()
+        .any(|parameter| parameter.argument == name)
+}
+
+pub fn derived(loaded: &Loaded, name: &str, value: impl Into<Value>) -> (String, Derived) {
+    (
+        name.into(),
+        Derived {
+            value: value.into(),
+            current: None,
+            is_argument_too: has_argument(loaded, name),
+        },
+    )
 }
 
 /// The paths in `values` whose last name holds a dot that the API is known to take as part of the
@@ -117,10 +131,17 @@ fn in_members(
             format!("{prefix}{name}"),
             schema.get("properties").and_then(|all| all.get(name)),
         );
-        if name.contains('.')
-            && (declared.is_some()
-                || others.is_some_and(|others| ValueKind::of(others) != ValueKind::Any))
-        {
+        // Beside a declared `spec`, the API may just as well take `spec.size` for nothing at all.
+        let begins_with_a_field = name.match_indices('.').any(|(dot, _)| {
+            name.get(..dot).is_some_and(|head| {
+                schema
+                    .get("properties")
+                    .is_some_and(|all| all.get(head).is_some())
+            })
+        });
+        let is_in_a_map = others.is_some_and(|others| ValueKind::of(others) != ValueKind::Any)
+            && !begins_with_a_field;
+        if name.contains('.') && (declared.is_some() || is_in_a_map) {
             found.push(path.clone());
         }
         let Some(Value::Object(inner)) = declared.or(others) else {

@@ -79,6 +79,11 @@ pub struct Advice {
 pub trait Dialect: Send + Sync {
     fn advice(&self) -> Advice;
 
+    /// How its operations' names begin, as far as that is known without the documents.
+    fn tool_prefixes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     fn review(&self, entry: &CatalogueEntry) -> Review;
 
     fn accept(&self, _path: &str) -> String {

@@ -227,6 +227,9 @@ impl PlainConfig {
                 compiled.skipped.iter().for_each(|why| {
                     crate::base::text::warn(&format!("apis.{name}: skipped {why}"))
                 });
+                if compiled.endpoints.is_empty() {
+                    return Err("`document`: it describes no operation".into());
+                }
                 let catalogue =
                     Catalogue::build("plain", &stamp, None, vec![compiled], &NamedService(name))
                         .map_err(|error| error.to_string())?;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     ApiOperation,
     check::{ExpectedItem, Shows},
-    declarations::{COUNT, FORCED, dotted_names},
+    declarations::{COUNT, FORCED, derived, dotted_names},
     dialect::{Hazards, Leaves},
     item::{Item, ItemState},
     openapi::{Loaded, Url},
@@ -22,7 +22,7 @@ use crate::{
         secret::sha256_hex,
     },
     gate::{PlanError, Planned},
-    model::{Args, Call, Derived, Effect, Multiplier, Request, Step, members, schema::same_value},
+    model::{Args, Call, Effect, Multiplier, Request, Step, members, schema::same_value},
 };
 
 const FORCING: [&str; 5] = [
@@ -259,8 +259,8 @@ impl ApiOperation<'_> {
             names: Vec::new(),
         });
         let derived = [
-            Derived::named(COUNT, multiplier.times, None),
-            Derived::named(FORCED, u8::from(!forcing(&values).is_empty()), None),
+            derived(loaded, COUNT, multiplier.times),
+            derived(loaded, FORCED, u8::from(!forcing(&values).is_empty())),
         ];
         let mut operation = self.operation_at(url);
         operation.sensitive |= hazards.sensitive;
@@ -285,6 +285,7 @@ impl ApiOperation<'_> {
             dotted_names: dotted_names(loaded, &values),
             values,
             current,
+            or_current: Args::new(),
             derived: derived.into(),
             multiplier: Some(multiplier),
         }

@@ -64,6 +64,14 @@ impl Provider for Api {
         &self.tools
     }
 
+    fn unknown_tools(&self) -> Vec<String> {
+        if self.tools.operations.is_none() {
+            self.dialect.tool_prefixes()
+        } else {
+            Vec::new()
+        }
+    }
+
     fn target_names(&self) -> Vec<String> {
         vec![self.name.clone()]
     }

@@ -17,7 +17,6 @@ use super::{
     schedule_edit::ScheduleEdit,
     sure_charge::Outlet,
     tools::{self, PlanCharging},
-    zone::WrongZone,
 };
 use crate::{
     base::{
@@ -320,7 +319,7 @@ fn propose(
             .clock
             .and_then(|clock| drift_warning(household, clock)),
     );
-    warnings.extend(edit.power.zone.wrong().map(WrongZone::warning));
+    warnings.extend(edit.power.zone.warning());
     if outlet.solar {
         warnings.push("Solar mode is on, so the car may get less than this.".into());
     }

@@ -10,7 +10,7 @@ use super::{
     snapshot::{ClockReading, Role},
     status::StatusLimits,
     supply::{Member, SITE_TOTAL, Supply},
-    zone::{ChargerZone, zone_of},
+    zone::{ChargerZone, DOUBT, DOUBT_FIX, zone_of},
 };
 use crate::{
     base::{calendar::Deadline, error::TargetError},
@@ -97,6 +97,12 @@ pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> 
     if cfg!(target_os = "macos") && !chargers.is_empty() {
         findings.push(Diagnosis::Note(MACOS.into()));
     }
+    if supply.members.len() + supply.silent.len() < chargers.len() {
+        findings.push(Diagnosis::warning(
+            "two of the chargers' names stand for one device",
+            "list each charger once in the settings",
+        ));
+    }
     if let Some(fault) = supply.fault() {
         findings.push(Diagnosis::problem(
             "SPL: the set-up is broken, so the household limit cannot be set",
@@ -107,7 +113,7 @@ pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> 
             format!("SPL: {sum}"),
             "if they share one supply, make one the SPL master and the others its slaves",
         ));
-    } else if chargers.len() > 1 && all_answer {
+    } else if supply.members.len() > 1 && all_answer {
         findings.push(Diagnosis::Ok("SPL: the chargers share one limit".into()));
     }
     let total = supply.total(None);
@@ -157,12 +163,13 @@ fn examine(
         ))
     }));
     findings.push(of_clock(household, name, driver.clock(options)?));
-    findings.push(match zone_of(household, name, &driver.schedules(options)?) {
+    findings.push(match zone_of(household, || driver.serial(options).ok(), &driver.schedules(options)?) {
         ChargerZone::Households => Diagnosis::Ok(format!("{name}: its time zone agrees with the household's")),
         ChargerZone::Unseen => Diagnosis::Note(format!(
             "{name}: its time zone was not checked, since it shows only in a window that opens today"
         )),
-        ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.finding()), wrong.fix()),
+        ChargerZone::Doubtful => Diagnosis::problem(format!("{name}: {DOUBT}"), DOUBT_FIX),
+ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.finding()), wrong.fix()),
     });
     // Warn of a setting that is already above the policy's maximum, since a policy limits only
     // changes.

@@ -40,7 +40,9 @@ pub enum Difference {
     },
     SessionLimit {
         was: Session,
+        /// The current that the log says the session is held to, and the one that it has if a restart has lifted that.
         held_to: Amps,
+        if_lifted: Amps,
         set: Amps,
         cap: Watts,
     },
@@ -93,6 +95,7 @@ impl Difference {
                 all.push(Self::SessionLimit {
                     was: was.clone(),
                     held_to,
+                    if_lifted: power.unit.current,
                     set: limit,
                     cap,
                 });

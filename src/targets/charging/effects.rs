@@ -11,7 +11,9 @@ use super::{
     snapshot::Snapshot,
     tools,
 };
-use crate::model::{Call, Derived, DeviceId, Doubt, Effect, Operation, Reason, Rule, members};
+use crate::model::{
+    Args, Call, Derived, DeviceId, Doubt, Effect, Operation, Reason, Rule, members,
+};
 
 pub fn effects(
     call: &Call,
@@ -123,12 +125,23 @@ fn of_difference(difference: &Difference, call: &Call) -> Option<Effect> {
             json!({}),
         ),
         Difference::SessionLimit {
-            was, held_to, set, ..
-        } => effect(
-            tools::SET_SESSION_CURRENT,
-            json!({"amps": set, "element": was.connector}),
-            json!({"amps": held_to}),
-        ),
+            was,
+            held_to,
+            if_lifted,
+            set,
+            ..
+        } => Effect {
+            or_current: if if_lifted == held_to {
+                Args::new()
+            } else {
+                members(json!({"amps": if_lifted}))
+            },
+            ..effect(
+                tools::SET_SESSION_CURRENT,
+                json!({"amps": set, "element": was.connector}),
+                json!({"amps": held_to}),
+            )
+        },
         Difference::TaskAdded { .. } | Difference::TaskRemoved { .. } => return None,
     })
 }
@@ -205,7 +218,7 @@ pub fn doubts(household: &Household, before: &Snapshot, differences: &[Differenc
     let is_zone_wrong = before
         .power
         .as_ref()
-        .is_some_and(|power| power.zone.wrong().is_some());
+        .is_some_and(|power| power.zone.warning().is_some());
     if is_zone_wrong && !TaskChanges::in_all(differences).is_empty() {
         let message = "The charger's time zone is not the household's, so a change to its windows needs a person.";
         doubts.push(Doubt {

@@ -14,7 +14,7 @@ use super::{
     snapshot::{ClockReading, ZoneRule},
     status::Activity,
     word::Word,
-    zone::{Occurrence, WrongZone, note_zone, zone_of},
+    zone::{Occurrence, note_zone, zone_of},
 };
 use crate::{
     base::units::Watts,
@@ -169,9 +169,7 @@ impl Expectation {
                 observed: Some(json!({"windows": tasks.map(describe)})),
                 // Check the zone again, because a charger reveals its zone only through a window,
                 // and this step may have added the first.
-                warning: zone_of(household, &charger.name, &schedules)
-                    .wrong()
-                    .map(WrongZone::warning),
+                warning: zone_of(household, || Some(self.serial.clone()), &schedules).warning(),
                 sightings: Guarded {
                     settings: Vec::new(),
                     schedules,
@@ -220,7 +218,7 @@ impl Expectation {
                 let shown = driver.zone_rule(options)?;
                 note_zone(
                     household,
-                    &charger.name,
+                    || Some(self.serial.clone()),
                     Occurrence::under(&shown.as_ref().unwrap_or(wanted).timezone, sent.at),
                 );
                 Ok(match shown {

@@ -9,6 +9,8 @@ use crate::base::{
 };
 
 pub struct ChargingHistory {
+    /// `None` if the charger did not answer, and all the rows are ones that were kept.
+    pub serial: Option<String>,
     /// In order of start.
     pub rows: Vec<SessionRow>,
     /// How many of the charger's present rows are unreadable or implausible. The row where the ring
@@ -109,6 +111,7 @@ impl ChargingHistory {
             (a.start, a.meter_start_wh, &a.connector) == (b.start, b.meter_start_wh, &b.connector)
         });
         Ok(Self {
+            serial,
             rows,
             unreadable,
             gap,
@@ -121,6 +124,7 @@ impl ChargingHistory {
             rows,
             unreadable,
             gap,
+            ..
         } = self;
         let sessions = rows.iter().rev().take(limit as usize).map(|row| {
             json!({

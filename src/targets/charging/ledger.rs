@@ -106,7 +106,7 @@ impl Ledger {
     ) -> Result<Vec<SessionRow>, LedgerError> {
         self.with(|connection| {
             let sql = "SELECT connector, start, end, card, started_by, ended_by, meter_start, energy, serial IS ?2 \
-                FROM rows WHERE charger = ?1";
+                FROM rows WHERE charger = ?1 OR serial = ?2";
             let row = |row: &rusqlite::Row| {
                 let (connector, start, end, card, started_by, ended_by, meter_start_wh, energy_wh, is_of_serial) =
                     row.try_into()?;

@@ -9,7 +9,7 @@ use super::{
     schedule::{Days, Task, Weekday, listed},
     snapshot::Schedule,
     word::Word,
-    zone::{ChargerZone, WrongZone},
+    zone::ChargerZone,
 };
 use crate::base::{
     calendar::{MINUTES_PER_DAY, TimeOfDay, Window},
@@ -62,7 +62,7 @@ struct OtherTask {
 impl ScheduleListing {
     pub fn of(schedules: &[&Schedule], zone: ChargerZone) -> Self {
         let mut listing = Self {
-            warnings: Vec::from_iter(zone.wrong().map(WrongZone::warning)),
+            warnings: Vec::from_iter(zone.warning()),
             ..Self::default()
         };
         for schedule in schedules {

@@ -1,5 +1,6 @@
-//! The one place where a charger's plan is made. What is judged, shown and undone all comes from
-//! the state before and after each request, and never from the call (invariant 4).
+//! The one place where a charger's plan is made. What is judged, shown and undone comes from the
+//! state before and after each request (invariant 4). The call's arguments can add values for the
+//! policy to limit, and can never replace one that a request really sets.
 
 use std::collections::BTreeSet;
 
@@ -15,10 +16,11 @@ use super::{
     setting::Guarded,
     snapshot::{PowerSettings, Role, Snapshot},
     supply::Supply,
-    sure_charge,
+    sure_charge::{self, Outlet},
     undo::Restore,
     word::Word,
     words,
+    zone::instants_of_each_offset,
 };
 use crate::{
     gate::{PlanError, Planned},
@@ -163,27 +165,21 @@ fn state_moves(
     let limit_of = |snapshot: &Snapshot| snapshot.power.as_ref().map(|power| power.limit);
     let (before, mut outlets) = (&intention.before, Vec::new());
     for after in states {
-        outlets.extend(
-            before
-                .outlets(household)
-                .into_iter()
-                .zip(after.outlets(household)),
-        );
+        outlets.extend(outlet_pairs(household, before, after));
         for follower in intention.followers() {
             let power = follower
                 .power
                 .clone()
                 .zip(limit_of(after))
                 .map(|(power, limit)| PowerSettings { limit, ..power });
-            outlets.extend(
-                follower.outlets(household).into_iter().zip(
-                    Snapshot {
-                        power,
-                        ..follower.clone()
-                    }
-                    .outlets(household),
-                ),
-            );
+            outlets.extend(outlet_pairs(
+                household,
+                follower,
+                &Snapshot {
+                    power,
+                    ..follower.clone()
+                },
+            ));
         }
     }
     let mut moves = Vec::new();
@@ -214,6 +210,37 @@ fn state_moves(
         household.house.night,
     ));
     Ok(moves)
+}
+
+/// Each connector before and after, in every situation that the charger could be in. A session limit
+/// from the log may have been lifted by a restart, and a zone's offset can change during the year.
+fn outlet_pairs(
+    household: &Household,
+    before: &Snapshot,
+    after: &Snapshot,
+) -> Vec<(Outlet, Outlet)> {
+    let lifted = before
+        .without_session_limits()
+        .zip(after.without_session_limits());
+    let instants = match &after.zone_rule {
+        Some(rule) => instants_of_each_offset(rule, household.zone, household.now()),
+        None => vec![household.now()],
+    };
+    let mut pairs = Vec::new();
+    for (before, after) in [(before, after)]
+        .into_iter()
+        .chain(lifted.as_ref().map(|(before, after)| (before, after)))
+    {
+        for at in &instants {
+            pairs.extend(
+                before
+                    .outlets(household, *at)
+                    .into_iter()
+                    .zip(after.outlets(household, *at)),
+            );
+        }
+    }
+    pairs
 }
 
 fn little_charge(moves: &[StateMove], steps: usize) -> Option<String> {

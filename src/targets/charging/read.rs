@@ -220,7 +220,11 @@ impl<'a> Reader<'a> {
     ) -> Result<ScheduleListing, ReadError> {
         let schedules = charger.driver.schedules(self.options)?;
         self.saw(charger, Vec::new(), schedules.clone());
-        let zone = zone_of(&self.fleet.household, &charger.name, &schedules);
+        let zone = zone_of(
+            &self.fleet.household,
+            || charger.driver.serial(self.options.recalling()).ok(),
+            &schedules,
+        );
         Ok(ScheduleListing::of(
             &connectors(&schedules, |each| &each.connector, element)?,
             zone,

@@ -13,7 +13,6 @@ use super::{
     sure_charge::Outlet,
     tools,
     word::the_connector,
-    zone::WrongZone,
 };
 use crate::{
     base::{calendar::Window, text::list, units::Watts},
@@ -308,7 +307,7 @@ impl<'a> ScheduleEdit<'a> {
         );
         Ok(Intention {
             leftovers,
-            warnings: Vec::from_iter(self.power.zone.wrong().map(WrongZone::warning)),
+            warnings: Vec::from_iter(self.power.zone.warning()),
             ..intention
         })
     }

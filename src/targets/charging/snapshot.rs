@@ -254,7 +254,7 @@ impl Snapshot {
         );
         let zone = zone_of(
             household,
-            &charger.name,
+            || Some(serial.clone()),
             connectors.iter().map(|connector| &connector.schedule),
         );
         let power = PowerSettings {
@@ -298,13 +298,28 @@ impl Snapshot {
         settings
     }
 
-    /// What each connector gives the car, at the household's hours.
-    pub fn outlets(&self, household: &Household) -> Vec<Outlet> {
+    /// The same charger after a restart has lifted its session limits. `None` if it has none.
+    pub fn without_session_limits(&self) -> Option<Self> {
+        let power = self
+            .power
+            .clone()
+            .filter(|power| !power.session_limits.is_empty())?;
+        Some(Self {
+            power: Some(PowerSettings {
+                session_limits: BTreeMap::new(),
+                ..power
+            }),
+            ..self.clone()
+        })
+    }
+
+    /// What each connector gives the car at the household's hours, with the zone's offset as it is at `at`.
+    pub fn outlets(&self, household: &Household, at: Timestamp) -> Vec<Outlet> {
         let Some(power) = &self.power else {
             return Vec::new();
         };
         let zone = match &self.zone_rule {
-            Some(rule) => ChargerZone::under(rule, household.zone, household.now()),
+            Some(rule) => ChargerZone::under(rule, household.zone, at),
             None => power.zone,
         };
         // Count the drift only in whole steps of five minutes, because its measurement varies from

@@ -1,6 +1,6 @@
 //! The chargers' sessions, added up and priced.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -69,16 +69,26 @@ impl Summary {
         if period.is_empty() {
             return Err("`from` is after `to`".into());
         }
-        let chargers = fleet.select(args.charger.as_deref())?;
+        let (chargers, mut counted_serials) =
+            (fleet.select(args.charger.as_deref())?, BTreeSet::new());
         let (mut histories, mut coverage, mut notes) = (Vec::new(), BTreeMap::new(), Vec::new());
         for (Charger { name, .. }, history) in chargers.iter().zip(at_once(&chargers, |charger| {
             ChargingHistory::read(&household.ledger, charger, options)
         })) {
             match history {
                 Ok(ChargingHistory {
+                    serial: Some(serial),
+                    ..
+                }) if !counted_serials.insert(serial.clone()) => {
+                    notes.push(format!(
+                        "{name} is another name for a charger that is counted already."
+                    ));
+                }
+                Ok(ChargingHistory {
                     rows,
                     unreadable,
                     gap,
+                    ..
                 }) => {
                     let [from, to] = [rows.first(), rows.last()]
                         .map(|row| Some(zone.local(row?.start).date().to_string()));

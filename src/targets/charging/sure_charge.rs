@@ -194,14 +194,12 @@ impl Outlet {
     }
 }
 
-/// The state moves of the daily and the night charge, given each outlet before and after a change.
-/// Each move reports the worst day that the change makes worse, or the worst of all days if none
-/// gets worse.
+/// Gives the worst day among those that a change makes worse, or the worst of all if there is none.
 ///
-/// Always taking the worst of all days would hide harm: if Sunday already gets nothing, Monday
-/// could be emptied without changing the figure. The sure charge alone would hide harm too, since
-/// it can be 0 for a car that in fact charges every night. So each outlet is also compared at its
-/// best, without its session limit and, in solar mode, over the hours of daylight.
+/// Taking the worst of all days would hide harm: where Sunday gets nothing already, Monday could be
+/// emptied with no change in the figure. The sure figure alone would hide harm too, since it can be
+/// 0 for a car that in fact charges every night. So each outlet is also compared at its best and,
+/// in solar mode, over the hours with sun.
 pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<StateMove> {
     let mut days: Vec<([u64; 2], [u64; 2])> = Vec::new();
     for (before, after) in outlets {
@@ -217,15 +215,6 @@ pub fn moves(outlets: &[(Outlet, Outlet)], today: Date, night: Window) -> Vec<St
         };
         compare(&|outlet| outlet.days(&dates, night));
         compare(&|outlet| outlet.at_best().days(&dates, night));
-        if before.session_limit.is_some() {
-            compare(&|outlet| {
-                Outlet {
-                    session_limit: None,
-                    ..outlet.clone()
-                }
-                .days(&dates, night)
-            });
-        }
         if before.solar && after.solar {
             compare(&|outlet| {
                 outlet

@@ -1,7 +1,7 @@
 //! The charger's own time zone, by which its windows fire. No known firmware shows it, but it can
 //! be worked out from when the charger says that a task will open.
 
-use std::fs;
+use std::{collections::BTreeMap, fs, io};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -9,11 +9,15 @@ use serde_json::json;
 use super::{
     Household,
     snapshot::{Schedule, ZoneRule},
+    word::Word,
 };
 use crate::base::{
     calendar::{MINUTES_PER_DAY, Span, TimeOfDay, Timestamp, Zone},
     home,
 };
+
+pub const DOUBT: &str = "the note of the charger's wrong time zone cannot be read";
+pub const DOUBT_FIX: &str = "check the zone in the charger's own web page, and delete the note from `wrong-zones` in Interlock's home folder";
 
 /// A window's start on the charger's clock, and one instant at which the charger reckons that it
 /// opens.
@@ -36,6 +40,8 @@ pub enum ChargerZone {
     Unseen,
     Households,
     Wrong(WrongZone),
+    /// The charger was once in a wrong zone, and the note that says which cannot be read.
+    Doubtful,
 }
 
 /// How far `time` is ahead of `other`, in minutes, the short way round the clock.
@@ -47,14 +53,36 @@ fn minutes_ahead(time: TimeOfDay, other: TimeOfDay) -> i64 {
     if ahead > 13 * 60 { ahead - day } else { ahead }
 }
 
+fn parse_rule(rule: &str) -> Option<tz::TimeZone> {
+    // With no way to read a file, the library takes the text as a rule and never as a path.
+    tz::TimeZoneSettings::new(&[], |_| Err("no files".into()))
+        .parse_posix_tz(rule)
+        .ok()
+}
+
+/// Now, and one instant for each distance that a rule has from the household's zone in the coming year.
+pub fn instants_of_each_offset(rule: &ZoneRule, household: Zone, now: Timestamp) -> Vec<Timestamp> {
+    let mut by_distance = BTreeMap::new();
+    if let Some(rules) = parse_rule(&rule.timezone) {
+        for at in (0..366 * 24).map(|hour| now + Span::HOUR.times(hour)) {
+            if let Some(wrong) =
+                ChargerZone::of(Occurrence::by_rules(&rules, at), household, at).wrong()
+            {
+                by_distance.entry(wrong.minutes_ahead()).or_insert(at);
+            }
+        }
+    }
+    [now].into_iter().chain(by_distance.into_values()).collect()
+}
+
 impl Occurrence {
     /// The occurrence that a charger under this POSIX rule would report at `at`. `None` if the text
     /// is not such a rule.
     pub fn under(rule: &str, at: Timestamp) -> Option<Self> {
-        // With no way to read a file, the library takes the text as a rule and never as a path.
-        let rules = tz::TimeZoneSettings::new(&[], |_| Err("no files".into()))
-            .parse_posix_tz(rule)
-            .ok()?;
+        Self::by_rules(&parse_rule(rule)?, at)
+    }
+
+    fn by_rules(rules: &tz::TimeZone, at: Timestamp) -> Option<Self> {
         let seconds_east = rules.find_local_time_type(at.seconds()).ok()?.ut_offset();
         Some(Self {
             start: Zone::UTC
@@ -112,6 +140,17 @@ impl ChargerZone {
     pub fn wrong(self) -> Option<WrongZone> {
         match self {
             Self::Wrong(wrong) => Some(wrong),
+            Self::Unseen | Self::Households | Self::Doubtful => None,
+        }
+    }
+
+    /// `None` unless the windows may not run at the hours that they show.
+    pub fn warning(self) -> Option<String> {
+        match self {
+            Self::Wrong(wrong) => Some(wrong.warning()),
+            Self::Doubtful => Some(format!(
+                "Windows may not run at the hours shown: {DOUBT}. To fix it, {DOUBT_FIX}."
+            )),
             Self::Unseen | Self::Households => None,
         }
     }
@@ -159,55 +198,63 @@ impl WrongZone {
     }
 }
 
-/// The charger's zone as its tasks reveal it, or else a wrong zone that was noted earlier.
+/// The zone that a charger's tasks show now, or else the wrong one that they showed before.
+///
+/// Notes are kept by serial number. It can cost a request, so `serial` is called only if there is a note to find or to write.
 pub fn zone_of<'a>(
     household: &Household,
-    charger: &str,
+    serial: impl FnOnce() -> Option<Word>,
     schedules: impl IntoIterator<Item = &'a Schedule>,
 ) -> ChargerZone {
     let tasks = schedules.into_iter().flat_map(|schedule| &schedule.tasks);
     note_zone(
         household,
-        charger,
+        serial,
         tasks.flat_map(|task| task.occurrences.iter().copied()),
     )
 }
 
-/// Works out the charger's zone, and keeps a note of a wrong one in the home folder until the
-/// charger shows the right one. A weekly window reveals the zone only on its own day, so without
-/// the note an agent could avoid the check by its choice of day.
+/// A weekly window gives the zone away only on its own day, and an agent can choose its day. So
+/// a wrong zone is noted in the home folder, and stands until the charger shows the right one.
 pub fn note_zone(
     household: &Household,
-    charger: &str,
+    serial: impl FnOnce() -> Option<Word>,
     occurrences: impl IntoIterator<Item = Occurrence>,
 ) -> ChargerZone {
-    let path = household.home.zone_note(charger);
-    let noted: Option<Occurrence> = fs::read(&path)
-        .ok()
-        .and_then(|note| serde_json::from_slice(&note).ok());
-    // The note is compared with the household's zone on the day that it was made, since an offset
-    // that was wrong in summer may be the right one in winter.
-    let noted = noted.and_then(|noted| ChargerZone::of([noted], household.zone, noted.at).wrong());
-    // A failure to write is ignored: where the folder cannot be written, neither can the log, and
-    // so no write is sent.
-    match (
+    let (folder, shown) = (
+        household.home.zone_notes(),
         ChargerZone::of(occurrences, household.zone, household.now()),
-        noted,
-    ) {
-        (ChargerZone::Unseen, Some(noted)) => ChargerZone::Wrong(noted),
-        (ChargerZone::Households, Some(_)) => {
-            drop(fs::remove_file(path));
-            ChargerZone::Households
-        }
-        (ChargerZone::Wrong(shown), _)
-            if noted.map(WrongZone::minutes_ahead) != Some(shown.minutes_ahead()) =>
+    );
+    let has_notes = folder
+        .read_dir()
+        .is_ok_and(|mut notes| notes.next().is_some());
+    let Some(serial) = (if has_notes || shown.wrong().is_some() {
+        serial()
+    } else {
+        None
+    }) else {
+        return shown;
+    };
+    let path = folder.join(format!("{serial}.json"));
+    let noted = match fs::read(&path).map(|note| serde_json::from_slice::<Occurrence>(&note)) {
+        // The note is judged as of its own day, since an offset that was wrong in summer may be the right one for winter.
+        Ok(Ok(noted)) => ChargerZone::of([noted], household.zone, noted.at),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => ChargerZone::Unseen,
+        _ => ChargerZone::Doubtful,
+    };
+    // A failure to write is ignored: where the folder cannot be written, neither can the log, and so no write is sent.
+    match shown {
+        ChargerZone::Unseen if noted.warning().is_some() => return noted,
+        ChargerZone::Households => drop(fs::remove_file(path)),
+        ChargerZone::Wrong(wrong)
+            if noted.wrong().map(WrongZone::minutes_ahead) != Some(wrong.minutes_ahead()) =>
         {
             drop(home::replace(
                 &path,
-                json!(shown.occurrence).to_string().as_bytes(),
+                json!(wrong.occurrence).to_string().as_bytes(),
             ));
-            ChargerZone::Wrong(shown)
         }
-        (shown, _) => shown,
+        _ => {}
     }
+    shown
 }

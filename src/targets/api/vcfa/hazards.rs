@@ -95,6 +95,10 @@ fn is_cloudapi(path: &str) -> bool {
 }
 
 impl Dialect for Vcfa {
+    fn tool_prefixes(&self) -> Vec<String> {
+        super::tool_prefixes()
+    }
+
     fn advice(&self) -> Advice {
         Advice {
             get_documents: "`interlock vcfa sync`, or `interlock vcfa import`",

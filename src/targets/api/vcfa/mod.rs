@@ -35,6 +35,14 @@ pub const OPERATOR: Preset = Preset {
     text: include_str!("../../../../policy/vcfa-operator.toml"),
 };
 
+/// Each operation's name begins with that of its service.
+pub fn tool_prefixes() -> Vec<String> {
+    services::SERVICES
+        .iter()
+        .map(|service| format!("{}_", service.key))
+        .collect()
+}
+
 impl Settings {
     fn catalogue_path(&self, home: &Home) -> std::path::PathBuf {
         home.catalogue(&format!("{NAME}-{}", fingerprint(&self.key())))
