@@ -6,9 +6,6 @@ use std::borrow::Cow;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use wildmatch::WildMatch;
 
-/// One bit of the matcher's state stands for each segment of a pattern.
-pub const MAX_SEGMENTS: usize = 32;
-
 /// What JavaScript's `encodeURIComponent` escapes.
 const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -44,7 +41,7 @@ pub fn is_parameter(segment: &str) -> bool {
 /// Whether a segment contains a parameter, as `{id}` and `{name}.json` do. A filled-in value never
 /// does, because its braces are percent-encoded.
 pub fn has_parameter(segment: &str) -> bool {
-    segment.contains(['{', '}'])
+    segment.bytes().any(|b| b == b'{' || b == b'}')
 }
 
 /// A segment with `*` in place of each parameter, so that `{name}.tmp` becomes `*.tmp`.
@@ -83,53 +80,39 @@ pub fn have_same_shape(template: &str, other: &str) -> bool {
 /// or not it is escaped.
 pub fn fits_glob(glob: &str, value: &str) -> bool {
     let (glob, value) = (decode(glob), decode(value));
-    if glob.is_ascii() && !glob.contains(['*', '?']) {
-        glob.eq_ignore_ascii_case(&value)
-    } else {
-        glob == "*" || WildMatch::new_case_insensitive(&glob).matches(&value)
-    }
+    glob == "*" || WildMatch::new_case_insensitive(&glob).matches(&value)
 }
 
 /// Whether each of `parts` fits a segment of `pattern` in turn. There, `**` stands for any number
 /// of parts.
-pub fn matches<P: Copy>(
+pub fn matches<P>(
     pattern: &str,
-    parts: impl Iterator<Item = P>,
+    mut parts: impl Iterator<Item = P> + Clone,
     fits: impl Fn(&str, P) -> bool,
 ) -> bool {
-    let wanted = || segments(pattern).take(MAX_SEGMENTS).enumerate();
-    // Bit n is set while the first n segments can account for all the parts so far. Keeping every
-    // possibility at once means that no pattern can make the matcher try an exponential number of
-    // them.
-    let live = |states: u64| {
-        wanted()
-            .take(64 - states.leading_zeros() as usize)
-            .filter(move |(index, _)| states >> index & 1 == 1)
-    };
-    let has_runs = pattern.contains("**");
-    let with_empty_runs = |mut states: u64| {
-        if has_runs {
-            for (index, segment) in wanted() {
-                if segment == "**" && states >> index & 1 == 1 {
-                    states |= 2 << index;
-                }
-            }
+    let mut wanted = segments(pattern);
+    // After a mismatch, only the latest `**` takes one more part and is tried again. That is enough
+    // to find any match, and no pattern can make it take exponential time.
+    let mut latest_run = None;
+    loop {
+        let segment = wanted.next();
+        if segment == Some("**") {
+            latest_run = Some((wanted.clone(), parts.clone()));
+            continue;
         }
-        states
-    };
-    let mut states = with_empty_runs(1);
-    for part in parts {
-        states = with_empty_runs(
-            live(states).fold(0, |next, (index, segment)| match segment {
-                "**" => next | 1 << index,
-                _ if fits(segment, part) => next | 2 << index,
-                _ => next,
-            }),
-        );
-        if states == 0 {
-            return false;
+        let is_fit = match (segment, parts.next()) {
+            (None, None) => return true,
+            (Some(segment), Some(part)) => fits(segment, part),
+            _ => false,
+        };
+        if !is_fit {
+            let Some((after_run, rest)) = &mut latest_run else {
+                return false;
+            };
+            if rest.next().is_none() {
+                return false;
+            }
+            (wanted, parts) = (after_run.clone(), rest.clone());
         }
     }
-    let length = segments(pattern).count();
-    length <= MAX_SEGMENTS && states >> length & 1 == 1
 }

@@ -7,12 +7,13 @@ use wildmatch::WildMatch;
 use crate::{
     base::{
         error::InputError,
-        route::{self, MAX_SEGMENTS, as_glob, fits_glob, has_parameter, segments},
+        route::{self, as_glob, fits_glob, has_parameter, segments},
         text::quote,
     },
     model::Operation,
 };
 
+const MAX_SEGMENTS: usize = 32;
 const METHODS: [&str; 6] = ["get", "post", "put", "patch", "delete", "*"];
 
 #[derive(Clone, Debug)]
@@ -124,6 +125,12 @@ impl Pattern {
             &self.text,
             segments(route).zip(declared),
             |wanted, (given, declared)| {
+                // Most comparisons are between plain words, and a policy makes one for each table and operation.
+                let is_plain =
+                    |text: &str| text.bytes().all(|b| !b"*?{}%".contains(&b) && b.is_ascii());
+                if is_plain(wanted) && is_plain(given) {
+                    return wanted.eq_ignore_ascii_case(given);
+                }
                 let glob = as_glob(wanted);
                 if glob == "*" && has_parameter(wanted) {
                     given.starts_with('{') || declared.starts_with('{')
