@@ -122,3 +122,45 @@ fn every_test_that_the_table_of_attacks_names_exists() {
         .iter()
         .for_each(|name| assert!(source.contains(&format!("fn {name}(")), "{name}"));
 }
+
+#[test]
+fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = [root.to_owned(), root.join("docs")]
+        .into_iter()
+        .flat_map(|folder| folder.read_dir().unwrap())
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase();
+        words
+            .replace(' ', "-")
+            .replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    let (mut links, mut broken) = (0, Vec::new());
+    for path in pages {
+        let text = std::fs::read_to_string(&path).unwrap();
+        for rest in text.split("](").skip(1) {
+            let link = rest.split(')').next().unwrap();
+            if link.starts_with("https://") {
+                continue;
+            }
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => path.clone(),
+                file => path.with_file_name(file),
+            };
+            let has_heading = || {
+                let page = std::fs::read_to_string(&target).unwrap();
+                page.lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            links += 1;
+            if !target.exists() || (!heading.is_empty() && !has_heading()) {
+                broken.push(format!("{}: {link}", path.display()));
+            }
+        }
+    }
+    assert!(links > 50);
+    assert!(broken.is_empty(), "{broken:#?}");
+}

@@ -2,9 +2,6 @@
 
 mod reads;
 mod requests;
-mod writes;
-
-pub use writes::Writer;
 
 pub fn run() {
     reads::run();

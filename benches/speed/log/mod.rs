@@ -3,11 +3,13 @@
 pub mod history;
 mod lookups;
 mod passes;
+mod writes;
 
 use history::{EVENTS_A_STORY, POLICY, Story};
 use interlock::sim::Simulator;
+use writes::Writer;
 
-use crate::{charger::Writer, support::*};
+use crate::support::*;
 
 struct Filled {
     charger: Simulator,

@@ -23,23 +23,15 @@ impl<'a> Writer<'a> {
         writer
     }
 
-    /// Times only the step that sends, and leaves only its requests with the simulator.
     pub fn write(&mut self) -> Timed<Value> {
         let watts = if self.charger.state().limit_power == 4000 {
             4100
         } else {
             4000
         };
-        self.charger.take_requests();
-        let mut result = self
+        let result = self
             .mcp
             .call("set_home_power_limit", json!({"limitW": watts}));
-        if result.value["status"] == "needs_confirmation" {
-            self.charger.take_requests();
-            let confirmation =
-                json!({"token": result.value["token"], "summary": result.value["summary"]});
-            result = self.mcp.call("confirm_change", confirmation);
-        }
         assert_status(&result.value, "applied");
         assert_eq!(self.charger.state().limit_power, watts);
         result
