@@ -41,6 +41,7 @@ mod protocol;
 mod reads;
 mod reply_fields;
 mod requests;
+mod routes;
 mod script;
 mod seams;
 mod service;
