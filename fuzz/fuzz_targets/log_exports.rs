@@ -21,10 +21,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for export in [text.to_owned(), chained.collect()] {
         let path = HOUSE.folder.path().join("export.jsonl");
         std::fs::write(&path, export).unwrap();
-        let archive = Archive::Export {
-            path,
-            scratch: Default::default(),
-        };
+        let archive = Archive::open(&path).unwrap();
         drop(verify(
             &archive,
             Default::default(),
