@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{App, Client, InForce, READ_ONLY, UNDO, wiring::PRESETS};
+use super::{App, Client, InForce, READ_ONLY, wiring::PRESETS};
 use crate::{
     audit::LogError,
     base::{calendar::Deadline, text::list},
     gate::{Context, GateCall, Refusal},
     model::{Args, Channel, DeviceId, Operation, members},
     policy::{Meter, Mode, Policy},
-    targets::Declarations,
 };
 
 const TWO_STEPS: &str = "Reads are free. A write passes the owner's policy, and most take two steps: \
@@ -74,7 +73,6 @@ impl App {
 
     fn describe(&self, context: &Context, policy: &Arc<Policy>) -> Result<Args, Refusal> {
         let (mut writes, mut never, mut targets) = (Args::new(), Vec::new(), Args::new());
-        let undo = self.toolbox.gate_tools.find(UNDO);
         for provider in self.toolbox.providers() {
             let (names, mut usable) = (provider.target_names(), provider.usable_writes(context));
             // An API has too many operations to list, so they are shown by the table that allows
@@ -84,12 +82,7 @@ impl App {
             writes.extend(by_table.map(|(table, allowance)| {
                 (format!("{}: {table}", list(&names)), json!(allowance))
             }));
-            let built_in = provider
-                .declarations()
-                .built_in()
-                .iter()
-                .chain(if provider.can_undo() { undo } else { None });
-            for tool in built_in.filter(|tool| tool.writes()) {
+            for tool in self.toolbox.built_in_writes(provider) {
                 match self
                     .toolbox
                     .route(tool.name())

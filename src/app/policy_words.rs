@@ -1,11 +1,11 @@
 //! The policy in plain words, for the owner.
 
-use super::{App, UNDO};
+use super::App;
 use crate::{
     base::text::list,
     model::{Channel, Decision, Operation},
     policy::{Allowance, Mode, Policy, Vocabulary},
-    targets::{Declarations, Provider},
+    targets::Provider,
 };
 
 pub struct PolicyInWords {
@@ -125,36 +125,24 @@ fn subjects<'a>(
     app: &'a App,
     policy: &Policy,
 ) -> impl Iterator<Item = (&'a dyn Provider, Vec<String>)> {
-    let named = if app.target_names().is_empty() {
-        Some(policy.named_targets())
-    } else {
-        None
+    let has_targets = !app.target_names().is_empty();
+    let names = move |provider: &dyn Provider| {
+        if has_targets {
+            provider.target_names()
+        } else {
+            policy.named_targets()
+        }
     };
-    app.toolbox.providers().filter_map(move |provider| {
-        Some((
-            provider,
-            named
-                .clone()
-                .or(Some(provider.target_names()).filter(|names| !names.is_empty()))?,
-        ))
-    })
+    app.toolbox
+        .providers()
+        .map(move |provider| (provider, names(provider)))
+        .filter(|(_, names)| !names.is_empty())
 }
 
 fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
     let mut all = Vec::new();
     for (provider, targets) in subjects(app, policy) {
-        let undo = if provider.can_undo() {
-            app.toolbox.gate_tools.find(UNDO)
-        } else {
-            None
-        };
-        let writes = provider
-            .declarations()
-            .built_in()
-            .iter()
-            .chain(undo)
-            .filter(|tool| tool.writes());
-        all.extend(writes.map(|tool| {
+        all.extend(app.toolbox.built_in_writes(provider).map(|tool| {
             (
                 format!("{} ({})", tool.title, tool.name()),
                 policy.allowance(&tool.operation, &targets),

@@ -94,6 +94,24 @@ impl Toolbox {
             .chain(self.targets.declared.iter().map(|declared| &**declared))
     }
 
+    /// A provider's built-in writes, and `undo_change` if its changes can be undone.
+    pub fn built_in_writes<'a>(
+        &'a self,
+        provider: &'a dyn Provider,
+    ) -> impl Iterator<Item = &'a Tool> {
+        let undo = if provider.can_undo() {
+            self.gate_tools.find(UNDO)
+        } else {
+            None
+        };
+        provider
+            .declarations()
+            .built_in()
+            .iter()
+            .chain(undo)
+            .filter(|tool| tool.writes())
+    }
+
     /// The targets whose changes can be undone.
     pub fn undoable(&self) -> Vec<String> {
         self.providers()

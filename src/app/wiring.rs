@@ -160,11 +160,8 @@ impl Config {
         clock: Arc<dyn Clock>,
     ) -> Result<Household, SettingsError> {
         let zone = self.zone();
-        let tariffs = if self.tariffs.is_empty() {
-            Vec::new()
-        } else {
-            Tariff::all(&self.tariffs, zone).map_err(|why| format!("config.toml: {why}"))?
-        };
+        let tariffs =
+            Tariff::all(&self.tariffs, zone).map_err(|why| format!("config.toml: {why}"))?;
         Ok(Household {
             house: self.house,
             zone,

@@ -111,12 +111,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn require_not_started_read_only(&self) -> Result<(), Reason> {
-        Stops {
-            read_only: self.is_started_read_only(),
-            ..Stops::default()
-        }
-        .denial()
-        .map_or(Ok(()), Err)
+        self.stops_from_start().denial().map_or(Ok(()), Err)
     }
 
     pub fn approves_via(&self, channel: Channel) -> bool {
@@ -126,18 +121,22 @@ impl<'a> Context<'a> {
     /// What holds every write back at this moment.
     pub fn stops(&self) -> Result<Stops, LogError> {
         let logged = self.read_log(|view| self.stops_in(view, self.now()))?;
-        Ok(logged.unwrap_or(Stops {
+        Ok(logged.unwrap_or(self.stops_from_start()))
+    }
+
+    /// The stops that are known without the log.
+    fn stops_from_start(&self) -> Stops {
+        Stops {
             read_only: self.is_started_read_only(),
             ..Stops::default()
-        }))
+        }
     }
 
     pub(super) fn stops_in(&self, view: &View, now: Timestamp) -> Result<Stops, LogError> {
         Ok(Stops {
-            read_only: self.is_started_read_only(),
             frozen: view.is_frozen()?,
             clock_ran_backwards: view.clock_ran_backwards(now)?,
-            ..Stops::default()
+            ..self.stops_from_start()
         })
     }
 }

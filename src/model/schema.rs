@@ -7,6 +7,7 @@ use serde_json::{Number, Value};
 
 use super::{Args, members};
 use crate::base::{
+    calendar::WEEKDAYS,
     error::InputError,
     text::{clean, list, quote, suggestion},
 };
@@ -232,16 +233,7 @@ fn respell(value: Value, schema: &Args) -> Value {
         return value;
     };
     let typed = typed.trim().to_lowercase();
-    let is_weekday = [
-        "monday",
-        "tuesday",
-        "wednesday",
-        "thursday",
-        "friday",
-        "saturday",
-        "sunday",
-    ]
-    .contains(&typed.as_str());
+    let is_weekday = WEEKDAYS.contains(&typed.as_str());
     let fits = |choice: &str| {
         choice.to_lowercase() == typed
             || (is_weekday && choice.len() == 3 && typed.starts_with(choice))

@@ -17,7 +17,6 @@ pub struct Unopened {
     /// How the names of its tools would begin.
     prefixes: Vec<String>,
     error: SettingsError,
-    no_tools: Vec<Tool>,
 }
 
 impl Unopened {
@@ -27,7 +26,6 @@ impl Unopened {
             name: name.into(),
             prefixes: vec![format!("{name}_")],
             error,
-            no_tools: Vec::new(),
         }
     }
 
@@ -68,9 +66,11 @@ impl Target for Unopened {
     }
 }
 
+impl Declarations for Unopened {}
+
 impl Provider for Unopened {
     fn declarations(&self) -> &dyn Declarations {
-        &self.no_tools
+        self
     }
 
     fn unknown_tools(&self) -> Vec<String> {

@@ -7,6 +7,16 @@ use crate::base::{error::InputError, text::quote};
 
 pub const MINUTES_PER_DAY: u16 = 1440;
 
+pub const WEEKDAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
+
 /// Minutes after midnight. `24:00` is read as `00:00`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TimeOfDay(u16);

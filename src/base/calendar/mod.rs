@@ -7,7 +7,7 @@ mod typed;
 mod zone;
 
 pub use clock::{Clock, Deadline, SystemClock};
-pub use day::{MINUTES_PER_DAY, TimeOfDay, Window};
+pub use day::{MINUTES_PER_DAY, TimeOfDay, WEEKDAYS, Window};
 pub use instant::{Span, Timestamp};
 pub use typed::{Edge, parse_coming, parse_date, parse_when};
 pub use zone::Zone;

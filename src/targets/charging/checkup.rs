@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::{
     Charger, ChargerStatus, DeviceError, Dial, Fleet, Household, ReadOptions, SetupAdvice,
-    clock::{LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS},
+    clock::{LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS, both_times},
     driver::{Trouble, at_once},
     setting::Setting,
-    snapshot::{ClockReading, Role},
+    snapshot::Role,
     status::StatusLimits,
     supply::{Member, SITE_TOTAL, Supply},
     zone::{ChargerZone, DOUBT, DOUBT_FIX, zone_of},
@@ -162,7 +162,11 @@ fn examine(
             "stop using the connector, and call an electrician or the vendor",
         ))
     }));
-    findings.push(of_clock(household, name, driver.clock(options)?));
+    findings.push(of_clock(
+        household,
+        name,
+        driver.clock(options)?.ahead_seconds,
+    ));
     findings.push(match zone_of(household, || driver.serial(options).ok(), &driver.schedules(options)?) {
         ChargerZone::Households => Diagnosis::Ok(format!("{name}: its time zone agrees with the household's")),
         ChargerZone::Unseen => Diagnosis::Note(format!(
@@ -194,15 +198,7 @@ ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.find
     Ok(findings)
 }
 
-fn of_clock(
-    household: &Household,
-    name: &str,
-    ClockReading {
-        time,
-        ahead_seconds,
-        ..
-    }: ClockReading,
-) -> Diagnosis {
+fn of_clock(household: &Household, name: &str, ahead_seconds: i64) -> Diagnosis {
     let (drift, command) = (
         format!("{name}: clock drift {ahead_seconds} s"),
         format!("`interlock call set_device_time \"charger={name}\"`"),
@@ -215,11 +211,9 @@ fn of_clock(
             format!("ask the agent to correct the clock, or {command}"),
         )
     } else {
-        let [theirs, ours] = [time, household.now()].map(|at| household.zone.display(at));
+        let times = both_times(household, ahead_seconds);
         Diagnosis::warning(
-            format!(
-                "{drift}, which moves every window. The charger says that it is {theirs}, and this machine that it is {ours}"
-            ),
+            format!("{drift}, which moves every window. {times}"),
             format!("correct this machine's clock or, if it is right, {command}"),
         )
     }

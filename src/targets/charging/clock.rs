@@ -18,7 +18,7 @@ pub fn both_times(household: &Household, ahead_seconds: i64) -> String {
     let now = household.now();
     let [theirs, ours] =
         [now + Span::seconds(ahead_seconds), now].map(|at| household.zone.display(at));
-    format!("The charger says that it is {theirs}, and this machine that it is {ours}.")
+    format!("The charger says that it is {theirs}, and this machine that it is {ours}")
 }
 
 pub fn drift_warning(household: &Household, clock: ClockReading) -> Option<String> {
@@ -26,7 +26,7 @@ pub fn drift_warning(household: &Household, clock: ClockReading) -> Option<Strin
     if seconds > LARGE_CORRECTION_SECONDS {
         let times = both_times(household, clock.ahead_seconds);
         Some(format!(
-            "{times} If the charger's clock is the wrong one, that moves every window; set_device_time corrects it."
+            "{times}. If the charger's clock is the wrong one, that moves every window; set_device_time corrects it."
         ))
     } else if seconds > NOTICEABLE_DRIFT_SECONDS {
         let minutes = counted((seconds + 30) / 60, "minute");

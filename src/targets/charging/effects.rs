@@ -207,7 +207,7 @@ pub fn doubts(household: &Household, before: &Snapshot, differences: &[Differenc
         .any(|seconds| seconds.max(ahead.abs()) > LARGE_CORRECTION_SECONDS)
     {
         let message = format!(
-            "This is more than a correction of 15 minutes. {} A machine can start with a wrong clock, so a person must say which is right.",
+            "This is more than a correction of 15 minutes. {}. A machine can start with a wrong clock, so a person must say which is right.",
             both_times(household, ahead)
         );
         doubts.push(Doubt {

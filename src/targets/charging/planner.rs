@@ -361,7 +361,7 @@ impl<'a> Planner<'a> {
         {
             let times = both_times(household, clock.ahead_seconds);
             return Err(PlanError::Refused(format!(
-                "{times} A window from now would open at another time, so correct the wrong clock first."
+                "{times}. A window from now would open at another time, so correct the wrong clock first."
             )));
         }
         let window = Window::new(

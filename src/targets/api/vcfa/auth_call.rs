@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     base::{error::TargetError, text::text_of},
-    wire::http::{Encoded, Response},
+    wire::http::{Encoded, Response, encode_form},
 };
 
 /// What a server sends without a permit in order to log in.
@@ -57,9 +57,7 @@ impl AuthCall {
         let given = fields
             .iter()
             .filter_map(|(name, value)| Some((name, (*value)?)));
-        let form = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(given)
-            .finish();
+        let form = encode_form(given);
         Self::new("POST", path, "application/json").body("application/x-www-form-urlencoded", form)
     }
 

@@ -7,7 +7,7 @@ use time::Date;
 
 use super::{Price, calendars::Calendar};
 use crate::base::{
-    calendar::{Span, TimeOfDay, Timestamp, Window, Zone, parse_date},
+    calendar::{Span, TimeOfDay, Timestamp, WEEKDAYS, Window, Zone, parse_date},
     error::InputError,
     text::{list, quote},
 };
@@ -50,16 +50,7 @@ impl TryFrom<String> for DayKind {
     type Error = InputError;
 
     fn try_from(text: String) -> Result<Self, InputError> {
-        let names = [
-            "monday",
-            "tuesday",
-            "wednesday",
-            "thursday",
-            "friday",
-            "saturday",
-            "sunday",
-            "holidays",
-        ];
+        let names = WEEKDAYS.into_iter().chain(["holidays"]);
         let found = (0..)
             .zip(names)
             .find(|(_, name)| text.len() >= 3 && name.starts_with(&text.to_lowercase()));
