@@ -3,7 +3,7 @@
 use super::{App, CONFIRM, Client, Explanation, Refusal};
 use crate::{
     base::calendar::Deadline,
-    model::{Args, Call, Reason},
+    model::{Args, Call, Plan, Reason},
 };
 
 pub enum Explained {
@@ -12,8 +12,7 @@ pub enum Explained {
     /// No call of the tool can succeed.
     Never(Reason),
     Judged {
-        summary: String,
-        is_unchanged: bool,
+        plan: Box<Plan>,
         policies: Vec<Explanation>,
     },
 }
@@ -39,8 +38,7 @@ impl App {
         let planned = gate.plan(target, &prepared.call)?;
         let policies = gate.context().explain(&planned)?;
         Ok(Explained::Judged {
-            is_unchanged: planned.plan.steps.is_empty(),
-            summary: planned.plan.summary,
+            plan: Box::new(planned.plan),
             policies,
         })
     }

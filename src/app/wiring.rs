@@ -6,8 +6,8 @@
 
 pub use crate::targets::charging::{
     Charger, ChargerAddress, ChargerStatus, ConnectorState, ConnectorStatus, Coverage, Dial, Fleet,
-    HOUSEHOLD, ListedWindow, Rank, ReadError, ReadOptions, Reader, ScheduleListing, Summary,
-    SurveyPart,
+    HOUSEHOLD, House, ListedWindow, Rank, ReadError, ReadOptions, Reader, ScheduleListing, Summary,
+    SurveyPart, Week,
     energy::{
         import::{Hints, Imported, MAX_BYTES as MAX_PRICE_FILE_BYTES},
         rounded,
@@ -46,7 +46,7 @@ use crate::{
             Api, ApiTools, Dialect, Meta, Operations, Plain, PlainConfig, openapi::Catalogue, vcfa,
         },
         charging::{
-            self, House, Household, SetupAdvice, check_distinct,
+            self, Household, SetupAdvice, check_distinct,
             energy::{SolarSurplus, Tariff, TariffConfig},
             ledger::Ledger,
             viaris::{self, Viaris},
@@ -95,7 +95,7 @@ pub struct Config {
     #[serde(default)]
     pub chargers: BTreeMap<Name, ChargerAddress>,
     #[serde(default)]
-    house: House,
+    pub house: House,
     pub(super) notify: Option<NotifyConfig>,
     #[serde(default)]
     tariffs: Vec<TariffConfig>,

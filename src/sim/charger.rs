@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{car::Car, server::Answer};
+use super::{Household, car::Car, server::Answer};
 use crate::base::calendar::{Timestamp, Zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -56,6 +56,8 @@ pub struct State {
     pub zone: Zone,
     pub ocpp_url: String,
     pub house_power: u64,
+    /// If set, it moves the first connector's car and sets `house_power`.
+    pub household: Option<Household>,
     pub connectors: Vec<SimConnector>,
     /// A ring of CSV rows, which is not in time order once it has wrapped.
     pub history: Vec<String>,
@@ -114,6 +116,7 @@ impl State {
             clock_ahead: 0,
             ocpp_url: String::new(),
             house_power: 450,
+            household: None,
             connectors: names.iter().map(connector).collect(),
             history: Vec::new(),
             rows_written: 0,
@@ -156,7 +159,7 @@ impl State {
             "/modules/evsm/elements" => each(&|connector| {
                 let state = connector.forced_state.unwrap_or(connector.car.state_code());
                 json!({"name": connector.name, "stat": {
-                    "event": 2, "state": state, "idCharge": connector.car.sessions, "user": connector.user, "localtime": self.localtime(),
+                    "event": 2, "state": state, "idCharge": connector.car.sessions, "user": connector.user, "localtime": connector.car.last_event.1,
                 }})
             }),
             "/modules/modulator?level=stat" => json!({"uid": 22, "stat": self.live_power()}),
@@ -216,7 +219,7 @@ impl State {
         })
     }
 
-    pub(super) fn write(&mut self, method: &str, path: &str, body: &Value) -> Answer {
+    pub fn write(&mut self, method: &str, path: &str, body: &Value) -> Answer {
         let number = |name: &str| body.get(name).and_then(Value::as_u64);
         let done = match (method, path) {
             ("PUT", "/modules/modulator") => {

@@ -11,11 +11,13 @@
 
 mod car;
 mod charger;
+mod household;
 mod mqtt;
 mod scheduler;
 pub mod server;
 
 pub use charger::{Firmware, Model, SimConnector, State};
+pub use household::{Household, Metered};
 
 use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
 

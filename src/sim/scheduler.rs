@@ -19,6 +19,13 @@ fn masks(task: &Value) -> [u64; 3] {
     ["/initTime/weekday", "/initTime/day", "/initTime/month"].map(|mask| number(task, mask))
 }
 
+fn slots(task: &Value) -> impl Iterator<Item = &Value> {
+    task.pointer("/initTime/timeList")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+}
+
 fn is_due(task: &Value, date: Date) -> bool {
     let bits = [
         date.weekday().number_days_from_sunday(),
@@ -151,6 +158,18 @@ impl SimConnector {
         }
     }
 
+    /// How long it is until the time of day at which any task starts or ends.
+    pub(super) fn seconds_to_next_edge(&self, local: OffsetDateTime) -> Option<i64> {
+        let now = (local.time() - time::Time::MIDNIGHT).whole_seconds();
+        let edges = self.tasks.iter().flat_map(slots).flat_map(|slot| {
+            let start = number(slot, "/hourMin");
+            [start, start.saturating_add(number(slot, "/duration"))]
+        });
+        edges
+            .map(|minute| ((minute % DAY) as i64 * 60 - now - 1).rem_euclid(86_400) + 1)
+            .min()
+    }
+
     /// The most that the schedule lets the car have; `None` outside its windows.
     /// One active task blocks every other hour, and only an every-day task runs past midnight.
     pub(super) fn cap_at(&self, local: OffsetDateTime) -> Option<u64> {
@@ -162,12 +181,7 @@ impl SimConnector {
         let minute = u64::from(local.hour()) * 60 + u64::from(local.minute());
         let mut caps = Vec::new();
         for task in active.filter(|task| is_due(task, local.date())) {
-            for slot in task
-                .pointer("/initTime/timeList")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten()
-            {
+            for slot in slots(task) {
                 let start = number(slot, "/hourMin");
                 let hours = start..start.saturating_add(number(slot, "/duration"));
                 if hours.contains(&minute)

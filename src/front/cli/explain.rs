@@ -7,11 +7,7 @@ use crate::{
 };
 
 pub(super) fn explain(app: &App, tool: &str, arguments: &[String]) -> CommandResult {
-    let (summary, is_unchanged, policies) = match app.explain(
-        &command_line(),
-        tool,
-        parse_arguments(arguments)?,
-    ) {
+    let (plan, policies) = match app.explain(&command_line(), tool, parse_arguments(arguments)?) {
         Ok(Explained::Allowed) => {
             return tell(
                 "verdict: none\n  No table judges this tool, and `[reads] deny` does not name it.",
@@ -23,18 +19,14 @@ pub(super) fn explain(app: &App, tool: &str, arguments: &[String]) -> CommandRes
                 reason.rule, reason.message
             ));
         }
-        Ok(Explained::Judged {
-            summary,
-            is_unchanged,
-            policies,
-        }) => (summary, is_unchanged, policies),
+        Ok(Explained::Judged { plan, policies }) => (plan, policies),
         Err(refusal) if !app.has_tool(tool) => {
             return Err(Failure::Settings(refusal.reason.message));
         }
         Err(refusal) => return Err(refusal.into()),
     };
-    say(summary);
-    if is_unchanged {
+    say(&plan.summary);
+    if plan.steps.is_empty() {
         return tell("verdict: unchanged, since nothing would be sent");
     }
     for Explanation {

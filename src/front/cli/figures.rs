@@ -1,6 +1,6 @@
 //! The figures about a house that `init` asks for, as people type them.
 
-use crate::base::error::InputError;
+use crate::base::{calendar::TimeOfDay, error::InputError, units::Watts};
 
 /// One figure about the house, and the places in the policy that follow from it.
 pub struct Figure {
@@ -74,4 +74,38 @@ pub fn parse_amps(text: &str) -> Result<f64, InputError> {
 pub fn parse_energy(text: &str) -> Result<f64, InputError> {
     quantity(text, &["kwh"], 0.0..=500.0)
         .ok_or_else(|| "write the energy in kWh, from 0 to 500, like 20".into())
+}
+
+/// Parses the house's own draw in kW or W. No house draws under 20 W, so a smaller number is in kW.
+pub fn parse_load(text: &str) -> Result<Watts, InputError> {
+    let kilowatts = quantity(text, &["kw"], 0.0..=19.99).map(|kilowatts| kilowatts * 1000.0);
+    let watts = kilowatts.or_else(|| quantity(text, &["watts", "w"], 0.0..=20_000.0));
+    watts
+        .map(|watts| Watts(watts.round() as u32))
+        .ok_or_else(|| "write the power like 500 or 0.8 kW, up to 20 kW".into())
+}
+
+/// Parses a time such as `22:00`, `22.00`, `22h` or `10 pm`. A bare hour is refused, because `8`
+/// could be morning or evening.
+pub fn parse_time(text: &str) -> Result<TimeOfDay, InputError> {
+    let plain = text
+        .to_lowercase()
+        .replace(' ', "")
+        .replace(['.', 'h'], ":");
+    let half = [("am", 0), ("pm", 12)]
+        .into_iter()
+        .find_map(|(suffix, hours)| Some((plain.strip_suffix(suffix)?, hours)));
+    let digits = half.map_or(plain.as_str(), |(digits, _)| digits);
+    let time: Result<TimeOfDay, _> = match digits.split_once(':') {
+        Some((hour, "")) => format!("{hour}:00").parse(),
+        None if half.is_some() => format!("{digits}:00").parse(),
+        _ => digits.parse(),
+    };
+    match (time, half) {
+        (Ok(time), None) => Ok(time),
+        (Ok(time), Some((_, hours))) if (60..13 * 60).contains(&time.minutes()) => {
+            Ok(TimeOfDay::wrapping(time.minutes() % (12 * 60) + hours * 60))
+        }
+        _ => text.parse(),
+    }
 }

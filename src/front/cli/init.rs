@@ -11,6 +11,7 @@ use super::{
     figures::{CIRCUIT, ENERGY, POWER, parse_amps, parse_energy, parse_power},
     passphrase,
     refit::{Editable, difference},
+    routine::Routine,
 };
 use crate::{
     app::{
@@ -47,6 +48,8 @@ pub struct Init {
     /// The energy that the car needs in a day, in kWh
     #[arg(long, value_name = "KWH", value_parser = parse_energy)]
     daily_kwh: Option<f64>,
+    #[command(flatten)]
+    routine: Routine,
     /// What an everyday change needs: `token` is two steps, and `none` is one
     #[arg(long, value_parser = ["token", "none"])]
     confirm: Option<String>,
@@ -111,6 +114,7 @@ impl Init {
             .or(self.daily_kwh)
             .is_some();
         let has_flags = has_figures
+            || self.routine.has_flags()
             || !self.charger.is_empty()
             || self.confirm.is_some()
             || self.notify_url.is_some()
@@ -140,6 +144,8 @@ impl Init {
 
         let chargers = self.fit_config(&mut config, asks)?;
         self.fit_policy(&mut policy, asks)?;
+        let house = Config::parse(&config.new.text(), &config.path)?.house;
+        self.routine.fit(&mut config.new, house, asks)?;
         check_drafts(invocation, &config, &policy)?;
         let client = match self.client {
             None if asks && !is_refit => Some(choose_client()?),

@@ -16,6 +16,7 @@ mod reference;
 mod refit;
 mod replay;
 mod report;
+mod routine;
 mod serve;
 mod service;
 mod tariff;

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use serde::Deserialize;
 
+use super::Week;
 use crate::base::{
     address::Address,
     calendar::{TimeOfDay, Window},
@@ -15,14 +16,16 @@ use crate::base::{
 
 const MAX_CHARGERS: usize = 32;
 
-/// What the estimates of a day's charge assume.
+/// The household's routine, which the forecast assumes.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct House {
     /// What the rest of the house draws while the car charges.
     pub allowance_w: Watts,
-    /// When the car is surely plugged in.
+    /// From when the car is surely plugged in until it leaves.
     pub night: Window,
+    /// The days on which the car leaves, and so needs its charge.
+    pub days: Week,
 }
 
 impl Default for House {
@@ -34,6 +37,7 @@ impl Default for House {
         Self {
             allowance_w: Watts(500),
             night,
+            days: Week::default(),
         }
     }
 }

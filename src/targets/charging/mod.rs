@@ -36,6 +36,7 @@ mod sure_charge;
 pub mod tools;
 mod undo;
 pub mod viaris;
+mod week;
 mod word;
 mod words;
 mod zone;
@@ -50,6 +51,7 @@ pub use options::{Rank, ReadOptions};
 pub use read::{ReadError, Reader, SurveyPart};
 pub use status::{ChargerStatus, ConnectorState, ConnectorStatus};
 pub use summary::{Coverage, Summary};
+pub use week::Week;
 
 use crate::{
     base::{
