@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     App, CONFIRM, Client, Refusal, Reply, UNDO,
     gate_tools::{ConfirmArgs, Latest, OneChange},
+    outside::OUTSIDE_CHANGES,
 };
 use crate::{
     audit::{Filter, Story},
@@ -131,7 +132,16 @@ impl App {
             };
             json!({"changeId": story.id(), "at": story.at, "tool": story.attempt.tool, "status": gate.reply(story).status, "summary": summary})
         };
-        Ok(json!({"changes": stories.iter().flatten().map(line).collect::<Value>()}))
+        let mut listed =
+            members(json!({"changes": stories.iter().flatten().map(line).collect::<Value>()}));
+        let outside = self.outside_changes(gate);
+        if !outside.is_empty() {
+            listed.insert(
+                OUTSIDE_CHANGES.into(),
+                outside.into_iter().map(|(_, change)| change).collect(),
+            );
+        }
+        Ok(listed.into())
     }
 
     /// Whether a change's details must be hidden, because they would show values that `[reads]`

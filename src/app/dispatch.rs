@@ -86,6 +86,7 @@ impl App {
         };
         let mut reading = provider.read(call, gate.context())?;
         note_if_possible(gate, provider, std::mem::take(&mut reading.sightings));
+        self.tell_of_outside_changes(gate, provider, &mut reading.value);
         Ok(reading)
     }
 

@@ -9,6 +9,7 @@ pub mod doctor;
 mod explain;
 mod gate_tools;
 pub mod log;
+mod outside;
 mod overview;
 mod policy_words;
 mod reconcile;

@@ -91,7 +91,7 @@ impl App {
                     Some(Ok(())) => {
                         writes.insert(
                             tool.name().into(),
-                            json!(policy.allowance(&tool.operation, &names)),
+                            json!(provider.allowance(policy, &tool.operation, &names)),
                         );
                         usable.push(tool.operation.clone());
                     }
@@ -107,7 +107,10 @@ impl App {
                 targets.insert(name, counters);
             }
         }
-        let state = policy.state_allowance();
+        let mut state = policy.state_allowance();
+        let set_up =
+            (self.toolbox.providers()).filter(|provider| !provider.target_names().is_empty());
+        (state.without_a_person).extend(set_up.flat_map(|provider| provider.conditions(policy)));
         let resulting = json!({"always": state.always, "withoutAPerson": state.without_a_person});
         Ok(members(
             json!({"writes": writes, "never": never, "resultingState": resulting, "deniedReads": policy.denied_reads(), "targets": targets}),

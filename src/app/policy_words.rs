@@ -1,18 +1,17 @@
 //! The policy in plain words, for the owner.
 
-use super::App;
+use super::{App, Client, UNDO};
 use crate::{
-    base::text::list,
-    model::{Channel, Decision, Operation},
+    base::{calendar::Deadline, text::list},
+    model::{Channel, Decision, Operation, tool::Tool},
     policy::{Allowance, Mode, Policy, Vocabulary},
-    targets::Provider,
+    targets::{Provider, WorstCase},
 };
 
 pub struct PolicyInWords {
     pub mode: String,
     /// Headings, each with its items.
-    pub sections: [(String, Vec<PolicyItem>); 4],
-    pub footnote: Option<&'static str>,
+    pub sections: Vec<(String, Vec<PolicyItem>)>,
 }
 
 pub struct PolicyItem {
@@ -77,26 +76,42 @@ impl PolicyInWords {
             });
         }
         let state = policy.state_allowance();
-        with_person.extend(
-            state
-                .without_a_person
-                .iter()
-                .map(|rule| format!("any change that goes against: {rule}")),
-        );
+        let of_targets =
+            subjects(app, policy).flat_map(|(provider, _)| provider.conditions(policy));
+        let conditions: Vec<String> = (state.always.iter().chain(&state.without_a_person).cloned())
+            .chain(of_targets)
+            .collect();
+        if !alone.is_empty() && !conditions.is_empty() {
+            alone.push(PolicyItem {
+                text:
+                    "Each of these only on the following terms, or where it makes things no worse"
+                        .into(),
+                conditions,
+            });
+            with_person.push(
+                "Any change that goes against the terms above, unless it is listed under Never"
+                    .into(),
+            );
+        }
         never.extend(
             state
                 .always
                 .iter()
-                .map(|rule| format!("any change that goes against: {rule}")),
+                .map(|rule| format!("Any change that goes against this: {rule}")),
         );
         let channels = list(
             Channel::ALL
                 .into_iter()
                 .filter(|channel| policy.approves_via(*channel)),
         );
-        let worst_cases = subjects(app, policy)
-            .flat_map(|(provider, targets)| provider.worst_cases(policy, &targets));
-        let sections = [
+        let gate = app.begin(&Client::claiming("policy"), Deadline::for_call());
+        let mut worst = WorstCase::default();
+        for (provider, targets) in subjects(app, policy) {
+            let own = provider.worst_case(policy, &targets, gate.context());
+            worst.settings.extend(own.settings);
+            worst.outcomes.extend(own.outcomes);
+        }
+        let mut sections = vec![
             ("The agent can do alone".into(), alone),
             (
                 format!("With a person (by {channels}, where set up)"),
@@ -105,16 +120,18 @@ impl PolicyInWords {
             ("Never".into(), plain(never)),
             (
                 "The worst case: where the agent alone could push each setting in a day".into(),
-                plain(worst_cases.collect()),
+                plain(worst.settings),
             ),
         ];
-        let footnote = (!state.always.is_empty() || !state.without_a_person.is_empty()).then_some(
-        "The limits on the resulting state can stop it sooner. They also bound what windows and solar mode take from the car.",
-    );
+        if !worst.outcomes.is_empty() {
+            sections.push((
+                "What that can come to, however long it goes on".into(),
+                plain(worst.outcomes),
+            ));
+        }
         Self {
             mode: format!("Mode {}: {mode}. {reads}", policy.mode()),
             sections,
-            footnote,
         }
     }
 }
@@ -142,12 +159,23 @@ fn subjects<'a>(
 fn allowances(app: &App, policy: &Policy) -> Vec<(String, Allowance)> {
     let mut all = Vec::new();
     for (provider, targets) in subjects(app, policy) {
-        all.extend(app.toolbox.built_in_writes(provider).map(|tool| {
-            (
-                format!("{} ({})", tool.title, tool.name()),
-                policy.allowance(&tool.operation, &targets),
-            )
-        }));
+        // A tool that this set-up does not offer, such as one that needs a broker, is left out.
+        let is_offered =
+            |tool: &&Tool| provider.target_names().is_empty() || app.has_tool(tool.name());
+        let mut can_change_alone = false;
+        for tool in app.toolbox.built_in_writes(provider).filter(is_offered) {
+            let mut allowance = provider.allowance(policy, &tool.operation, &targets);
+            if tool.name() == UNDO {
+                allowance
+                    .without_a_person
+                    .push("the agent could make the opposite change alone".into());
+                if !can_change_alone {
+                    allowance.confirm = allowance.confirm.max(Decision::Person);
+                }
+            }
+            can_change_alone |= allowance.confirm < Decision::Person;
+            all.push((format!("{} ({})", tool.title, tool.name()), allowance));
+        }
     }
     let of_apis: Vec<Operation> = app
         .toolbox

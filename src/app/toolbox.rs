@@ -10,7 +10,7 @@ use crate::{
     base::error::InputError,
     gate::{Context, Target},
     model::{
-        Args, Call, Effect, Operation, Reason,
+        Args, Call, Effect, Operation, Reason, Term,
         tool::{Tool, ValueKind},
     },
     policy::{Preset, Vocabulary},
@@ -214,6 +214,17 @@ impl Vocabulary for Toolbox {
 
     fn state_values(&self) -> &[&str] {
         &self.state_values
+    }
+
+    fn terms(&self) -> Vec<Term> {
+        let of_tool = |tool: &Tool| {
+            let (first, rest) = tool.title.split_at_checked(1).unwrap_or_default();
+            Term::new(tool.name(), &(first.to_lowercase() + rest), "")
+        };
+        let tools = self.declarations().flat_map(Declarations::built_in);
+        (tools.filter(|tool| tool.writes()).map(of_tool))
+            .chain(self.declarations().flat_map(Declarations::terms))
+            .collect()
     }
 
     fn targets(&self) -> Vec<String> {

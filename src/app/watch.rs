@@ -13,8 +13,8 @@ use tokio::sync::watch;
 use super::{
     App, Client,
     wiring::{
-        Charger, ChargerStatus, ConnectorState, Rank, ReadError, Reader, ScheduleListing,
-        SurveyPart,
+        Charger, ChargerStatus, ConnectorOutlook, ConnectorState, Outlook, Rank, ReadError, Reader,
+        ScheduleListing, SurveyPart,
     },
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
     model::{Notice, Topic, members},
 };
 
-/// Reading the settings and the history takes five requests, so it is done only once in this many
+/// Reading the settings and the history takes seven requests, so it is done only once in this many
 /// polls, or when the log's generation or a connector's state has changed.
 const POLLS_PER_SURVEY: u32 = 30;
 /// How many polls in a row must fail before the owner is told. A charger's Wi-Fi often drops for a
@@ -61,6 +61,7 @@ pub struct Observed {
     pub error: Option<String>,
     /// The schedule from the last survey; `None` if that survey could not read it.
     pub schedule: Option<ScheduleListing>,
+    outlook: Option<Outlook>,
     pub energy_wh: Option<u64>,
     /// The last day's power samples, one a minute.
     pub samples: VecDeque<Sample>,
@@ -181,6 +182,14 @@ impl Watch {
             .map(|(status, _)| status)
     }
 
+    /// The forecast for each connector, from the settings that the last survey read.
+    pub fn outlook(&self, seen: &Observed) -> Vec<ConnectorOutlook> {
+        let household = self.app.toolbox.targets.fleet.household();
+        seen.outlook
+            .as_ref()
+            .map_or(Vec::new(), |outlook| outlook.now(household))
+    }
+
     /// The charger's latest status as JSON, for an agent. A stale status goes under `lastReading`,
     /// so that it cannot be mistaken for a live one.
     pub fn reading(&self, charger: &Watched) -> Value {
@@ -214,10 +223,9 @@ impl Watch {
         &self,
         charger: &Watched,
         rank: Rank,
-        read: impl FnOnce(&Reader, &Charger) -> T,
+        read: impl for<'r> FnOnce(&Reader<'r>, &'r Charger) -> T,
     ) -> Option<T> {
         let fleet = &*self.app.toolbox.targets.fleet;
-        let charger = fleet.chargers().get(charger.number)?;
         if rank == Rank::Poller {
             // Give way to writes by waiting for the chargers' lock, since this process's queue does
             // not see another process's writes.
@@ -226,12 +234,10 @@ impl Watch {
                 .gate
                 .wait_for_writes(fleet, Deadline::after(PATIENCE));
         }
-        Some(
-            self.app
-                .read_chargers(&Client::claiming("watch"), rank, |reader| {
-                    read(reader, charger)
-                }),
-        )
+        self.app
+            .read_chargers(&Client::claiming("watch"), rank, |reader| {
+                Some(read(reader, reader.chargers().get(charger.number)?))
+            })
     }
 
     /// Reads the charger's status once, and returns whether it answered.
@@ -282,6 +288,10 @@ impl Watch {
                 drop(reader.survey(charger, part))
             });
         }
+        let outlook = self.read(charger, Rank::Poller, |reader, charger| {
+            reader.outlook(charger).ok()
+        });
+        charger.seen().outlook = outlook.flatten();
         let history = self
             .read(charger, Rank::Poller, |reader, charger| {
                 reader.history(charger).ok()

@@ -5,16 +5,16 @@
 //! [`Config::open`].
 
 pub use crate::targets::charging::{
-    Charger, ChargerAddress, ChargerStatus, ConnectorState, ConnectorStatus, Coverage, Dial, Fleet,
-    HOUSEHOLD, House, ListedWindow, Rank, ReadError, ReadOptions, Reader, ScheduleListing, Summary,
-    SurveyPart, Week,
+    Charger, ChargerAddress, ChargerStatus, ConnectorOutlook, ConnectorState, ConnectorStatus,
+    Coverage, Dial, Fleet, HOUSEHOLD, House, ListedWindow, Outlook, Rank, ReadError, ReadOptions,
+    Reader, ScheduleListing, Summary, SurveyPart, Week,
     energy::{
         import::{Hints, Imported, MAX_BYTES as MAX_PRICE_FILE_BYTES},
         rounded,
         summary::{GroupBy, SummaryLine},
     },
     parse_chargers,
-    tools::{GET_HISTORY, GET_SCHEDULE, GET_STATUS, GET_SUMMARY, Summarize},
+    tools::{EXTRA_COST, GET_HISTORY, GET_SCHEDULE, GET_STATUS, GET_SUMMARY, Summarize},
     viaris::CHARGERS_VARIABLE,
 };
 

@@ -3,7 +3,7 @@
 use rusqlite::{Row, ToSql};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
-use super::{Entry, Event, LogError, View, event::OUTSIDE_CHANGES};
+use super::{Entry, Event, LogError, OutsideChange, View, event::OUTSIDE_CHANGES};
 use crate::{
     base::calendar::Timestamp,
     model::{Caller, ChangeId, Status},
@@ -69,6 +69,8 @@ impl Filter {
     }
 }
 
+const MAY_HAVE_ACTED: &str =
+    "status IN ('applied', 'unverified', 'partial', 'unknown', 'mismatch')";
 const CHANGE_COLUMNS: &str =
     "id, at, tool, target, client, claimed, status, summary, approver, expires";
 
@@ -119,9 +121,40 @@ impl View<'_> {
     pub fn latest_sent(&self, tool: &str, count: u32) -> Result<Vec<ChangeRow>, LogError> {
         let sql = format!(
             "SELECT {CHANGE_COLUMNS} FROM changes INDEXED BY changes_by_tool
-            WHERE tool = ? AND status IN ('applied', 'unverified', 'partial', 'unknown', 'mismatch') ORDER BY id DESC LIMIT ?"
+            WHERE tool = ? AND {MAY_HAVE_ACTED} ORDER BY id DESC LIMIT ?"
         );
         self.rows(&sql, rusqlite::params![tool, count], change_row)
+    }
+
+    /// The changes that were asked for after `since` and may have taken effect, oldest first.
+    pub fn sent_since(&self, since: Timestamp) -> Result<Vec<ChangeRow>, LogError> {
+        let sql = format!(
+            "SELECT {CHANGE_COLUMNS} FROM changes INDEXED BY changes_by_time WHERE at > ? AND {MAY_HAVE_ACTED} ORDER BY at"
+        );
+        self.rows(&sql, [since], change_row)
+    }
+
+    /// The outside changes that were noticed after `since`, oldest first, each with that time.
+    pub fn outside_changes_since(
+        &self,
+        since: Timestamp,
+    ) -> Result<Vec<(Timestamp, OutsideChange)>, LogError> {
+        let sql =
+            "SELECT body FROM stories JOIN events USING (seq) WHERE change = ? ORDER BY seq DESC";
+        let mut statement = self.connection().prepare_cached(sql)?;
+        let mut changes = Vec::new();
+        for body in statement.query_map([OUTSIDE_CHANGES.0], |row| row.get::<_, String>(0))? {
+            match Entry::parse(&body?)? {
+                Entry {
+                    at,
+                    event: Event::OutsideChange(change),
+                    ..
+                } if at > since => changes.push((at, *change)),
+                _ => break,
+            }
+        }
+        changes.reverse();
+        Ok(changes)
     }
 
     pub fn waiting(&self, now: Timestamp) -> Result<Vec<ChangeRow>, LogError> {

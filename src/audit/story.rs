@@ -202,11 +202,8 @@ impl Story {
             .flat_map(|plan| &plan.warnings)
             .map(|warning| format!("\nWarning: {warning}"))
             .collect::<String>();
-        let reasons = self
-            .attempt
-            .reasons()
-            .iter()
-            .map(|reason| format!("\nWhy you are asked: {}", reason.message))
+        let reasons = Reason::messages(self.attempt.reasons())
+            .map(|message| format!("\nWhy you are asked: {message}"))
             .collect::<String>();
         let request = self.plan().and_then(Plan::shown_request).map(|request| {
             let headers = request

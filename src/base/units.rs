@@ -18,6 +18,10 @@ pub struct Watts(pub u32);
 pub struct Amps(pub u32);
 
 impl Watts {
+    pub fn plus(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+
     pub fn less(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }

@@ -43,7 +43,6 @@ impl<'a, 'log> Admission<'a, 'log> {
     }
 
     pub(super) fn decide(&mut self, call: &Call, planned: &Planned, purpose: Purpose) -> Admitted {
-        sightings::record(self.call, self.tx, &planned.sightings)?;
         match purpose {
             Purpose::New(kind) => self.decide_new(call, planned, kind),
             Purpose::Confirming(id) => self.decide_confirmed(id, planned),
@@ -114,6 +113,9 @@ impl<'a, 'log> Admission<'a, 'log> {
         }
         let judgement = Judgement::reach(&self.call.context, self.tx, planned, story.is_owners())?;
         let ruling = judgement.ruling().clone();
+        if let Some(worse) = judgement.worse_than_approved(&self.call.context, &story) {
+            return self.void(&mut story, vec![worse], Some(ruling)).map(stop);
+        }
         let Some(clearance) = Clearance::of(&judgement, &story) else {
             let stricter = Reason::new(
                 Rule::Stricter,
@@ -201,6 +203,7 @@ impl<'a, 'log> Admission<'a, 'log> {
             plan: Some(plan.clone()),
             fingerprint: Some(secret::sha256_hex(identity.to_string())),
             ruling: Some(ruling.clone()),
+            context: judgement.planned().context.clone().or(call.context.clone()),
             ..Attempt::new(self.tx.next_change_id()?, caller, call, status)
         })
     }
@@ -475,7 +478,7 @@ impl<'a, 'log> Admission<'a, 'log> {
 
 pub(super) fn moved(detail: &str) -> Reason {
     let message = format!(
-        "A setting that this change depends on has moved since the preview, so it is void. Ask for it again. {detail}"
+        "Something that this change depends on has moved since the preview, so it is void. Ask for it again. {detail}"
     );
     Reason::new(Rule::Moved, message.trim_end())
 }

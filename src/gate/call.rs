@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Context, Permit, PlanError, Planned, Refusal, Reply, Target, admission::Admission,
-    sending::Sending, settlement::Settlement,
+    sending::Sending, settlement::Settlement, sightings,
 };
 use crate::{
     audit::{Log, LogError, Story},
@@ -86,6 +86,7 @@ impl<'a> GateCall<'a> {
         let lock = self.lock(target)?;
         let planned = Settlement::new(self, target).plan_when_settled(call, purpose)?;
         let verdict = Permit::issue(self.log(), |tx| {
+            sightings::record(self, tx, target, &planned.sightings)?;
             Admission::new(self, tx).decide(call, &planned, purpose)
         })?;
         let story = match verdict {

@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Context, Planned, policies::InForce};
 use crate::{
-    audit::{Consulted, LogError, PolicyInForce, Ruling, Tx, View},
+    audit::{Consulted, LogError, PolicyInForce, Ruling, Story, Tx, View},
     base::calendar::Timestamp,
-    model::{Decision, Verdict},
+    model::{Decision, Reason, Rule, Verdict},
     policy::{Case, Check, JUDGE_VERSION, Meter, Mode, Policy, Stops, Usage},
 };
 
@@ -77,6 +77,19 @@ impl<'a> Judgement<'a> {
         &self.ruling
     }
 
+    /// Why an approval no longer holds, if a figure is now materially worse than the one that the
+    /// person was shown.
+    pub(super) fn worse_than_approved(&self, context: &Context, story: &Story) -> Option<Reason> {
+        let shown = story.approval.as_ref().and(story.attempt.ruling.as_ref())?;
+        let worse = (context.policies()).find_map(|policy| {
+            policy.worse_than_shown(&shown.case.state, &self.ruling.case.state)
+        })?;
+        let message = format!(
+            "It has become worse since it was asked for, so the approval is void. Ask for it again. {worse}."
+        );
+        Some(Reason::new(Rule::Worse, message))
+    }
+
     pub(super) fn decision(&self) -> Decision {
         self.ruling.verdict.decision
     }
@@ -119,6 +132,7 @@ fn case(context: &Context, planned: &Planned, stops: Stops, now: Timestamp) -> C
         effects: planned.effects.clone(),
         state: planned.state.clone(),
         doubts: planned.doubts.clone(),
+        strains: planned.strains.clone(),
         stops,
     }
 }

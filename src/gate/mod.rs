@@ -24,6 +24,7 @@ pub use context::Context;
 pub use judgement::Explanation;
 pub use permit::Permit;
 pub use reply::{Refusal, Reply};
+pub use sightings::describe as describe_outside_change;
 pub use target::{Look, PlanError, Planned, Seen, Sent, SentAt, Target};
 
 use std::sync::Arc;

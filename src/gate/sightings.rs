@@ -46,7 +46,7 @@ impl GateCall<'_> {
         }
         self.log().write_within(PATIENCE, |tx| {
             if tx.generation()? == generation {
-                record(self, tx, &sightings).map(Some)
+                record(self, tx, target, &sightings).map(Some)
             } else {
                 Ok(None)
             }
@@ -87,6 +87,7 @@ fn could_be_ours(tx: &Tx, sighting: &Sighting) -> Result<bool, LogError> {
 pub(super) fn record(
     call: &GateCall,
     tx: &mut Tx,
+    seen_by: &dyn Target,
     sightings: &[Sighting],
 ) -> Result<Vec<OutsideChange>, LogError> {
     let mut baselines = BTreeMap::<_, Args>::new();
@@ -101,10 +102,6 @@ pub(super) fn record(
         match tx.last_seen(sighting)? {
             Some((from, _)) if from != value && could_be_ours(tx, sighting)? => {}
             Some((from, since)) if from != value => {
-                let [was, is] = [&from, &value].map(|value| clean(&value.to_string(), 300));
-                let text = format!(
-                    "{target}: {setting} went from {was} to {is}, and not through Interlock."
-                );
                 let change = OutsideChange {
                     target,
                     device,
@@ -114,6 +111,7 @@ pub(super) fn record(
                     since,
                 };
                 tx.append(change.clone())?;
+                let text = describe(seen_by, &change);
                 call.tell_owner(Notice::new(Topic::OutsideChange, text, tx.receipt()));
                 changes.push(change);
             }
@@ -134,6 +132,18 @@ pub(super) fn record(
         })?;
     }
     Ok(changes)
+}
+
+/// An outside change, for a person or an agent.
+pub fn describe(target: &dyn Target, change: &OutsideChange) -> String {
+    let OutsideChange {
+        setting, from, to, ..
+    } = change;
+    let moved = target.describe_move(setting, from, to).unwrap_or_else(|| {
+        let [was, is] = [from, to].map(|value| clean(&value.to_string(), 300));
+        format!("{setting} went from {was} to {is}")
+    });
+    format!("{}: {moved}, and not through Interlock.", change.target)
 }
 
 fn is_known_by_name(view: &View, sighting: &Sighting) -> Result<bool, LogError> {

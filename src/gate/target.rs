@@ -9,7 +9,7 @@ use crate::{
         calendar::{Deadline, Span, Timestamp},
         error::{InputError, TargetError},
     },
-    model::{Call, DeviceId, Doubt, Effect, Operation, Plan, Sighting, StateMove, Step},
+    model::{Call, DeviceId, Doubt, Effect, Operation, Plan, Sighting, StateMove, Step, Strain},
 };
 
 pub trait Target: Send + Sync {
@@ -37,6 +37,16 @@ pub trait Target: Send + Sync {
         deadline: Deadline,
     ) -> Result<Look, TargetError>;
 
+    /// How a guarded setting has moved, in the owner's words.
+    fn describe_move(&self, _setting: &str, _from: &Value, _to: &Value) -> Option<String> {
+        None
+    }
+
+    /// The reads that show a guarded setting. If the policy denies one, its changes are hidden too.
+    fn reads_that_show(&self, _setting: &str) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Which device a name stands for, where a sighting does not say.
     fn identify(&self, _target: &str, _: &Context) -> Option<DeviceId> {
         None
@@ -49,6 +59,9 @@ pub struct Planned {
     pub effects: Vec<Effect>,
     pub state: Vec<StateMove>,
     pub doubts: Vec<Doubt>,
+    pub strains: Vec<Strain>,
+    /// What to give back, as the call's `context`, when the change is planned again to confirm it.
+    pub context: Option<Value>,
     /// The guarded settings that planning read.
     pub sightings: Vec<Sighting>,
     /// For a write that is not idempotent: the period in which an identical call is taken for a

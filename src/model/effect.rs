@@ -105,9 +105,41 @@ pub struct StateMove {
     /// Set, with the reason, if `before` and `after` cover only a part of the whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incomplete: Option<String>,
+    /// What `after` means to the owner, such as "The car would get 9 kWh by 07:30 tomorrow".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub words: Option<String>,
 }
 
-/// An uncertain fact that the verdict depends on, which makes the change need a person's approval.
+impl StateMove {
+    pub fn new(name: &str, before: f64, after: f64) -> Self {
+        Self {
+            name: name.into(),
+            before,
+            after,
+            incomplete: None,
+            words: None,
+        }
+    }
+}
+
+/// Whether a figure that a person was shown is so much worse that they should be asked again: by
+/// more than a tenth of it, and by more than 0.1.
+pub fn is_material(worse_by: f64, shown: f64) -> bool {
+    worse_by > (shown.abs() / 10.0).max(0.1)
+}
+
+/// A setting that a change leaves as it is, and yet makes more use of. A hard maximum holds for
+/// `value` as it would if the change had set it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Strain {
+    /// The tool whose value `name` is. `None` for a value under the policy's `[limits]`.
+    pub tool: Option<String>,
+    pub name: String,
+    pub value: f64,
+    pub words: String,
+}
+
+/// Something that no number settles, and that makes the change need a person's approval.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Doubt {
     #[serde(flatten)]

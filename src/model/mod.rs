@@ -11,17 +11,19 @@ mod rule;
 pub mod schema;
 pub mod snippet;
 mod status;
+mod term;
 pub mod tool;
 mod verdict;
 
 pub use call::{Call, Caller, ChangeId};
 pub use device::{DeviceId, Sighting};
 pub use diagnosis::Diagnosis;
-pub use effect::{Derived, Doubt, Effect, Multiplier, Operation, StateMove};
+pub use effect::{Derived, Doubt, Effect, Multiplier, Operation, StateMove, Strain, is_material};
 pub use notice::{Notice, Receipt, Topic};
 pub use plan::{Plan, Request, SettingChange, Step};
 pub use rule::Rule;
 pub use status::Status;
+pub use term::Term;
 pub use verdict::{Channel, Decision, Reason, Verdict};
 
 use serde_json::Value;

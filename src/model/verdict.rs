@@ -29,6 +29,13 @@ impl Reason {
             message: message.into(),
         }
     }
+
+    /// The messages for a person to read. Several rules can give the same one, and it is given once.
+    pub fn messages(reasons: &[Self]) -> impl Iterator<Item = &String> {
+        let mut seen = std::collections::BTreeSet::new();
+        let messages = reasons.iter().map(|reason| &reason.message);
+        messages.filter(move |message| seen.insert(*message))
+    }
 }
 
 #[must_use]

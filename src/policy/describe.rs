@@ -4,14 +4,14 @@ use serde::Serialize;
 
 use super::{
     Policy, Usage,
-    rules::{Beyond, Finite, Limit, Table},
+    rules::{Amount, Beyond, Finite, Limit, Table},
 };
 use crate::{
     base::{
         calendar::Span,
         text::{counted, list},
     },
-    model::{Decision, DeviceId, Operation, Rule},
+    model::{Decision, DeviceId, Operation, Rule, Term, schema::same_value},
 };
 
 /// What one table, or all the tables for one tool, let an agent do.
@@ -52,13 +52,13 @@ impl Allowance {
         }
     }
 
-    fn add_table(&mut self, table: &Table) {
+    fn add_table(&mut self, table: &Table, terms: &[Term]) {
         let confirm = if table.deny {
             Decision::Deny
         } else {
             table.confirm.map_or(Decision::Deny, Decision::from)
         };
-        self.confirm = self.confirm.max(confirm);
+        self.confirm = self.confirm.max(confirm).max(table.least_decision());
         self.always.extend(
             table
                 .targets
@@ -80,20 +80,25 @@ impl Allowance {
             )
         }));
         for (name, limit) in &table.limits {
-            self.add_limit(name.get_ref(), limit, table.beyond);
+            self.add_limit(&Term::among(terms, name.get_ref()), limit, table.beyond);
         }
     }
 
-    fn add_limit(&mut self, name: &str, limit: &Limit, beyond: Beyond) {
+    fn add_limit(&mut self, term: &Term, limit: &Limit, beyond: Beyond) {
+        let name = &term.label;
         let choices = |choices: &Vec<serde_json::Value>| match choices.as_slice() {
+            [] if term.is_worded() => format!("{name} is left as it is"),
             [] => format!("{name} is left out"),
-            [only] => format!("{name} is {only}"),
-            _ => format!("{name} is one of {}", list(choices)),
+            [only] => format!("{name} is {}", term.value(only)),
+            _ => format!(
+                "{name} is one of {}",
+                list(choices.iter().map(|each| term.value(each)))
+            ),
         };
-        self.always.extend(range(name, limit.min, limit.max));
+        self.always.extend(range(term, limit.min, limit.max));
         self.always.extend(limit.allow.as_ref().map(choices));
         let soft = self.soft(beyond);
-        soft.extend(range(name, limit.floor, limit.ceiling));
+        soft.extend(range(term, limit.floor, limit.ceiling));
         soft.extend(limit.alone.as_ref().map(choices));
         soft.extend(
             limit
@@ -108,24 +113,54 @@ impl Allowance {
         ] {
             soft.extend(step.map(|step| match step.0 {
                 0.0 => format!("{name} does not {verb}"),
-                step => format!("{name} {verb}s by at most {step} a step"),
+                step => format!("{name} {verb}s by at most {} a step", term.number(step)),
             }));
         }
         soft.extend(limit.budget.map(|budget| {
             format!(
-                "{name} uses at most {} in any {}, all steps added up",
-                budget.amount.0, budget.per
+                "changes to {name} add up to at most {} in any {}",
+                term.number(budget.amount.0),
+                budget.per
             )
         }));
     }
 }
 
-fn range(name: &str, low: Option<Finite>, high: Option<Finite>) -> Option<String> {
-    match (low, high) {
-        (Some(Finite(low)), Some(Finite(high))) => Some(format!("{name} is from {low} to {high}")),
-        (Some(Finite(low)), None) => Some(format!("{name} is at least {low}")),
-        (None, Some(Finite(high))) => Some(format!("{name} is at most {high}")),
-        (None, None) => None,
+fn range(term: &Term, low: Option<Finite>, high: Option<Finite>) -> Option<String> {
+    let name = &term.label;
+    match [low, high].map(|bound| bound.map(|bound| term.number(bound.0))) {
+        [Some(low), Some(high)] => Some(format!("{name} is from {low} to {high}")),
+        [Some(low), None] => Some(format!("{name} is at least {low}")),
+        [None, Some(high)] => Some(format!("{name} is at most {high}")),
+        [None, None] => None,
+    }
+}
+
+impl Table {
+    /// What every call needs, where the table's limits leave no call inside them.
+    fn least_decision(&self) -> Decision {
+        let is_empty =
+            |choices: &Option<Vec<serde_json::Value>>| choices.as_ref().is_some_and(Vec::is_empty);
+        let required = || self.limits.values().filter(|limit| !limit.optional);
+        let cannot_move = |limit: &Limit| {
+            let is_zero = |step: Option<Amount>| step == Some(Amount(0.0));
+            limit.max.is_none()
+                && (is_zero(limit.max_delta)
+                    || (is_zero(limit.max_increase) && is_zero(limit.max_decrease)))
+        };
+        let is_shut = self.rate.is_some_and(|rate| rate.max == 0)
+            || self.hours.as_ref().is_some_and(Vec::is_empty)
+            || required().any(|limit| {
+                is_empty(&limit.alone)
+                    || limit.within.as_ref().is_some_and(Vec::is_empty)
+                    || cannot_move(limit)
+            });
+        match self.beyond {
+            _ if required().any(|limit| is_empty(&limit.allow)) => Decision::Deny,
+            Beyond::Deny if is_shut => Decision::Deny,
+            Beyond::Person if is_shut => Decision::Person,
+            _ => Decision::None,
+        }
     }
 }
 
@@ -136,8 +171,22 @@ impl Policy {
         }
         let mut allowance = Allowance::new(Decision::None);
         self.tables_for(operation)
-            .for_each(|(_, table)| allowance.add_table(table));
+            .for_each(|(_, table)| allowance.add_table(table, self.terms_for(operation)));
         allowance
+    }
+
+    /// Whether the lists of allowed values let the agent choose `value` alone.
+    pub fn allows_alone(
+        &self,
+        operation: &Operation,
+        name: &str,
+        value: &serde_json::Value,
+    ) -> bool {
+        let limits = self
+            .tables_for(operation)
+            .filter_map(|(_, table)| table.limits.get(name));
+        let mut lists = limits.flat_map(|limit| limit.allow.iter().chain(&limit.alone));
+        lists.all(|choices| choices.iter().any(|choice| same_value(choice, value)))
     }
 
     /// An allowance for each table that matches one of `operations`. It is grouped by table because
@@ -151,7 +200,7 @@ impl Policy {
         tables
             .map(|(pattern, table)| {
                 let mut allowance = Allowance::new(Decision::None);
-                allowance.add_table(table);
+                allowance.add_table(table, &[]);
                 let except = if table.except.is_empty() {
                     String::new()
                 } else {
@@ -169,12 +218,11 @@ impl Policy {
     pub fn state_allowance(&self) -> Allowance {
         let mut allowance = Allowance::new(Decision::None);
         for (name, limit) in &self.rules.limits {
-            allowance
-                .always
-                .extend(range(name.get_ref(), limit.min, limit.max));
+            let term = Term::among(&self.terms, name.get_ref());
+            allowance.always.extend(range(&term, limit.min, limit.max));
             allowance
                 .soft(limit.beyond)
-                .extend(range(name.get_ref(), limit.floor, limit.ceiling));
+                .extend(range(&term, limit.floor, limit.ceiling));
         }
         allowance
     }
@@ -247,6 +295,19 @@ impl Policy {
 
     pub fn state_maximum(&self, name: &str) -> Option<f64> {
         Some(self.rules.limits.get(name)?.max?.0)
+    }
+
+    /// The highest lower bound and the lowest upper bound of a state value, hard or soft.
+    pub fn state_range(&self, name: &str) -> (Option<f64>, Option<f64>) {
+        let Some(limit) = self.rules.limits.get(name) else {
+            return (None, None);
+        };
+        let numbers =
+            |bounds: [Option<Finite>; 2]| bounds.into_iter().flatten().map(|bound| bound.0);
+        (
+            numbers([limit.min, limit.floor]).reduce(f64::max),
+            numbers([limit.max, limit.ceiling]).reduce(f64::min),
+        )
     }
 
     /// Each `within` that a tool's window must lie in.

@@ -60,12 +60,7 @@ fn case_of(example: &Example, vocabulary: &dyn Vocabulary) -> Result<Case, Input
         let before = example.current.get(name).and_then(|before| before.as_f64());
         let before =
             before.ok_or_else(|| format!("`after` has {name}, so `current` needs it too"))?;
-        Ok(StateMove {
-            name: name.clone(),
-            before,
-            after: after.0,
-            incomplete: None,
-        })
+        Ok(StateMove::new(name, before, after.0))
     });
     let mut effect = vocabulary.effect_of(tool, example.args.clone())?;
     (effect.operation, effect.current) = (operation.clone(), example.current.clone());

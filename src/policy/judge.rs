@@ -11,14 +11,16 @@ use super::{
 use crate::{
     base::{
         calendar::{TimeOfDay, Timestamp},
-        text::list,
+        text::{counted, list},
     },
-    model::{Decision, Doubt, Effect, Reason, Rule, StateMove, Verdict},
+    model::{Decision, Doubt, Effect, Reason, Rule, StateMove, Strain, Term, Verdict},
 };
 
 /// The judge's version, recorded with every verdict. Raise it whenever the same inputs could get
 /// another decision or rule.
-pub const JUDGE_VERSION: u32 = 2;
+pub const JUDGE_VERSION: u32 = 3;
+/// A verdict keeps no more reasons than this.
+pub const MAX_REASONS: usize = 12;
 
 /// All of the judge's input, apart from the policy and the usage of its rates and budgets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +34,8 @@ pub struct Case {
     pub state: Vec<StateMove>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub strains: Vec<Strain>,
     #[serde(default)]
     pub stops: Stops,
 }
@@ -71,7 +75,7 @@ pub(super) enum Strength {
 }
 
 #[derive(Default)]
-pub(super) struct Checks(Vec<Check>);
+pub(super) struct Checks(pub Vec<Check>);
 
 impl Checks {
     pub fn demand(&mut self, rule: Rule, decision: Decision, message: impl Into<String>) {
@@ -90,13 +94,8 @@ impl Checks {
                 Some(Decision::Deny),
                 " This is a hard limit that no approval passes; the owner can refit it with `interlock init` or edit the policy.",
             ),
-            Strength::Soft(Beyond::Deny) => (
-                Some(Decision::Deny),
-                " The policy denies what goes past this.",
-            ),
-            Strength::Soft(Beyond::Person) => {
-                (Some(Decision::Person), " Going past this needs a person.")
-            }
+            Strength::Soft(Beyond::Deny) => (Some(Decision::Deny), " The policy denies that."),
+            Strength::Soft(Beyond::Person) => (Some(Decision::Person), " That needs a person."),
         };
         self.0.push(Check {
             rule,
@@ -119,7 +118,7 @@ impl Checks {
             .filter(|check| check.demands == Some(decision))
         {
             let reason = Reason::new(check.rule, check.message);
-            if reasons.len() < 12 && !reasons.contains(&reason) {
+            if reasons.len() < MAX_REASONS && !reasons.contains(&reason) {
                 reasons.push(reason);
             }
         }
@@ -158,16 +157,21 @@ impl Policy {
         // together.
         let mut usage = usage.clone();
         for effect in &case.effects {
+            let terms = self.terms_for(&effect.operation);
             if !self
                 .rules
                 .tables()
                 .any(|(pattern, _)| pattern.allows(&effect.operation))
             {
-                checks.demand(Rule::NoTable, Decision::Deny, no_table(&effect.operation));
+                checks.demand(
+                    Rule::NoTable,
+                    Decision::Deny,
+                    self.no_table(&effect.operation),
+                );
             }
             for (pattern, table) in self.tables_for(&effect.operation) {
-                check_table(pattern, table, effect, case.time_of_day, &mut checks);
-                check_counters(pattern, table, effect, &mut usage, &mut checks);
+                check_table(pattern, table, effect, terms, case.time_of_day, &mut checks);
+                check_counters(pattern, table, effect, terms, &mut usage, &mut checks);
             }
         }
         let is_limited = |name: &String| {
@@ -175,7 +179,8 @@ impl Policy {
                 .effects
                 .iter()
                 .flat_map(|effect| self.tables_for(&effect.operation));
-            tables.any(|(_, table)| table.limits.contains_key(name.as_str()))
+            self.rules.limits.contains_key(name.as_str())
+                || tables.any(|(_, table)| table.limits.contains_key(name.as_str()))
         };
         for Doubt { reason, .. } in case
             .doubts
@@ -184,11 +189,8 @@ impl Policy {
         {
             checks.demand(reason.rule.clone(), Decision::Person, &reason.message);
         }
-        for moved in &case.state {
-            if let Some(limit) = self.rules.limits.get(moved.name.as_str()) {
-                limits::check_state(limit, moved, &mut checks);
-            }
-        }
+        self.check_state(&case.state, &mut checks);
+        self.check_strains(&case.strains, &mut checks);
         checks
     }
 
@@ -199,32 +201,44 @@ impl Policy {
             _ if self.mode() == Mode::ReadOnly => Reason::new(Rule::Mode, READ_ONLY_MESSAGE),
             Some((pattern, table)) if table.deny => Reason::new(
                 Rule::Table(format!("{pattern}.deny")),
-                forbidden(&operation.tool),
+                forbidden(&operation.tool, self.terms_for(operation)),
             ),
             Some((pattern, _)) => Reason::new(
                 Rule::Table(format!("{pattern}.targets")),
                 "The policy allows this on none of the configured targets.",
             ),
-            None => Reason::new(Rule::NoTable, no_table(operation)),
+            None => Reason::new(Rule::NoTable, self.no_table(operation)),
+        }
+    }
+
+    fn no_table(&self, operation: &crate::model::Operation) -> String {
+        let tool = &operation.tool;
+        if operation.sensitive {
+            format!(
+                "{tool} could widen the agent's own powers or run code, so no glob allows it: only a table that names it exactly."
+            )
+        } else {
+            let act = act_of(tool, self.terms_for(operation));
+            format!(
+                "No table in the policy lets the agent {act}. The owner can add [tools.{tool}] to it."
+            )
         }
     }
 }
 
 const READ_ONLY_MESSAGE: &str = "Interlock is in read-only mode. The owner can turn writes on with `interlock init`, or with a policy whose mode is \"enforce\".";
 
-fn forbidden(tool: &str) -> String {
-    format!("The policy forbids {tool}. Only the owner can change that, by editing it.")
+/// What a tool does, such as "add a charging window".
+fn act_of(tool: &str, terms: &[Term]) -> String {
+    match Term::among(terms, tool) {
+        term if term.is_worded() => term.label,
+        _ => format!("call {tool}"),
+    }
 }
 
-fn no_table(operation: &crate::model::Operation) -> String {
-    let tool = &operation.tool;
-    if operation.sensitive {
-        format!(
-            "{tool} could widen the agent's own powers or run code, so no glob allows it: only a table that names it exactly."
-        )
-    } else {
-        format!("No table in the policy allows {tool}. The owner can add [tools.{tool}] to it.")
-    }
+fn forbidden(tool: &str, terms: &[Term]) -> String {
+    let act = act_of(tool, terms);
+    format!("The policy forbids the agent to {act}. Only the owner can change that, by editing it.")
 }
 
 impl Stops {
@@ -279,27 +293,31 @@ fn check_table(
     pattern: &Pattern,
     table: &Table,
     effect: &Effect,
+    terms: &[Term],
     now: Option<TimeOfDay>,
     checks: &mut Checks,
 ) {
     let rule = |key: &str| Rule::Table(format!("{pattern}.{key}"));
     let tool = &effect.operation.tool;
     match table.confirm {
-        _ if table.deny => checks.demand(rule("deny"), Decision::Deny, forbidden(tool)),
+        _ if table.deny => checks.demand(rule("deny"), Decision::Deny, forbidden(tool, terms)),
         Some(Confirm::None) => checks.demand(
             rule("confirm"),
             Decision::None,
-            format!("{tool} needs no confirmation."),
+            "This needs no confirmation.",
         ),
         Some(Confirm::Token) => checks.demand(
             rule("confirm"),
             Decision::Token,
-            format!("{tool} takes two steps: a preview, then confirm_change."),
+            "This takes two steps: a preview, then confirm_change.",
         ),
         Some(Confirm::Person) => checks.demand(
             rule("confirm"),
             Decision::Person,
-            format!("{tool} needs a person's approval."),
+            format!(
+                "The agent may {} only with a person's approval.",
+                act_of(tool, terms)
+            ),
         ),
         None => checks.demand(
             rule("confirm"),
@@ -309,13 +327,16 @@ fn check_table(
     }
     if let (Some(targets), Some(target)) = (&table.targets, &effect.target) {
         let facts = format!(
-            "The change lands on {target}; the targets allowed are [{}]",
+            "The change lands on {target}; the policy allows it only on {}",
             list(targets)
         );
         checks.limit(rule("targets"), Strength::Hard, table.covers(target), facts);
     }
     if let (Some(hours), Some(now)) = (&table.hours, now) {
-        let facts = format!("It is {now}; the hours allowed are [{}]", list(hours));
+        let facts = format!(
+            "It is {now}; the policy allows this only during {}",
+            list(hours)
+        );
         checks.limit(
             rule("hours"),
             Strength::Soft(table.beyond),
@@ -327,7 +348,7 @@ fn check_table(
         let name = name.get_ref();
         limits::check_value(
             &format!("{pattern}.limits.{name}"),
-            name,
+            &Term::among(terms, name),
             limit,
             table.beyond,
             effect,
@@ -340,6 +361,7 @@ fn check_counters(
     pattern: &Pattern,
     table: &Table,
     effect: &Effect,
+    terms: &[Term],
     usage: &mut Usage,
     checks: &mut Checks,
 ) {
@@ -347,12 +369,16 @@ fn check_counters(
         let debit = Debit::of(effect);
         let (used, cost) = (usage.of(&debit.device, &counter.rule), counter.cost(&debit));
         let (allowed, per) = (counter.allowed, counter.per);
-        let facts = match counter.value {
+        let facts = match counter.value.map(|name| Term::among(terms, name)) {
             None => format!(
-                "This counts as {cost}, after {used} in the last {per}; the rate is {allowed} changes in any {per}"
+                "With this, the agent would have made {} of this kind in {per}; the policy allows {allowed}",
+                counted(used + cost, "change")
             ),
-            Some(name) => format!(
-                "This spends {cost} of {name}, after {used} in the last {per}; the budget is {allowed} in any {per}"
+            Some(term) => format!(
+                "With this, the agent's changes to {} would add up to {} in {per}; the policy allows {}",
+                term.label,
+                term.number(used + cost),
+                term.number(allowed)
             ),
         };
         checks.limit(

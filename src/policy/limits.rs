@@ -1,28 +1,30 @@
-//! The limits on one value of a call, and on one value of the resulting state.
+//! The limits on one value of a call.
 
 use serde_json::Value;
 
 use super::{
     judge::{Checks, Strength},
-    rules::{Amount, Beyond, Finite, Limit, StateLimit},
+    rules::{Amount, Beyond, Finite, Limit},
+    usage::lowered_from,
     values,
 };
 use crate::{
     base::{calendar::Window, text::list},
     model::{
-        Decision, Effect, Rule, StateMove,
+        Decision, Effect, Rule, Term,
         schema::{describe, same_value},
     },
 };
 
 pub fn check_value(
     key: &str,
-    name: &str,
+    term: &Term,
     limit: &Limit,
     beyond: Beyond,
     effect: &Effect,
     checks: &mut Checks,
 ) {
+    let name = term.name.as_str();
     let (found, derived) = (
         values::find(&effect.values, name, &effect.dotted_names),
         effect.derived.get(name),
@@ -41,13 +43,17 @@ pub fn check_value(
         checks.demand(
             rule,
             Decision::Deny,
-            format!("The policy limits {name}, so the call must give it."),
+            format!(
+                "The policy limits {}, so the call must give {name}.",
+                term.label
+            ),
         );
     }
     let mut subject = LimitCheck {
         key,
-        name,
+        term,
         soft: Strength::Soft(beyond),
+        is_lowered: lowered_from(effect, name).is_some(),
         checks,
     };
     let current = values::current_number(&effect.current, name);
@@ -71,8 +77,9 @@ pub fn check_value(
 struct LimitCheck<'a> {
     /// The limit's place under `[tools]`.
     key: &'a str,
-    name: &'a str,
+    term: &'a Term,
     soft: Strength,
+    is_lowered: bool,
     checks: &'a mut Checks,
 }
 
@@ -82,7 +89,7 @@ impl LimitCheck<'_> {
             Rule::Table(format!("{}.{key}", self.key)),
             strength,
             passes,
-            format!("{} {facts}", self.name),
+            format!("{} {facts}", self.term.subject()),
         );
     }
 
@@ -90,7 +97,7 @@ impl LimitCheck<'_> {
         self.checks.demand(
             Rule::Table(self.key.into()),
             Decision::Deny,
-            format!("The limit on {} cannot be checked: {why}.", self.name),
+            format!("The limit on {} cannot be checked: {why}.", self.term.label),
         );
     }
 
@@ -100,12 +107,12 @@ impl LimitCheck<'_> {
             ("alone", &limit.alone, self.soft),
         ] {
             if let Some(choices) = choices {
+                let shown = self.term.value(value);
                 let facts = match choices.as_slice() {
-                    [] => format!("is {}; the policy wants it left out", describe(value)),
+                    [] => format!("would be {shown}; the policy wants it left as it is"),
                     _ => format!(
-                        "is {}; the values allowed are [{}]",
-                        describe(value),
-                        list(choices)
+                        "would be {shown}; the policy allows only {}",
+                        list(choices.iter().map(|choice| self.term.value(choice)))
                     ),
                 };
                 self.limit(
@@ -121,7 +128,7 @@ impl LimitCheck<'_> {
     fn check_window(&mut self, within: &[Window], value: &Value) {
         match value.as_str().and_then(|text| text.parse::<Window>().ok()) {
             Some(window) => {
-                let facts = format!("is {window}; it should lie within [{}]", list(within));
+                let facts = format!("would be {window}; it should lie within {}", list(within));
                 self.limit("within", self.soft, window.is_within(within), facts);
             }
             None => self.cannot_evaluate("it is not a range of hours"),
@@ -132,39 +139,29 @@ impl LimitCheck<'_> {
         let Some(number) = value.as_f64() else {
             return self.cannot_evaluate(&format!("{} is not a number", describe(value)));
         };
-        if let Some(Finite(min)) = limit.min {
-            self.limit(
-                "min",
-                Strength::Hard,
-                number >= min,
-                format!("is {number}; the minimum is {min}"),
-            );
-        }
-        if let Some(Finite(max)) = limit.max {
-            self.limit(
-                "max",
-                Strength::Hard,
-                number <= max,
-                format!("is {number}; the maximum is {max}"),
-            );
-        }
-        if let Some(Finite(floor)) = limit.floor {
-            let passes = number >= floor || current.is_some_and(|current| number >= current);
-            self.limit(
-                "floor",
-                self.soft,
-                passes,
-                format!("is {number}; the floor is {floor}"),
-            );
-        }
-        if let Some(Finite(ceiling)) = limit.ceiling {
-            let passes = number <= ceiling || current.is_some_and(|current| number <= current);
-            self.limit(
-                "ceiling",
-                self.soft,
-                passes,
-                format!("is {number}; the ceiling is {ceiling}"),
-            );
+        // A step down towards the maximum is the one thing that passes a hard limit, since the
+        // value is safer after it than before.
+        let is_lowered = self.is_lowered;
+        let bounds: [(_, _, _, _, &dyn Fn(f64) -> bool); 4] = [
+            ("min", limit.min, Strength::Hard, "less", &|min| {
+                number >= min
+            }),
+            ("max", limit.max, Strength::Hard, "more", &|max| {
+                number <= max || is_lowered
+            }),
+            ("floor", limit.floor, self.soft, "less", &|floor| {
+                number >= floor.min(current.unwrap_or(floor))
+            }),
+            ("ceiling", limit.ceiling, self.soft, "more", &|most| {
+                number <= most.max(current.unwrap_or(most))
+            }),
+        ];
+        for (key, bound, strength, side, passes) in bounds {
+            if let Some(Finite(bound)) = bound {
+                let [value, allowed] = [number, bound].map(|number| self.term.number(number));
+                let facts = format!("would be {value}; the policy allows no {side} than {allowed}");
+                self.limit(key, strength, passes(bound), facts);
+            }
         }
         match current {
             Some(current) => self.check_step(limit, current, number),
@@ -174,58 +171,34 @@ impl LimitCheck<'_> {
     }
 
     fn check_step(&mut self, limit: &Limit, from: f64, to: f64) {
+        // The way down to the maximum does not count as a step.
+        let start = match limit.max {
+            Some(Finite(max)) if self.is_lowered => from.min(max).max(to),
+            _ => from,
+        };
         let steps = [
-            ("max_delta", limit.max_delta, (to - from).abs(), "move"),
-            ("max_increase", limit.max_increase, to - from, "raise"),
-            ("max_decrease", limit.max_decrease, from - to, "lower"),
+            ("max_delta", limit.max_delta, (to - start).abs(), "move"),
+            ("max_increase", limit.max_increase, to - start, "raise"),
+            ("max_decrease", limit.max_decrease, start - to, "lower"),
         ];
         for (key, allowed, step, verb) in steps {
-            if let Some(Amount(allowed)) = allowed {
-                let facts = format!(
-                    "goes from {from} to {to}; one step may {verb} it by {allowed} at most"
-                );
-                self.limit(key, self.soft, step <= allowed, facts);
-            }
-        }
-    }
-}
-
-/// Checks a state move against a top-level limit. A lower bound applies only if the value falls,
-/// and an upper bound only if it rises, so a value that is out of range can always move back.
-pub fn check_state(limit: &StateLimit, moved: &StateMove, checks: &mut Checks) {
-    let StateMove {
-        name,
-        before,
-        after,
-        incomplete,
-    } = moved;
-    let soft = Strength::Soft(limit.beyond);
-    let bounds = [
-        ("min", limit.min, Strength::Hard, true),
-        ("floor", limit.floor, soft, true),
-        ("max", limit.max, Strength::Hard, false),
-        ("ceiling", limit.ceiling, soft, false),
-    ];
-    for (key, bound, strength, is_lower_bound) in bounds {
-        let Some(Finite(bound)) = bound else { continue };
-        let rule = Rule::StateLimit(format!("{name}.{key}"));
-        let (stays_clear, is_inside) = if is_lower_bound {
-            (after >= before, *after >= bound)
-        } else {
-            (after <= before, *after <= bound)
-        };
-        match incomplete {
-            Some(why) if !stays_clear => checks.demand(
-                rule,
-                Decision::Deny,
-                format!("{name} cannot be worked out: {why}"),
-            ),
-            _ => checks.limit(
-                rule,
-                strength,
-                stays_clear || is_inside,
-                format!("{name} goes from {before} to {after}; its {key} is {bound}"),
-            ),
+            let Some(Amount(allowed)) = allowed else {
+                continue;
+            };
+            let rule = match allowed {
+                0.0 => format!("the agent may not {verb} it"),
+                _ => format!(
+                    "one step may {verb} it by {} at most",
+                    self.term.number(allowed)
+                ),
+            };
+            let [from, to] = [from, to].map(|number| self.term.number(number));
+            self.limit(
+                key,
+                self.soft,
+                step <= allowed,
+                format!("would go from {from} to {to}; {rule}"),
+            );
         }
     }
 }

@@ -11,12 +11,13 @@ mod pattern;
 mod reach;
 mod rules;
 mod source;
+mod state;
 mod usage;
 mod validate;
 mod values;
 
 pub use describe::Allowance;
-pub use judge::{Case, Check, JUDGE_VERSION, Stops};
+pub use judge::{Case, Check, JUDGE_VERSION, MAX_REASONS, Stops};
 pub use meter::Meter;
 pub use reach::Reach;
 pub use rules::Mode;
@@ -31,7 +32,7 @@ use crate::{
         text::same_name,
         toml_file::{self, Finding},
     },
-    model::{Args, Channel, Effect, Operation, tool::ValueKind},
+    model::{Args, Channel, Effect, Operation, Term, tool::ValueKind},
 };
 use rules::{Confirm, Rules, Table};
 
@@ -46,6 +47,8 @@ pub trait Vocabulary {
     fn effect_of(&self, tool: &str, args: Args) -> Result<Effect, InputError>;
     /// The names that top-level `[limits]` can guard.
     fn state_values(&self) -> &[&str];
+    /// The owner's words for the built-in tools and their values.
+    fn terms(&self) -> Vec<Term>;
     fn targets(&self) -> Vec<String>;
     /// The prefixes of the tool names of each target that could not be opened. Rules about those
     /// tools cannot be checked, and must not stop the policy from loading for the other targets.
@@ -58,12 +61,17 @@ pub struct Policy {
     text: String,
     hash: String,
     rules: Rules,
+    /// They only word the reasons, and no verdict depends on them.
+    terms: Vec<Term>,
 }
 
 impl Policy {
     /// A policy that is well formed, names only what exists, and passes its own examples.
     pub fn load(text: &str, vocabulary: &dyn Vocabulary) -> Result<Self, Vec<Finding>> {
-        let policy = Self::parse(text).map_err(|finding| vec![finding])?;
+        let policy = Self {
+            terms: vocabulary.terms(),
+            ..Self::parse(text).map_err(|finding| vec![finding])?
+        };
         let mut findings = validate::errors(&policy.rules, vocabulary);
         if findings.is_empty() {
             findings = examples::failures(&policy, vocabulary);
@@ -94,6 +102,7 @@ impl Policy {
             rules,
             text: text.into(),
             hash: sha256_hex(text),
+            terms: Vec::new(),
         })
     }
 
@@ -169,6 +178,16 @@ impl Policy {
                 .rules
                 .tables()
                 .any(|(pattern, table)| table.confirm.is_some() && pattern.could_allow(operation))
+    }
+
+    /// The terms for an operation's values. An API's values keep their own names, even where a
+    /// built-in tool has one of the same name.
+    fn terms_for(&self, operation: &Operation) -> &[Term] {
+        if operation.routes.is_empty() {
+            &self.terms
+        } else {
+            &[]
+        }
     }
 
     fn is_unopened(vocabulary: &dyn Vocabulary, tool: &str) -> bool {

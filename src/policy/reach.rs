@@ -16,7 +16,7 @@ pub struct Reach {
     /// The most that a day's steps add up to.
     pub down: f64,
     pub up: f64,
-    step_down: f64,
+    maximum: f64,
     step_up: f64,
     floor: f64,
     ceiling: f64,
@@ -25,21 +25,27 @@ pub struct Reach {
 impl Reach {
     /// The lowest and highest value that a setting can reach in a day, starting from `current`.
     pub fn from(&self, current: f64) -> (f64, f64) {
-        // From outside the hard limits, the first step has to land inside them.
-        let entry = current.max(self.lowest).min(self.highest);
-        if self.lowest > self.highest
-            || entry - current > self.step_up
-            || current - entry > self.step_down
-        {
+        // From below the hard minimum, the first step has to land inside the limits. From above the
+        // maximum, the way down to it is free.
+        if self.lowest > self.highest || self.lowest - current > self.step_up {
             return (current, current);
         }
-        let low = (current - self.down)
+        let low = (current.min(self.maximum) - self.down)
             .max(self.lowest)
             .max(self.floor.min(current));
         let high = (current + self.up)
             .min(self.highest)
             .min(self.ceiling.max(current));
         (low.min(current), high.max(current))
+    }
+
+    /// The highest value that a setting can reach in any number of days.
+    pub fn ever(&self, current: f64) -> f64 {
+        if self.from(current).1 > current {
+            self.highest.min(self.ceiling).max(current)
+        } else {
+            current
+        }
     }
 }
 
@@ -123,7 +129,11 @@ impl Policy {
             highest,
             down: travel(step_down),
             up: travel(step_up),
-            step_down,
+            maximum: if steps > 0.0 {
+                least(&|limit| Some(limit.max?.0))
+            } else {
+                f64::INFINITY
+            },
             step_up,
             floor,
             ceiling,

@@ -18,6 +18,13 @@ pub struct Debit {
     pub times: u32,
     /// How far each number moves; with no current value, the number itself.
     pub amounts: BTreeMap<String, f64>,
+    /// Where each number that is lowered starts from.
+    #[serde(
+        default,
+        rename = "loweredFrom",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
+    pub lowered_from: BTreeMap<String, f64>,
 }
 
 impl Debit {
@@ -53,13 +60,34 @@ impl Debit {
                 *amount = amount.max((number - current.unwrap_or(0.0)).abs());
             }
         }
+        let start = |name: &String| Some((name.clone(), lowered_from(effect, name)?));
         Self {
+            lowered_from: amounts.keys().filter_map(start).collect(),
             operation: effect.operation.clone(),
             device: effect.device.clone(),
             times,
             amounts,
         }
     }
+
+    /// Whether the log's debits are the `due` ones. Earlier versions did not log where a number
+    /// started from, and so charged the whole step.
+    pub fn are_as_logged(due: &[Self], logged: &[Self]) -> bool {
+        let in_full = |debit: &Self| Self {
+            lowered_from: BTreeMap::new(),
+            ..debit.clone()
+        };
+        due == logged || due.iter().map(in_full).eq(logged.iter().cloned())
+    }
+}
+
+/// The present value of the one number called `name`, if the effect surely lowers it.
+pub(super) fn lowered_from(effect: &Effect, name: &str) -> Option<f64> {
+    let [number, current, other] = [&effect.values, &effect.current, &effect.or_current]
+        .map(|args| values::current_number(args, name));
+    let from = other.map_or(current?, |other| other.min(current.unwrap_or(other)));
+    (number? < from && effect.multiplier.is_none() && !effect.derived.contains_key(name))
+        .then_some(from)
 }
 
 #[derive(Clone, Debug)]
@@ -118,6 +146,8 @@ pub(super) struct Counter<'a> {
     pub value: Option<&'a str>,
     pub allowed: f64,
     pub per: Span,
+    /// The value's hard maximum. Coming down to it is free.
+    maximum: Option<f64>,
 }
 
 impl<'a> Counter<'a> {
@@ -127,6 +157,7 @@ impl<'a> Counter<'a> {
             value: None,
             allowed: rate.max.into(),
             per: rate.per,
+            maximum: None,
         });
         let budgets = table.limits.iter().filter_map(|(name, limit)| {
             let (name, budget) = (name.get_ref().as_str(), limit.budget?);
@@ -135,24 +166,34 @@ impl<'a> Counter<'a> {
                 value: Some(name),
                 allowed: budget.amount.0,
                 per: budget.per,
+                maximum: limit.max.map(|max| max.0),
             })
         });
         rate.into_iter().chain(budgets).collect()
     }
 
     pub fn cost(&self, debit: &Debit) -> f64 {
-        match self.value {
-            None => debit.times.into(),
-            Some(name) => debit
-                .amounts
-                .get(&name.to_ascii_lowercase())
-                .copied()
-                .unwrap_or(0.0),
-        }
+        let Some(name) = self.value.map(str::to_ascii_lowercase) else {
+            return debit.times.into();
+        };
+        let above = (debit.lowered_from.get(&name).zip(self.maximum))
+            .map_or(0.0, |(from, max)| (from - max).max(0.0));
+        (debit.amounts.get(&name).copied().unwrap_or(0.0) - above).max(0.0)
     }
 }
 
 impl Policy {
+    /// Whether an effect lowers a value that stands above its hard maximum.
+    pub fn starts_above_maximum(&self, effect: &Effect) -> bool {
+        let mut limits = self
+            .tables_for(&effect.operation)
+            .flat_map(|(_, table)| &table.limits);
+        limits.any(|(name, limit)| {
+            (lowered_from(effect, name.get_ref()).zip(limit.max))
+                .is_some_and(|(from, max)| from > max.0)
+        })
+    }
+
     /// How much history a [`super::Meter`] needs for these effects; `None` if it needs none.
     pub fn lookback(&self, effects: &[Effect]) -> Option<Span> {
         self.counters(Some(effects))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Household, car::Car, server::Answer};
+use super::{SimHousehold, car::Car, server::Answer};
 use crate::base::calendar::{Timestamp, Zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -57,7 +57,7 @@ pub struct State {
     pub ocpp_url: String,
     pub house_power: u64,
     /// If set, it moves the first connector's car and sets `house_power`.
-    pub household: Option<Household>,
+    pub household: Option<SimHousehold>,
     pub connectors: Vec<SimConnector>,
     /// A ring of CSV rows, which is not in time order once it has wrapped.
     pub history: Vec<String>,

@@ -9,7 +9,7 @@ use crate::base::calendar::{Span, TimeOfDay, Timestamp, Zone};
 pub(super) const STEP_SECONDS: i64 = 900;
 
 #[derive(Clone, Debug)]
-pub struct Household {
+pub struct SimHousehold {
     /// The household's own zone, which a change to the charger's does not move.
     pub zone: Zone,
     /// The car comes home in the four hours before this, on a quarter of an hour.
@@ -35,7 +35,7 @@ pub struct Metered {
     pub sun_w: u64,
 }
 
-impl Household {
+impl SimHousehold {
     /// The first time after `at` that the car leaves.
     pub fn departure_after(&self, at: Timestamp) -> Timestamp {
         let dates = std::iter::successors(Some(self.zone.local(at).date()), |date| date.next_day());

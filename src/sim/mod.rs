@@ -17,7 +17,7 @@ mod scheduler;
 pub mod server;
 
 pub use charger::{Firmware, Model, SimConnector, State};
-pub use household::{Household, Metered};
+pub use household::{Metered, SimHousehold};
 
 use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
 

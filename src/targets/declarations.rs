@@ -4,7 +4,7 @@ use super::Prepared;
 use crate::{
     base::{error::InputError, text::quote},
     model::{
-        Args, Call, Effect, Operation,
+        Args, Call, Effect, Operation, Term,
         tool::{Tool, ValueKind},
     },
 };
@@ -44,6 +44,11 @@ pub trait Declarations: Send + Sync {
     /// The names that a policy's top-level `[limits]` can guard.
     fn state_values(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// The owner's words for the values of the built-in tools.
+    fn terms(&self) -> Vec<Term> {
+        Vec::new()
     }
 
     /// Checks a call of a built-in tool against its schema.

@@ -15,7 +15,7 @@ use crate::{
     base::error::{InputError, TargetError},
     gate::{Context, Refusal, Target},
     model::{Call, DeviceId, Diagnosis, Operation, Reason, Sighting, tool::Tool},
-    policy::Policy,
+    policy::{Allowance, Policy},
 };
 
 /// All that dispatch knows of a kind of target. What a write needs beyond this is in [`Target`].
@@ -66,8 +66,18 @@ pub trait Provider: Target {
         Survey::default()
     }
 
-    /// How far an agent alone could push each setting of `targets`, in words.
-    fn worst_cases(&self, _: &Policy, _targets: &[String]) -> Vec<String> {
+    /// What an agent alone could bring about on `targets`, in words.
+    fn worst_case(&self, _: &Policy, _targets: &[String], _: &Context) -> WorstCase {
+        WorstCase::default()
+    }
+
+    /// What a policy lets the agent do with one built-in tool, with all that its plans are judged as.
+    fn allowance(&self, policy: &Policy, tool: &Operation, targets: &[String]) -> Allowance {
+        policy.allowance(tool, targets)
+    }
+
+    /// What every write must also meet if the agent is to make it alone, in words.
+    fn conditions(&self, _: &Policy) -> Vec<String> {
         Vec::new()
     }
 
@@ -80,6 +90,14 @@ pub trait Provider: Target {
     fn can_undo(&self) -> bool {
         false
     }
+}
+
+#[derive(Default)]
+pub struct WorstCase {
+    /// How far each setting could be pushed in a day.
+    pub settings: Vec<String>,
+    /// What that could come to for the owner.
+    pub outcomes: Vec<String>,
 }
 
 /// A write as it is judged, logged and stored.

@@ -189,7 +189,16 @@ proptest! {
             }
             let added: Vec<_> = tasks_after.iter().filter(|(id, minutes)| tasks_before.get(id) != Some(minutes)).collect();
             let opened: Minutes = added.iter().flat_map(|(_, minutes)| minutes.iter().copied()).collect();
-            prop_assert!(opened == effects_of("add_charging_schedule").flat_map(judged_minutes).collect(), "{tool} {args}: {case}");
+            let judged: Minutes = effects_of("add_charging_schedule").flat_map(judged_minutes).collect();
+            // Hours can also open with no new task, and are then judged at the same time on every day.
+            let opens_otherwise = tasks_after.is_empty() || ["/enabled", "/allowed"].iter().any(|name| {
+                case["effects"][0]["values"].pointer(name).is_some()
+            });
+            prop_assert!(opened.is_subset(&judged) && (opens_otherwise || opened == judged), "{tool} {args}: {case}");
+            let was_closed = |minute: &u64| !tasks_before.is_empty() && tasks_before.values().flatten().all(|(open, _)| open != minute);
+            let is_solar = settings_after[&("set_solar_config", "enabled")] == true;
+            let freed = (0..7 * 1440).filter(|minute| tasks_after.is_empty() && !is_solar && was_closed(minute));
+            prop_assert!(freed.map(|minute| (minute, 0)).all(|minute| judged.contains(&minute)), "{tool} {args}: {case}");
 
             let removed: BTreeSet<u64> = tasks_before.iter().filter(|(id, minutes)| tasks_after.get(id) != Some(minutes)).map(|(id, _)| *id).collect();
             let judged: BTreeSet<u64> = effects_of("remove_charging_schedule").map(|effect| effect["values"]["id"].as_u64().unwrap()).collect();

@@ -38,7 +38,7 @@ pub fn night_in_app(house: &House, weekdays: u64) {
 #[test]
 fn a_night_is_added_listed_and_removed_on_each_firmware() {
     for firmware in Firmware::ALL {
-        let house = House::new("household");
+        let house = House::new(&everything("token"));
         house.garage().state().firmware = firmware;
         let mut mcp = house.mcp();
         assert_status(
@@ -259,7 +259,8 @@ fn an_empty_charger_gives_its_zone_away_at_the_first_window_and_it_is_not_forgot
     night_in_app(&house, 0);
     assert_has(house.run(&["doctor"]).ok(), "its time zone agrees");
     house.garage().state().connectors[0].tasks.clear();
-    assert_status(&add(), "applied");
+    let other = json!({"start": "02:00", "end": "07:30"});
+    assert_lacks(house.mcp().call("add_charging_schedule", other), "zone");
 }
 
 #[test]

@@ -1,12 +1,11 @@
 //! What the `household` preset promises, with no edits.
 
-use crate::support::*;
+use crate::{model::World, support::*};
 
 #[test]
 fn everyday_things_take_only_a_token() {
-    let house = House::new("household");
-    house.garage().state().clock_ahead = -900;
-    let mut mcp = house.mcp();
+    let mut world = World::new("household");
+    world.house.garage().state().clock_ahead = -900;
     let everyday = [
         (
             "add_charging_schedule",
@@ -15,13 +14,17 @@ fn everyday_things_take_only_a_token() {
         ("set_led_brightness", json!({"intensity": 0})),
         ("set_device_time", json!({})),
         ("set_charger_current_limit", json!({"amps": 16})),
+        (
+            "add_charging_schedule",
+            json!({"start": "22:00", "end": "08:00"}),
+        ),
         ("remove_charging_schedule", json!({"id": 1})),
         ("set_home_power_limit", json!({"limitW": 3500})),
     ];
     for (tool, args) in everyday {
-        let preview = mcp.call(tool, args);
+        let preview = world.call(tool, args);
         assert_status(&preview, "needs_confirmation");
-        assert_status(&mcp.confirm(&preview), "applied");
+        assert_status(&world.confirm(&preview), "applied");
     }
 }
 
@@ -163,44 +166,41 @@ fn a_state_that_is_doubtful_already_excuses_nothing() {
 
 #[test]
 fn the_sure_charge_is_hours_times_the_least_of_the_limits() {
-    let house = House::new(
-        "mode = \"enforce\"\n[tools.\"*\"]\nconfirm = \"none\"\n[limits.dailyChargeKWh]\nfloor = 1000",
-    );
-    let mut mcp = house.mcp();
+    let mut world = World::new(&(everything("none") + "[limits.dailyChargeKWh]\nfloor = 1000"));
     let cases = [
         (
             "add_charging_schedule",
             json!({"start": "23:00", "end": "06:00"}),
-            "from 84 to 21;",
+            "The car would get 24.5 kWh by 08:00",
         ),
         (
             "add_charging_schedule",
             json!({"start": "01:00", "end": "03:00", "maxPowerW": 2000}),
-            "from 84 to 4;",
+            "The car would get 4 kWh by 08:00",
         ),
         (
             "add_charging_schedule",
             json!({"start": "01:00", "end": "03:00", "maxPowerW": 1379}),
-            "from 84 to 0;",
+            "The car would get nothing by 08:00",
         ),
         (
             "set_charger_current_limit",
             json!({"amps": 10}),
-            "from 84 to 55.2;",
+            "The car would get 55.2 kWh by 08:00",
         ),
         (
             "set_home_power_limit",
             json!({"limitW": 1880}),
-            "from 84 to 33.12;",
+            "The car would get 33.1 kWh by 08:00",
         ),
         (
             "set_home_power_limit",
             json!({"limitW": 1879}),
-            "from 84 to 0;",
+            "The car would get nothing by 08:00",
         ),
     ];
     for (tool, args, figures) in cases {
-        assert_has(&mcp.call(tool, args)["reasons"], figures);
+        assert_has(&world.call(tool, args)["reasons"], figures);
     }
 }
 

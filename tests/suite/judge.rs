@@ -314,6 +314,7 @@ fn a_bound_on_the_state_stops_only_a_move_past_it_and_one_that_cannot_be_worked_
         for (before, after, is_incomplete, verdict) in cases {
             let incomplete = is_incomplete.then(|| "a charger is off".into());
             let moved = StateMove {
+                words: None,
                 name: "total".into(),
                 before: before * sign,
                 after: after * sign,
@@ -348,7 +349,7 @@ fn the_worst_case_heeds_each_kind_of_limit() {
         ),
         ("limits.v = { min = 60, max_increase = 9 }", (50.0, 50.0)),
         ("limits.v = { max = 40, max_decrease = 10 }", (0.0, 50.0)),
-        ("limits.v = { max = 40, max_decrease = 9 }", (50.0, 50.0)),
+        ("limits.v = { max = 40, max_decrease = 0 }", (40.0, 50.0)),
         ("limits.v.max_increase = 0", (0.0, 50.0)),
         ("rate = { max = 0, per = \"1h\" }", (50.0, 50.0)),
         (
@@ -401,7 +402,7 @@ fn a_tool_that_can_never_pass_is_refused_by_the_rule_that_stops_it() {
         (
             "[tools.set]\ndeny = true",
             "tools.set.deny",
-            "The policy forbids set",
+            "forbids the agent to call set",
         ),
         (
             "[tools.set]\nconfirm = \"none\"\ntargets = []",

@@ -254,7 +254,7 @@ fn the_site_total_stops_a_rise_and_never_a_fall() {
     assert_ruled(&set(3001), "denied", "limits.siteTotalW.max");
     house.configure(&format!("shed = \"{DEAD}\""));
     assert_status(&set(2000), "applied");
-    assert_has(set(2001), "siteTotalW cannot be worked out");
+    assert_has(set(2001), "may draw together cannot be worked out");
 }
 
 #[test]

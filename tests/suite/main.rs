@@ -14,6 +14,7 @@
     reason = "a test fails by panicking"
 )]
 
+mod adversary;
 mod approval;
 mod architecture;
 mod auditor;
@@ -34,6 +35,8 @@ mod limits;
 mod log;
 mod model;
 mod mqtt;
+mod outcomes;
+mod people;
 mod planning;
 mod policy_tools;
 mod price_files;

@@ -16,7 +16,7 @@ use interlock::{
         home::Home,
     },
     gate::{Gate, GateSettings},
-    model::{Operation, members},
+    model::{ChangeId, Operation, members},
     policy::Policy,
     sim::{Fault, Model, Simulator},
 };
@@ -155,6 +155,35 @@ impl World {
         }
     }
 
+    /// Makes a change that a person approves, whether or not the policy would have asked one.
+    pub fn approved(&mut self, tool: &str, args: Value) -> Value {
+        let usual = self.house.read("policy.toml");
+        let rules = usual.split("[approval]").next().unwrap();
+        let rules = rules.split("[[examples]]").next().unwrap();
+        let asks = "[tools.\"**\"]\nconfirm = \"person\"\n[approval]\nvia = [\"client\"]";
+        self.house.set_policy(&format!("{rules}\n{asks}"));
+        let asked = self.call(tool, args);
+        let result = self.say_yes(&asked);
+        self.house.set_policy(&usual);
+        result
+    }
+
+    /// Says yes in the client, which the policy must allow, if the change waits for a person.
+    pub fn say_yes(&self, asked: &Value) -> Value {
+        if asked["status"] != "needs_approval" {
+            return asked.clone();
+        }
+        let (client, id) = (
+            Client::claiming("model"),
+            ChangeId(asked["changeId"].as_i64().unwrap()),
+        );
+        let proof = self.app.question(&client, id).unwrap().proof;
+        json!(
+            self.app
+                .answer(&client, id, &proof, true, Deadline::for_call())
+        )
+    }
+
     pub fn set_limit(&mut self, watts: i64) -> Value {
         self.change("set_home_power_limit", json!({"limitW": watts}))
     }
@@ -201,11 +230,22 @@ impl Rules {
             sent.iter()
                 .filter(move |(at, _)| now - at < hours * 3_600_000)
         };
-        (self.min..=self.max).contains(&to)
-            && (-self.down..=self.up).contains(&(to - from))
+        let step = self.step(from, to);
+        (self.min..=self.max.max(from - 1)).contains(&to)
+            && (-self.down..=self.up).contains(&step)
             && within(self.rate.1).count() < self.rate.0
-            && within(self.budget.1).map(|(_, size)| size).sum::<i64>() + (to - from).abs()
-                <= self.budget.0
+            && (step == 0
+                || within(self.budget.1).map(|(_, size)| size).sum::<i64>() + step.abs()
+                    <= self.budget.0)
+    }
+
+    /// The way down to the maximum is free.
+    fn step(&self, from: i64, to: i64) -> i64 {
+        if to < from {
+            (to - from.min(self.max)).min(0)
+        } else {
+            to - from
+        }
     }
 }
 
@@ -314,7 +354,15 @@ proptest! {
                     // With nothing in doubt, the gate must also allow all that the model does.
                     if is_calm && step != 0 {
                         let passes = ["applied", "needs_confirmation"].contains(&asked["status"].as_str().unwrap());
-                        prop_assert!(passes == rules.allow(from, from + step, now, &sent) || asked["reasons"][0]["rule"] == "waiting", "{asked}");
+                        // The model takes from the log only when an outside change was noticed, and from which value.
+                        let noticed = world.house.events_of("outside_change").pop();
+                        let outside = noticed.map(|event| {
+                            let at: Timestamp = event["at"].as_str().unwrap().parse().unwrap();
+                            (at.millis(), event["from"].as_i64() < event["to"].as_i64())
+                        });
+                        let takes_back = outside.is_some_and(|(at, rose)| rose != (step > 0) && now - at < 86_400_000);
+                        let is_allowed = rules.allow(from, from + step, now, &sent) && !takes_back;
+                        prop_assert!(passes == is_allowed || asked["reasons"][0]["rule"] == "waiting", "{asked}");
                     }
                     previews.extend(asked.get("token").map(|_| asked.clone()));
                     if confirms && asked.get("token").is_some() { world.confirm(&asked) } else { asked }
@@ -333,7 +381,7 @@ proptest! {
             for (at, to) in writes {
                 prop_assert!(rules.allow(from, to, at, &sent), "{from} -> {to} after {sent:?}");
                 prop_assert!(result["status"] != "applied" || world.limit() == to, "{result}");
-                sent.push((at, (to - from).abs()));
+                sent.push((at, rules.step(from, to).abs()));
             }
         }
         world.house.verify();

@@ -206,7 +206,7 @@ fn a_plan_is_judged_as_the_windows_that_it_adds() {
     let only_its_own = "mode = \"enforce\"\n[tools.apply_charging_plan]\nconfirm = \"none\"";
     assert_has(
         at_noon(only_its_own, "").call("apply_charging_plan", apply),
-        "No table in the policy allows add_charging_schedule",
+        "No table in the policy lets the agent add a charging window",
     );
 }
 
@@ -279,11 +279,20 @@ fn a_plan_leaves_room_for_the_next_and_for_charge_now() {
 }
 
 #[test]
-fn a_first_split_plan_needs_a_person_if_its_longest_window_is_under_the_floor() {
+fn a_first_plan_is_one_window_if_no_part_of_a_split_one_would_be_enough() {
     let mut world = with_ragged_prices("household");
     let first = apply(&mut world, 24);
-    assert_ruled(&first, "needs_approval", "limits.dailyChargeKWh.floor");
-    assert_has(&first["warnings"], "could stop half-way");
+    assert_status(&first, "applied");
+    assert_has(
+        &first["warnings"],
+        "The policy makes this plan 0.70 EUR dearer",
+    );
+    let second = apply(&mut world, 24);
+    assert_eq!(
+        json!([second["status"], second["warnings"]]),
+        json!(["applied", []])
+    );
+    assert!(world.house.garage().state().connectors[0].tasks.len() > 1);
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn show_gives_the_worst_case_from_the_present_values() {
     let house = House::new("household");
     let told = house.run(&["policy", "show"]).ok();
     for part in [
-        "household limit: 2000 to 4000 W (now 4000 W)",
+        "household limit: 2880 to 4000 W (now 4000 W)",
         "charger current: 6 to 32 A",
         "The agent can do alone:",
         "With a person",
@@ -104,7 +104,7 @@ fn explain_gives_each_rule_and_leaves_no_trace() {
     for part in [
         "ok      tools.set_home_power_limit.limits.limitW.max:",
         "person  tools.set_home_power_limit.limits.limitW.max_increase:",
-        "after 500 in the last 24h",
+        "would add up to 1500 W in 24h",
         "verdict: person",
     ] {
         assert_has(&told, part);
@@ -189,12 +189,12 @@ fn the_agent_is_told_each_kind_of_rule_and_whether_a_person_can_pass_it() {
     let told = house.mcp().call("get_policy", json!({}));
     let allowance = json!({
     "confirm": "token",
-    "always": ["only on garage", "limitW is from 1 to 9"],
-    "withoutAPerson": ["at most 2 changes in any 1h", "limitW is at most 8", "limitW is one of 2, 3", "limitW does not rise"],
+    "always": ["only on garage", "the household limit is from 1 W to 9 W"],
+    "withoutAPerson": ["at most 2 changes in any 1h", "the household limit is at most 8 W", "the household limit is one of 2 W, 3 W", "the household limit does not rise"],
     });
     assert_eq!(told["writes"], json!({"set_home_power_limit": allowance}));
     assert_eq!(
         told["resultingState"]["always"],
-        json!(["siteTotalW is at most 9"])
+        json!(["what all chargers may draw together is at most 9 W"])
     );
 }

@@ -95,25 +95,28 @@ fn the_confirmation_reads_afresh_what_its_verdict_depends_on_and_nothing_else() 
 
 #[test]
 fn only_a_token_is_ever_given_from_memory() {
-    let house = House::new("household");
-    let mut mcp = house.mcp();
-    let mut moved_to = |limit, args: Value| {
-        house.garage().state().limit_power = 4000;
+    let moved_to = |limit, args: Value| {
+        let house = House::new(
+            &(everything("token")
+                + "beyond = \"person\"\nlimits.limitW = { max_increase = 0, optional = true }"),
+        );
+        let mut mcp = house.mcp();
         mcp.call("get_configuration", json!({}));
         house.garage().state().limit_power = limit;
         let result = mcp.call("set_home_power_limit", args);
-        (
-            result["changes"][0]["from"].clone(),
-            if result["token"].is_null() {
-                result
-            } else {
-                mcp.confirm(&result)
-            },
-        )
+        let shown = result["changes"][0]["from"].clone();
+        let result = if result["status"] == "needs_confirmation" {
+            mcp.confirm(&result)
+        } else {
+            result
+        };
+        assert_eq!(house.garage().state().limit_power, limit);
+        house.verify();
+        (shown, result)
     };
     for (limit, args, from, status) in [
-        (4200, json!({"limitW": 4000}), 4200, "applied"),
-        (4600, json!({"limitW": 4500}), 4600, "applied"),
+        (4200, json!({"limitW": 4000}), 4200, "needs_approval"),
+        (4600, json!({"limitW": 4500}), 4600, "needs_approval"),
         (
             3000,
             json!({"limitW": 3900, "dryRun": true}),
@@ -130,8 +133,6 @@ fn only_a_token_is_ever_given_from_memory() {
             "{result:#}"
         );
     }
-    assert_eq!(house.garage().state().limit_power, 3000);
-    house.verify();
 }
 
 #[test]

@@ -76,6 +76,7 @@ impl Target for Script<'_> {
             expect: given.clone(),
         };
         let total = |after| StateMove {
+            words: None,
             name: "siteTotalW".into(),
             before: 0.0,
             after,

@@ -37,10 +37,22 @@ fn init_asks_checks_and_fits_the_policy_to_the_house() {
         .answer("Contracted power", "4.600")
         .answer("Rating", "20")
         .answer("Energy", "12,5")
+        .answer("plugged in", "10")
+        .answer("plugged in", "10 PM")
+        .answer("car leaves", "7.30")
+        .answer("days on which", "Mon to Fri")
+        .answer("house draws", "0,8 kW")
         .answer("Your MCP client", "Claude Code")
         .answer("New passphrase", PASSPHRASE)
         .answer("again", PASSPHRASE)
         .ok();
+    for line in [
+        "allowance_w = 800 ",
+        "night = \"22:00-07:30\"",
+        "days = [\"mon\", \"tue\", \"wed\", \"thu\", \"fri\"] #",
+    ] {
+        assert_has(house.read("config.toml"), line);
+    }
     for part in [
         "E8:9F:6D",
         "DHCP",
@@ -176,6 +188,10 @@ fn a_refit_needs_the_passphrase_shows_the_difference_and_keeps_the_owners_edits(
         .answer("Energy", "");
     asked
         .answer("two steps", "n")
+        .answer("plugged in", "")
+        .answer("car leaves", "")
+        .answer("days on which", "")
+        .answer("house draws", "")
         .answer("Write these", "y")
         .ok();
     assert_eq!(

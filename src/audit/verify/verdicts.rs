@@ -1,12 +1,15 @@
 //! Judging each recorded verdict again, under the policy that the log says was in force.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use crate::{
     audit::{Consulted, PolicyInForce, Ruling},
     base::{calendar::Timestamp, secret::sha256_hex, text::list},
     model::Verdict,
-    policy::{JUDGE_VERSION, Meter, Mode, Policy},
+    policy::{JUDGE_VERSION, MAX_REASONS, Meter, Mode, Policy},
 };
 
 const FIRST_JUDGE: u32 = 1;
@@ -76,9 +79,7 @@ impl Verdicts {
         }
         match self.compare_verdict(ruling, at)? {
             None => self.judged_again += 1,
-            Some(_) if ruling.judge < JUDGE_VERSION && self.first_judge_could_differ(ruling) => {
-                self.not_judged_again += 1
-            }
+            Some(_) if self.earlier_judge_could_differ(ruling) => self.not_judged_again += 1,
             Some(difference) => return Err(difference),
         }
         Ok(())
@@ -91,18 +92,22 @@ impl Verdicts {
             .ok_or("the text of the policy that judged it is not in the log")?)
     }
 
-    /// Whether version 1 of the judge could have ruled differently. It matched an API's paths and
-    /// names differently, and it accepted `1M` (as a minute), which this version refuses to parse.
-    fn first_judge_could_differ(&self, ruling: &Ruling) -> bool {
-        ruling
-            .case
-            .effects
-            .iter()
-            .any(|effect| !effect.operation.routes.is_empty())
-            || ruling
-                .policies
-                .iter()
-                .any(|consulted| matches!(self.policies.get(&consulted.hash), Some(None)))
+    /// Whether the judge that gave a ruling could have ruled otherwise than this one. Version 1
+    /// matched an API's paths and names differently, and accepted `1M` (as a minute), which this
+    /// version refuses to parse. Versions 1 and 2 made no exception for a step down to a maximum.
+    fn earlier_judge_could_differ(&self, ruling: &Ruling) -> bool {
+        let effects = || ruling.case.effects.iter();
+        let is_of_an_api = effects().any(|effect| !effect.operation.routes.is_empty());
+        let is_unreadable =
+            |consulted: &Consulted| matches!(self.policies.get(&consulted.hash), Some(None));
+        let mut meters = (ruling.policies.iter())
+            .filter_map(|consulted| self.policies.get(&consulted.hash)?.as_ref());
+        match ruling.judge {
+            1 if is_of_an_api || ruling.policies.iter().any(is_unreadable) => true,
+            1 | 2 => meters
+                .any(|meter| effects().any(|effect| meter.policy().starts_above_maximum(effect))),
+            _ => false,
+        }
     }
 
     /// How today's judge disagrees with a recorded verdict, if it does.
@@ -132,8 +137,16 @@ impl Verdicts {
             .reduce(Verdict::and)
             .ok_or("no policy judged it")?;
         // Wording may improve without a new version of the judge, so only the rules are compared.
-        let rules = |verdict: &Verdict| list(verdict.reasons.iter().map(|reason| &reason.rule));
-        if (again.decision, rules(&again)) == (ruling.verdict.decision, rules(&ruling.verdict)) {
+        // How often a rule is named follows from the wording too, as does where a long list is cut.
+        let rules = |verdict: &Verdict| {
+            list(BTreeSet::from_iter(
+                verdict.reasons.iter().map(|reason| &reason.rule),
+            ))
+        };
+        let is_cut = again.reasons.len().max(ruling.verdict.reasons.len()) >= MAX_REASONS;
+        if again.decision == ruling.verdict.decision
+            && (is_cut || rules(&again) == rules(&ruling.verdict))
+        {
             return Ok(None);
         }
         let (recorded, decision) = (ruling.verdict.decision, again.decision);

@@ -1,4 +1,4 @@
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
 use time::{Date, OffsetDateTime, UtcOffset, format_description::well_known::Rfc3339};
 
@@ -72,6 +72,25 @@ impl Zone {
         UtcOffset::from_whole_seconds(seconds).unwrap_or(UtcOffset::UTC)
     }
 
+    /// The second at which the clocks change, in a period that is too short for them to change back.
+    pub fn change_within(self, period: Range<Timestamp>) -> Option<Timestamp> {
+        let offset = |second| self.offset(Timestamp::from_seconds(second));
+        let (mut before, mut after) = (period.start.seconds(), period.end.seconds());
+        let first = offset(before);
+        if first == offset(after) {
+            return None;
+        }
+        while after - before > 1 {
+            let middle = before.midpoint(after);
+            *(if offset(middle) == first {
+                &mut before
+            } else {
+                &mut after
+            }) = middle;
+        }
+        Some(Timestamp::from_seconds(after))
+    }
+
     pub fn is_summer(self, at: Timestamp) -> bool {
         self.rules
             .find_local_time_type(at.seconds())
@@ -123,6 +142,23 @@ impl Zone {
     /// Formats an instant for people, as `2027-01-02 13:05`.
     pub fn display(self, at: Timestamp) -> String {
         format!("{} {}", self.local(at).date(), self.time_of_day(at))
+    }
+
+    /// An instant as a person would say it at `now`, such as `07:30 tomorrow`.
+    pub fn spoken(self, at: Timestamp, now: Timestamp) -> String {
+        let (date, time) = (self.local(at).date(), self.time_of_day(at));
+        match (date - self.local(now).date()).whole_days() {
+            -1 => format!("{time} yesterday"),
+            0 => format!("{time} today"),
+            1 => format!("{time} tomorrow"),
+            2..=6 => format!("{time} on {}", date.weekday()),
+            _ => format!(
+                "{time} on {} {} {}",
+                date.weekday(),
+                date.day(),
+                date.month()
+            ),
+        }
     }
 
     /// Formats an instant to the second, as `2027-01-02 13:05:09`.

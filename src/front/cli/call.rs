@@ -217,9 +217,7 @@ pub fn describe_write(
         || status.to_string(),
         |summary| format!("{status}: {summary}"),
     );
-    reasons
-        .iter()
-        .map(|reason| &reason.message)
+    Reason::messages(reasons)
         .chain(warnings)
         .fold(headline, |lines, note| format!("{lines}\n  {note}"))
 }

@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use super::{
     Invocation,
     call::describe_status,
+    extra_cost::limit_extra_cost,
     figures::{CIRCUIT, ENERGY, POWER, parse_amps, parse_energy, parse_power},
     passphrase,
     refit::{Editable, difference},
@@ -146,6 +147,13 @@ impl Init {
         self.fit_policy(&mut policy, asks)?;
         let house = Config::parse(&config.new.text(), &config.path)?.house;
         self.routine.fit(&mut config.new, house, asks)?;
+        let settings = Config::parse(&config.new.text(), &config.path)?;
+        if settings
+            .household(&invocation.home, Arc::new(SystemClock))?
+            .has_prices()
+        {
+            limit_extra_cost(&mut policy.new, asks && is_refit)?;
+        }
         check_drafts(invocation, &config, &policy)?;
         let client = match self.client {
             None if asks && !is_refit => Some(choose_client()?),

@@ -7,6 +7,7 @@ mod demo;
 mod demo_month;
 mod doctor;
 mod explain;
+mod extra_cost;
 mod figures;
 mod init;
 mod invocation;

@@ -90,11 +90,7 @@ fn check(app: &App, source: &Source, policy: &Policy) {
 }
 
 fn show(app: &App, source: &Source, policy: &Policy) {
-    let PolicyInWords {
-        mode,
-        sections,
-        footnote,
-    } = PolicyInWords::of(app, policy);
+    let PolicyInWords { mode, sections } = PolicyInWords::of(app, policy);
     say(format!("Policy: {source}\n{mode}"));
     for (heading, items) in sections {
         say(format!(
@@ -108,7 +104,4 @@ fn show(app: &App, source: &Source, policy: &Policy) {
                 .for_each(|condition| say(format!("      {condition}")));
         }
     }
-    footnote
-        .into_iter()
-        .for_each(|footnote| say(format!("  {footnote}")));
 }

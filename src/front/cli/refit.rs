@@ -56,6 +56,31 @@ impl Editable {
         }
     }
 
+    /// Removes the value at `path`, if there is one.
+    pub fn remove(&mut self, path: &[&str]) {
+        let Some((key, tables)) = path.split_last() else {
+            return;
+        };
+        let root = self.document.as_item_mut();
+        let table = tables
+            .iter()
+            .try_fold(root, |item, name| item.as_table_like_mut()?.get_mut(name));
+        if let Some(table) = table.and_then(Item::as_table_like_mut) {
+            table.remove(key);
+        }
+    }
+
+    /// Puts a comment above the table at `path`, in place of any that it has.
+    pub fn describe(&mut self, path: &[&str], comment: &str) {
+        let root = self.document.as_item_mut();
+        let item = path
+            .iter()
+            .try_fold(root, |item, name| item.as_table_like_mut()?.get_mut(name));
+        if let Some(table) = item.and_then(Item::as_table_mut) {
+            table.decor_mut().set_prefix(format!("\n# {comment}\n"));
+        }
+    }
+
     pub fn set_number(&mut self, path: &[&str], number: f64) {
         if number.fract() == 0.0 {
             self.set(path, number as i64)

@@ -9,12 +9,13 @@ use super::{
     setting::Setting,
     snapshot::Role,
     status::StatusLimits,
-    supply::{Member, SITE_TOTAL, Supply},
+    supply::{Member, Supply},
+    tools::{ADD_SCHEDULE, EXTRA_COST, SITE_TOTAL},
     zone::{ChargerZone, DOUBT, DOUBT_FIX, zone_of},
 };
 use crate::{
     base::{calendar::Deadline, error::TargetError},
-    model::{Diagnosis, Operation},
+    model::{Decision, Diagnosis, Operation},
     policy::Policy,
 };
 
@@ -116,6 +117,7 @@ pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> 
     } else if supply.members.len() > 1 && all_answer {
         findings.push(Diagnosis::Ok("SPL: the chargers share one limit".into()));
     }
+    findings.extend(policy.and_then(|policy| of_cost_limit(&fleet.household, policy)));
     let total = supply.total(None);
     if let Some(most) = policy
         .and_then(|policy| policy.state_maximum(SITE_TOTAL))
@@ -127,6 +129,25 @@ pub fn checkup(fleet: &Fleet, policy: Option<&Policy>, options: ReadOptions) -> 
         ));
     }
     findings
+}
+
+/// Whether the policy and the prices go together: each is of little use to the guard without the other.
+fn of_cost_limit(household: &Household, policy: &Policy) -> Option<Diagnosis> {
+    let adding = policy.allowance(&Operation::named(ADD_SCHEDULE), &policy.named_targets());
+    let is_limited = policy.state_range(EXTRA_COST).1.is_some();
+    match household.has_prices() {
+        true if !is_limited && adding.confirm < Decision::Person => Some(Diagnosis::warning(
+            "policy: there are prices, and nothing limits what a change may add to the bill",
+            format!(
+                "run `interlock init`, which adds [limits.{EXTRA_COST}] in place of the fixed night hours"
+            ),
+        )),
+        false if is_limited => Some(Diagnosis::warning(
+            "policy: it limits the extra cost and there are no prices, so every new hour needs a person",
+            "add a tariff to config.toml, or import prices with `interlock tariff import`",
+        )),
+        _ => None,
+    }
 }
 
 fn unread(name: &str, error: &DeviceError, advice: SetupAdvice) -> Diagnosis {
@@ -191,7 +212,7 @@ ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.find
         if let Some((current, most)) = current.zip(most).filter(|(current, most)| current > most) {
             findings.push(Diagnosis::warning(
                 format!("{name}: the {label} is {current} {unit}, above the policy's maximum of {most} {unit}"),
-                format!("lower it with {tool}, or refit the policy with `interlock init`"),
+                format!("ask the agent to lower it, or run `interlock call {tool} {argument}={most}`; if the maximum is wrong, run `interlock init`"),
             ));
         }
     }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Charger, DeviceError, ReadOptions, setting::Setting, tools};
 use crate::{base::units::Amps, model::Operation, policy::Policy};
 
+#[derive(Clone)]
 pub struct Dial {
     pub tool: &'static str,
     pub argument: &'static str,

@@ -82,7 +82,7 @@ impl Difference {
             if was.state.activity() != set.state.activity() {
                 all.push(Self::Running {
                     was: was.clone(),
-                    is_running: !set.is_stopped,
+                    is_running: set.is_running == Some(true),
                 });
             }
             if let (Some(limit), Some(power)) = (set.limit, &before.power)

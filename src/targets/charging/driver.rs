@@ -60,6 +60,10 @@ pub trait Driver: Send + Sync {
 
     fn history(&self, options: ReadOptions) -> Result<Ring, DeviceError>;
 
+    /// Whether a history row's `started_by` or `ended_by` names the schedule, and not the car or a
+    /// person.
+    fn is_scheduler(&self, source: &str) -> bool;
+
     /// One section of `get_configuration`, with times in `zone`.
     fn section(
         &self,

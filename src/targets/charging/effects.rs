@@ -7,12 +7,15 @@ use super::{
     Household,
     clock::{LARGE_CORRECTION_SECONDS, both_times},
     difference::{Difference, TaskChanges},
-    schedule::{Listed, Task, listed},
+    guard::Opening,
+    schedule::{Listed, Slot, Task, Weekday, listed},
     snapshot::Snapshot,
     tools,
+    word::Word,
 };
-use crate::model::{
-    Args, Call, Derived, DeviceId, Doubt, Effect, Operation, Reason, Rule, members,
+use crate::{
+    base::{calendar::Window, units::Watts},
+    model::{Args, Call, Derived, DeviceId, Doubt, Effect, Operation, Reason, Rule, members},
 };
 
 pub fn effects(
@@ -20,6 +23,7 @@ pub fn effects(
     before: &Snapshot,
     differences: &[Difference],
     leftovers: &[Task],
+    openings: &[Opening],
 ) -> Vec<Effect> {
     let mut effects: Vec<Effect> = Vec::new();
     for new in differences
@@ -49,6 +53,7 @@ pub fn effects(
             .into_iter()
             .flat_map(|changes| of_tasks(changes, leftovers)),
     );
+    effects.extend((openings.iter()).map(|each| adding(&each.connector, each.window, None, None)));
     for effect in &mut effects {
         (effect.target, effect.device) =
             (Some(before.charger.clone()), DeviceId::from(&before.serial));
@@ -76,6 +81,19 @@ fn effect(tool: &str, values: Value, current: Value) -> Effect {
         values: members(values),
         current: members(current),
         ..Effect::default()
+    }
+}
+
+fn adding(
+    connector: &Word,
+    window: Window,
+    cap: Option<Watts>,
+    days: Option<&[Weekday]>,
+) -> Effect {
+    let values = json!({"start": window.start, "end": window.end, "maxPowerW": cap, "days": days, "element": connector});
+    Effect {
+        derived: [Derived::named(tools::WINDOW, json!(window), None)].into(),
+        ..effect(tools::ADD_SCHEDULE, values, json!({}))
     }
 }
 
@@ -168,14 +186,8 @@ fn of_tasks(
                 json!({}),
             ));
         }
-        for slot in slots {
-            let window = slot.window();
-            let values = json!({"start": window.start, "end": window.end, "maxPowerW": slot.cap, "days": days, "element": connector});
-            effects.push(Effect {
-                derived: [Derived::named(tools::WINDOW, json!(window), None)].into(),
-                ..effect(tools::ADD_SCHEDULE, values, json!({}))
-            });
-        }
+        let add = |slot: &Slot| adding(&connector, slot.window(), slot.cap, days.as_deref());
+        effects.extend(slots.iter().map(add));
     }
     removed.retain(|task| !leftovers.contains(task));
     let removal = |gone: Listed| {

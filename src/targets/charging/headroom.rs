@@ -1,54 +1,80 @@
 //! The power that a new window would give one connector, hour by hour.
 
-use time::Date;
+use std::ops::Range;
 
 use super::{
-    DeviceError, ReadOptions,
+    DeviceError,
+    forecast::{Forecast, Outlet, Power},
     past::Maker,
+    planner::Planner,
     schedule::{Days, Slot, Task},
     schedule_edit::ScheduleEdit,
-    sure_charge::Outlet,
 };
 use crate::base::{
-    calendar::{MINUTES_PER_DAY, TimeOfDay},
+    calendar::{MINUTES_PER_DAY, TimeOfDay, Timestamp},
     units::Watts,
 };
 
 pub struct Headroom {
-    /// This connector with an all-day window added, so that its profile shows only its power caps.
-    open: Outlet,
+    /// This connector with an all-day window added, so that it shows only its power caps.
+    open: Forecast,
+    least: Watts,
     /// What all of the charger's connectors have between them.
     supply: Watts,
     neighbours: Vec<Neighbour>,
+    /// The cap that a new window needs, if the charger's own settings would let the car pass the
+    /// contract or the circuit's rating.
+    pub cap: Option<Watts>,
     pub warnings: Vec<String>,
 }
 
 /// Another connector of the same charger.
 struct Neighbour {
     /// The neighbour's stored charging plan, whose power is set aside before the rest is shared.
-    planned: Outlet,
+    planned: Forecast,
     /// All the times at which the neighbour may draw. Outside its plan, it shares the supply
     /// equally.
-    expected: Outlet,
+    expected: Forecast,
 }
 
 impl Headroom {
     pub fn read(
+        planner: Planner,
         edit: &ScheduleEdit,
-        allowance: Watts,
-        options: ReadOptions,
+        period: Range<Timestamp>,
     ) -> Result<Self, DeviceError> {
-        let (power, mut warnings) = (&edit.power, Vec::new());
+        let (household, bounds) = (&planner.fleet.household, planner.bounds);
+        let (power, allowance) = (&edit.power, household.house.allowance_w);
+        let forecast = |outlet: &Outlet| outlet.forecast(household.zone, [period.clone()]);
         let mut open = Outlet {
             solar: false,
-            ..edit.outlet(allowance)
+            ..edit.outlet.clone()
+        };
+        let most = open.power_unbounded;
+        let passes_contract = (bounds.contract)
+            .is_some_and(|contract| power.limit.min(most.plus(allowance)) > contract);
+        let passes_circuit = bounds.circuit.is_some_and(|amps| most > power.unit.power_at(amps));
+        let stands_above = bounds
+            .contract
+            .is_some_and(|contract| power.limit > contract);
+        // No change may raise the car's peak while the charger stands too high.
+        let peak = forecast(&open).peak(|power| power.most);
+        let cap = if passes_contract || passes_circuit || (stands_above && peak < most) {
+            Some(open.power.min(peak))
+        } else {
+            None
         };
         let all_day = Slot {
             start: TimeOfDay::MIDNIGHT,
             minutes: MINUTES_PER_DAY,
-            cap: None,
+            cap,
         };
+        // The plan's own earlier windows are about to go, and their caps with them.
+        let replaced = edit.tasks_by(Maker::ChargingPlan);
+        open.tasks.retain(|task| !replaced.contains(task));
         open.tasks.push(Task::new(0, Days::default(), all_day));
+
+        let mut warnings = Vec::new();
         if let Some(cap) = open.session_limit.filter(|cap| *cap < open.power) {
             warnings.push(format!(
                 "set_session_current limited this connector to {cap}, so the plan counts on no more. A restart of the charger lifts that unseen; set the current again to plan with more."
@@ -62,81 +88,70 @@ impl Headroom {
         let states = if others.is_empty() {
             Vec::new()
         } else {
-            edit.charger.driver.connectors(options)?
+            edit.charger.driver.connectors(planner.options)?
         };
         let mut neighbours = Vec::new();
         for other in others {
             // A neighbour's session limit may have been lifted by a restart, so the neighbour is
             // assumed to draw all that it can.
-            let (name, outlet) = (
-                &other.schedule.connector,
-                Outlet {
-                    session_limit: None,
-                    ..power.outlet(other, allowance).at_best()
-                },
-            );
+            let name = &other.schedule.connector;
+            let outlet = Outlet {
+                session_limit: None,
+                ..power.outlet(other, allowance, bounds)
+            };
             let has_car = states
                 .iter()
                 .all(|each| each.connector != *name || each.state.may_draw());
-            let tasks = edit
-                .own
-                .among(&edit.before.serial, &other.schedule, Maker::ChargingPlan);
+            let plan = outlet.with_tasks(edit.own.among(
+                &edit.before.serial,
+                &other.schedule,
+                Maker::ChargingPlan,
+            ));
+            let forecast_if = |draws: bool, outlet| {
+                if draws {
+                    forecast(outlet)
+                } else {
+                    Forecast::default()
+                }
+            };
             neighbours.push(Neighbour {
-                planned: Outlet {
-                    tasks,
-                    allowed_outside: false,
-                    ..outlet.clone()
-                },
-                expected: Outlet {
-                    allowed_outside: has_car,
-                    ..outlet
-                },
+                planned: forecast_if(plan.has_windows(), &plan),
+                expected: forecast_if(outlet.has_windows() || has_car, &outlet),
             });
             warnings.push(format!("The power is shared with {name}. Its windows and any car on it now are allowed for; a car plugged in later may take more."));
         }
-        let supply = power
-            .unit
-            .max_power
-            .into_iter()
-            .fold(power.limit.less(allowance), Watts::min);
+        let limit = bounds
+            .contract
+            .map_or(power.limit, |most| most.min(power.limit));
         Ok(Self {
-            open,
-            supply,
+            open: forecast(&open),
+            least: open.least,
+            supply: (power.unit.max_power.into_iter()).fold(limit.less(allowance), Watts::min),
             neighbours,
+            cap,
             warnings,
         })
     }
 
-    /// The power that a new window would give in each minute of a date.
-    pub fn profile(&self, date: Date) -> Vec<Watts> {
-        let mut left = vec![(self.supply, 1); MINUTES_PER_DAY.into()];
+    /// The power that a new window would surely give throughout a short period.
+    pub fn power_in(&self, period: &Range<Timestamp>) -> Watts {
+        let powers = |forecast: &Forecast, figure: fn(Power) -> Watts| {
+            Vec::from_iter(forecast.during(period).map(|each| figure(each.power)))
+        };
+        let most = |forecast| powers(forecast, |power| power.at_best).into_iter().max();
+        let (mut supply, mut sharers) = (self.supply, 1);
         for Neighbour { planned, expected } in &self.neighbours {
-            let draws = planned
-                .profile(date)
-                .into_iter()
-                .zip(expected.profile(date));
-            for ((supply, sharers), (planned, expected)) in left.iter_mut().zip(draws) {
-                *supply = supply.less(planned);
-                *sharers += u32::from(planned.0 == 0 && expected.0 > 0);
+            match (most(planned), most(expected)) {
+                (Some(taken @ Watts(1..)), _) => supply = supply.less(taken),
+                (_, Some(Watts(1..))) => sharers += 1,
+                _ => {}
             }
         }
-        let shares = left
-            .into_iter()
-            .map(|(supply, sharers)| Watts(supply.0 / sharers));
-        let powers = self
-            .open
-            .profile(date)
-            .into_iter()
-            .zip(shares)
-            .map(|(own, share)| own.min(share));
-        powers
-            .map(|power| {
-                if power >= self.open.least {
-                    power
-                } else {
-                    Watts(0)
-                }
-            })
-            .collect()
+        match powers(&self.open, |power| power.sure).into_iter().min() {
+            Some(own) if own.0.min(supply.0 / sharers) >= self.least.0 => {
+                own.min(Watts(supply.0 / sharers))
+            }
+            _ => Watts(0),
+        }
     }
 }

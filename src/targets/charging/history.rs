@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Charger, DeviceError, ReadOptions, energy::SessionRow, ledger::Ledger};
+use super::{Charger, DeviceError, ReadOptions, driver::Ring, energy::SessionRow, ledger::Ledger};
 use crate::base::{
     calendar::{Span, Timestamp, Zone},
     units::Watts,
@@ -49,6 +49,13 @@ fn is_sound(row: &SessionRow, power: Watts) -> bool {
         && is_deliverable(row.energy_wh.into(), row.start, row.end, power)
 }
 
+/// The rows of a ring that can be read and are plausible.
+pub fn sound_rows(ring: &Ring) -> Vec<SessionRow> {
+    let power = ring.most_power.unwrap_or(MOST_POWER);
+    let rows = ring.rows.iter().flatten();
+    rows.filter(|row| is_sound(row, power)).cloned().collect()
+}
+
 impl ChargingHistory {
     /// Reads the charger's rows, saves them in the ledger, and returns them with all earlier saved
     /// rows. It fails only if neither source gives any.
@@ -63,14 +70,8 @@ impl ChargingHistory {
             .ok()
             .and_then(|ring| ring.most_power)
             .unwrap_or(MOST_POWER);
-        let in_ring = read.as_ref().map_or(&[][..], |ring| &ring.rows);
-        let mut rows: Vec<SessionRow> = in_ring
-            .iter()
-            .flatten()
-            .filter(|row| is_sound(row, power))
-            .cloned()
-            .collect();
-        let unreadable = in_ring.len() - rows.len();
+        let mut rows = read.as_ref().map_or(Vec::new(), sound_rows);
+        let unreadable = read.as_ref().map_or(0, |ring| ring.rows.len()) - rows.len();
         let serial = read.as_ref().ok().map(|ring| ring.serial.to_string());
         let unkept = serial
             .as_ref()

@@ -4,14 +4,15 @@ use std::{ops::Range, sync::Arc};
 
 use super::{
     House,
+    day::DAYS_JUDGED,
     energy::{
-        Prices, SolarSurplus, Tariff,
+        LOOKBACK, PriceCurve, Prices, SolarSurplus, Tariff,
         import::{self, Hints, Imported},
     },
     ledger::Ledger,
 };
 use crate::base::{
-    calendar::{Clock, Timestamp, Zone},
+    calendar::{Clock, Span, Timestamp, Zone},
     error::{InputError, SettingsError},
     home::Home,
 };
@@ -55,6 +56,28 @@ impl Household {
             .import(&imported.currency, &imported.intervals)
             .map_err(|error| error.to_string())?;
         Ok(imported)
+    }
+
+    /// Whether there is a tariff, or any imported price.
+    pub fn has_prices(&self) -> bool {
+        let prices = self.prices(Timestamp::MAX..Timestamp::MAX);
+        !self.tariffs.is_empty() || prices.is_ok_and(|prices| prices.currency.is_some())
+    }
+
+    /// The prices from a day before `now` until the last day that is judged.
+    pub fn price_curve(&self, now: Timestamp) -> Result<PriceCurve, SettingsError> {
+        let period = now - Span::HOUR.times(26)..now + Span::DAY.times(DAYS_JUDGED as i64 + 1);
+        let imported = (self.ledger.prices_end(period.start)).map_err(|error| error.to_string())?;
+        let tariffs = self.tariffs.iter().map(|tariff| &tariff.valid);
+        let ends = tariffs
+            .filter(|valid| valid.start < period.start)
+            .map(|valid| valid.end);
+        let last_known = ends
+            .chain(imported)
+            .fold(Timestamp::default(), Timestamp::max);
+        let earlier = last_known.min(period.start) - LOOKBACK..last_known.min(period.start);
+        let prices = self.prices(earlier.start..period.end)?;
+        Ok(PriceCurve::new(&prices, self.zone, earlier, period))
     }
 
     pub fn prices(&self, period: Range<Timestamp>) -> Result<Prices<'_>, SettingsError> {

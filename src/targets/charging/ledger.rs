@@ -137,6 +137,20 @@ impl Ledger {
         })
     }
 
+    /// The end of the last imported price that begins before `at`.
+    pub fn prices_end(&self, at: Timestamp) -> Result<Option<Timestamp>, LedgerError> {
+        if !self.path.exists() {
+            return Ok(None);
+        }
+        self.with(|connection| {
+            let sql = "SELECT end FROM prices WHERE start < ? ORDER BY start DESC LIMIT 1";
+            connection
+                .prepare_cached(sql)?
+                .query_row([at], |row| row.get(0))
+                .optional()
+        })
+    }
+
     /// New prices replace old ones for just the times that they cover.
     pub fn import(&self, currency: &str, intervals: &[Interval]) -> Result<(), LedgerError> {
         self.with(|connection| {

@@ -2,26 +2,38 @@
 //!
 //! A write goes from [`planner`], which reads the charger and turns the call into edits, to
 //! [`plan`], which asks the driver for its stages and derives all that is judged from them.
+//! [`guard`] compares the [`forecast`] of each stage with the one before the change.
 
+mod bounds;
 mod cheapest;
 mod checkup;
+mod choices;
 mod clock;
+mod conditions;
+mod cost;
+mod day;
+mod delivered;
 mod dial;
 mod difference;
 mod driver;
 mod effects;
 pub mod energy;
 mod expect;
+mod forecast;
+mod guard;
 mod headroom;
 mod history;
 mod house;
 mod household;
+mod layout;
 pub mod ledger;
 mod listing;
 mod options;
+mod outlook;
 mod past;
 mod plan;
 mod planner;
+mod proposal;
 mod provider;
 mod quarters;
 mod read;
@@ -32,13 +44,14 @@ mod snapshot;
 mod status;
 mod summary;
 mod supply;
-mod sure_charge;
+mod terms;
 pub mod tools;
 mod undo;
 pub mod viaris;
 mod week;
 mod word;
 mod words;
+mod worst_case;
 mod zone;
 
 pub use checkup::{finding_advice, try_out};
@@ -48,6 +61,7 @@ pub use house::{ChargerAddress, House, check_distinct, parse_chargers};
 pub use household::Household;
 pub use listing::{ListedWindow, ScheduleListing};
 pub use options::{Rank, ReadOptions};
+pub use outlook::{ConnectorOutlook, Outlook};
 pub use read::{ReadError, Reader, SurveyPart};
 pub use status::{ChargerStatus, ConnectorState, ConnectorStatus};
 pub use summary::{Coverage, Summary};
@@ -104,6 +118,10 @@ impl Fleet {
 
     pub fn chargers(&self) -> &[Charger] {
         &self.chargers
+    }
+
+    pub fn household(&self) -> &Household {
+        &self.household
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -1,34 +1,38 @@
-//! What only the log knows of a charger: which tasks Interlock made for itself, and what a session
-//! was limited to.
+//! What only the log knows of a charger: which tasks Interlock made for itself, what a session was
+//! limited to, and how the charger was set earlier.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::Deserialize;
 
 use super::{
     expect::{Expect, Expectation, SessionGoal},
     schedule::Task,
-    snapshot::{PowerSettings, Schedule},
+    setting::Setting,
+    snapshot::{PowerSettings, Schedule, Snapshot},
     tools,
     undo::{Restore, Undo},
     word::Word,
 };
 use crate::{
-    audit::{ChangeRow, LogError, View},
-    base::units::Amps,
+    audit::{ChangeRow, LogError, Story, View},
+    base::{
+        calendar::{Span, Timestamp},
+        units::Amps,
+    },
     gate::UNDO,
     model::Status,
 };
 
 /// How many recent changes by each tool are searched, enough to reach each connector's latest plan.
 const REMEMBERED: u32 = 32;
-/// How many recent `set_session_current` changes are searched. It is large, so that many changes to
-/// other connectors cannot hide one connector's latest limit.
-const REMEMBERED_SESSION_LIMITS: u32 = 1000;
+/// How many recent changes of a limit are searched. It is large, so that an agent cannot hide the
+/// one that matters behind many others.
+const REMEMBERED_LIMITS: u32 = 1000;
 
 /// The tasks that Interlock made for a charging plan or `charge_now`. They come from the log,
 /// because nothing on the charger marks them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct OwnTasks {
     standing: Vec<OwnTask>,
     /// Interlock's tasks that were removed. They are kept because an undo makes them Interlock's
@@ -36,6 +40,7 @@ pub struct OwnTasks {
     removed: Vec<OwnTask>,
 }
 
+#[derive(Clone)]
 struct OwnTask {
     serial: Word,
     connector: Word,
@@ -79,9 +84,8 @@ impl OwnTasks {
         rows.sort_by_key(|row| row.change_id);
         let mut own = Self::default();
         for row in rows {
-            let story = view.known_story(row.change_id)?;
-            if let Some(restore) = story.plan().and_then(|plan| plan.restore.as_ref()) {
-                own.take_in(&row, Restore::deserialize(restore)?);
+            if let Some(restore) = Restore::in_story(&view.known_story(row.change_id)?)? {
+                own.take_in(&row, restore);
             }
         }
         Ok(own)
@@ -146,7 +150,7 @@ pub fn session_limits(
     power: &PowerSettings,
 ) -> Result<BTreeMap<Word, Amps>, LogError> {
     let mut limits = BTreeMap::new();
-    for row in view.latest_sent(tools::SET_SESSION_CURRENT, REMEMBERED_SESSION_LIMITS)? {
+    for row in view.latest_sent(tools::SET_SESSION_CURRENT, REMEMBERED_LIMITS)? {
         if limits.len() == power.connectors.len() {
             break;
         }
@@ -174,4 +178,101 @@ pub fn session_limits(
         }
     }
     Ok(limits)
+}
+
+/// The charger with the household limit and the current that it had before the agent alone lowered
+/// them.
+pub fn with_owners_power(view: &View, charger: &Snapshot) -> Result<Snapshot, LogError> {
+    let mut owners = charger.clone();
+    for tool in [tools::SET_HOME_LIMIT, tools::SET_CURRENT] {
+        for row in view.latest_sent(tool, REMEMBERED_LIMITS)? {
+            match Restore::in_story(&view.known_story(row.change_id)?)? {
+                Some(Restore { serial, .. }) if serial != charger.serial => {}
+                Some(Restore { undo, .. })
+                    if row.approver.is_none() && take_back(&mut owners, &undo) => {}
+                _ => break,
+            }
+        }
+    }
+    Ok(owners)
+}
+
+/// The states that a charger has had in a period that ends now, each with its time. Only changes
+/// through Interlock are known.
+pub fn states_since(
+    view: &View,
+    charger: &Snapshot,
+    period: Range<Timestamp>,
+) -> Result<Vec<(Range<Timestamp>, Snapshot)>, LogError> {
+    let mut stories = Vec::new();
+    // A change is filed under the time at which it was asked for, which is before it was sent.
+    for row in view.sent_since(period.start - Span::DAY)? {
+        if row.at >= period.start - Span::HOUR || row.approver.is_some() {
+            stories.push(view.known_story(row.change_id)?);
+        }
+    }
+    stories.retain(|story| {
+        story
+            .plan()
+            .is_some_and(|plan| plan.holds == charger.serial.as_str())
+    });
+    stories.sort_by_key(|story| (story.sent.map(|sent| sent.at), story.id()));
+    let (mut states, mut state, mut until) = (Vec::new(), charger.clone(), period.end);
+    for story in stories.iter().rev() {
+        let Some(sent) = story.sent.filter(|sent| period.start < sent.at) else {
+            break;
+        };
+        states.push((sent.at..until, state.clone()));
+        until = sent.at.min(until);
+        match (Restore::in_story(story)?, &mut state.clock) {
+            (Some(Restore { undo, .. }), _) => drop(take_back(&mut state, &undo)),
+            (None, Some(clock)) => {
+                clock.ahead_seconds = drift_before(story).unwrap_or(clock.ahead_seconds)
+            }
+            (None, None) => {}
+        }
+    }
+    states.push((period.start..until, state));
+    Ok(states)
+}
+
+/// How far the charger's clock was ahead before a change that set it.
+fn drift_before(story: &Story) -> Option<i64> {
+    let change = (story.plan()?.changes.iter()).find(|change| change.setting == tools::CLOCK)?;
+    Some(change.from.as_i64()? - story.at.seconds())
+}
+
+/// Puts back, in a snapshot, what a change replaced. False if the setting has moved since.
+fn take_back(snapshot: &mut Snapshot, undo: &Undo) -> bool {
+    let is_as_set = match undo {
+        Undo::Setting { set, .. } => snapshot.like(*set) == Some(*set),
+        Undo::Tasks { .. } => true,
+    };
+    let (Some(power), true) = (&mut snapshot.power, is_as_set) else {
+        return false;
+    };
+    match undo {
+        Undo::Setting { was, .. } => match (*was, &mut power.solar) {
+            (Setting::HomeLimit(limit) | Setting::GroupLimit(limit), _) => power.limit = limit,
+            (Setting::Current(amps), _) => power.unit.current = amps,
+            (Setting::Solar { enabled, .. }, Some(solar)) => solar.enabled = enabled,
+            _ => {}
+        },
+        Undo::Tasks {
+            connector,
+            added,
+            removed,
+            ..
+        } => {
+            for own in
+                (power.connectors.iter_mut()).filter(|each| each.schedule.connector == *connector)
+            {
+                own.schedule
+                    .tasks
+                    .retain(|task| !added.contains(task) && !removed.contains(task));
+                own.schedule.tasks.extend(removed.iter().cloned());
+            }
+        }
+    }
+    true
 }

@@ -8,27 +8,25 @@ use serde_json::json;
 
 use super::{
     Charger, Fleet, Household,
+    cheapest::ShownPlan,
     difference::Difference,
     driver::{Edit, Stage},
     effects,
     expect::Expectation,
+    guard::{Assessment, Course, Guard},
+    planner::Planner,
     schedule::Task,
     setting::Guarded,
-    snapshot::{PowerSettings, Role, Snapshot},
+    snapshot::{Role, Snapshot},
     supply::Supply,
-    sure_charge::{self, Outlet},
     undo::Restore,
     word::Word,
     words,
-    zone::instants_of_each_offset,
 };
 use crate::{
     gate::{PlanError, Planned},
-    model::{Call, Plan, Sighting, StateMove, Step},
+    model::{Call, Plan, SettingChange, Sighting, StateMove, Step},
 };
-
-/// A change that lowers the worst day's charge below this gets a warning, whatever the policy says.
-const LITTLE_KWH: f64 = 20.0;
 
 /// What a call asks of one charger.
 pub struct Intention<'a> {
@@ -51,6 +49,8 @@ pub struct Intention<'a> {
     /// Follows the summary, to say what the change is for.
     pub purpose: String,
     pub warnings: Vec<String>,
+    /// For a charging plan: what its preview shows, to be kept with the call.
+    pub shown: Option<ShownPlan>,
 }
 
 impl<'a> Intention<'a> {
@@ -73,6 +73,7 @@ impl<'a> Intention<'a> {
             kept,
             purpose,
             warnings,
+            shown: None,
         }
     }
 
@@ -81,8 +82,28 @@ impl<'a> Intention<'a> {
     }
 }
 
-pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Planned, PlanError> {
-    let (household, before) = (&fleet.household, &intention.before);
+/// The steps of a change, and where they take the charger.
+pub struct Staged {
+    steps: Vec<Step>,
+    differences: Vec<Difference>,
+    /// The state after each step.
+    states: Vec<Snapshot>,
+    changes: Vec<SettingChange>,
+}
+
+impl Staged {
+    pub fn course<'a>(&'a self, intention: &'a Intention) -> Course<'a> {
+        Course {
+            before: &intention.before,
+            stages: &self.states,
+            followers: intention.followers(),
+            changes: &self.changes,
+        }
+    }
+}
+
+pub fn stage(household: &Household, intention: &Intention) -> Result<Staged, PlanError> {
+    let before = &intention.before;
     let (mut steps, mut differences, mut states) = (Vec::new(), Vec::new(), Vec::<Snapshot>::new());
     for edit in &intention.edits {
         for Stage { request, after } in intention
@@ -103,12 +124,38 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
             states.push(after);
         }
     }
+    Ok(Staged {
+        changes: words::changes(before, states.last().unwrap_or(before), &differences),
+        steps,
+        differences,
+        states,
+    })
+}
+
+pub fn derive(planner: Planner, call: &Call, intention: &Intention) -> Result<Planned, PlanError> {
+    let (fleet, before) = (planner.fleet, &intention.before);
+    let household = &fleet.household;
+    let staged = stage(household, intention)?;
+    let Assessment {
+        mut state,
+        mut doubts,
+        strains,
+        openings,
+        warnings: of_outcome,
+    } = Guard::new(planner, before)?.assess(staged.course(intention))?;
+    let Staged {
+        steps,
+        differences,
+        states,
+        changes,
+    } = staged;
     let after = states.last().unwrap_or(before);
-    let state = state_moves(household, intention, &states)?;
+    state.extend(site_total(intention, &states)?);
+    doubts.extend(effects::doubts(household, before, &differences));
     let mut warnings = intention.warnings.clone();
     for warning in words::warnings(household, before, &differences)
         .into_iter()
-        .chain(little_charge(&state, steps.len()))
+        .chain(of_outcome)
     {
         if !warnings.contains(&warning) {
             warnings.push(warning);
@@ -127,7 +174,7 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
             &intention.already,
             household.zone,
         ) + &intention.purpose,
-        changes: words::changes(before, after, &differences),
+        changes,
         warnings,
         basis: json!([
             before.basis(),
@@ -147,115 +194,30 @@ pub fn derive(fleet: &Fleet, call: &Call, intention: &Intention) -> Result<Plann
     };
     Ok(Planned {
         plan,
-        effects: effects::effects(call, before, &differences, &intention.leftovers),
+        effects: effects::effects(call, before, &differences, &intention.leftovers, &openings),
         state,
-        doubts: effects::doubts(household, before, &differences),
+        doubts,
+        strains,
         sightings: sightings(intention),
-        repeats_within: None,
+        ..Planned::default()
     })
 }
 
-/// The plan's state moves. The state after every step is compared with the start, because a change
-/// can stop between steps (invariant 5).
-fn state_moves(
-    household: &Household,
-    intention: &Intention,
-    states: &[Snapshot],
-) -> Result<Vec<StateMove>, PlanError> {
+/// How the sum of the chargers' limits moves, if any step moves this charger's.
+fn site_total(intention: &Intention, states: &[Snapshot]) -> Result<Option<StateMove>, PlanError> {
     let limit_of = |snapshot: &Snapshot| snapshot.power.as_ref().map(|power| power.limit);
-    let (before, mut outlets) = (&intention.before, Vec::new());
-    for after in states {
-        outlets.extend(outlet_pairs(household, before, after));
-        for follower in intention.followers() {
-            let power = follower
-                .power
-                .clone()
-                .zip(limit_of(after))
-                .map(|(power, limit)| PowerSettings { limit, ..power });
-            outlets.extend(outlet_pairs(
-                household,
-                follower,
-                &Snapshot {
-                    power,
-                    ..follower.clone()
-                },
-            ));
-        }
-    }
-    let mut moves = Vec::new();
-    if let Some(highest) = states
+    let before = &intention.before;
+    let moved = states
         .iter()
         .map(limit_of)
-        .filter(|limit| *limit != limit_of(before))
-        .max()
-        .flatten()
-    {
-        let unread = || {
-            PlanError::Refused(
-                "This would move the household limit, and the other chargers were not read.".into(),
-            )
-        };
-        moves.push(
-            intention
-                .supply
-                .as_ref()
-                .ok_or_else(unread)?
-                .0
-                .site_total(&before.serial, highest),
-        );
+        .filter(|limit| *limit != limit_of(before));
+    match (moved.max().flatten(), &intention.supply) {
+        (None, _) => Ok(None),
+        (Some(highest), Some((supply, _))) => Ok(Some(supply.site_total(&before.serial, highest))),
+        (Some(_), None) => Err(PlanError::Refused(
+            "This would move the household limit, and the other chargers were not read.".into(),
+        )),
     }
-    moves.extend(sure_charge::moves(
-        &outlets,
-        household.zone.local(household.now()).date(),
-        household.house.night,
-    ));
-    Ok(moves)
-}
-
-/// Each connector before and after, in every situation that the charger could be in. A session limit
-/// from the log may have been lifted by a restart, and a zone's offset can change during the year.
-fn outlet_pairs(
-    household: &Household,
-    before: &Snapshot,
-    after: &Snapshot,
-) -> Vec<(Outlet, Outlet)> {
-    let lifted = before
-        .without_session_limits()
-        .zip(after.without_session_limits());
-    let instants = match &after.zone_rule {
-        Some(rule) => instants_of_each_offset(rule, household.zone, household.now()),
-        None => vec![household.now()],
-    };
-    let mut pairs = Vec::new();
-    for (before, after) in [(before, after)]
-        .into_iter()
-        .chain(lifted.as_ref().map(|(before, after)| (before, after)))
-    {
-        for at in &instants {
-            pairs.extend(
-                before
-                    .outlets(household, *at)
-                    .into_iter()
-                    .zip(after.outlets(household, *at)),
-            );
-        }
-    }
-    pairs
-}
-
-fn little_charge(moves: &[StateMove], steps: usize) -> Option<String> {
-    let is_little = |each: &&StateMove| {
-        each.name == sure_charge::DAILY && each.after < each.before.min(LITTLE_KWH)
-    };
-    let StateMove { before, after, .. } = moves.iter().find(is_little)?;
-    let caveat = if steps > 1 {
-        ", counting that the change could stop half-way"
-    } else {
-        ""
-    };
-    Some(format!(
-        "The car could get as little as {after:.1} kWh on the worst day, down from {before:.1}{caveat}."
-    ))
 }
 
 /// The chargers that must have no unsettled write: all of them if the plan depends on a shared

@@ -1,12 +1,16 @@
 //! Reading what a write depends on, and turning its call into edits.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    Charger, ConnectorState, ConnectorStatus, DeviceError, Fleet, ReadOptions, cheapest,
+    Charger, ConnectorState, ConnectorStatus, DeviceError, Fleet, ReadOptions,
+    bounds::Bounds,
+    cheapest::{self, ShownPlan},
+    choices::{self, Choice},
     clock::{LARGE_CORRECTION_SECONDS, both_times},
     driver::{Edit, SessionCommand},
+    forecast::Outlet,
     options::Memory,
     past::{Maker, session_limits},
     plan::{self, Intention},
@@ -21,24 +25,27 @@ use super::{
         SetHomeLimit, SetLeds, SetSolar, SetTime,
     },
     undo::{Restore, Undo},
-    word::the_connector,
+    word::{Word, the_connector},
     words,
 };
 use crate::{
-    audit::LogError,
+    audit::{LogError, View},
     base::{
         calendar::{Span, Timestamp, Window, parse_coming},
         units::{Amps, Watts},
     },
     gate::{Context, PlanError, Planned},
     model::{Call, tool::parse},
+    policy::Policy,
 };
 
-/// What `charge_now` keeps with its call, so that "now" is the same when it is planned again.
+/// What a change keeps with its call, so that it is the same change when it is planned again.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Asked {
-    pub asked_at: Timestamp,
+struct Asked {
+    asked_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    plan: Option<ShownPlan>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,14 +53,57 @@ pub struct Planner<'a> {
     pub fleet: &'a Fleet,
     pub context: &'a Context<'a>,
     pub options: ReadOptions,
+    pub bounds: Bounds,
+    /// When the change was first asked for. The steps follow from this time, and the verdict from
+    /// the present.
+    pub asked_at: Timestamp,
 }
 
 impl<'a> Planner<'a> {
-    pub fn plan(self, call: &Call) -> Result<Planned, PlanError> {
-        plan::derive(self.fleet, call, &self.intend(call)?)
+    pub fn new(fleet: &'a Fleet, context: &'a Context<'a>, options: ReadOptions) -> Self {
+        Self {
+            fleet,
+            context,
+            options,
+            bounds: Bounds::of(context.policies()),
+            asked_at: context.now(),
+        }
     }
 
-    fn intend(self, call: &Call) -> Result<Intention<'a>, PlanError> {
+    pub fn plan(mut self, call: &Call) -> Result<Planned, PlanError> {
+        let asked = call.context.as_ref().map(Asked::deserialize).transpose();
+        let asked = asked
+            .map_err(|_| PlanError::Refused("It is not known when this was asked for.".into()))?;
+        self.asked_at = asked.as_ref().map_or(self.asked_at, |asked| asked.asked_at);
+        let intention = self.intend(call, asked.and_then(|asked| asked.plan))?;
+        let asked = Asked {
+            asked_at: self.asked_at,
+            plan: intention.shown.clone(),
+        };
+        Ok(Planned {
+            context: Some(json!(asked)),
+            ..plan::derive(self, call, &intention)?
+        })
+    }
+
+    /// What people have chosen for a charger, and still stands at `at`.
+    pub fn choices(self, charger: &Snapshot, at: Timestamp) -> Result<Vec<Choice>, LogError> {
+        let waited = self
+            .context
+            .policies()
+            .map(Policy::approval_life)
+            .fold(Span::HOUR, Span::max);
+        let standing =
+            |view: &View| choices::standing(view, &self.fleet.household, charger, at, waited);
+        Ok(self.context.read_log(standing)?.unwrap_or_default())
+    }
+
+    pub fn outlet_of(self, charger: &Snapshot, connector: &Word) -> Option<Outlet> {
+        let all = charger.outlets(&self.fleet.household, self.bounds, self.asked_at);
+        Some(all.into_iter().find(|(name, _)| name == connector)?.1)
+    }
+
+    fn intend(self, call: &Call, shown: Option<ShownPlan>) -> Result<Intention<'a>, PlanError> {
         if let Some(restore) = &call.restore {
             return self.undo(
                 Restore::deserialize(restore)
@@ -84,8 +134,8 @@ impl<'a> Planner<'a> {
             tools::REMOVE_SCHEDULE => {
                 edit(&[Maker::ChargeNow])?.remove_window(parse::<RemoveWindow>(args)?.id)
             }
-            tools::APPLY_PLAN => cheapest::store(self, charger, &parse(args)?),
-            tools::CHARGE_NOW => self.charge_now(charger, call),
+            tools::APPLY_PLAN => cheapest::store(self, charger, &parse(args)?, shown),
+            tools::CHARGE_NOW => self.charge_now(charger, parse(args)?),
             tools::START => self.command(charger, element, SessionCommand::Start),
             tools::STOP => self.command(charger, element, SessionCommand::Stop),
             tools::SET_SESSION_CURRENT => self.command(
@@ -123,7 +173,7 @@ impl<'a> Planner<'a> {
 
     /// Reads every charger's place in the supply. When planning from memory it fails if a charger
     /// has no cached reply, which must not be mistaken for a charger that does not answer.
-    fn supply(self) -> Result<Supply<'a>, DeviceError> {
+    pub fn supply(self) -> Result<Supply<'a>, DeviceError> {
         let supply = Supply::read(&self.fleet.chargers, self.options);
         match supply.silent.first() {
             Some((_, error)) if self.options.memory == Memory::Only => Err(error.clone()),
@@ -226,14 +276,20 @@ impl<'a> Planner<'a> {
             governor.unit.limit_setting(limit),
         );
         if named.unit.role == Role::Slave {
-            intention.warnings.push(format!(
-                "{} is an SPL slave, so the limit is set on its master, {}.",
-                charger.name, governor.charger.name
-            ));
+            intention.purpose = format!(
+                " ({} is an SPL slave, and follows this limit)",
+                charger.name
+            );
         }
-        intention
-            .warnings
-            .extend(supply.warnings(&governor.serial, limit));
+        // Lowering a limit harms nothing, as long as the sum is known to be within the supply.
+        let total = supply.total(Some((&governor.serial, limit)));
+        let is_within = self
+            .bounds
+            .site
+            .is_some_and(|most| total <= f64::from(most.0));
+        if limit > governor.unit.limit || !is_within {
+            intention.warnings = supply.warnings(&governor.serial, limit);
+        }
         let followers = supply
             .followers_of(&governor)
             .into_iter()
@@ -283,12 +339,7 @@ impl<'a> Planner<'a> {
                 "No MQTT broker is set up here.".into(),
             ));
         }
-        // Starting a session cannot reduce the car's charge, so the power settings are not read.
-        let mut before = if matches!(command, SessionCommand::Start) {
-            self.bare(charger)?
-        } else {
-            self.snapshot(charger)?
-        };
+        let mut before = self.snapshot(charger)?;
         let all = charger.driver.connectors(self.options)?;
         let ConnectorStatus {
             connector,
@@ -326,7 +377,7 @@ impl<'a> Planner<'a> {
             state,
             car_power,
             limit: None,
-            is_stopped: false,
+            is_running: None,
         });
         Ok(Intention::new(
             charger,
@@ -337,15 +388,9 @@ impl<'a> Planner<'a> {
         ))
     }
 
-    fn charge_now(self, charger: &'a Charger, call: &Call) -> Result<Intention<'a>, PlanError> {
-        let (household, ChargeNow { until, element, .. }) =
-            (&self.fleet.household, parse(&call.args)?);
-        let asked = call
-            .context
-            .as_ref()
-            .and_then(|asked| Asked::deserialize(asked).ok());
-        let Asked { asked_at } = asked
-            .ok_or_else(|| PlanError::Refused("It is not known when this was asked for.".into()))?;
+    fn charge_now(self, charger: &'a Charger, args: ChargeNow) -> Result<Intention<'a>, PlanError> {
+        let (household, asked_at) = (&self.fleet.household, self.asked_at);
+        let ChargeNow { until, element, .. } = args;
         let until = parse_coming(&until, household.zone, asked_at)
             .map_err(|why| PlanError::Invalid(format!("`until`: {why}")))?;
         if until <= household.now() || until >= asked_at + Span::DAY {
@@ -364,11 +409,7 @@ impl<'a> Planner<'a> {
                 "{times}. A window from now would open at another time, so correct the wrong clock first."
             )));
         }
-        let window = Window::new(
-            household.zone.time_of_day(asked_at),
-            household.zone.time_of_day(until),
-        )?;
-        edit.open_once(window, household.zone.local(asked_at).date())
+        edit.open_once(asked_at..until, household.zone)
     }
 
     fn undo(

@@ -3,21 +3,19 @@
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::Value;
 
 use super::{
-    DeviceError, Dial, Fleet, Rank, ReadOptions, Reader, SurveyPart, checkup,
-    driver::at_once,
-    expect::Expectation,
-    planner::{Asked, Planner},
-    tools,
+    DeviceError, Fleet, Rank, ReadOptions, Reader, SurveyPart, bounds::Bounds, checkup, conditions,
+    driver::at_once, expect::Expectation, planner::Planner, setting::connector_of, tools, words,
+    worst_case::worst_case,
 };
 use crate::{
     base::{calendar::Deadline, error::TargetError},
     gate::{Context, Look, Permit, PlanError, Planned, Refusal, Sent, SentAt, Target},
     model::{Call, DeviceId, Diagnosis, Operation, Reason, Step, tool::Tool},
-    policy::Policy,
-    targets::{Declarations, Prepared, Provider, Reading, Survey},
+    policy::{Allowance, Policy},
+    targets::{Declarations, Prepared, Provider, Reading, Survey, WorstCase},
 };
 
 impl Target for Fleet {
@@ -26,22 +24,13 @@ impl Target for Fleet {
     }
 
     fn plan(&self, call: &Call, context: &Context) -> Result<Planned, PlanError> {
-        Planner {
-            fleet: self,
-            context,
-            options: ReadOptions::writing(context.deadline()),
-        }
-        .plan(call)
+        Planner::new(self, context, ReadOptions::writing(context.deadline())).plan(call)
     }
 
     fn plan_from_memory(&self, call: &Call, context: &Context) -> Option<Planned> {
-        Planner {
-            fleet: self,
-            context,
-            options: ReadOptions::from_memory(context.deadline()),
-        }
-        .plan(call)
-        .ok()
+        Planner::new(self, context, ReadOptions::from_memory(context.deadline()))
+            .plan(call)
+            .ok()
     }
 
     fn send(&self, permit: Permit, deadline: Deadline) -> Sent {
@@ -61,6 +50,17 @@ impl Target for Fleet {
         let expectation = Expectation::deserialize(&step.expect)
             .map_err(|error| format!("The step is not a charger's: {error}."))?;
         Ok(expectation.check(self, target, sent, ReadOptions::writing(deadline))?)
+    }
+
+    fn describe_move(&self, setting: &str, from: &Value, to: &Value) -> Option<String> {
+        Some(words::of_move(setting, from, to))
+    }
+
+    fn reads_that_show(&self, setting: &str) -> &'static [&'static str] {
+        match connector_of(setting) {
+            Some(_) => &[tools::GET_SCHEDULE],
+            None => &[tools::GET_CONFIGURATION],
+        }
     }
 
     fn identify(&self, target: &str, context: &Context) -> Option<DeviceId> {
@@ -114,14 +114,8 @@ impl Provider for Fleet {
             .try_for_each(|read| context.may_read(&Operation::named(read)))
     }
 
-    fn prepare(&self, call: Call, context: &Context) -> Result<Prepared, Refusal> {
-        let mut prepared = self.tools.check(call)?;
-        if prepared.call.tool == tools::CHARGE_NOW {
-            prepared.call.context = Some(json!(Asked {
-                asked_at: context.now()
-            }));
-        }
-        Ok(prepared)
+    fn prepare(&self, call: Call, _: &Context) -> Result<Prepared, Refusal> {
+        Ok(self.tools.check(call)?)
     }
 
     fn read(&self, call: Call, context: &Context) -> Result<Reading, Refusal> {
@@ -187,28 +181,23 @@ impl Provider for Fleet {
         }
     }
 
-    /// For a charger that does not answer or is not set up yet, the present values are unknown, so
-    /// the lines say only how far each setting can move.
-    fn worst_cases(&self, policy: &Policy, targets: &[String]) -> Vec<String> {
+    fn worst_case(&self, policy: &Policy, targets: &[String], context: &Context) -> WorstCase {
         let options = ReadOptions::fresh(Deadline::after(Duration::from_secs(15)));
-        let mut read = at_once(&Vec::from_iter(&self.chargers), |charger| {
-            (charger.name.clone(), Dial::read(charger, options).ok())
-        });
-        let mut lines = Vec::new();
-        for name in targets {
-            let dials = read
-                .iter_mut()
-                .find(|(known, _)| known == name)
-                .and_then(|(_, dials)| dials.take());
-            for dial in dials.unwrap_or_else(|| Dial::all().into()) {
-                lines.push(format!(
-                    "{name}: {}: {}",
-                    dial.label,
-                    dial.worst_case(policy, name)
-                ));
-            }
-        }
-        lines
+        let planner = Planner {
+            bounds: Bounds::of([policy].into_iter()),
+            ..Planner::new(self, context, options)
+        };
+        worst_case(planner, policy, targets)
+    }
+
+    fn allowance(&self, policy: &Policy, tool: &Operation, targets: &[String]) -> Allowance {
+        let mut allowance = policy.allowance(tool, targets);
+        conditions::tighten(&self.household, policy, targets, &tool.tool, &mut allowance);
+        allowance
+    }
+
+    fn conditions(&self, policy: &Policy) -> Vec<String> {
+        conditions::for_every_write(&self.household, policy)
     }
 
     fn can_undo(&self) -> bool {

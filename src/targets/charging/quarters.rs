@@ -2,16 +2,18 @@
 
 use time::Date;
 
-use super::energy::{
-    planner::{self, Need},
-    rounded,
+use super::{
+    energy::{
+        planner::{self, Need},
+        rounded,
+    },
+    schedule::Days,
 };
 use crate::base::{
-    calendar::{Span, TimeOfDay, Timestamp, Window},
+    calendar::{TimeOfDay, Timestamp, Window},
     units::Watts,
 };
 
-pub const QUARTER: Span = Span::MINUTE.times(15);
 /// The price per kWh that is assumed for time with no price. It is above any real price, so that
 /// such time is the last resort.
 const UNPRICED: f64 = 1e6;
@@ -24,38 +26,47 @@ pub struct Pass {
     pub start: Timestamp,
     pub power: Watts,
     pub price: Option<f64>,
+    pub is_guess: bool,
 }
 
 /// A quarter-hour as the clock names it. It has two passes when the clocks go back, and a window
 /// that covers it covers both.
+#[derive(Clone)]
 pub struct Quarter {
     pub date: Date,
     pub window: Window,
+    /// The days on which its window would open.
+    pub days: Days,
     pub is_allowed: bool,
+    /// Added to the price of a kWh in order to choose, and never paid.
+    pub bias: f64,
     pub passes: Vec<Pass>,
 }
 
-/// Consecutive quarters that one task covers. A run never crosses midnight, because a task cannot.
-pub struct Run {
-    pub window: Window,
-    pub from: Timestamp,
-    pub to: Timestamp,
-}
-
 /// The energy that a car takes over some passes, and its cost.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Fill {
     pub kwh: f64,
     /// `None` if some of the time has no price.
     pub cost: Option<f64>,
     pub most_power: Watts,
+    /// The start of the first pass whose price is a guess.
+    pub first_guess: Option<Timestamp>,
     last_start: Option<Timestamp>,
 }
 
 impl Quarter {
+    pub fn is_just_before(&self, next: &Self) -> bool {
+        let next_date = match next.window.start {
+            TimeOfDay::MIDNIGHT => self.date.next_day(),
+            _ => Some(self.date),
+        };
+        (next_date, self.window.end) == (Some(next.date), next.window.start)
+    }
+
+    /// Whether one task can cover both. No task runs through midnight.
     fn follows(&self, other: &Self) -> bool {
-        self.window.start != TimeOfDay::MIDNIGHT
-            && (self.date, self.window.start) == (other.date, other.window.end)
+        other.is_just_before(self) && (self.date, self.days) == (other.date, other.days)
     }
 }
 
@@ -69,6 +80,7 @@ pub fn fill(passes: impl IntoIterator<Item = Pass>, wanted_kwh: f64) -> Fill {
         start,
         power,
         price,
+        is_guess,
     } in passes.into_iter().filter(|pass| pass.power.0 > 0)
     {
         let kwh = (wanted_kwh - fill.kwh).min(f64::from(power.0) / 4000.0);
@@ -76,6 +88,7 @@ pub fn fill(passes: impl IntoIterator<Item = Pass>, wanted_kwh: f64) -> Fill {
             kwh: fill.kwh + kwh,
             cost: fill.cost.zip(price).map(|(cost, price)| cost + price * kwh),
             most_power: fill.most_power.max(power),
+            first_guess: fill.first_guess.or(is_guess.then_some(start)),
             last_start: Some(start),
         };
         if fill.is_all_of(wanted_kwh) {
@@ -105,8 +118,8 @@ fn parts_of(most: u32, mut powers: Vec<u32>) -> u32 {
     (1..=MOST_PARTS).min_by_key(lost).unwrap_or(1)
 }
 
-/// The cheapest runs that deliver the energy, or as much of it as can be had.
-pub fn choose(quarters: &[Quarter], wanted_kwh: f64, max_tasks: usize) -> (Vec<Run>, Fill) {
+/// The cheapest quarters that deliver the energy, or as much of it as can be had.
+pub fn choose(quarters: &[Quarter], wanted_kwh: f64, max_tasks: usize) -> Vec<Quarter> {
     let allowed = quarters.iter().filter(|quarter| quarter.is_allowed);
     let powers: Vec<u32> = allowed
         .flat_map(|quarter| &quarter.passes)
@@ -121,7 +134,7 @@ pub fn choose(quarters: &[Quarter], wanted_kwh: f64, max_tasks: usize) -> (Vec<R
         let cost: f64 = quarter
             .passes
             .iter()
-            .map(|pass| pass.price.unwrap_or(UNPRICED) * f64::from(units_of(pass)))
+            .map(|pass| (pass.price.unwrap_or(UNPRICED) + quarter.bias) * f64::from(units_of(pass)))
             .sum();
         planner::Candidate {
             cost: (quarter.is_allowed && units > 0)
@@ -138,44 +151,20 @@ pub fn choose(quarters: &[Quarter], wanted_kwh: f64, max_tasks: usize) -> (Vec<R
         units: exact.ceil() as usize,
         last_permille: ((exact - exact.ceil() + 1.0) * 1000.0).ceil() as i64,
     };
-    let mut chosen: Vec<&Quarter> = planner::cheapest(&slots, need, max_tasks)
+    planner::cheapest(&slots, need, max_tasks)
         .into_iter()
-        .filter_map(|number| quarters.get(number))
-        .collect();
+        .filter_map(|number| quarters.get(number).cloned())
+        .collect()
+}
 
-    let mut passes: Vec<Pass> = chosen
-        .iter()
+/// Fills the car in `quarters`, and drops those that come after it is full.
+pub fn fill_and_trim(quarters: &mut Vec<Quarter>, wanted_kwh: f64) -> Fill {
+    let mut passes: Vec<Pass> = (quarters.iter())
         .flat_map(|quarter| quarter.passes.iter().copied())
         .collect();
     passes.sort_by_key(|pass| pass.start);
     let fill = fill(passes, wanted_kwh);
-    chosen.retain(|quarter| {
-        quarter
-            .passes
-            .iter()
-            .any(|pass| Some(pass.start) <= fill.last_start)
-    });
-    let run = |run: &[&Quarter]| {
-        let starts = || {
-            run.iter()
-                .flat_map(|quarter| &quarter.passes)
-                .map(|pass| pass.start)
-        };
-        let window = Window {
-            start: run.first()?.window.start,
-            end: run.last()?.window.end,
-        };
-        Some(Run {
-            window,
-            from: starts().min()?,
-            to: starts().max()? + QUARTER,
-        })
-    };
-    (
-        chosen
-            .chunk_by(|a, b| b.follows(a))
-            .filter_map(run)
-            .collect(),
-        fill,
-    )
+    quarters
+        .retain(|quarter| (quarter.passes.iter()).any(|pass| Some(pass.start) <= fill.last_start));
+    fill
 }

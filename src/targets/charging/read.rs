@@ -4,8 +4,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{
-    Charger, ChargerStatus, Coverage, DeviceError, Fleet, Rank, ReadOptions, ScheduleListing,
-    Summary, cheapest,
+    Charger, ChargerStatus, Coverage, DeviceError, Fleet, Outlook, Rank, ReadOptions,
+    ScheduleListing, Summary, cheapest,
     driver::{SectionReading, at_once},
     history::ChargingHistory,
     planner::Planner,
@@ -63,6 +63,10 @@ impl<'a> Reader<'a> {
             options: ReadOptions::of_call(context, rank),
             seen: Mutex::default(),
         }
+    }
+
+    pub fn chargers(&self) -> &'a [Charger] {
+        &self.fleet.chargers
     }
 
     pub fn finish(self) -> Sightings {
@@ -144,11 +148,7 @@ impl<'a> Reader<'a> {
                 self.fleet.household.zone,
             ),
             tools::PLAN_CHARGING => cheapest::describe_plan(
-                Planner {
-                    fleet: self.fleet,
-                    context: self.context,
-                    options: self.options,
-                },
+                Planner::new(self.fleet, self.context, self.options),
                 charger,
                 &parse(args)?,
             )?,
@@ -265,6 +265,14 @@ impl<'a> Reader<'a> {
     /// Reads the charger's history, which also saves its rows in the ledger.
     pub fn history(&self, charger: &Charger) -> Result<ChargingHistory, DeviceError> {
         ChargingHistory::read(&self.fleet.household.ledger, charger, self.options)
+    }
+
+    /// The settings that the forecast needs. Any that this round has just read are not read again.
+    pub fn outlook(&self, charger: &'a Charger) -> Result<Outlook, PlanError> {
+        Outlook::read(
+            Planner::new(self.fleet, self.context, self.options.recalling()),
+            charger,
+        )
     }
 
     pub fn summary(&self, args: &Summarize) -> Result<Summary, InputError> {

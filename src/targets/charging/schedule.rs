@@ -19,6 +19,7 @@ pub const MAX_TASKS: usize = 10;
 /// 23:59. The vendor's app ends the first half of a night here, and not at midnight.
 pub const LAST_MINUTE: u16 = MINUTES_PER_DAY - 1;
 const WEEK: u8 = 0x7f;
+const INACTIVE: &str = " (inactive)";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]
@@ -87,6 +88,13 @@ impl Days {
             weekdays: 0,
             days: 1 << (date.day() - 1),
             months: 1 << (u8::from(date.month()) - 1),
+        }
+    }
+
+    pub fn weekday_of(date: Date) -> Self {
+        Self {
+            weekdays: 1 << date.weekday().number_days_from_sunday(),
+            ..Self::default()
         }
     }
 
@@ -393,7 +401,7 @@ impl fmt::Display for Listed<'_> {
         }
         write!(f, " {}", self.first.days)?;
         let notes = [
-            (!self.first.active, " (inactive)"),
+            (!self.first.active, INACTIVE),
             (self.first.is_conditional, " (for one card or period)"),
         ];
         notes
@@ -417,6 +425,35 @@ fn describe_as(tasks: &[Task], view: Precision) -> Vec<String> {
     listed_as(tasks, view)
         .iter()
         .map(|listed| format!("{}: {listed}", listed.first.id))
+        .collect()
+}
+
+/// The tasks behind some of the lines that [`describe_stored`] gives.
+pub fn tasks_among(tasks: &[Task], lines: &[String]) -> Vec<Task> {
+    let entries = listed_as(tasks, Precision::Stored)
+        .into_iter()
+        .zip(describe_stored(tasks));
+    let named = entries.filter(|(_, line)| lines.contains(line));
+    named.flat_map(|(entry, _)| entry.tasks).cloned().collect()
+}
+
+/// The hours that a line from [`describe_stored`] opened, as tasks. That line is all that the log
+/// keeps of a window that was removed outside Interlock. A window for a date counts as daily.
+pub fn stored_windows(line: &str) -> Vec<Task> {
+    if line.contains(INACTIVE) {
+        return Vec::new();
+    }
+    let words = || line.split([' ', ',']);
+    let weekdays = words().filter_map(|word| Weekday::deserialize(Value::from(word)).ok());
+    let days = Days::on(&Vec::from_iter(weekdays));
+    let tasks = |window| {
+        let (evening, morning) = Slot::split_at_midnight(window, None);
+        let morning = morning.map(|slot| Task::new(1, days.next_weekdays(), slot));
+        [Task::new(0, days, evening)].into_iter().chain(morning)
+    };
+    words()
+        .filter_map(|word| word.parse().ok())
+        .flat_map(tasks)
         .collect()
 }
 

@@ -1,32 +1,42 @@
 //! Choosing which tasks to add to a connector's schedule, and which to remove.
 
-use time::Date;
+use std::ops::Range;
 
 use super::{
-    Charger, ReadOptions,
+    Charger,
+    choices::Stake,
     driver::Edit,
+    forecast::Outlet,
     past::{Maker, OwnTasks},
     plan::Intention,
     planner::Planner,
     schedule::{Days, LAST_MINUTE, Listed, MAX_TASKS, Slot, Task, free_ids, listed},
     snapshot::{ConnectorSettings, PowerSettings, Snapshot},
-    sure_charge::Outlet,
     tools,
     word::the_connector,
 };
 use crate::{
-    base::{calendar::Window, text::list, units::Watts},
+    base::{
+        calendar::{Span, Timestamp, Window, Zone},
+        text::list,
+        units::Watts,
+    },
     gate::PlanError,
 };
 
+#[derive(Clone)]
 pub struct ScheduleEdit<'a> {
     pub charger: &'a Charger,
     pub before: Snapshot,
     pub power: PowerSettings,
     pub connector: ConnectorSettings,
+    /// What the connector gives, by the charger's own clock.
+    pub outlet: Outlet,
     pub own: OwnTasks,
-    pub add: Vec<Task>,
-    pub remove: Vec<Task>,
+    /// The windows of a `charge_now` that a person approved and that is not over.
+    promised: Vec<Task>,
+    add: Vec<Task>,
+    remove: Vec<Task>,
 }
 
 impl<'a> ScheduleEdit<'a> {
@@ -38,33 +48,38 @@ impl<'a> ScheduleEdit<'a> {
         element: Option<&str>,
         makers: &[Maker],
     ) -> Result<Self, PlanError> {
-        let mut edit = Self::of(
-            charger,
-            planner.snapshot(charger)?,
-            element,
-            planner.options,
-        )?;
+        let mut edit = Self::of(planner, charger, planner.snapshot(charger)?, element)?;
         edit.own = planner
             .context
             .read_log(|view| OwnTasks::recall(view, makers))?
             .unwrap_or_default();
+        if !edit.tasks_by(Maker::ChargeNow).is_empty() {
+            for choice in planner.choices(&edit.before, planner.asked_at)? {
+                if let Stake::Energy { tasks, .. } | Stake::Added { tasks, .. } = choice.stake {
+                    edit.promised.extend(tasks);
+                }
+            }
+        }
         Ok(edit)
     }
 
     pub fn of(
+        planner: Planner,
         charger: &'a Charger,
         mut before: Snapshot,
         element: Option<&str>,
-        options: ReadOptions,
     ) -> Result<Self, PlanError> {
-        before.clock = Some(charger.driver.clock(options)?);
+        before.clock = Some(charger.driver.clock(planner.options)?);
         let power = before
             .power
             .clone()
             .ok_or_else(|| PlanError::Unreadable("The schedule was not read.".into()))?;
         let connector =
             the_connector(&power.connectors, |each| &each.schedule.connector, element)?.clone();
+        let allowance = planner.fleet.household.house.allowance_w;
         Ok(Self {
+            outlet: power.outlet(&connector, allowance, planner.bounds),
+            promised: Vec::new(),
             charger,
             before,
             power,
@@ -84,8 +99,36 @@ impl<'a> ScheduleEdit<'a> {
             .among(&self.before.serial, &self.connector.schedule, maker)
     }
 
-    pub fn outlet(&self, allowance: Watts) -> Outlet {
-        self.power.outlet(&self.connector, allowance)
+    /// The windows of `charge_now` that the next change clears away.
+    fn spent(&self) -> Vec<Task> {
+        let mut spent = self.tasks_by(Maker::ChargeNow);
+        spent.retain(|task| !self.promised.contains(task));
+        spent
+    }
+
+    pub fn replaced_by_a_plan(&self) -> Vec<Task> {
+        [self.tasks_by(Maker::ChargingPlan), self.spent()].concat()
+    }
+
+    /// Puts `planned` in the place of the previous plan's tasks, and keeps those that it has too.
+    pub fn store_plan(mut self, planned: &[Task]) -> Result<Intention<'a>, PlanError> {
+        let is_planned = |task: &Task| {
+            (planned.iter()).any(|new| (new.days, &new.slots) == (task.days, &task.slots))
+        };
+        let kept;
+        (kept, self.remove) = self
+            .tasks_by(Maker::ChargingPlan)
+            .into_iter()
+            .partition(is_planned);
+        for task in planned {
+            for slot in &task.slots {
+                self.add_window(slot.window(), slot.cap, task.days, task.days);
+            }
+        }
+        Ok(Intention {
+            kept,
+            ..self.finish()?
+        })
     }
 
     /// The connector's tasks as they will be after this edit.
@@ -100,7 +143,7 @@ impl<'a> ScheduleEdit<'a> {
 
     /// Adds the tasks that make a window, unless they all exist already. Duplicates would wear the
     /// flash and use up the few task slots.
-    pub fn add_window(&mut self, window: Window, cap: Option<Watts>, days: Days, next_days: Days) {
+    fn add_window(&mut self, window: Window, cap: Option<Watts>, days: Days, next_days: Days) {
         let (evening, morning) = Slot::split_at_midnight(window, cap);
         let halves: Vec<(Days, Slot)> =
             [Some((days, evening)), morning.map(|slot| (next_days, slot))]
@@ -151,7 +194,7 @@ impl<'a> ScheduleEdit<'a> {
                 .iter()
                 .any(|task| (task.days, &task.slots) == (planned.days, &planned.slots))
         });
-        let (least, adopts) = (self.outlet(Watts(0)).least, !adopted.is_empty());
+        let (least, adopts) = (self.outlet.least, !adopted.is_empty());
         let mut intention = self.finish_replacing(adopted)?;
         if adopts {
             intention.purpose =
@@ -195,26 +238,23 @@ impl<'a> ScheduleEdit<'a> {
     }
 
     /// Adds a window for one date, unless the schedule already lets the car charge throughout it.
-    pub fn open_once(mut self, window: Window, today: Date) -> Result<Intention<'a>, PlanError> {
-        let (outlet, tomorrow) = (self.outlet(Watts(0)), today.next_day().unwrap_or(today));
-        let unhindered = Outlet {
-            solar: false,
-            allowed_outside: true,
-            power: outlet.least,
-            session_limit: None,
-            ..outlet
-        };
-        let powers = [today, tomorrow]
-            .map(|date| unhindered.profile(date))
-            .concat();
-        let mut wanted = powers
-            .iter()
-            .zip(0..)
-            .skip(window.start.minutes().into())
-            .take(window.length().into());
+    pub fn open_once(
+        mut self,
+        period: Range<Timestamp>,
+        zone: Zone,
+    ) -> Result<Intention<'a>, PlanError> {
+        let window = Window::new(zone.time_of_day(period.start), zone.time_of_day(period.end))?;
+        let today = zone.local(period.start).date();
+        let closed =
+            (self.outlet.forecast(zone, [period])).periods(|power| power.by_windows.0 == 0);
         // Ignore a gap at 23:59. The vendor's app leaves that minute out of a night, and filling it
         // is not worth two more tasks.
-        if wanted.any(|(power, minute)| power.0 == 0 && minute != LAST_MINUTE) {
+        let is_last_minute = |gap: &Range<Timestamp>| {
+            gap.start.distance(gap.end) <= Span::MINUTE
+                && zone.time_of_day(gap.start).minutes() == LAST_MINUTE
+        };
+        if !closed.iter().all(is_last_minute) {
+            let tomorrow = today.next_day().unwrap_or(today);
             self.add_window(window, None, Days::only(today), Days::only(tomorrow));
         }
         let mut intention = Intention {
@@ -225,9 +265,8 @@ impl<'a> ScheduleEdit<'a> {
             ..self.finish()?
         };
         if !intention.edits.is_empty() {
-            intention.warnings.push(
-                "This window is for one day. The next change to the schedule clears it.".into(),
-            );
+            intention.purpose =
+                "; it is for this day only, and a later change to the schedule clears it".into();
         }
         Ok(intention)
     }
@@ -279,7 +318,7 @@ impl<'a> ScheduleEdit<'a> {
         let mut leftovers = if self.add.is_empty() && self.remove.is_empty() {
             Vec::new()
         } else {
-            [self.tasks_by(Maker::ChargeNow), replaced].concat()
+            [self.spent(), replaced].concat()
         };
         leftovers.retain(|task| !self.remove.contains(task));
         let (mut add, mut remove) = (self.add, [self.remove, leftovers.clone()].concat());

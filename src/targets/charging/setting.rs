@@ -130,6 +130,11 @@ pub fn schedule_setting(connector: &Word) -> String {
     format!("schedule.{connector}")
 }
 
+/// The connector whose schedule the log keeps under this name, if it is a schedule's.
+pub fn connector_of(setting: &str) -> Option<Word> {
+    Word::try_from(setting.strip_prefix("schedule.")?.to_owned()).ok()
+}
+
 /// What a read has shown of the settings whose outside changes the log records.
 #[derive(Default)]
 pub struct Guarded {

@@ -8,17 +8,19 @@ use serde_json::{Value, json};
 
 use super::{
     Charger, ConnectorState, DeviceError, Household, ReadOptions,
+    bounds::Bounds,
+    clock::TOLERANCE_SECONDS,
+    forecast::Outlet,
     schedule::{Task, describe_stored},
     setting::{Guarded, Setting},
     status::Activity,
     supply::Member,
-    sure_charge::Outlet,
     word::Word,
     zone::{ChargerZone, WrongZone, zone_of},
 };
 use crate::{
     base::{
-        calendar::Timestamp,
+        calendar::{Span, Timestamp},
         units::{Amps, Watts},
     },
     model::{Args, Sighting},
@@ -123,10 +125,13 @@ pub struct Session {
     pub id: Option<i64>,
     pub state: ConnectorState,
     pub car_power: Option<Watts>,
-    /// `limit` and `is_stopped` are set only in a predicted state, since the charger shows neither.
+    /// `limit` and `is_running` are what a command has set, and so are set only in a predicted state.
     pub limit: Option<Amps>,
-    pub is_stopped: bool,
+    pub is_running: Option<bool>,
 }
+
+/// A session that was started by command is taken to run for at least this long.
+const SHORTEST_START: Span = Span::HOUR.times(4);
 
 /// The nominal mains voltage, which chargers use to convert between current and power.
 const NOMINAL_VOLTS: u32 = 230;
@@ -199,16 +204,26 @@ impl PowerSettings {
     }
 
     /// What one connector gives, by the charger's own clock, if the house draws `allowance`.
-    pub fn outlet(&self, connector: &ConnectorSettings, allowance: Watts) -> Outlet {
+    pub fn outlet(
+        &self,
+        connector: &ConnectorSettings,
+        allowance: Watts,
+        bounds: Bounds,
+    ) -> Outlet {
         let Self { unit, limit, .. } = self;
-        let bounds = [unit.max_power, connector.most, Some(*limit)];
-        let power_alone = bounds
+        let power_unbounded = [unit.max_power, connector.most, Some(*limit)]
             .into_iter()
             .flatten()
             .fold(unit.power_at(unit.current), Watts::min);
+        // Power above the contract or the circuit's rating would trip a breaker, and so cannot be
+        // counted on.
+        let supply = bounds.contract.map_or(*limit, |most| most.min(*limit));
+        let power_alone = (bounds.circuit.map(|amps| unit.power_at(amps)).into_iter())
+            .fold(power_unbounded.min(supply), Watts::min);
         Outlet {
-            power: power_alone.min(limit.less(allowance)),
+            power: power_alone.min(supply.less(allowance)),
             power_alone,
+            power_unbounded,
             session_limit: self
                 .session_limits
                 .get(&connector.schedule.connector)
@@ -217,7 +232,8 @@ impl PowerSettings {
             solar: self.solar.is_some_and(|solar| solar.enabled),
             allowed_outside: connector.schedule.allowed_outside == Some(true),
             tasks: connector.schedule.tasks.clone(),
-            minutes_ahead: 0,
+            seconds_ahead: 0,
+            may_ignore_windows_until: None,
         }
     }
 }
@@ -314,7 +330,12 @@ impl Snapshot {
     }
 
     /// What each connector gives the car at the household's hours, with the zone's offset as it is at `at`.
-    pub fn outlets(&self, household: &Household, at: Timestamp) -> Vec<Outlet> {
+    pub fn outlets(
+        &self,
+        household: &Household,
+        bounds: Bounds,
+        at: Timestamp,
+    ) -> Vec<(Word, Outlet)> {
         let Some(power) = &self.power else {
             return Vec::new();
         };
@@ -322,27 +343,36 @@ impl Snapshot {
             Some(rule) => ChargerZone::under(rule, household.zone, at),
             None => power.zone,
         };
-        // Count the drift only in whole steps of five minutes, because its measurement varies from
-        // read to read.
-        let drift_minutes = self.clock.map_or(0, |clock| clock.ahead_seconds / 300 * 5);
-        let minutes_ahead = drift_minutes + zone.wrong().map_or(0, WrongZone::minutes_ahead);
+        let drift = match self.clock {
+            Some(clock) if clock.ahead_seconds.abs() > TOLERANCE_SECONDS => clock.ahead_seconds,
+            _ => 0,
+        };
+        let seconds_ahead = drift + 60 * zone.wrong().map_or(0, WrongZone::minutes_ahead);
         let outlet = |connector: &ConnectorSettings| {
+            let name = &connector.schedule.connector;
             let mut outlet = Outlet {
-                minutes_ahead,
-                ..power.outlet(connector, household.house.allowance_w)
+                seconds_ahead,
+                ..power.outlet(connector, household.house.allowance_w, bounds)
             };
-            match &self.session {
-                Some(session) if session.connector != connector.schedule.connector => {}
-                // After a stop, the car cannot be counted on to get any power.
-                Some(Session {
-                    is_stopped: true, ..
-                }) => outlet.session_limit = Some(Watts(0)),
-                Some(Session {
-                    limit: Some(limit), ..
-                }) => outlet.session_limit = Some(power.unit.power_at(*limit)),
-                _ => {}
+            if let Some(session) = self
+                .session
+                .as_ref()
+                .filter(|session| session.connector == *name)
+            {
+                outlet.session_limit = (session.limit.map(|limit| power.unit.power_at(limit)))
+                    .or(outlet.session_limit);
+                match session.is_running {
+                    // After a stop, the car cannot be counted on to get any power.
+                    Some(false) => outlet.session_limit = Some(Watts(0)),
+                    // A start may overrule the windows until the car leaves.
+                    Some(true) => {
+                        let departure = household.days(at).next().map(|day| day.whole.end);
+                        outlet.may_ignore_windows_until = departure.max(Some(at + SHORTEST_START));
+                    }
+                    None => {}
+                }
             }
-            outlet
+            (name.clone(), outlet)
         };
         power.connectors.iter().map(outlet).collect()
     }

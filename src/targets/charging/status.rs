@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::word::Word;
 use crate::{
-    base::units::{Amps, Watts},
+    base::{
+        calendar::Timestamp,
+        units::{Amps, Watts},
+    },
     model::display_as_serialized,
 };
 
@@ -25,6 +28,9 @@ pub struct ConnectorStatus {
     pub code: i64,
     pub session_id: Option<i64>,
     pub user: Option<String>,
+    /// When the state last changed, by the charger's clock.
+    #[serde(skip)]
+    pub since: Option<Timestamp>,
     /// What the state's name does not say, such as which fault it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub meaning: Option<String>,

@@ -4,6 +4,7 @@ use super::{
     Charger, DeviceError, ReadOptions,
     driver::at_once,
     snapshot::{Role, Unit},
+    tools::SITE_TOTAL,
     word::Word,
 };
 use crate::{
@@ -11,8 +12,6 @@ use crate::{
     gate::PlanError,
     model::StateMove,
 };
-
-pub const SITE_TOTAL: &str = "siteTotalW";
 
 /// One charger's place in the supply.
 #[derive(Clone)]
@@ -151,11 +150,11 @@ impl<'a> Supply<'a> {
         } else {
             Some(self.silence())
         };
+        let after = self.total(Some((serial, limit)));
         StateMove {
-            name: SITE_TOTAL.into(),
-            before: self.total(None),
-            after: self.total(Some((serial, limit))),
             incomplete,
+            words: Some(format!("All chargers together could draw {after} W")),
+            ..StateMove::new(SITE_TOTAL, self.total(None), after)
         }
     }
 

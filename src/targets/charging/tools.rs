@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{schedule::Weekday, snapshot::ZoneRule, supply, sure_charge, zone::Occurrence};
+use super::{schedule::Weekday, snapshot::ZoneRule, terms, zone::Occurrence};
 use crate::{
     base::{
         calendar::{Clock, SystemClock, TimeOfDay, Timestamp, Window, Zone},
@@ -13,7 +13,7 @@ use crate::{
         units::{Amps, Watts},
     },
     model::{
-        Args, Derived, Effect,
+        Args, Derived, Effect, Term,
         schema::conform_some_arguments,
         tool::{Access, Tool, ValueKind, parse},
     },
@@ -40,7 +40,12 @@ pub const START: &str = "start_charging";
 pub const STOP: &str = "stop_charging";
 pub const SET_SESSION_CURRENT: &str = "set_session_current";
 pub const SKEW: &str = "skewSeconds";
+pub const CLOCK: &str = "epochSeconds";
 pub const WINDOW: &str = "window";
+pub const DAILY_CHARGE: &str = "dailyChargeKWh";
+pub const NIGHT_CHARGE: &str = "nightChargeKWh";
+pub const EXTRA_COST: &str = "extraCost";
+pub const SITE_TOTAL: &str = "siteTotalW";
 pub const OVER_MQTT: [&str; 3] = [START, STOP, SET_SESSION_CURRENT];
 
 /// Declares a tool's arguments, after the `charger` that all of them take.
@@ -407,7 +412,11 @@ impl Declarations for ChargerTools {
     }
 
     fn state_values(&self) -> &'static [&'static str] {
-        &[sure_charge::DAILY, sure_charge::NIGHT, supply::SITE_TOTAL]
+        &[DAILY_CHARGE, NIGHT_CHARGE, EXTRA_COST, SITE_TOTAL]
+    }
+
+    fn terms(&self) -> Vec<Term> {
+        terms::all()
     }
 }
 

@@ -22,6 +22,11 @@ impl Week {
         self.0.include(date)
     }
 
+    /// Such as "every day", or "on mon, tue".
+    pub fn in_words(self) -> String {
+        self.0.to_string()
+    }
+
     pub fn names(self) -> Vec<String> {
         self.0.weekdays().iter().map(Weekday::to_string).collect()
     }

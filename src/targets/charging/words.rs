@@ -8,12 +8,16 @@ use super::{
     difference::{Difference, TaskChanges},
     driver::SessionCommand,
     schedule::{describe, listed},
-    setting::{Setting, schedule_setting},
+    setting::{Setting, connector_of, schedule_setting},
     snapshot::{PowerSettings, Schedule, Snapshot},
+    terms,
     word::Word,
 };
 use crate::{
-    base::{calendar::Zone, text::quote},
+    base::{
+        calendar::Zone,
+        text::{clean, quote},
+    },
     model::SettingChange,
 };
 
@@ -42,6 +46,39 @@ pub fn of_step(difference: &Difference, zone: Zone) -> String {
         }),
         Difference::SessionLimit { set, .. } => of_command(SessionCommand::Limit(*set)),
     }
+}
+
+/// An amount of energy. It is rounded down, so that a shortfall never reads as enough.
+pub fn energy(kwh: f64) -> String {
+    format!("{} kWh", (kwh * 10.0 + 1e-6).floor() / 10.0)
+}
+
+/// How a setting, by the name that the log gives it, has moved.
+pub fn of_move(setting: &str, from: &Value, to: &Value) -> String {
+    let term = terms::named(setting);
+    let Some(connector) = connector_of(setting) else {
+        return format!(
+            "{} went from {} to {}",
+            term.label,
+            term.value(from),
+            term.value(to)
+        );
+    };
+    let [from, to] = [from, to].map(|lines| {
+        let lines = lines
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
+        let windows: Vec<&str> = lines
+            .filter_map(|line| Some(line.split_once(": ")?.1))
+            .collect();
+        match windows.as_slice() {
+            [] => "none".into(),
+            windows => clean(&windows.join(" and "), 300),
+        }
+    });
+    format!("the windows of {connector} went from {from} to {to}")
 }
 
 pub fn of_command(command: SessionCommand) -> String {

@@ -8,10 +8,11 @@ use super::{PageRequest, Problem, Shown, hidden};
 use crate::{
     app::{
         watch::{Observed, Sample, Watched},
-        wiring::{GET_SCHEDULE, GET_STATUS, ScheduleListing},
+        wiring::{ConnectorOutlook, GET_SCHEDULE, GET_STATUS, ScheduleListing},
     },
     base::{
-        calendar::{MINUTES_PER_DAY, Span, Timestamp, Zone},
+        calendar::{MINUTES_PER_DAY, Span, Timestamp, Window, Zone},
+        text::list,
         units::Watts,
     },
     front::page::{
@@ -63,7 +64,7 @@ fn card(request: &PageRequest, charger: &Watched) -> Markup {
                 }
             }
             (chart(&seen, now, zone))
-            @if let (Some(schedule), true) = (&seen.schedule, shows_schedule && live.is_some()) { (strip(schedule, now, zone)) }
+            @if let (Some(schedule), true) = (&seen.schedule, shows_schedule && live.is_some()) { (strip(schedule, &request.service.watch.outlook(&seen), now, zone)) }
         }
     }
 }
@@ -103,7 +104,12 @@ fn chart(seen: &Observed, now: Timestamp, zone: Zone) -> Markup {
     .render(zone)
 }
 
-fn strip(schedule: &ScheduleListing, now: Timestamp, zone: Zone) -> Markup {
+fn strip(
+    schedule: &ScheduleListing,
+    outlooks: &[ConnectorOutlook],
+    now: Timestamp,
+    zone: Zone,
+) -> Markup {
     let today = zone.local(now).date();
     let (shown, other_days): (Vec<_>, Vec<_>) = schedule
         .windows
@@ -117,17 +123,21 @@ fn strip(schedule: &ScheduleListing, now: Timestamp, zone: Zone) -> Markup {
     };
     html! {
         h3 { "Today's charging windows" }
-        div.strip aria-hidden="true" {
-            @for Range { start, end } in shown.iter().flat_map(|window| window.parts_on(today)) {
-                span style={ "left:" (percent(start)) ";width:" (percent(end.saturating_sub(start))) } {}
+        @for outlook in outlooks {
+            p { @if outlooks.len() > 1 { b { (outlook.connector) ": " } } (outlook.sentence) }
+            div.strip aria-hidden="true" {
+                @for Range { start, end } in &outlook.today {
+                    @let hours = Window { start: zone.time_of_day(*start), end: zone.time_of_day(*end) };
+                    span style={ "left:" (percent(hours.start.minutes())) ";width:" (percent(hours.length())) } {}
+                }
+                span.now style={ "left:" (percent(zone.time_of_day(now).minutes())) } {}
             }
-            span.now style={ "left:" (percent(zone.time_of_day(now).minutes())) } {}
         }
         div.hours aria-hidden="true" { @for hour in ["0", "6", "12", "18", "24"] { span { (hour) } } }
         p.soft {
             @if !shown.is_empty() { "Windows: " }
             @for window in &shown { (window.start) "–" (window.end) ". " }
-            @if !schedule.charges_freely.is_empty() { "The car may charge at any hour. " } @else if shown.is_empty() { "None today. " }
+            @if !schedule.charges_freely.is_empty() { "No window limits " (list(&schedule.charges_freely)) ". " } @else if shown.is_empty() { "None today. " }
             @for window in other_days.iter().filter(|window| window.active && window.date.is_some()) {
                 "On " (window.date.as_deref().unwrap_or_default()) ": " (window.start) "–" (window.end) ". "
             }

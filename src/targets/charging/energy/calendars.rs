@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use time::{Date, Month, Weekday};
 
+use crate::base::calendar::Zone;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum Calendar {
     #[serde(rename = "es-2.0td", alias = "2.0TD", alias = "es-2.0TD")]
@@ -65,6 +67,15 @@ impl Calendar {
             Self::Spain | Self::CeutaMelilla => "Europe/Madrid",
             Self::Italy => "Europe/Rome",
             _ => "Europe/Lisbon",
+        }
+    }
+
+    /// The calendar whose holidays a household in this zone has, if there is one.
+    pub fn of_zone(zone: Zone) -> Option<Self> {
+        match zone.to_string().as_str() {
+            "Europe/Madrid" | "Atlantic/Canary" | "Africa/Ceuta" => Some(Self::Spain),
+            "Europe/Rome" => Some(Self::Italy),
+            _ => None,
         }
     }
 

@@ -1,12 +1,14 @@
 //! Tariffs, summaries and planning. Pure: sessions, prices and the time come in as values.
 
 mod calendars;
+mod curve;
 pub mod import;
 pub mod planner;
 mod prices;
 pub mod summary;
 mod tariff;
 
+pub use curve::{LOOKBACK, PriceCurve, QUARTER, quarter_of, quarters_in};
 pub use prices::{Interval, Price, Prices};
 pub use tariff::{Tariff, TariffConfig};
 

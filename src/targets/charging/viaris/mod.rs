@@ -113,6 +113,10 @@ impl Driver for Viaris {
         Ok(history::ring(&self.link, options)?)
     }
 
+    fn is_scheduler(&self, source: &str) -> bool {
+        source == "schedman"
+    }
+
     fn section(
         &self,
         section: Section,

@@ -103,11 +103,12 @@ fn command(session: &mut Session, topic: &str, body: &Value) -> Option<()> {
     if resource.ends_with("/value/") {
         session.limit = Some(Amps(field::<u32>(body, "/data/stat/ampacitySmCh")? / 1000));
     } else if resource.ends_with("/request/reqman/") {
-        session.is_stopped = !field::<bool>(body, "/data/action")?;
-        session.state = if session.is_stopped {
-            ConnectorState::Finished
-        } else {
+        let is_running = field(body, "/data/action")?;
+        session.is_running = Some(is_running);
+        session.state = if is_running {
             ConnectorState::Charging
+        } else {
+            ConnectorState::Finished
         };
     } else {
         return None;

@@ -173,6 +173,7 @@ pub fn connectors(link: &Link, options: ReadOptions) -> Result<Vec<ConnectorStat
             state,
             code: stat.state,
             session_id: stat.id_charge,
+            since: stat.localtime,
             user,
             meaning: meaning.map(String::from),
         }

@@ -186,6 +186,9 @@ pub struct EvsmState {
     pub state: i64,
     #[serde(default, deserialize_with = "optional")]
     pub id_charge: Option<i64>,
+    /// The time of the last event, and not the charger's clock.
+    #[serde(default, deserialize_with = "optional")]
+    pub localtime: Option<Timestamp>,
     #[serde(default, deserialize_with = "optional")]
     pub user: Option<String>,
 }
