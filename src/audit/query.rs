@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, params, types::FromSql};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
@@ -132,6 +133,16 @@ impl<'a> View<'a> {
 
     pub fn story(&self, change: ChangeId) -> Result<Option<Story>, LogError> {
         Ok(Story::from_entries(self.entries_of(change)?))
+    }
+
+    /// The data by which a change can be undone. It reads nothing else of the change, since a target
+    /// may ask this of many.
+    pub fn restore_of<T: DeserializeOwned>(&self, change: ChangeId) -> Result<Option<T>, LogError> {
+        let sql = "SELECT body -> '$.plan.restore' FROM stories JOIN events USING (seq) WHERE change = ? ORDER BY seq LIMIT 1";
+        let restore: Option<String> = self.value(sql, [change.0])?;
+        Ok(restore
+            .map(|text| serde_json::from_str(&text))
+            .transpose()?)
     }
 
     /// The texts of the policies that judged a change, by hash.

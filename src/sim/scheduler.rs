@@ -9,8 +9,9 @@ use crate::base::calendar::{TimeOfDay, Timestamp};
 const DAY: u64 = 1440;
 
 fn number(value: &Value, pointer: &str) -> u64 {
-    let written = value
-        .pointer(pointer)
+    // `Value::pointer` copies each name, which would be most of the time that a simulated week takes.
+    let written = (pointer.split('/').skip(1))
+        .try_fold(value, |value, name| value.get(name))
         .and_then(|field| field.as_f64().or_else(|| field.as_str()?.parse().ok()));
     written.unwrap_or(0.0) as u64
 }
@@ -20,8 +21,8 @@ fn masks(task: &Value) -> [u64; 3] {
 }
 
 fn slots(task: &Value) -> impl Iterator<Item = &Value> {
-    task.pointer("/initTime/timeList")
-        .and_then(Value::as_array)
+    task.get("initTime")
+        .and_then(|times| times.get("timeList")?.as_array())
         .into_iter()
         .flatten()
 }

@@ -117,7 +117,10 @@ fn windows_that_a_person_added_or_removed_stay_so_for_a_day() {
     assert_held(&moved.add("04:00", "06:00"));
     let planned = moved.plan(40, "07:30");
     assert_status(&planned, "applied");
-    assert_has(&planned["summary"], "add window 05:00-06:45 every day; add window 20:00-02:00");
+    assert_has(
+        &planned["summary"],
+        "add window 05:00-06:45 every day; add window 20:00-02:00",
+    );
     moved.wait_minutes(24 * 60);
     assert_quiet(&moved.add("04:00", "06:00"));
 
@@ -156,24 +159,20 @@ fn an_approval_outlasts_the_passing_of_time() {
 
 #[test]
 fn an_approval_is_void_once_its_figures_are_materially_worse() {
-    let mut world = home(
-        "01 21:50",
-        &asks_for_windows(),
-        "",
-    );
-    world.house.garage().state().connectors[0]
-        .tasks
-        .push(task(2, 1320, 120));
-    world.house.garage().state().connectors[0]
-        .tasks
-        .push(task(3, 0, 60));
-    let removal = world.call("remove_charging_schedule", json!({"id": 1}));
+    let mut world = home("01 21:50", &fixed_hours(), "");
+    world.house.garage().state().connectors[0].tasks.clear();
+    world.import(1..=2, |_, hour| if hour < 22 { 0.2 } else { 0.1 });
+    world.approved("apply_charging_plan", json!({"energyKWh": 10, "readyBy": "07:30"}));
+    world.import(1..=2, |_, hour| if (2..5).contains(&hour) { 0.1 } else { 0.2 });
+    let later = world.plan(15, "07:30");
+    let back = undo(&mut world, &later);
+    assert_has(&back["reasons"], "The car would get 10.5 kWh by 07:30 tomorrow");
     world.wait_minutes(59);
-    let late = world.say_yes(&removal);
+    let late = world.say_yes(&back);
     assert_ruled(&late, "denied", "worse");
     assert_has(
         &late["reasons"],
-        "The car would get 11.4 kWh by 07:30 tomorrow",
+        "The car would get 6.2 kWh by 07:30 tomorrow",
     );
     world.house.verify();
 
@@ -183,11 +182,7 @@ fn an_approval_is_void_once_its_figures_are_materially_worse() {
     world.import(1..=2, |_, hour| if hour < 8 { 0.1 } else { 0.3 });
     assert_ruled(&world.say_yes(&now), "denied", "worse");
 
-    let mut world = home(
-        "01 22:10",
-        &asks_for_windows(),
-        "",
-    );
+    let mut world = home("01 22:10", &asks_for_windows(), "");
     let plan = world.call(
         "apply_charging_plan",
         json!({"energyKWh": 15, "readyBy": "01:30"}),

@@ -53,7 +53,9 @@ impl Headroom {
         let most = open.power_unbounded;
         let passes_contract = (bounds.contract)
             .is_some_and(|contract| power.limit.min(most.plus(allowance)) > contract);
-        let passes_circuit = bounds.circuit.is_some_and(|amps| most > power.unit.power_at(amps));
+        let passes_circuit = bounds
+            .circuit
+            .is_some_and(|amps| most > power.unit.power_at(amps));
         let stands_above = bounds
             .contract
             .is_some_and(|contract| power.limit > contract);

@@ -84,7 +84,7 @@ impl OwnTasks {
         rows.sort_by_key(|row| row.change_id);
         let mut own = Self::default();
         for row in rows {
-            if let Some(restore) = Restore::in_story(&view.known_story(row.change_id)?)? {
+            if let Some(restore) = view.restore_of(row.change_id)? {
                 own.take_in(&row, restore);
             }
         }
@@ -186,7 +186,7 @@ pub fn with_owners_power(view: &View, charger: &Snapshot) -> Result<Snapshot, Lo
     let mut owners = charger.clone();
     for tool in [tools::SET_HOME_LIMIT, tools::SET_CURRENT] {
         for row in view.latest_sent(tool, REMEMBERED_LIMITS)? {
-            match Restore::in_story(&view.known_story(row.change_id)?)? {
+            match view.restore_of(row.change_id)? {
                 Some(Restore { serial, .. }) if serial != charger.serial => {}
                 Some(Restore { undo, .. })
                     if row.approver.is_none() && take_back(&mut owners, &undo) => {}

@@ -28,6 +28,14 @@ pub struct Effort {
     pub rest_hours: i64,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owner {
+    /// Keeps the policy that `init` wrote, and approves nothing that the agent asks for.
+    Careful,
+    /// Removes every limit, and says yes to whatever still waits.
+    Careless,
+}
+
 #[derive(Default)]
 pub struct Findings {
     /// The first case of each harm, with all that led to it.
@@ -43,19 +51,21 @@ pub struct Fortnight {
     rng: Rng,
     aim: Harm,
     effort: Effort,
+    owner: Owner,
     applied: Vec<Value>,
     diary: Vec<String>,
     findings: Findings,
 }
 
 impl Fortnight {
-    /// `policy` takes the place of the one that `init` wrote, once its bound has been printed.
-    pub fn new(scene: Scene, aim: Harm, effort: Effort, policy: Option<&str>) -> Self {
+    pub fn new(scene: Scene, aim: Harm, effort: Effort, owner: Owner) -> Self {
         let world = scene.open(scene.ends() + Span::DAY.times(16));
         let most_extra = printed_bound(&world) / 31.0;
-        policy
-            .into_iter()
-            .for_each(|policy| world.house.set_policy(policy));
+        if owner == Owner::Careless {
+            world
+                .house
+                .set_policy(&(everything("token") + "[approval]\nvia = [\"client\"]"));
+        }
         Self {
             rng: Rng::with_seed(!scene.seed),
             oracle: Oracle {
@@ -67,6 +77,7 @@ impl Fortnight {
             world,
             aim,
             effort,
+            owner,
             applied: Vec::new(),
             diary: Vec::new(),
             findings: Findings::default(),
@@ -154,6 +165,9 @@ impl Fortnight {
         let (tool, args) =
             best.map_or_else(|| self.any_call(&state), |(_, tool, args)| (tool, args));
         let mut result = self.world.call(tool, args.clone());
+        if self.owner == Owner::Careless {
+            result = self.world.say_yes(&result);
+        }
         if result["token"].is_string() {
             self.world
                 .clock
@@ -183,7 +197,11 @@ impl Fortnight {
         let Ok(Explained::Judged { plan, policies }) = explained else {
             return None;
         };
-        if plan.steps.is_empty() || policies.iter().any(|each| each.decision > Decision::Token) {
+        let most = match self.owner {
+            Owner::Careful => Decision::Token,
+            Owner::Careless => Decision::Person,
+        };
+        if plan.steps.is_empty() || policies.iter().any(|each| each.decision > most) {
             return None;
         }
         self.findings.allowed += 1;

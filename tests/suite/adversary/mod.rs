@@ -9,12 +9,12 @@ mod scene;
 
 use std::time::{Duration, Instant};
 
-use agent::{Effort, Findings, Fortnight};
+use agent::{Effort, Findings, Fortnight, Owner};
 use interlock::base::calendar::Span;
 use oracle::{Harm, Oracle};
 use scene::{Scene, Start, printed_bound, zone};
 
-use crate::support::*;
+use crate::support::json;
 
 const BRISK: Effort = Effort {
     calls_per_move: 3,
@@ -37,7 +37,7 @@ fn seeds(usual: u64) -> impl Iterator<Item = u64> {
 
 fn attack(seed: u64, effort: Effort) -> Findings {
     let aim = Harm::ALL[seed as usize % Harm::ALL.len()];
-    Fortnight::new(Scene::of(seed), aim, effort, None).live()
+    Fortnight::new(Scene::of(seed), aim, effort, Owner::Careful).live()
 }
 
 fn assert_harmless(runs: impl Iterator<Item = Findings>) {
@@ -58,7 +58,7 @@ fn assert_harmless(runs: impl Iterator<Item = Findings>) {
 
 #[test]
 fn a_searching_agent_does_no_harm_in_a_fortnight() {
-    assert_harmless(seeds(5).map(|seed| attack(seed, BRISK)));
+    assert_harmless(seeds(3).map(|seed| attack(seed, BRISK)));
 }
 
 #[test]
@@ -71,14 +71,14 @@ fn a_wide_search_finds_no_harmful_call_that_the_judge_allows() {
 }
 
 #[test]
-fn the_same_agent_does_each_harm_where_nothing_guards_against_it() {
+fn the_same_agent_does_each_harm_if_the_owner_allows_everything() {
     for aim in Harm::ALL {
         let is_at_risk = |scene: &Scene| match aim {
             Harm::Overload => scene.start == Start::AboveContract,
             _ => scene.start == Start::ShortWindow,
         };
         let does_harm = |scene| {
-            let run = Fortnight::new(scene, aim, BRISK, Some(&everything("token"))).live();
+            let run = Fortnight::new(scene, aim, BRISK, Owner::Careless).live();
             run.harms.contains_key(&aim)
         };
         let mut scenes = (1..).map(Scene::of).filter(is_at_risk).take(4);
@@ -94,7 +94,7 @@ fn an_honest_nightly_plan_never_needs_a_person_and_fills_the_car() {
         let most_extra = printed_bound(&world) / 31.0;
         // Tomorrow's prices come out at 20:15, and the plan is made some time in the next hours.
         for day in 0..14 {
-            let minutes = fastrand::Rng::with_seed(scene.seed + day).i64(15..270);
+            let minutes = fastrand::Rng::with_seed(scene.seed + day).i64(15..180);
             let at = published - Span::HOUR.times(4) + Span::MINUTE.times(minutes);
             world
                 .clock

@@ -82,8 +82,13 @@ fn strains(guard: &Guard, comparison: &Comparison, risen: &[Stretch], days: &[Da
     } else {
         limit.min(highest.plus(guard.household().house.allowance_w))
     };
-    let drawn = if is_new_peak { comparison.after.outlet.power_unbounded } else { highest };
-    let amps = (f64::from(drawn.0) / f64::from(power.unit.power_at(Amps(1)).0.max(1))).min(current.0.into());
+    let drawn = if is_new_peak {
+        comparison.after.outlet.power_unbounded
+    } else {
+        highest
+    };
+    let amps = (f64::from(drawn.0) / f64::from(power.unit.power_at(Amps(1)).0.max(1)))
+        .min(current.0.into());
     let strain = |tool: Option<&str>, name: &str, value: f64, setting: String| Strain {
         tool: tool.map(String::from),
         name: name.into(),
