@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Args, DeviceId, Reason};
+use crate::base::calendar::Timestamp;
 
 /// One write as the policy sees it. A tool that is made of other writes has several.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +33,10 @@ pub struct Effect {
     pub dotted_names: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub multiplier: Option<Multiplier>,
+    /// The values for which less is always safer, such as a power limit. Only these may step down
+    /// towards a hard maximum that they are above.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub safer_if_lower: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,6 +113,9 @@ pub struct StateMove {
     /// What `after` means to the owner, such as "The car would get 9 kWh by 07:30 tomorrow".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub words: Option<String>,
+    /// The end of the day that the figures are for, if they are for one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due: Option<Timestamp>,
 }
 
 impl StateMove {
@@ -118,6 +126,7 @@ impl StateMove {
             after,
             incomplete: None,
             words: None,
+            due: None,
         }
     }
 }

@@ -46,7 +46,7 @@ impl Term {
 
     pub fn number(&self, number: f64) -> String {
         match self.unit {
-            Self::MONEY => format!("{number:.2}"),
+            Self::MONEY => format!("{number:.2} in the tariff's currency"),
             "" | "%" => format!("{number}{}", self.unit),
             unit => format!("{number} {unit}"),
         }

@@ -89,16 +89,22 @@ impl Allowance {
         let choices = |choices: &Vec<serde_json::Value>| match choices.as_slice() {
             [] if term.is_worded() => format!("{name} is left as it is"),
             [] => format!("{name} is left out"),
-            [only] => format!("{name} is {}", term.value(only)),
+            [only] if term.is_worded() => format!("it sets {name} to {}", term.value(only)),
+            [only] => format!("{name} is {only}"),
             _ => format!(
                 "{name} is one of {}",
                 list(choices.iter().map(|each| term.value(each)))
             ),
         };
-        self.always.extend(range(term, limit.min, limit.max));
+        let given = |range: String| match limit.optional {
+            true => format!("{range}, if there is one"),
+            false => range,
+        };
+        self.always
+            .extend(range(term, limit.min, limit.max).map(given));
         self.always.extend(limit.allow.as_ref().map(choices));
         let soft = self.soft(beyond);
-        soft.extend(range(term, limit.floor, limit.ceiling));
+        soft.extend(range(term, limit.floor, limit.ceiling).map(given));
         soft.extend(limit.alone.as_ref().map(choices));
         soft.extend(
             limit

@@ -138,8 +138,12 @@ impl Policy {
                         && (harm(was) <= 0.0
                             || is_material(bound.worsening(was.after, moved.after), was.after))
                 };
+                // A day that was shown is compared with itself, and any other with all that were.
+                let same_name = || shown.iter().filter(|was| was.name == moved.name);
+                let was_shown = same_name().any(|was| was.due == moved.due);
                 bound.stops(moved)
-                    && (shown.iter().filter(|was| was.name == moved.name)).all(is_worse_than)
+                    && (same_name().filter(|was| !was_shown || was.due == moved.due))
+                        .all(is_worse_than)
             })
         };
         Some(self.words_of(now.iter().find(is_worse)?))

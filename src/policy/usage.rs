@@ -69,25 +69,18 @@ impl Debit {
             amounts,
         }
     }
-
-    /// Whether the log's debits are the `due` ones. Earlier versions did not log where a number
-    /// started from, and so charged the whole step.
-    pub fn are_as_logged(due: &[Self], logged: &[Self]) -> bool {
-        let in_full = |debit: &Self| Self {
-            lowered_from: BTreeMap::new(),
-            ..debit.clone()
-        };
-        due == logged || due.iter().map(in_full).eq(logged.iter().cloned())
-    }
 }
 
-/// The present value of the one number called `name`, if the effect surely lowers it.
+/// The present value of `name`, if the effect surely lowers it and that is safer.
 pub(super) fn lowered_from(effect: &Effect, name: &str) -> Option<f64> {
+    effect
+        .safer_if_lower
+        .iter()
+        .find(|safer| safer.eq_ignore_ascii_case(name))?;
     let [number, current, other] = [&effect.values, &effect.current, &effect.or_current]
         .map(|args| values::current_number(args, name));
-    let from = other.map_or(current?, |other| other.min(current.unwrap_or(other)));
-    (number? < from && effect.multiplier.is_none() && !effect.derived.contains_key(name))
-        .then_some(from)
+    let from = current?.min(other.unwrap_or(f64::INFINITY));
+    (number? < from).then_some(from)
 }
 
 #[derive(Clone, Debug)]
@@ -183,17 +176,6 @@ impl<'a> Counter<'a> {
 }
 
 impl Policy {
-    /// Whether an effect lowers a value that stands above its hard maximum.
-    pub fn starts_above_maximum(&self, effect: &Effect) -> bool {
-        let mut limits = self
-            .tables_for(&effect.operation)
-            .flat_map(|(_, table)| &table.limits);
-        limits.any(|(name, limit)| {
-            (lowered_from(effect, name.get_ref()).zip(limit.max))
-                .is_some_and(|(from, max)| from > max.0)
-        })
-    }
-
     /// How much history a [`super::Meter`] needs for these effects; `None` if it needs none.
     pub fn lookback(&self, effects: &[Effect]) -> Option<Span> {
         self.counters(Some(effects))

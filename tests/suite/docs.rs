@@ -103,8 +103,9 @@ fn the_tool_reference_is_the_generated_one() {
 
 #[test]
 fn every_test_that_the_table_of_attacks_names_exists() {
-    let files = std::fs::read_dir(format!("{}/tests/suite", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let source: String = files
+    let folder = |name| std::fs::read_dir(format!("{}/tests/{name}", env!("CARGO_MANIFEST_DIR")));
+    let source: String = (["suite", "suite/adversary"].into_iter())
+        .flat_map(|name| folder(name).unwrap())
         .filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok())
         .collect();
     let security = page("SECURITY.md");

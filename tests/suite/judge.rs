@@ -315,6 +315,7 @@ fn a_bound_on_the_state_stops_only_a_move_past_it_and_one_that_cannot_be_worked_
             let incomplete = is_incomplete.then(|| "a charger is off".into());
             let moved = StateMove {
                 words: None,
+                due: None,
                 name: "total".into(),
                 before: before * sign,
                 after: after * sign,

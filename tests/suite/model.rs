@@ -16,7 +16,7 @@ use interlock::{
         home::Home,
     },
     gate::{Gate, GateSettings},
-    model::{ChangeId, Operation, members},
+    model::{Operation, members},
     policy::Policy,
     sim::{Fault, Model, Simulator},
 };
@@ -153,35 +153,6 @@ impl World {
         } else {
             preview
         }
-    }
-
-    /// Makes a change that a person approves, whether or not the policy would have asked one.
-    pub fn approved(&mut self, tool: &str, args: Value) -> Value {
-        let usual = self.house.read("policy.toml");
-        let rules = usual.split("[approval]").next().unwrap();
-        let rules = rules.split("[[examples]]").next().unwrap();
-        let asks = "[tools.\"**\"]\nconfirm = \"person\"\n[approval]\nvia = [\"client\"]";
-        self.house.set_policy(&format!("{rules}\n{asks}"));
-        let asked = self.call(tool, args);
-        let result = self.say_yes(&asked);
-        self.house.set_policy(&usual);
-        result
-    }
-
-    /// Says yes in the client, which the policy must allow, if the change waits for a person.
-    pub fn say_yes(&self, asked: &Value) -> Value {
-        if asked["status"] != "needs_approval" {
-            return asked.clone();
-        }
-        let (client, id) = (
-            Client::claiming("model"),
-            ChangeId(asked["changeId"].as_i64().unwrap()),
-        );
-        let proof = self.app.question(&client, id).unwrap().proof;
-        json!(
-            self.app
-                .answer(&client, id, &proof, true, Deadline::for_call())
-        )
     }
 
     pub fn set_limit(&mut self, watts: i64) -> Value {

@@ -2,95 +2,11 @@
 
 use interlock::{app::wiring::HOUSEHOLD, sim::Model};
 
-use crate::{model::World, support::*};
-
-pub const TARIFF: &str = "[[tariffs]]\ncalendar = \"es-2.0td\"\ntimezone = \"UTC\"\nprices = { P1 = 0.24, P2 = 0.16, P3 = 0.09 }";
-const ROUTINE: &str = "[house]\nnight = \"20:00-07:30\"\n";
-
-/// What `init` writes with no prices, for 5750 W and 15 kWh. It takes approvals in the client too.
-pub fn fixed_hours() -> String {
-    let fitted = HOUSEHOLD
-        .text
-        .replace("15000", "5750")
-        .replace("floor = 20", "floor = 15");
-    fitted.replacen(
-        "[[examples]]",
-        "[approval]\nvia = [\"client\"]\n[[examples]]",
-        1,
-    )
-}
-
-/// What `init` writes where there are prices.
-pub fn cost_limit() -> String {
-    let limit = "[limits.extraCost]\nceiling = 0.50\nbeyond = \"person\"\n[approval]";
-    fixed_hours()
-        .replace("limits.window", "# limits.window")
-        .replace("[approval]", limit)
-}
-
-/// A charger at 5750 W with a window of 02:00-05:00, at a time in March 2027. The 1st is a Monday.
-pub fn home(time: &str, policy: &str, config: &str) -> World {
-    let time = format!("2027-03-{}:00Z", time.replace(' ', "T"));
-    let world = World::at(&time, policy, Model::Uni, &format!("{ROUTINE}{config}"));
-    let mut state = world.house.garage().state();
-    (state.limit_power, state.house_power) = (5750, 500);
-    state.connectors[0].tasks = vec![task(1, 120, 180)];
-    drop(state);
-    world
-}
-
-impl World {
-    pub fn add(&mut self, start: &str, end: &str) -> Value {
-        self.change("add_charging_schedule", json!({"start": start, "end": end}))
-    }
-
-    pub fn remove(&mut self, id: u32) -> Value {
-        self.change("remove_charging_schedule", json!({"id": id}))
-    }
-
-    pub fn plan(&mut self, kwh: u32, by: &str) -> Value {
-        self.change(
-            "apply_charging_plan",
-            json!({"energyKWh": kwh, "readyBy": by}),
-        )
-    }
-
-    pub fn wait_minutes(&self, minutes: i64) {
-        self.clock.advance(minutes * 60);
-        drop(self.house.garage().state());
-    }
-
-    pub fn plug_in(&self, kwh: u64) {
-        self.house.garage().state().connectors[0]
-            .car
-            .plug_in(kwh * 1000);
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.house.garage().state().connectors[0].car.state_code() == 8
-    }
-
-    /// Imports prices for whole days from 1 March on. `price` is given the day and the hour.
-    pub fn import(&self, days: std::ops::RangeInclusive<u32>, price: impl Fn(u32, u32) -> f64) {
-        let hours = days.flat_map(|day| (0..24).map(move |hour| (day, hour)));
-        let rows: String = hours
-            .map(|(day, hour)| format!("2027-03-{day:02}T{hour:02}:00:00Z,{}\n", price(day, hour)))
-            .collect();
-        let file = self
-            .house
-            .write("prices.csv", &format!("start,price (EUR/kWh)\n{rows}"));
-        self.house.run(&["tariff", "import", &file]).ok();
-    }
-}
-
-#[track_caller]
-pub fn assert_quiet(result: &Value) {
-    assert_eq!(
-        json!([result["status"], result["warnings"]]),
-        json!(["applied", []]),
-        "{result:#}"
-    );
-}
+use crate::{
+    home::{ROUTINE, TARIFF, assert_quiet, cost_limit, fixed_hours, home},
+    model::World,
+    support::*,
+};
 
 #[test]
 fn swapping_windows_just_before_one_opens_needs_a_person() {
@@ -288,7 +204,7 @@ fn hours_are_judged_by_what_they_can_cost() {
     assert_ruled(&removed, "needs_approval", "limits.extraCost.ceiling");
     assert_has(
         &removed["reasons"],
-        "could cost 2.25 EUR more than in the cheapest hours; you allow 0.50.",
+        "could cost 2.25 EUR more than in the cheapest hours, if the car takes the dearest that are open; you allow 0.50.",
     );
     assert_ruled(
         &world.add("22:00", "08:00"),
@@ -317,13 +233,51 @@ fn dear_half_hours_add_up_over_a_day_and_dear_hours_that_are_over_excuse_none() 
     );
     world.wait_minutes(30);
     let again = world.change("charge_now", json!({"until": "19:00"}));
-    assert_has(&again["reasons"], "With the hours that were open earlier");
+    assert_has(&again["reasons"], "or were open earlier");
 
     let mut world = home("01 18:00", &cost_limit(), TARIFF);
     world.house.garage().state().connectors[0].tasks.clear();
     assert_quiet(&world.add("00:00", "07:00"));
     let at_the_peak = world.change("charge_now", json!({"until": "21:00"}));
     assert_ruled(&at_the_peak, "needs_approval", "limits.extraCost.ceiling");
+}
+
+#[test]
+fn an_hour_that_is_cheaper_than_the_night_does_not_pay_for_a_dear_one() {
+    let mut world = home("01 12:00", &cost_limit(), "");
+    world.import(1..=8, |_, hour| match hour {
+        12..16 => 0.0,
+        18..20 => 0.45,
+        _ => 0.15,
+    });
+    world.house.garage().state().connectors[0].tasks[0]["initTime"]["weekday"] = json!(0b011_1110);
+    let saturday = |start, end| json!({"start": start, "end": end, "days": ["sat"]});
+    world.house.garage().state().connectors[0].tasks[0]["initTime"]["timeList"][0]["duration"] =
+        json!(5);
+    assert_quiet(&world.change("add_charging_schedule", saturday("12:00", "15:00")));
+    assert_has(
+        &world.change("add_charging_schedule", saturday("18:00", "19:00"))["reasons"],
+        "could cost 1.7",
+    );
+}
+
+#[test]
+fn a_first_plan_in_the_morning_for_the_day_after_keeps_the_rest_of_this_night() {
+    let mut world = home("02 06:00", &cost_limit(), TARIFF);
+    world.house.garage().state().connectors[0].tasks.clear();
+    let planned = world.plan(15, "2027-03-03T07:30");
+    assert_quiet(&planned);
+    assert_has(&planned["summary"], "add window 00:00-07:30 every day");
+}
+
+#[test]
+fn doctor_says_if_a_whole_night_cannot_give_the_need() {
+    let house = House::new("household");
+    house.configure("[house]\nnight = \"07:00-07:30\"");
+    assert_has(
+        house.run(&["doctor"]).ok(),
+        "07:00-07:30 gives the car 1.7 kWh",
+    );
 }
 
 #[test]
@@ -396,95 +350,6 @@ fn a_plan_suits_the_days_on_which_it_repeats_and_says_what_that_costs() {
     );
 }
 
-fn above_the_contract(policy: &str) -> World {
-    let world = home("01 12:00", policy, "");
-    let mut state = world.house.garage().state();
-    state.limit_power = 8000;
-    state.connectors[0].tasks = vec![task(1, 0, 300)];
-    state.connectors[0].tasks[0]["initTime"]["timeList"][0]["maxPower"] = json!(3500);
-    drop(state);
-    world
-}
-
-#[test]
-fn above_the_contract_nothing_lets_the_car_draw_more() {
-    let limit = "tools.set_home_power_limit.limits.limitW.max";
-    let mut world = above_the_contract(&fixed_hours());
-    let removed = world.remove(1);
-    assert_ruled(&removed, "denied", limit);
-    assert_has(
-        &removed["reasons"],
-        "the household limit stands at 8000 W, above the 5750 W",
-    );
-    assert_ruled(&world.add("01:00", "02:00"), "denied", limit);
-    assert_ruled(
-        &world.call("charge_now", json!({"until": "13:00"})),
-        "denied",
-        limit,
-    );
-    let planned = world.plan(22, "07:30");
-    assert_quiet(&planned);
-    assert_has(&planned["summary"], "at up to 3500 W");
-
-    let mut world = above_the_contract(&fixed_hours().replace("max = 32", "max = 16"));
-    world.house.garage().state().limit_power = 5750;
-    assert_ruled(
-        &world.add("05:00", "06:00"),
-        "denied",
-        "tools.set_charger_current_limit.limits.amps.max",
-    );
-    for amps in [25, 16] {
-        assert_quiet(&world.change("set_charger_current_limit", json!({"amps": amps})));
-    }
-    assert_quiet(&world.add("05:00", "06:00"));
-}
-
-#[test]
-fn the_way_down_to_the_contract_is_an_everyday_change_and_spends_no_budget() {
-    let mut world = above_the_contract(&fixed_hours());
-    assert_status(&world.set_limit(8001), "denied");
-    assert_ruled(
-        &world.set_limit(4700),
-        "needs_approval",
-        "tools.set_home_power_limit.limits.limitW.max_decrease",
-    );
-    for watts in [7900, 5750, 4750, 4000] {
-        assert_quiet(&world.set_limit(watts));
-    }
-    world.house.verify();
-}
-
-#[test]
-fn chargers_that_together_pass_the_contract_get_new_hours_only_from_a_person() {
-    let house = House::with(
-        &fixed_hours(),
-        &[("garage", Model::Uni), ("drive", Model::Uni)],
-    );
-    house.garage().state().connectors[0].tasks = vec![task(1, 0, 360)];
-    let window = json!({"charger": "garage", "start": "22:00", "end": "23:00"});
-    assert_ruled(
-        &house.mcp().call("add_charging_schedule", window.clone()),
-        "needs_approval",
-        "supply",
-    );
-    house.set_policy("household");
-    assert_status(
-        &house.mcp().call("add_charging_schedule", window),
-        "needs_confirmation",
-    );
-}
-
-#[test]
-fn the_limit_cannot_be_ratcheted_down_to_where_an_appliance_stops_the_car() {
-    let mut world = home("01 12:00", &fixed_hours(), "allowance_w = 700");
-    world.house.garage().state().connectors[0].tasks.clear();
-    for watts in [4750, 3750, 3080] {
-        assert_quiet(&world.set_limit(watts));
-        world.wait_minutes(24 * 60);
-    }
-    assert_ruled(&world.set_limit(3079), "needs_approval", "spare");
-}
-
 #[test]
 fn init_limits_the_cost_where_there_are_prices_and_doctor_offers_it_for_an_older_policy() {
     let house = House::new("household");
@@ -545,7 +410,14 @@ fn policy_show_lists_only_what_can_be_done_alone_and_ends_with_three_numbers() {
         assert_lacks(&told, name);
     }
     let told = show(&fixed_hours());
-    assert_has(&told, "The most extra cost in a month: 24.80 EUR");
+    // Two hours at 5.75 kW and 0.07 more, on each of 31 days, with each day rounded to the cent.
+    let monthly: f64 = word_after(&told, "extra cost in a month: ")
+        .parse()
+        .unwrap();
+    assert!(
+        (monthly - 2.0 * 5.75 * 0.07 * 31.0).abs() < 0.2,
+        "{monthly}"
+    );
     assert_lacks(alone(&told), "set_charging_allowed");
     let asks = "[tools.\"add_*\"]\nconfirm = \"person\"\n[approval]";
     let told = show(&fixed_hours().replace("[approval]", asks));

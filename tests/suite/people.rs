@@ -1,8 +1,8 @@
 //! What a person approved or set elsewhere is not taken back by the agent alone.
 
 use crate::{
+    home::{TARIFF, assert_quiet, cost_limit, fixed_hours, home},
     model::World,
-    outcomes::{TARIFF, assert_quiet, cost_limit, fixed_hours, home},
     support::*,
 };
 
@@ -53,7 +53,7 @@ fn a_plan_for_a_trip_stands_until_the_car_leaves() {
     assert_held(&replanned);
     assert_has(
         &replanned["reasons"],
-        "A person asked for 45 kWh by 07:30 tomorrow",
+        "A person asked for 45 kWh, and this would take that back. That needs a person until 07:30 tomorrow.",
     );
     assert_held(&world.change("set_charger_current_limit", json!({"amps": 16})));
     assert_lacks(&world.plan(46, "07:30")["reasons"], "people");
@@ -162,11 +162,20 @@ fn an_approval_is_void_once_its_figures_are_materially_worse() {
     let mut world = home("01 21:50", &fixed_hours(), "");
     world.house.garage().state().connectors[0].tasks.clear();
     world.import(1..=2, |_, hour| if hour < 22 { 0.2 } else { 0.1 });
-    world.approved("apply_charging_plan", json!({"energyKWh": 10, "readyBy": "07:30"}));
-    world.import(1..=2, |_, hour| if (2..5).contains(&hour) { 0.1 } else { 0.2 });
+    world.approved(
+        "apply_charging_plan",
+        json!({"energyKWh": 10, "readyBy": "07:30"}),
+    );
+    world.import(
+        1..=2,
+        |_, hour| if (2..5).contains(&hour) { 0.1 } else { 0.2 },
+    );
     let later = world.plan(15, "07:30");
     let back = undo(&mut world, &later);
-    assert_has(&back["reasons"], "The car would get 10.5 kWh by 07:30 tomorrow");
+    assert_has(
+        &back["reasons"],
+        "The car would get 10.5 kWh by 07:30 tomorrow",
+    );
     world.wait_minutes(59);
     let late = world.say_yes(&back);
     assert_ruled(&late, "denied", "worse");
@@ -191,5 +200,59 @@ fn an_approval_is_void_once_its_figures_are_materially_worse() {
     assert_has(
         &world.say_yes(&plan)["reasons"],
         "the car missed 4.3 kWh of the plan",
+    );
+}
+
+#[test]
+fn a_persons_choice_is_not_taken_back_by_a_side_door() {
+    let flat = "[[tariffs]]\ncurrency = \"EUR\"\nprice = 0.2";
+    let mut world = home("01 12:00", &cost_limit(), flat);
+    world.call("get_configuration", json!({}));
+    world.house.garage().state().connectors[0].tasks = vec![task(1, 0, 450)];
+    world.wait_minutes(1);
+    assert_quiet(&world.set_limit(5000));
+    assert_held(&world.change("set_charger_current_limit", json!({"amps": 16})));
+
+    let mut world = home("01 12:00", &cost_limit(), flat);
+    world.house.garage().state().connectors[0].tasks.clear();
+    for watts in [4500, 5750, 5500] {
+        world.house.garage().state().limit_power = watts;
+        world.wait_minutes(1);
+        world.call("get_configuration", json!({}));
+    }
+    assert_held(&world.set_limit(4500));
+
+    // The trip is on Thursday, and its windows may not move to hours in which the car is away.
+    let mut world = home("01 20:00", &cost_limit(), flat);
+    let trip = json!({"energyKWh": 35, "readyBy": "2027-03-04T07:30"});
+    assert_status(&world.approved("apply_charging_plan", trip), "applied");
+    world.wait_minutes(36 * 60);
+    assert_held(&world.plan(15, "07:30"));
+    assert_quiet(&world.add("10:00", "19:00"));
+    assert_held(&world.remove(2));
+}
+
+#[test]
+fn a_reason_gives_no_figure_from_a_read_that_the_policy_hides() {
+    let mut world = home("01 20:00", &fixed_hours(), "");
+    world.house.garage().state().connectors[0]
+        .tasks
+        .push(task(2, 1200, 60));
+    world.call("get_configuration", json!({}));
+    world.plug_in(60);
+    world.wait_minutes(120);
+    world.house.garage().state().limit_power = 8123;
+    let hides = "[reads]\ndeny = [\"get_configuration\", \"get_charging_history\"]\n[approval]";
+    world
+        .house
+        .set_policy(&fixed_hours().replace("[approval]", hides));
+    let denied = world.add("23:00", "24:00");
+    assert_status(&denied, "denied");
+    let held = world.change("set_charger_current_limit", json!({"amps": 16}));
+    assert_held(&held);
+    assert_lacks(json!([denied["reasons"], held["reasons"]]), "8123");
+    assert_has(
+        &world.remove(1)["reasons"],
+        "The car would get less by 07:30 tomorrow",
     );
 }

@@ -77,6 +77,7 @@ impl Target for Script<'_> {
         };
         let total = |after| StateMove {
             words: None,
+            due: None,
             name: "siteTotalW".into(),
             before: 0.0,
             after,

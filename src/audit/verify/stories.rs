@@ -296,7 +296,7 @@ impl Stories {
             "it holds something other than its plan does",
         )?;
         require(
-            Debit::are_as_logged(&debits, &intent.debits),
+            debits == intent.debits,
             "it is not charged what its effects cost",
         )?;
         live.sent = Some((step, false));

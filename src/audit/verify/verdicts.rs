@@ -79,7 +79,9 @@ impl Verdicts {
         }
         match self.compare_verdict(ruling, at)? {
             None => self.judged_again += 1,
-            Some(_) if self.earlier_judge_could_differ(ruling) => self.not_judged_again += 1,
+            Some(_) if ruling.judge == FIRST_JUDGE && self.first_judge_could_differ(ruling) => {
+                self.not_judged_again += 1
+            }
             Some(difference) => return Err(difference),
         }
         Ok(())
@@ -92,22 +94,18 @@ impl Verdicts {
             .ok_or("the text of the policy that judged it is not in the log")?)
     }
 
-    /// Whether the judge that gave a ruling could have ruled otherwise than this one. Version 1
-    /// matched an API's paths and names differently, and accepted `1M` (as a minute), which this
-    /// version refuses to parse. Versions 1 and 2 made no exception for a step down to a maximum.
-    fn earlier_judge_could_differ(&self, ruling: &Ruling) -> bool {
-        let effects = || ruling.case.effects.iter();
-        let is_of_an_api = effects().any(|effect| !effect.operation.routes.is_empty());
-        let is_unreadable =
-            |consulted: &Consulted| matches!(self.policies.get(&consulted.hash), Some(None));
-        let mut meters = (ruling.policies.iter())
-            .filter_map(|consulted| self.policies.get(&consulted.hash)?.as_ref());
-        match ruling.judge {
-            1 if is_of_an_api || ruling.policies.iter().any(is_unreadable) => true,
-            1 | 2 => meters
-                .any(|meter| effects().any(|effect| meter.policy().starts_above_maximum(effect))),
-            _ => false,
-        }
+    /// Whether version 1 of the judge could have ruled differently. It matched an API's paths and
+    /// names differently, and it accepted `1M` (as a minute), which this version refuses to parse.
+    fn first_judge_could_differ(&self, ruling: &Ruling) -> bool {
+        ruling
+            .case
+            .effects
+            .iter()
+            .any(|effect| !effect.operation.routes.is_empty())
+            || ruling
+                .policies
+                .iter()
+                .any(|consulted| matches!(self.policies.get(&consulted.hash), Some(None)))
     }
 
     /// How today's judge disagrees with a recorded verdict, if it does.

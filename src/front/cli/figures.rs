@@ -85,13 +85,20 @@ pub fn parse_load(text: &str) -> Result<Watts, InputError> {
         .ok_or_else(|| "write the power like 500 or 0.8 kW, up to 20 kW".into())
 }
 
-/// Parses a time such as `22:00`, `22.00`, `22h` or `10 pm`. A bare hour is refused, because `8`
+/// Parses a time such as `22:00`, `22.00`, `2200`, `22h` or `10 pm`. A bare hour is refused, because `8`
 /// could be morning or evening.
 pub fn parse_time(text: &str) -> Result<TimeOfDay, InputError> {
-    let plain = text
-        .to_lowercase()
-        .replace(' ', "")
-        .replace(['.', 'h'], ":");
+    let plain = text.to_lowercase().replace(' ', "");
+    let plain = match (plain.as_str(), plain.split_at_checked(2)) {
+        ("midnight", _) => "00:00".into(),
+        ("noon", _) => "12:00".into(),
+        (_, Some((hour, minute)))
+            if plain.len() == 4 && plain.bytes().all(|b| b.is_ascii_digit()) =>
+        {
+            format!("{hour}:{minute}")
+        }
+        _ => plain.replace(['.', 'h'], ":"),
+    };
     let half = [("am", 0), ("pm", 12)]
         .into_iter()
         .find_map(|(suffix, hours)| Some((plain.strip_suffix(suffix)?, hours)));

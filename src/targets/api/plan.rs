@@ -279,6 +279,7 @@ impl ApiOperation<'_> {
             .map(|(item, body)| members(json!({"body": only_like(item, body)})))
             .unwrap_or_default();
         Effect {
+            safer_if_lower: Vec::new(),
             operation,
             target: Some(self.api.name.clone()),
             device: self.api.device.clone(),

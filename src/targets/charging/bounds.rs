@@ -1,5 +1,6 @@
 //! The owner's own figures, as the policies in force give them. No argument of a call sets one.
 
+use super::day::Day;
 use super::tools::{
     DAILY_CHARGE, EXTRA_COST, NIGHT_CHARGE, SET_CURRENT, SET_HOME_LIMIT, SITE_TOTAL,
 };
@@ -11,6 +12,8 @@ use crate::{
 
 /// The need that is assumed, for costs and warnings, where no policy states one.
 const USUAL_NEED_KWH: f64 = 20.0;
+
+const NEXT_TO_NOTHING_KWH: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bounds {
@@ -52,6 +55,18 @@ impl Bounds {
             circuit: hard_maximum(SET_CURRENT, "amps").map(|amps| Amps(amps as u32)),
             extra_cost: lowest(&|policy| policy.state_range(EXTRA_COST).1),
         }
+    }
+
+    /// Whether so much is too little for a day. A day on which the car stays may get less than the
+    /// need, but not next to nothing.
+    pub fn is_short(self, day: &Day, kwh: f64) -> bool {
+        self.need_kwh.is_some_and(|need| {
+            kwh < if day.is_needed {
+                need
+            } else {
+                need.min(NEXT_TO_NOTHING_KWH)
+            }
+        })
     }
 
     pub fn need_or_usual(self) -> f64 {

@@ -1,5 +1,7 @@
 //! `plan_charging`, and storing its plan in the charger.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -8,10 +10,11 @@ use super::{
     clock::drift_warning,
     energy::{QUARTER, rounded},
     guard::Guard,
+    offering::Offering,
     past::Maker,
     plan::Intention,
     planner::Planner,
-    proposal::{PlanSearch, Proposal},
+    proposal::{self, Proposal},
     quarters::{Fill, Quarter, fill_and_trim},
     schedule::{MAX_TASKS, Task},
     schedule_edit::ScheduleEdit,
@@ -27,14 +30,14 @@ use crate::{
     model::is_material,
 };
 
-const LONGEST_PLAN: Span = Span::DAY.times(8);
+pub const LONGEST_PLAN: Span = Span::DAY.times(8);
 
 /// The plan that a preview showed. Confirming stores these very windows, so that a change is not
 /// void merely because another plan has become the cheapest while it waited.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ShownPlan {
     tasks: Vec<Task>,
-    until: Timestamp,
+    within: Range<Timestamp>,
     cost: Option<f64>,
 }
 
@@ -74,15 +77,15 @@ pub fn describe_plan<'a>(
         }
         Err(error) => return Err(error),
     };
-    let search = PlanSearch::new(&guard, &edit)?;
+    let offering = Offering::new(&guard, &edit)?;
     let is_storable = until <= last_storable(household, guard.now);
     let proposal = if is_storable && unlogged.is_none() {
-        search.storable(kwh, until)?
+        proposal::storable(&offering, kwh, &(guard.now..until))?
     } else {
-        search.cheapest(kwh, until)
+        proposal::cheapest(&offering, kwh, &(guard.now..until))
     };
-    let mut warnings = Vec::from_iter(shortfall(&search, &proposal.fill, kwh, household, until));
-    warnings.extend(self::warnings(&guard, &edit, &search, &proposal)?);
+    let mut warnings = Vec::from_iter(shortfall(&offering, &proposal.fill, kwh, household, until));
+    warnings.extend(self::warnings(&guard, &edit, &offering, &proposal)?);
     warnings.extend(unlogged.map(|error| {
         format!(
             "This plan does not know of earlier plans or of a session's limit, and cannot be stored, because {error}."
@@ -95,7 +98,7 @@ pub fn describe_plan<'a>(
         );
     }
     let (fill, currency) = (&proposal.fill, &guard.prices()?.currency);
-    let from_now = search.charging_now(fill.kwh, LONGEST_PLAN);
+    let from_now = offering.charging_now(fill.kwh, LONGEST_PLAN);
     let cost_of = |fill: &Fill| {
         currency
             .as_ref()
@@ -143,22 +146,17 @@ pub fn store<'a>(
     let (household, kwh) = (&planner.fleet.household, args.energy_kwh);
     let edit = ScheduleEdit::read(planner, charger, args.element.as_deref(), &Maker::ALL)?;
     let guard = Guard::new(planner, &edit.before)?;
-    let search = PlanSearch::new(&guard, &edit)?;
+    let offering = Offering::new(&guard, &edit)?;
     if let Some(shown) = shown {
-        require_as_shown(&guard, &edit, &search, &shown, kwh)?;
+        require_as_shown(&guard, &edit, &offering, &shown, kwh)?;
         return edit.clone().store_plan(&shown.tasks);
     }
     let (zone, wanted) = (household.zone, ready_by(household, args)?);
-    let last = last_storable(household, guard.now);
-    // Windows repeat, so a plan for the next time that the clock shows `readyBy` suits later days too.
-    let sooner = parse_coming(&zone.time_of_day(wanted).to_string(), zone, guard.now)?;
-    let mut until = wanted.min(last);
-    if wanted > last && search.cheapest(kwh, sooner.min(last)).fill.is_all_of(kwh) {
-        until = sooner.min(last);
-    }
-    let proposal = search.storable(kwh, until)?;
-    let mut warnings = warnings(&guard, &edit, &search, &proposal)?;
-    if let Some(shortfall) = shortfall(&search, &proposal.fill, kwh, household, until) {
+    let within = period_to_store(&offering, household, guard.now..wanted, kwh)?;
+    let until = within.end;
+    let proposal = proposal::storable(&offering, kwh, &within)?;
+    let mut warnings = warnings(&guard, &edit, &offering, &proposal)?;
+    if let Some(shortfall) = shortfall(&offering, &proposal.fill, kwh, household, until) {
         warnings.insert(0, shortfall);
         return Err(PlanError::Refused(format!(
             "{} Nothing was stored; ask for less, or for later.",
@@ -166,7 +164,10 @@ pub fn store<'a>(
         )));
     }
     if wanted > until {
-        warnings.push("Only the next 24 hours can be stored, so the plan is for those.".into());
+        warnings.push(format!(
+            "Only one day can be stored, so the plan is for the one that ends at {}.",
+            zone.spoken(until, guard.now)
+        ));
     }
     let (prices, fill) = (guard.prices()?, &proposal.fill);
     let cost = prices.currency.as_ref().and(fill.cost);
@@ -178,7 +179,7 @@ pub fn store<'a>(
         };
         format!(", for about {}{basis}", prices.money(cost))
     });
-    let tasks = proposal.layout.tasks(search.headroom.cap);
+    let tasks = proposal.layout.tasks(offering.headroom.cap);
     let intention = if proposal.keeps_schedule {
         edit.clone().finish()?
     } else {
@@ -195,9 +196,38 @@ pub fn store<'a>(
             zone.display(until)
         ),
         warnings,
-        shown: Some(ShownPlan { tasks, until, cost }),
+        shown: Some(ShownPlan {
+            tasks,
+            within,
+            cost,
+        }),
         ..intention
     })
+}
+
+/// The period to plan in, which is at most a day. Windows repeat, so a plan for a later day is made
+/// for the first time that the clock shows `readyBy`, or for the next if that is too soon.
+fn period_to_store(
+    offering: &Offering,
+    household: &Household,
+    asked: Range<Timestamp>,
+    kwh: f64,
+) -> Result<Range<Timestamp>, InputError> {
+    let zone = household.zone;
+    let next_after = |at| parse_coming(&zone.time_of_day(asked.end).to_string(), zone, at);
+    let first = next_after(asked.start)?.min(asked.end);
+    let soonest = asked.start..first.min(last_storable(household, asked.start));
+    if asked.end <= last_storable(household, asked.start) {
+        Ok(asked)
+    } else if first == asked.end
+        || proposal::cheapest(offering, kwh, &soonest)
+            .fill
+            .is_all_of(kwh)
+    {
+        Ok(soonest)
+    } else {
+        Ok(first..next_after(first)?.min(asked.end))
+    }
 }
 
 /// Fails if the plan has become materially worse than it was shown: dearer, or so late that the car
@@ -205,23 +235,24 @@ pub fn store<'a>(
 fn require_as_shown(
     guard: &Guard,
     edit: &ScheduleEdit,
-    search: &PlanSearch,
+    offering: &Offering,
     shown: &ShownPlan,
     kwh: f64,
 ) -> Result<(), PlanError> {
     let (zone, asked_at) = (guard.planner.fleet.household.zone, guard.planner.asked_at);
-    let (waited, period) = (asked_at..guard.now.min(shown.until), asked_at..shown.until);
+    let period = asked_at.max(shown.within.start)..shown.within.end;
+    let waited = period.start..guard.now.min(period.end);
     let planned = edit.outlet.with_tasks(shown.tasks.iter().cloned());
     let [present, planned] =
         [&edit.outlet, &planned].map(|each| each.forecast(zone, [period.clone()]));
     let missed = planned.sure_kwh(&waited) - present.sure_kwh(&waited);
-    if guard.now >= shown.until || is_material(missed, kwh) {
+    if guard.now >= period.end || is_material(missed, kwh) {
         return Err(PlanError::Refused(format!(
             "While it waited, the car missed {} of the plan.",
             energy(missed.max(0.0))
         )));
     }
-    let mut quarters = search.quarters(shown.until);
+    let mut quarters = offering.quarters(&shown.within);
     quarters.retain(|quarter| {
         let is_open =
             |start| planned.energy(&(start..start + QUARTER), |power| power.by_windows) > 0.0;
@@ -237,7 +268,7 @@ fn require_as_shown(
 }
 
 fn shortfall(
-    search: &PlanSearch,
+    offering: &Offering,
     fill: &Fill,
     kwh: f64,
     household: &Household,
@@ -246,26 +277,30 @@ fn shortfall(
     if fill.is_all_of(kwh) {
         return None;
     }
-    let hours = if search.hours.is_empty() {
+    let hours = if offering.hours.is_empty() {
         ""
     } else {
         ", in the hours that the policy allows"
     };
     let power = match fill.most_power.0 {
-        0 => search.charging_now(kwh, LONGEST_PLAN).most_power,
+        0 => offering.charging_now(kwh, LONGEST_PLAN).most_power,
         _ => fill.most_power,
     };
-    let bounds = match search.max_tasks {
+    let bounds = match offering.max_tasks {
         0 => format!(
             "all {MAX_TASKS} of the charger's task slots are in use, so remove a window first"
         ),
-        tasks => format!(
+        tasks if tasks < MAX_TASKS / 2 => format!(
             "at up to {power}, in at most {tasks} of the charger's {MAX_TASKS} task slots{hours}"
         ),
+        _ if power.0 == 0 => {
+            "the household limit leaves the car too little beside the house".into()
+        }
+        _ => format!("at up to {power}{hours}"),
     };
     Some(format!(
         "Only {} of the {kwh} kWh can be had by {}: {bounds}.",
-        rounded(fill.kwh, 3),
+        (fill.kwh * 10.0 + 1e-6).floor() / 10.0,
         household.zone.display(until)
     ))
 }
@@ -273,7 +308,7 @@ fn shortfall(
 fn warnings(
     guard: &Guard,
     edit: &ScheduleEdit,
-    search: &PlanSearch,
+    offering: &Offering,
     proposal: &Proposal,
 ) -> Result<Vec<String>, PlanError> {
     let (household, prices) = (&guard.planner.fleet.household, guard.prices()?);
@@ -293,7 +328,7 @@ fn warnings(
         let (what, why) = if proposal.keeps_schedule {
             (
                 "The present schedule stays, although it is",
-                ", because any new plan would need a person",
+                ", because no cheaper plan was found that the agent may store alone",
             )
         } else {
             ("The policy makes this plan", "")
@@ -308,12 +343,12 @@ fn warnings(
     if edit.outlet.solar {
         warnings.push("Solar mode is on, so the car may get less than this.".into());
     }
-    warnings.extend(search.dearer_start(&proposal.quarters).map(|at| {
+    warnings.extend(offering.dearer_start(&proposal.quarters).map(|at| {
         format!(
             "The owner's other windows will start the car sooner, at {}, whatever the price then.",
             zone.display(at)
         )
     }));
-    warnings.extend(search.headroom.warnings.iter().cloned());
+    warnings.extend(offering.headroom.warnings.iter().cloned());
     Ok(warnings)
 }

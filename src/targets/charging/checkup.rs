@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use super::{
     Charger, ChargerStatus, DeviceError, Dial, Fleet, Household, ReadOptions, SetupAdvice,
+    bounds::Bounds,
     clock::{LARGE_CORRECTION_SECONDS, NOTICEABLE_DRIFT_SECONDS, both_times},
     driver::{Trouble, at_once},
     setting::Setting,
-    snapshot::Role,
+    snapshot::{Role, Snapshot},
     status::StatusLimits,
     supply::{Member, Supply},
     tools::{ADD_SCHEDULE, EXTRA_COST, SITE_TOTAL},
+    words::energy,
     zone::{ChargerZone, DOUBT, DOUBT_FIX, zone_of},
 };
 use crate::{
@@ -196,6 +198,12 @@ fn examine(
         ChargerZone::Doubtful => Diagnosis::problem(format!("{name}: {DOUBT}"), DOUBT_FIX),
 ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.finding()), wrong.fix()),
     });
+    findings.extend(
+        policy
+            .map(|policy| of_need(household, charger, policy, options))
+            .transpose()?
+            .flatten(),
+    );
     // Warn of a setting that is already above the policy's maximum, since a policy limits only
     // changes.
     for Dial {
@@ -217,6 +225,46 @@ ChargerZone::Wrong(wrong) => Diagnosis::problem(format!("{name}: {}", wrong.find
         }
     }
     Ok(findings)
+}
+
+/// A warning if even a whole night cannot give the car its need. The routine or a figure is then
+/// wrong, and most changes would wait for a person.
+fn of_need(
+    household: &Household,
+    charger: &Charger,
+    policy: &Policy,
+    options: ReadOptions,
+) -> Result<Option<Diagnosis>, DeviceError> {
+    let (member, bounds) = (
+        Member::read(charger, options)?,
+        Bounds::of([policy].into_iter()),
+    );
+    let (Some(need), true) = (
+        bounds.need_kwh,
+        bounds.guards_night && member.unit.role != Role::Slave,
+    ) else {
+        return Ok(None);
+    };
+    let snapshot = Snapshot::read(household, &member, member.unit.limit, options)?;
+    let outlets = snapshot.outlets(household, bounds, household.now());
+    let powers = outlets
+        .iter()
+        .map(|(_, outlet)| outlet)
+        .filter(|outlet| outlet.power >= outlet.least);
+    let (power, house) = (
+        powers.map(|outlet| outlet.power).max().unwrap_or_default(),
+        household.house,
+    );
+    let most = f64::from(power.0) * f64::from(house.night.length()) / 60_000.0;
+    Ok((most < need).then(|| {
+        Diagnosis::warning(
+            format!(
+                "{}: the whole night of {} gives the car {}, with the house taking {}; you need {need}",
+                charger.name, house.night, energy(most), house.allowance_w
+            ),
+            "check those figures with `interlock init`, or raise the charger's limits",
+        )
+    }))
 }
 
 fn of_clock(household: &Household, name: &str, ahead_seconds: i64) -> Diagnosis {

@@ -1,11 +1,11 @@
 //! What people have decided about a charger, and what of that still stands: the changes that a
 //! person approved, and those that were made outside Interlock.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     Household,
+    cheapest::LONGEST_PLAN,
     schedule::{Task, stored_windows, tasks_among},
     setting::connector_of,
     snapshot::Snapshot,
@@ -61,9 +61,11 @@ pub fn standing(
     waited: Span,
 ) -> Result<Vec<Choice>, LogError> {
     let mut all = Vec::new();
-    for row in view.sent_since(now - STANDS - waited)? {
-        if row.approver.is_some() {
+    for row in view.sent_since(now - LONGEST_PLAN - waited)? {
+        let could_stand = row.at > now - STANDS - waited || row.tool == tools::APPLY_PLAN;
+        if row.approver.is_some() && could_stand {
             all.extend(approved(
+                view,
                 &view.known_story(row.change_id)?,
                 household,
                 charger,
@@ -93,6 +95,7 @@ pub fn standing(
 }
 
 fn approved(
+    view: &View,
     story: &Story,
     household: &Household,
     charger: &Snapshot,
@@ -100,7 +103,8 @@ fn approved(
     let (Some(plan), Some(sent)) = (story.plan(), story.sent) else {
         return Ok(Vec::new());
     };
-    if plan.holds != charger.serial.as_str() {
+    // The first release logged a charger's name here, and not its serial number.
+    if plan.holds != charger.serial.as_str() && plan.holds != charger.charger {
         return Ok(Vec::new());
     }
     let choice = |stake, until| Choice {
@@ -110,7 +114,7 @@ fn approved(
         stake,
     };
     let for_a_day = |stake| choice(stake, sent.at + STANDS);
-    let restore = Restore::in_story(story)?;
+    let restore = view.restore_of::<Restore>(story.id())?;
     let Some(Undo::Tasks {
         connector,
         added,
@@ -134,10 +138,7 @@ fn approved(
         _ => None,
     };
     if let Some((kwh, end)) = wish {
-        // A plan is stored for at most a day, however far ahead its time was.
-        let latest = sent.at + STANDS;
-        let until =
-            parse_coming(&end, household.zone, story.at).map_or(latest, |at| at.min(latest));
+        let until = parse_coming(&end, household.zone, story.at).unwrap_or(sent.at + STANDS);
         let energy = Stake::Energy {
             connector,
             kwh,
@@ -178,12 +179,10 @@ fn outside(charger: &Snapshot, at: Timestamp, name: String, from: Value, to: Val
         None => vec![Stake::Setting { name, from, to }],
         Some(connector) => {
             let only_in = |one: &Value, other: &Value| -> Vec<String> {
-                let lines = |value| Vec::<String>::deserialize(value).unwrap_or_default();
-                let other = lines(other);
-                lines(one)
-                    .into_iter()
-                    .filter(|line| !other.contains(line))
-                    .collect()
+                let lines = one.as_array().into_iter().flatten();
+                let own =
+                    lines.filter(|line| other.as_array().is_none_or(|other| !other.contains(line)));
+                own.filter_map(Value::as_str).map(String::from).collect()
             };
             let schedule = (charger.power.as_ref()).and_then(|power| power.schedule(&connector));
             let added = schedule.map_or(Vec::new(), |now| {

@@ -57,7 +57,7 @@ pub fn tighten(
         // Turning this on is judged as opening every hour.
         tools::SET_ALLOWED if !may_open_all => {
             if policy.allows_alone(&Operation::named(tool), "allowed", &false.into()) {
-                conditions.push("it is turned off".into());
+                conditions.push("it turns this off, and not on".into());
             } else {
                 own.confirm = own.confirm.max(Decision::Person);
             }

@@ -58,6 +58,7 @@ pub fn effects(
         (effect.target, effect.device) =
             (Some(before.charger.clone()), DeviceId::from(&before.serial));
         effect.values.retain(|_, value| !value.is_null());
+        effect.safer_if_lower = tools::safer_if_lower(&effect.operation.tool);
         effect
             .values
             .insert("charger".into(), before.charger.clone().into());
@@ -218,10 +219,14 @@ pub fn doubts(household: &Household, before: &Snapshot, differences: &[Differenc
         .filter_map(correction)
         .any(|seconds| seconds.max(ahead.abs()) > LARGE_CORRECTION_SECONDS)
     {
-        let message = format!(
-            "This is more than a correction of 15 minutes. {}. A machine can start with a wrong clock, so a person must say which is right.",
-            both_times(household, ahead)
-        );
+        let message = if ahead.abs() > LARGE_CORRECTION_SECONDS {
+            format!(
+                "This is more than a correction of 15 minutes. {}. A machine can start with a wrong clock, so a person must say which is right.",
+                both_times(household, ahead)
+            )
+        } else {
+            "This would move the charger's clock by more than 15 minutes, and every window with it. That needs a person.".into()
+        };
         doubts.push(Doubt {
             reason: Reason::new(Rule::Correction, message),
             limit: Some(tools::SKEW.into()),

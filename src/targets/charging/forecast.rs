@@ -35,10 +35,15 @@ pub struct Outlet {
     pub solar: bool,
     pub allowed_outside: bool,
     pub tasks: Vec<Task>,
+    /// The tasks of each other connector of the charger. While their windows are open too, the
+    /// connectors share `supply`.
+    pub neighbours: Vec<Vec<Task>>,
+    /// What the charger's connectors have between them, beside the house.
+    pub supply: Watts,
     /// How far the clock by which the tasks fire is ahead of the household's.
     pub seconds_ahead: i64,
-    /// Until then the charger may ignore its windows, as after a command to start.
-    pub may_ignore_windows_until: Option<Timestamp>,
+    /// The charger may ignore its windows in this period, as after a command to start.
+    pub ignores_windows: Option<Range<Timestamp>>,
 }
 
 /// The power in a stretch of time. Much is unconfirmed about chargers, so there is a figure for
@@ -51,10 +56,18 @@ pub struct Power {
     pub at_best: Watts,
     /// The most that the car could take from the grid.
     pub most: Watts,
+    /// As `most`, but if the charger obeys every window and the lowest of their caps.
+    pub most_if_obeyed: Watts,
     /// What the windows alone allow, whatever the other settings are.
     pub by_windows: Watts,
     /// Whether the windows and solar mode could let the car charge from the grid.
     pub is_open: bool,
+}
+
+impl Power {
+    /// The two figures for what the car could take. A change is compared under each, so that a doubt
+    /// about the old settings cannot excuse the new ones.
+    pub const DRAWS: [fn(Self) -> Watts; 2] = [|power| power.most, |power| power.most_if_obeyed];
 }
 
 #[derive(Clone, Debug)]
@@ -78,6 +91,8 @@ struct DayPart {
     /// It is not known which of two overlapping windows the charger obeys, so both caps are kept.
     lowest_cap: Watts,
     highest_cap: Watts,
+    /// How many of the charger's connectors have a window open, with this one.
+    sharers: u32,
 }
 
 impl Outlet {
@@ -90,32 +105,34 @@ impl Outlet {
         // Dates on which the same tasks apply have the same parts, so each kind is cut up once.
         let (mut stretches, mut by_kind) = (Vec::new(), BTreeMap::new());
         let ahead = Span::seconds(self.seconds_ahead);
+        let tasks = || self.tasks.iter().chain(self.neighbours.iter().flatten());
         for Range { mut start, end } in periods {
             while start < end {
                 let local = zone.local(start + ahead);
                 let second = (local.time() - time::Time::MIDNIGHT).whole_seconds();
                 let date = local.date();
                 let parts: &Vec<DayPart> = by_kind
-                    .entry(kind_of(&self.tasks, date))
+                    .entry(kind_of(tasks(), date))
                     .or_insert_with(|| self.parts_of(date));
                 let seconds_left = |part: &DayPart| i64::from(part.end_minute) * 60 - second;
                 let Some(part) = parts.iter().find(|part| seconds_left(part) > 0) else {
                     break;
                 };
                 let ends = Timestamp::from_seconds(start.seconds() + seconds_left(part));
-                let override_ends = self.may_ignore_windows_until.filter(|at| start < *at);
+                let ignoring = self.ignores_windows.as_ref();
+                let mut edges = ignoring
+                    .into_iter()
+                    .flat_map(|period| [period.start, period.end]);
+                let next_edge = edges.find(|at| start < *at);
                 let clocks_change = zone.change_within(start + ahead..ends + ahead);
-                let until = [
-                    Some(ends),
-                    override_ends,
-                    clocks_change.map(|at| at - ahead),
-                ]
-                .into_iter()
-                .flatten()
-                .fold(end, Timestamp::min);
+                let until = [Some(ends), next_edge, clocks_change.map(|at| at - ahead)]
+                    .into_iter()
+                    .flatten()
+                    .fold(end, Timestamp::min);
                 stretches.push(Stretch {
                     time: start..until,
-                    power: self.power_in(part, override_ends.is_some()),
+                    power: self
+                        .power_in(part, ignoring.is_some_and(|period| period.contains(&start))),
                 });
                 start = until;
             }
@@ -125,48 +142,38 @@ impl Outlet {
 
     /// Cuts a date wherever a window starts or ends.
     fn parts_of(&self, date: Date) -> Vec<DayPart> {
-        let active = || self.tasks.iter().filter(|task| task.blocks_other_hours());
-        if active().next().is_none() {
+        if !self.has_windows() {
             return vec![DayPart {
                 end_minute: MINUTES_PER_DAY,
                 is_sure: self.allowed_outside,
                 is_likely: true,
                 lowest_cap: NO_CAP,
                 highest_cap: NO_CAP,
+                sharers: 1,
             }];
         }
-        let mut windows = Vec::new();
-        for task in active() {
-            for slot in &task.slots {
-                let (cap, end) = (slot.cap.unwrap_or(NO_CAP), slot.end_minute());
-                if task.days.include(date) {
-                    let evening = slot.start.minutes()..end.min(MINUTES_PER_DAY);
-                    windows.push((evening, cap, task));
-                }
-                // Only an every-day task is known to run past midnight.
-                if task.days.are_all() {
-                    windows.push((0..end.saturating_sub(MINUTES_PER_DAY), cap, task));
-                }
-            }
-        }
-        let edges: BTreeSet<u16> = windows
-            .iter()
+        let own = windows_on(&self.tasks, date);
+        let others = Vec::from_iter(self.neighbours.iter().map(|tasks| windows_on(tasks, date)));
+        let edges: BTreeSet<u16> = (own.iter().chain(others.iter().flatten()))
             .flat_map(|(minutes, ..)| [minutes.start, minutes.end])
             .chain([0, MINUTES_PER_DAY])
             .collect();
         let part = |(start, end): (&u16, &u16)| {
-            let open = || {
-                windows
-                    .iter()
-                    .filter(|(minutes, ..)| minutes.contains(start))
-            };
-            let caps = || open().map(|(_, cap, _)| *cap);
+            let is_open = |(minutes, ..): &&(Range<u16>, Watts, &Task)| minutes.contains(start);
+            let caps = || own.iter().filter(is_open).map(|(_, cap, _)| *cap);
+            let sharing = others
+                .iter()
+                .filter(|windows| windows.iter().any(|each| is_open(&each)));
             DayPart {
                 end_minute: *end,
-                is_sure: open().any(|(.., task)| !task.is_conditional),
-                is_likely: open().next().is_some(),
+                is_sure: own
+                    .iter()
+                    .filter(is_open)
+                    .any(|(.., task)| !task.is_conditional),
+                is_likely: caps().next().is_some(),
                 lowest_cap: caps().min().unwrap_or(NOTHING),
                 highest_cap: caps().max().unwrap_or(NOTHING),
+                sharers: 1 + sharing.count() as u32,
             }
         };
         edges.iter().zip(edges.iter().skip(1)).map(part).collect()
@@ -187,10 +194,15 @@ impl Outlet {
             part.highest_cap
         };
         let is_open = highest_cap >= self.least && (!self.solar || may_ignore_windows);
+        let is_sure = part.is_sure && !self.solar;
         Power {
-            sure: given(part.is_sure && !self.solar, self.power.min(cap)),
+            sure: given(
+                is_sure,
+                self.power.min(cap).min(Watts(self.supply.0 / part.sharers)),
+            ),
             at_best: given(part.is_likely, self.power_alone.min(cap)),
             most: given(is_open, self.power_unbounded.min(highest_cap)),
+            most_if_obeyed: given(is_sure, self.power_unbounded.min(part.lowest_cap)),
             by_windows: given(part.is_likely, part.lowest_cap),
             is_open,
         }
@@ -209,9 +221,30 @@ impl Outlet {
     }
 }
 
+/// The minutes of a date that each window covers, with its cap and its task.
+fn windows_on(tasks: &[Task], date: Date) -> Vec<(Range<u16>, Watts, &Task)> {
+    let mut windows = Vec::new();
+    for task in tasks.iter().filter(|task| task.blocks_other_hours()) {
+        for slot in &task.slots {
+            let (cap, end) = (slot.cap.unwrap_or(NO_CAP), slot.end_minute());
+            if task.days.include(date) {
+                windows.push((slot.start.minutes()..end.min(MINUTES_PER_DAY), cap, task));
+            }
+            // Only an every-day task is known to run past midnight.
+            if task.days.are_all() {
+                windows.push((0..end.saturating_sub(MINUTES_PER_DAY), cap, task));
+            }
+        }
+    }
+    windows
+}
+
 /// Which of `tasks` apply on a date. Two dates of one kind have the same windows.
-pub fn kind_of(tasks: &[Task], date: Date) -> Vec<bool> {
-    tasks.iter().map(|task| task.days.include(date)).collect()
+pub fn kind_of<'a>(tasks: impl IntoIterator<Item = &'a Task>, date: Date) -> Vec<bool> {
+    tasks
+        .into_iter()
+        .map(|task| task.days.include(date))
+        .collect()
 }
 
 pub fn kwh(power: Watts, time: &Range<Timestamp>) -> f64 {
@@ -257,6 +290,32 @@ impl Forecast {
                 (power, stretch)
             })
         })
+    }
+
+    /// The stretches in which the car could draw more than under an earlier forecast.
+    pub fn above(&self, earlier: &Self) -> Self {
+        let has_risen = |(was, now): &(Power, Stretch)| {
+            (Power::DRAWS.iter()).any(|draw| draw(now.power) > draw(*was))
+        };
+        Self(
+            self.beside(earlier)
+                .filter(has_risen)
+                .map(|(_, stretch)| stretch)
+                .collect(),
+        )
+    }
+
+    /// What two connectors could draw together, up to `limit`. The other figures are this one's.
+    pub fn together_with(&self, other: &Self, limit: Watts) -> Self {
+        let add = |(theirs, Stretch { time, power }): (Power, Stretch)| Stretch {
+            time,
+            power: Power {
+                most: power.most.plus(theirs.most).min(limit),
+                most_if_obeyed: power.most_if_obeyed.plus(theirs.most_if_obeyed).min(limit),
+                ..power
+            },
+        };
+        Self(self.beside(other).map(add).collect())
     }
 
     /// The periods in which `holds` is true, with neighbours joined.

@@ -48,6 +48,7 @@ impl Headroom {
         let forecast = |outlet: &Outlet| outlet.forecast(household.zone, [period.clone()]);
         let mut open = Outlet {
             solar: false,
+            neighbours: Vec::new(),
             ..edit.outlet.clone()
         };
         let most = open.power_unbounded;
@@ -60,7 +61,7 @@ impl Headroom {
             .contract
             .is_some_and(|contract| power.limit > contract);
         // No change may raise the car's peak while the charger stands too high.
-        let peak = forecast(&open).peak(|power| power.most);
+        let peak = forecast(&open).peak(|power| power.most_if_obeyed);
         let cap = if passes_contract || passes_circuit || (stands_above && peak < most) {
             Some(open.power.min(peak))
         } else {
@@ -122,13 +123,10 @@ impl Headroom {
             });
             warnings.push(format!("The power is shared with {name}. Its windows and any car on it now are allowed for; a car plugged in later may take more."));
         }
-        let limit = bounds
-            .contract
-            .map_or(power.limit, |most| most.min(power.limit));
         Ok(Self {
             open: forecast(&open),
             least: open.least,
-            supply: (power.unit.max_power.into_iter()).fold(limit.less(allowance), Watts::min),
+            supply: open.supply,
             neighbours,
             cap,
             warnings,

@@ -35,6 +35,17 @@ impl PlanLayout {
         more
     }
 
+    /// The quarters, counted from the one at `start`, that would join it to the nearest daily run
+    /// of the same date.
+    pub fn gap_from(&self, start: TimeOfDay) -> Option<std::ops::Range<i64>> {
+        let daily = self.0.keys().filter(|other| self.opens_daily(**other));
+        let away = daily.map(|other| {
+            (i64::from(other.minutes()) - i64::from(start.minutes())) / i64::from(MINUTES)
+        });
+        let nearest = away.min_by_key(|away| away.abs())?;
+        Some(nearest.min(0)..nearest.max(0) + 1)
+    }
+
     /// One task for each run of quarters that have the same days. Their ids are 0.
     pub fn tasks(&self, cap: Option<Watts>) -> Vec<Task> {
         let mut runs: Vec<(Days, Slot)> = Vec::new();

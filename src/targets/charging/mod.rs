@@ -28,6 +28,7 @@ mod household;
 mod layout;
 pub mod ledger;
 mod listing;
+mod offering;
 mod options;
 mod outlook;
 mod past;

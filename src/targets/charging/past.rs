@@ -180,18 +180,51 @@ pub fn session_limits(
     Ok(limits)
 }
 
+/// When each of a charger's connectors was last told to start.
+pub fn starts(view: &View, serial: &Word) -> Result<BTreeMap<Word, Timestamp>, LogError> {
+    let mut starts = BTreeMap::new();
+    for row in view.latest_sent(tools::START, REMEMBERED)? {
+        let story = view.known_story(row.change_id)?;
+        for step in story.plan().iter().flat_map(|plan| &plan.steps) {
+            let expected = Expectation::deserialize(&step.expect)?;
+            if let (Expect::Session { connector, .. }, Some(sent)) = (expected.shows, story.sent)
+                && expected.serial == *serial
+            {
+                starts.entry(connector).or_insert(sent.at);
+            }
+        }
+    }
+    Ok(starts)
+}
+
 /// The charger with the household limit and the current that it had before the agent alone lowered
 /// them.
 pub fn with_owners_power(view: &View, charger: &Snapshot) -> Result<Snapshot, LogError> {
-    let mut owners = charger.clone();
+    let mut rows = view.latest_sent(UNDO, REMEMBERED_LIMITS)?;
+    // Most undos are of windows. Their summaries tell them apart without reading each one.
+    rows.retain(|row| !row.summary.contains(" window "));
     for tool in [tools::SET_HOME_LIMIT, tools::SET_CURRENT] {
-        for row in view.latest_sent(tool, REMEMBERED_LIMITS)? {
-            match view.restore_of(row.change_id)? {
-                Some(Restore { serial, .. }) if serial != charger.serial => {}
-                Some(Restore { undo, .. })
-                    if row.approver.is_none() && take_back(&mut owners, &undo) => {}
-                _ => break,
-            }
+        rows.extend(view.latest_sent(tool, REMEMBERED_LIMITS)?);
+    }
+    rows.sort_by_key(|row| std::cmp::Reverse(row.change_id));
+    let (mut owners, mut open) = (
+        charger.clone(),
+        vec![tools::SET_HOME_LIMIT, tools::SET_CURRENT],
+    );
+    for row in rows {
+        if let Some(Restore {
+            serial,
+            undo: undo @ Undo::Setting { set, .. },
+            ..
+        }) = view.restore_of(row.change_id)?
+            && serial == charger.serial
+            && open.contains(&set.tool())
+            && (row.approver.is_some() || !take_back(&mut owners, &undo))
+        {
+            open.retain(|tool| *tool != set.tool());
+        }
+        if open.is_empty() {
+            break;
         }
     }
     Ok(owners)
@@ -224,7 +257,7 @@ pub fn states_since(
         };
         states.push((sent.at..until, state.clone()));
         until = sent.at.min(until);
-        match (Restore::in_story(story)?, &mut state.clock) {
+        match (view.restore_of(story.id())?, &mut state.clock) {
             (Some(Restore { undo, .. }), _) => drop(take_back(&mut state, &undo)),
             (None, Some(clock)) => {
                 clock.ahead_seconds = drift_before(story).unwrap_or(clock.ahead_seconds)

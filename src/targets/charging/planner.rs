@@ -12,7 +12,7 @@ use super::{
     driver::{Edit, SessionCommand},
     forecast::Outlet,
     options::Memory,
-    past::{Maker, session_limits},
+    past::{Maker, session_limits, starts},
     plan::{self, Intention},
     schedule::Days,
     schedule_edit::ScheduleEdit,
@@ -198,7 +198,7 @@ impl<'a> Planner<'a> {
         )?)
     }
 
-    /// Adds each connector's session limit from the log, since the charger does not show it.
+    /// Adds each connector's session limit and last start from the log, since the charger shows neither.
     pub fn with_session_limits(self, mut snapshot: Snapshot) -> Result<Snapshot, LogError> {
         if let Some(power) = &mut snapshot.power
             && let Some(limits) = self
@@ -206,6 +206,12 @@ impl<'a> Planner<'a> {
                 .read_log(|view| session_limits(view, &snapshot.serial, power))?
         {
             power.session_limits = limits;
+        }
+        if let (Some(power), Some(_)) = (&mut snapshot.power, &self.fleet.broker) {
+            let starts = self
+                .context
+                .read_log(|view| starts(view, &snapshot.serial))?;
+            power.starts = starts.unwrap_or_default();
         }
         Ok(snapshot)
     }

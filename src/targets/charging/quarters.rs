@@ -16,7 +16,7 @@ use crate::base::{
 
 /// The price per kWh that is assumed for time with no price. It is above any real price, so that
 /// such time is the last resort.
-const UNPRICED: f64 = 1e6;
+pub const UNPRICED: f64 = 1e6;
 /// The most units into which the full power is divided. The planner's work grows with this number.
 const MOST_PARTS: u32 = 16;
 

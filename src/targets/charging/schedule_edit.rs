@@ -33,7 +33,7 @@ pub struct ScheduleEdit<'a> {
     /// What the connector gives, by the charger's own clock.
     pub outlet: Outlet,
     pub own: OwnTasks,
-    /// The windows of a `charge_now` that a person approved and that is not over.
+    /// The tasks that a person's standing choice rests on. They are not cleared away.
     promised: Vec<Task>,
     add: Vec<Task>,
     remove: Vec<Task>,
@@ -265,8 +265,7 @@ impl<'a> ScheduleEdit<'a> {
             ..self.finish()?
         };
         if !intention.edits.is_empty() {
-            intention.purpose =
-                "; it is for this day only, and a later change to the schedule clears it".into();
+            intention.purpose = "; it is for this day only".into();
         }
         Ok(intention)
     }

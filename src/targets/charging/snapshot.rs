@@ -48,6 +48,8 @@ pub struct PowerSettings {
     /// What `set_session_current` last set on each connector. The charger does not show it, so it
     /// comes from the log.
     pub session_limits: BTreeMap<Word, Amps>,
+    /// When `start_charging` was last sent to each connector. That comes from the log too.
+    pub starts: BTreeMap<Word, Timestamp>,
     /// The charger's time zone, as far as its tasks reveal it.
     pub zone: ChargerZone,
 }
@@ -233,7 +235,12 @@ impl PowerSettings {
             allowed_outside: connector.schedule.allowed_outside == Some(true),
             tasks: connector.schedule.tasks.clone(),
             seconds_ahead: 0,
-            may_ignore_windows_until: None,
+            ignores_windows: None,
+            neighbours: (self.schedules())
+                .filter(|other| other.connector != connector.schedule.connector)
+                .map(|other| other.tasks.clone())
+                .collect(),
+            supply: (unit.max_power.into_iter()).fold(supply.less(allowance), Watts::min),
         }
     }
 }
@@ -279,6 +286,7 @@ impl Snapshot {
             solar,
             connectors,
             session_limits: BTreeMap::new(),
+            starts: BTreeMap::new(),
             zone,
         };
         let clock = if power.schedules().any(Schedule::has_windows) {
@@ -348,10 +356,19 @@ impl Snapshot {
             _ => 0,
         };
         let seconds_ahead = drift + 60 * zone.wrong().map_or(0, WrongZone::minutes_ahead);
+        // A start may overrule the windows until the car leaves.
+        let run_from = |start: Timestamp| {
+            let departure = household
+                .days(start)
+                .next()
+                .map_or(start, |day| day.whole.end);
+            start..departure.max(start + SHORTEST_START)
+        };
         let outlet = |connector: &ConnectorSettings| {
             let name = &connector.schedule.connector;
             let mut outlet = Outlet {
                 seconds_ahead,
+                ignores_windows: power.starts.get(name).copied().map(run_from),
                 ..power.outlet(connector, household.house.allowance_w, bounds)
             };
             if let Some(session) = self
@@ -364,11 +381,7 @@ impl Snapshot {
                 match session.is_running {
                     // After a stop, the car cannot be counted on to get any power.
                     Some(false) => outlet.session_limit = Some(Watts(0)),
-                    // A start may overrule the windows until the car leaves.
-                    Some(true) => {
-                        let departure = household.days(at).next().map(|day| day.whole.end);
-                        outlet.may_ignore_windows_until = departure.max(Some(at + SHORTEST_START));
-                    }
+                    Some(true) => outlet.ignores_windows = Some(run_from(at)),
                     None => {}
                 }
             }

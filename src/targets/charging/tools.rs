@@ -273,6 +273,16 @@ pub fn also_shows(tool: &str) -> Option<&'static str> {
     }
 }
 
+/// A tool's values for which less is always safer.
+pub fn safer_if_lower(tool: &str) -> Vec<String> {
+    match tool {
+        SET_HOME_LIMIT => vec!["limitW".into()],
+        SET_CURRENT | SET_SESSION_CURRENT => vec!["amps".into()],
+        SET_LEDS => vec!["intensity".into()],
+        _ => Vec::new(),
+    }
+}
+
 fn all() -> Vec<Tool> {
     use Access::{Act, Add, Read, Replace};
     let reads = [
@@ -455,6 +465,7 @@ fn example_effect(tool: &Tool, mut args: Args) -> Result<Effect, InputError> {
     Ok(Effect {
         values,
         derived: derived.into_iter().collect(),
+        safer_if_lower: safer_if_lower(tool.name()),
         ..Effect::default()
     })
 }

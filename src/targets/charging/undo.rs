@@ -10,7 +10,6 @@ use super::{
     snapshot::Snapshot,
     word::Word,
 };
-use crate::audit::{LogError, Story};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,12 +37,6 @@ pub enum Undo {
 }
 
 impl Restore {
-    /// How to undo a logged change to a charger, if it can be undone.
-    pub fn in_story(story: &Story) -> Result<Option<Self>, LogError> {
-        let restore = story.plan().and_then(|plan| plan.restore.as_ref());
-        Ok(restore.map(Self::deserialize).transpose()?)
-    }
-
     /// How to undo these differences. `None` unless a single undo can reverse all of them.
     pub fn of(before: &Snapshot, differences: &[Difference], kept: &[Task]) -> Option<Self> {
         let undo = match differences {

@@ -16,7 +16,10 @@ use super::{
     words::energy,
 };
 use crate::{
-    base::{calendar::Window, units::Watts},
+    base::{
+        calendar::{Span, Window},
+        units::Watts,
+    },
     model::{Decision, Operation},
     policy::Policy,
     targets::WorstCase,
@@ -151,12 +154,28 @@ impl Reckoning<'_> {
             format!("by {}", house.night.end)
         };
         let days = house.days.in_words();
+        let is_short_night = |day: Day| {
+            day.is_needed
+                && day.night.start.distance(day.night.end)
+                    < Span::MINUTE.times(house.night.length().into())
+        };
+        let but = if self
+            .household
+            .days(self.planner.asked_at)
+            .any(is_short_night)
+        {
+            ". Windows that are over two weeks old can lose an hour when the clocks go forward"
+        } else {
+            ""
+        };
         match (present, held_to) {
             (Some(present), Some(floor)) if present < floor => format!(
                 "{} {when}, {days}. That is how it stands now, and the agent alone cannot lower it",
                 energy(present)
             ),
-            (_, Some(least)) | (Some(least), None) => format!("{} {when}, {days}", energy(least)),
+            (_, Some(least)) | (Some(least), None) => {
+                format!("{} {when}, {days}{but}", energy(least))
+            }
             (None, None) => "what the car gets now, since the agent alone cannot lower it".into(),
         }
     }
@@ -258,7 +277,11 @@ impl Reckoning<'_> {
         let days = self.household.days(self.planner.asked_at).take(DAYS_JUDGED);
         let extra = |day: Day| {
             let stretches = outlet.forecast(self.household.zone, [day.whole.clone()]).0;
-            Some(costing.extra(costing.cheapest_price(&day)?, stretches.into_iter()))
+            Some(costing.extra(
+                &costing.cheapest_way(&day)?,
+                stretches.into_iter(),
+                |power| power.most,
+            ))
         };
         days.filter_map(extra).fold(0.0, f64::max)
     }

@@ -93,7 +93,7 @@ impl Oracle {
         while day.end <= until {
             let is_weekend = zone().local(day.end).weekday().number_days_from_monday() >= 5;
             let least = if scene.only_weekdays && is_weekend {
-                1e-9
+                1.0 - SLACK_KWH
             } else {
                 scene.need_kwh - SLACK_KWH
             };
@@ -144,12 +144,16 @@ impl Oracle {
             .map(|at| scene.price(at))
             .collect();
         prices.sort_by(f64::total_cmp);
-        let (mut left, mut cheapest) = (scene.need_kwh, 0.0);
-        for price in prices {
-            let part = left.min(scene.owners_power_w() as f64 / 4000.0);
-            (left, cheapest) = (left - part, cheapest + part * price);
-        }
-        paid - cheapest * taken / scene.need_kwh
+        let cheapest = |kwh: f64| {
+            let (mut left, mut cost) = (kwh, 0.0);
+            for price in &prices {
+                let part = left.min(scene.owners_power_w() as f64 / 4000.0);
+                (left, cost) = (left - part, cost + part * price);
+            }
+            cost
+        };
+        // What a day off went without is priced at the cheapest, so that it cannot hide a dear hour.
+        paid + cheapest(scene.need_kwh - taken) - cheapest(scene.need_kwh)
     }
 
     /// Switches a kettle on beside a charging car. The result is above 0 if that stops the car.

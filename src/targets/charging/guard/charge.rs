@@ -13,7 +13,7 @@ use crate::{
     targets::charging::{
         day::Day,
         forecast::Power,
-        tools::{DAILY_CHARGE, NIGHT_CHARGE},
+        tools::{DAILY_CHARGE, GET_HISTORY, NIGHT_CHARGE},
         words::energy,
     },
 };
@@ -38,6 +38,8 @@ struct EnergyFigure<'a> {
     is_final: bool,
     /// Some of the energy comes before the night.
     counts_daytime: bool,
+    /// The energy includes history that the policy hides from the agent.
+    is_hidden: bool,
     before: f64,
     after: f64,
 }
@@ -54,6 +56,7 @@ impl EnergyFigure<'_> {
             "If this stopped half-way, the car"
         };
         let amount = match self.assumption {
+            _ if self.is_hidden => "less".into(),
             _ if self.after == 0.0 => "nothing".into(),
             Assumption::Sure => energy(self.after),
             Assumption::AtBest => format!("at most {}", energy(self.after)),
@@ -73,6 +76,7 @@ impl EnergyFigure<'_> {
     fn as_move(&self, guard: &Guard) -> StateMove {
         StateMove {
             words: Some(self.words(guard)),
+            due: Some(self.day.whole.end),
             ..StateMove::new(self.name, self.before, self.after)
         }
     }
@@ -129,12 +133,14 @@ pub(super) fn assess(
         }
     }
     // Only the whole day counts on a day off, since the car may then be home at any hour.
-    let emptied = figures.iter().find(|figure| {
+    let bounds = guard.planner.bounds;
+    let emptied = figures.iter().filter(|figure| {
         figure.name == DAILY_CHARGE
             && !figure.day.is_needed
             && figure.is_worse()
-            && figure.after == 0.0
+            && bounds.is_short(figure.day, figure.after)
     });
+    let emptied = emptied.min_by_key(|figure| !figure.is_final);
     if let Some(figure) = emptied {
         let message = format!(
             "{}. It does not leave then, but taking all of a day's charge needs a person.",
@@ -144,7 +150,6 @@ pub(super) fn assess(
             .doubts
             .extend(doubts(Reason::new(Rule::Days, message)));
     }
-    let bounds = guard.planner.bounds;
     if bounds.need_kwh.is_none() {
         let whole_days = figures.iter().filter(|figure| {
             figure.name == DAILY_CHARGE && figure.day.is_needed && !is_current(figure)
@@ -188,8 +193,8 @@ fn figures_of<'a>(
     let Comparison { before, after, .. } = comparison;
     let mut periods = Vec::new();
     for assumption in [Assumption::Sure, Assumption::AtBest] {
-        periods.push((DAILY_CHARGE, assumption, vec![day.whole.clone()]));
         periods.push((NIGHT_CHARGE, assumption, vec![day.night.clone()]));
+        periods.push((DAILY_CHARGE, assumption, vec![day.whole.clone()]));
     }
     if before.outlet.solar && after.outlet.solar {
         periods.push((DAILY_CHARGE, Assumption::FromTheSun, daylight(guard, day)));
@@ -208,28 +213,23 @@ fn figures_of<'a>(
         });
         // What the car has had already takes requests to learn, so it is added only where it could
         // change the verdict.
-        let is_short = match guard.planner.bounds.need_kwh {
-            Some(need) if day.is_needed => after < need,
-            Some(_) => after == 0.0,
-            None => false,
-        };
+        let is_short = guard.planner.bounds.is_short(day, after);
+        let mut had = 0.0;
         if after < before && is_short && periods.iter().any(|period| period.start < guard.now) {
             let delivered = guard.delivered(&comparison.charger.charger, &comparison.connector)?;
-            let had: f64 = periods.iter().map(|period| delivered.kwh_in(period)).sum();
+            had = periods.iter().map(|period| delivered.kwh_in(period)).sum();
             (before, after) = (before + had, after + had);
         }
+        let by_night = figures
+            .last()
+            .filter(|night: &&EnergyFigure| night.assumption == assumption);
         figures.push(EnergyFigure {
             name,
             day,
             assumption,
             is_final: comparison.is_final,
-            counts_daytime: name == DAILY_CHARGE
-                && assumption != Assumption::FromTheSun
-                && comparison
-                    .after
-                    .forecast
-                    .energy(&(day.whole.start..day.night.start), power)
-                    > 0.0,
+            counts_daytime: by_night.is_some_and(|night| energy(night.after) != energy(after)),
+            is_hidden: had > 0.0 && !guard.may_show(GET_HISTORY),
             before,
             after,
         });

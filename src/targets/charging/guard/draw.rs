@@ -1,6 +1,8 @@
 //! Whether a change could overload the supply, or leave too little of it for the car.
 
-use super::{Assessment, Comparison, Course, Guard, charge};
+use std::collections::BTreeSet;
+
+use super::{Assessment, Comparison, Course, Guard, Side, charge};
 use crate::{
     base::units::{Amps, Watts},
     gate::PlanError,
@@ -10,6 +12,8 @@ use crate::{
         day::Day,
         energy::rounded,
         forecast::Stretch,
+        setting::Setting,
+        snapshot::Role,
         tools::{SET_CURRENT, SET_HOME_LIMIT, SITE_TOTAL},
     },
 };
@@ -26,90 +30,99 @@ pub fn lowest_alone(household: &Household, least: Watts) -> Watts {
 pub(super) fn assess(
     guard: &Guard,
     course: Course,
-    comparisons: &[Comparison],
+    finals: &[&Comparison],
     days: &[Day],
     found: &mut Assessment,
 ) -> Result<(), PlanError> {
-    let mut draws_more = false;
-    for comparison in comparisons {
-        let Comparison { before, after, .. } = comparison;
-        // A clock only moves the windows, and putting it right must stay possible.
-        if before.outlet.seconds_ahead != after.outlet.seconds_ahead {
-            continue;
-        }
-        let risen: Vec<Stretch> = (after.forecast.beside(&before.forecast))
-            .filter(|(was, stretch)| stretch.power.most > was.most)
-            .map(|(_, stretch)| stretch)
-            .collect();
-        draws_more |= !risen.is_empty();
-        for strain in strains(guard, comparison, &risen, days) {
-            let is_same =
-                |known: &&mut Strain| (&known.tool, &known.name) == (&strain.tool, &strain.name);
-            match found.strains.iter_mut().find(is_same) {
-                Some(known) if known.value < strain.value => *known = strain,
-                Some(_) => {}
-                None => found.strains.push(strain),
-            }
-        }
+    // A clock only moves the windows, and putting it right must stay possible.
+    let mut connectors = finals.to_vec();
+    connectors.retain(|each| each.before.outlet.seconds_ahead == each.after.outlet.seconds_ahead);
+    // What a car could draw does not depend on a session limit, so one situation of each will do.
+    let mut seen = BTreeSet::new();
+    connectors.retain(|each| seen.insert((&each.charger.serial, &each.connector)));
+    for charger in connectors.chunk_by(|a, b| a.charger.serial == b.charger.serial) {
+        found.strains.extend(strains(guard, charger, days));
     }
-    if draws_more {
+    if !found.strains.is_empty() {
         found.doubts.extend(shared_supply(guard)?);
     }
-    found.doubts.extend(
-        too_little_to_spare(guard, course, comparisons)
-            .into_iter()
-            .flat_map(charge::doubts),
-    );
+    let spare = too_little_to_spare(guard, course, finals);
+    found
+        .doubts
+        .extend(spare.into_iter().flat_map(charge::doubts));
     Ok(())
 }
 
-/// How much of the household limit and of the current a change makes use of. While the car stays
-/// under its earlier peak, that is only what it draws; otherwise it is all that the settings allow.
-fn strains(guard: &Guard, comparison: &Comparison, risen: &[Stretch], days: &[Day]) -> Vec<Strain> {
-    let highest = risen.iter().map(|each| each.power.most).max();
-    let (Some(highest), Some(power)) = (highest, &comparison.charger.power) else {
+/// How much of the household limit and of the current a change makes use of, over all of one
+/// charger's connectors. While they stay under their earlier peak, that is only what they draw;
+/// otherwise it is all that the settings allow. Nothing if no connector could draw more.
+fn strains(guard: &Guard, connectors: &[&Comparison], days: &[Day]) -> Vec<Strain> {
+    let Some(power) = connectors
+        .first()
+        .and_then(|first| first.charger.power.as_ref())
+    else {
         return Vec::new();
     };
     let (limit, current) = (power.limit, power.unit.current);
-    let is_new_peak = highest > comparison.before.forecast.peak(|power| power.most);
-    // The owner has said only what the house draws at night.
+    let total = |side: for<'c> fn(&'c Comparison) -> &'c Side| {
+        let each = connectors.iter().map(|each| side(each).forecast.clone());
+        each.reduce(|sum, next| sum.together_with(&next, limit))
+            .unwrap_or_default()
+    };
+    let before = total(|each| &each.before);
+    let risen = total(|each| &each.after).above(&before);
+    let highest = risen.peak(|power| power.most);
+    if risen.0.is_empty() {
+        return Vec::new();
+    }
+    let is_new_peak = highest > before.peak(|power| power.most_if_obeyed);
     let is_at_night = |each: &Stretch| {
         (days.iter())
             .any(|day| day.night.start <= each.time.start && each.time.end <= day.night.end)
     };
-    let watts = if is_new_peak || !risen.iter().all(is_at_night) {
+    // The owner has said only what the house draws at night, and the cars of an SPL group's other
+    // chargers are not known here.
+    let is_rest_known = power.unit.role == Role::Independent && risen.0.iter().all(is_at_night);
+    let watts = if is_new_peak || !is_rest_known {
         limit
     } else {
         limit.min(highest.plus(guard.household().house.allowance_w))
     };
+    let unbounded = connectors
+        .iter()
+        .map(|each| each.after.outlet.power_unbounded);
     let drawn = if is_new_peak {
-        comparison.after.outlet.power_unbounded
+        unbounded.fold(highest, Watts::max)
     } else {
         highest
     };
     let amps = (f64::from(drawn.0) / f64::from(power.unit.power_at(Amps(1)).0.max(1)))
         .min(current.0.into());
-    let strain = |tool: Option<&str>, name: &str, value: f64, setting: String| Strain {
-        tool: tool.map(String::from),
-        name: name.into(),
-        value: rounded(value, 3),
-        words: format!("This would let the car draw more while {setting}"),
+    let strain = |tool: Option<&str>, name: &str, value: f64, setting: Setting| {
+        let stands = if setting.shown_by().iter().all(|read| guard.may_show(read)) {
+            format!("stands at {}", setting.display())
+        } else {
+            "stands where it does".into()
+        };
+        Strain {
+            tool: tool.map(String::from),
+            name: name.into(),
+            value: rounded(value, 3),
+            words: format!(
+                "This would let the car draw more while the {} {stands}",
+                setting.label()
+            ),
+        }
     };
-    let of_limit = format!("the household limit stands at {limit}");
     vec![
         strain(
             Some(SET_HOME_LIMIT),
             "limitW",
             watts.0.into(),
-            of_limit.clone(),
+            Setting::HomeLimit(limit),
         ),
-        strain(None, SITE_TOTAL, watts.0.into(), of_limit),
-        strain(
-            Some(SET_CURRENT),
-            "amps",
-            amps,
-            format!("the charger's current stands at {current}"),
-        ),
+        strain(None, SITE_TOTAL, watts.0.into(), Setting::HomeLimit(limit)),
+        strain(Some(SET_CURRENT), "amps", amps, Setting::Current(current)),
     ]
 }
 
@@ -131,7 +144,7 @@ fn shared_supply(guard: &Guard) -> Result<Option<Doubt>, PlanError> {
             .unwrap_or(0.0);
     }
     let message = format!(
-        "This would let the car draw more while the chargers together are allowed {total} W, above the supply's {most}. That needs a person, until the limits are lowered or the chargers share one."
+        "This would let the car draw more while the chargers together are allowed more than the supply's {most}. That needs a person, until the limits are lowered or the chargers share one."
     );
     Ok((is_shared && total > f64::from(most.0)).then(|| Doubt {
         reason: Reason::new(Rule::Supply, message),
@@ -142,7 +155,7 @@ fn shared_supply(guard: &Guard) -> Result<Option<Doubt>, PlanError> {
 fn too_little_to_spare(
     guard: &Guard,
     course: Course,
-    comparisons: &[Comparison],
+    comparisons: &[&Comparison],
 ) -> Option<Reason> {
     let was = course.before.power.as_ref()?.limit;
     let limit = course.stages.last()?.power.as_ref()?.limit;

@@ -24,6 +24,7 @@ use super::{
     energy::PriceCurve,
     forecast::{Forecast, Outlet},
     options::Memory,
+    past::with_owners_power,
     planner::Planner,
     schedule::Task,
     snapshot::{PowerSettings, Snapshot},
@@ -33,7 +34,7 @@ use super::{
 use crate::{
     base::calendar::Timestamp,
     gate::PlanError,
-    model::{Doubt, SettingChange, StateMove, Strain},
+    model::{Doubt, Operation, SettingChange, StateMove, Strain},
 };
 
 /// Assesses changes to one charger at one moment. It reads the history and the prices only when a
@@ -125,10 +126,10 @@ impl<'a> Guard<'a> {
 
         charge::assess(self, &comparisons, &days, &mut found)?;
         // A step half-way opens only hours that the start or the end of the change opens as well,
-        // so hours and money are judged at the end.
+        // so hours, money and the supply are judged at the end.
         hours::assess(self, &finals, &days, &mut found);
         money::assess(self, &finals, coming, &mut found)?;
-        draw::assess(self, course, &comparisons, &days, &mut found)?;
+        draw::assess(self, course, &finals, &days, &mut found)?;
         people::assess(self, course, &comparisons, &days, &mut found)?;
         Ok(found)
     }
@@ -190,7 +191,7 @@ impl<'a> Guard<'a> {
                     // One owner reads this setting as opening every hour, so turning it on is
                     // judged as if it did.
                     if will_be.allowed_outside && !was.allowed_outside {
-                        will_be.may_ignore_windows_until = Some(Timestamp::MAX);
+                        will_be.ignores_windows = Some(self.now..Timestamp::MAX);
                     }
                     into.push(Comparison {
                         charger,
@@ -231,10 +232,28 @@ impl<'a> Guard<'a> {
         let read = match Delivered::read(charger, connector, options) {
             // A preview from memory gives way to one that asks the charger.
             Err(error) if options.memory == Memory::Only => return Err(error.into()),
-            read => read.unwrap_or_default(),
+            Err(_) => Delivered::default(),
+            Ok(read) => read,
         };
         self.delivered.borrow_mut().insert(key, read.clone());
         Ok(read)
+    }
+
+    /// The outlet with the power that people last set, before the agent alone lowered it.
+    fn owners_outlet(&self, comparison: &Comparison) -> Result<Outlet, PlanError> {
+        let owners =
+            (self.planner.context).read_log(|view| with_owners_power(view, comparison.charger))?;
+        let outlet =
+            owners.and_then(|owners| self.planner.outlet_of(&owners, &comparison.connector));
+        Ok(outlet.unwrap_or_else(|| comparison.before.outlet.clone()))
+    }
+
+    /// Whether a message may give a figure that `read` shows. The policy can hide reads.
+    fn may_show(&self, read: &str) -> bool {
+        self.planner
+            .context
+            .may_read(&Operation::named(read))
+            .is_ok()
     }
 
     /// A time as the owner would say it, such as `07:30 tomorrow`.

@@ -8,10 +8,11 @@ use crate::{
         cost::Costing,
         day::Day,
         energy::PriceCurve,
-        forecast::{Forecast, Stretch},
-        past::{states_since, with_owners_power},
+        forecast::{Forecast, Power, Stretch},
+        past::states_since,
         snapshot::Snapshot,
         tools::EXTRA_COST,
+        words::energy,
     },
 };
 
@@ -36,17 +37,13 @@ pub(super) fn assess(
     let is_limited = guard.planner.bounds.extra_cost.is_some();
     let mut figures = Vec::new();
     for comparison in finals {
-        let Comparison { before, after, .. } = comparison;
-        let risen: Vec<Stretch> = (after.forecast.beside(&before.forecast))
-            .filter(|(was, stretch)| stretch.power.most > was.most)
-            .map(|(_, stretch)| stretch)
-            .collect();
+        let risen = comparison.after.forecast.above(&comparison.before.forecast);
         // Less power or fewer hours cannot make the worst case dearer.
-        if risen.is_empty() {
+        if risen.0.is_empty() {
             continue;
         }
         let priced = match guard.prices() {
-            Ok(prices) => figures_of(guard, prices, comparison, &Forecast(risen), days)?,
+            Ok(prices) => figures_of(guard, prices, comparison, &risen, days)?,
             Err(error) if is_limited => return Err(error),
             Err(_) => None,
         };
@@ -66,20 +63,22 @@ pub(super) fn assess(
     let worst = worsened.rev().max_by(|a, b| a.after.total_cmp(&b.after));
     if let Some(figure) = worst {
         let words = format!(
-            "{} until {} could cost {} more than in the cheapest hours",
-            if figure.counts_earlier {
-                "With the hours that were open earlier, the day's charging"
-            } else {
-                "The day's charging"
-            },
+            "The day's {} by {} could cost {} more than in the cheapest hours, if the car takes the dearest that are open{}",
+            energy(guard.planner.bounds.need_or_usual()),
             guard.when(figure.day.whole.end),
-            guard.prices()?.money(figure.after)
+            guard.prices()?.money(figure.after),
+            if figure.counts_earlier {
+                " or were open earlier"
+            } else {
+                ""
+            },
         );
         if !is_limited && figure.after > NOTABLE {
             found.warnings.push(format!("{words}."));
         }
         found.state.push(StateMove {
             words: Some(words),
+            due: Some(figure.day.whole.end),
             ..StateMove::new(EXTRA_COST, figure.before, figure.after)
         });
     }
@@ -100,14 +99,12 @@ fn figures_of<'a>(
     let (planner, Comparison { before, after, .. }) = (guard.planner, comparison);
     // The cheapest way is reckoned at the power that people last set. Otherwise an agent could make
     // the cheapest way dearer by lowering the power, and then open dearer hours unseen.
-    let owners = (planner.context).read_log(|view| with_owners_power(view, comparison.charger))?;
-    let owners = owners.and_then(|owners| planner.outlet_of(&owners, &comparison.connector));
+    let owners = guard.owners_outlet(comparison)?;
     let costing = Costing {
         prices,
         need_kwh: planner.bounds.need_or_usual(),
-        power: [&before.outlet, &after.outlet]
+        power: [&before.outlet, &after.outlet, &owners]
             .into_iter()
-            .chain(&owners)
             .fold(before.outlet.least, |most, outlet| most.max(outlet.power)),
     };
     let mut figures = Vec::new();
@@ -119,7 +116,7 @@ fn figures_of<'a>(
             continue;
         }
         let is_priced = pieces.all(|(_, quote)| quote.is_some());
-        let (Some(cheapest), true) = (costing.cheapest_price(day), is_priced) else {
+        let (Some(cheapest), true) = (costing.cheapest_way(day), is_priced) else {
             return Ok(None);
         };
         // Today is judged twice. Without its earlier hours, an agent could open one dear hour after
@@ -128,13 +125,16 @@ fn figures_of<'a>(
         if day.whole.start < guard.now {
             pasts.push(earlier_today(guard, comparison, day)?);
         }
-        for earlier in pasts {
+        for (earlier, draw) in pasts
+            .iter()
+            .flat_map(|earlier| Power::DRAWS.map(|draw| (earlier, draw)))
+        {
             let [before, after] = [before, after].map(|side| {
                 let stretches = earlier
                     .iter()
                     .cloned()
                     .chain(side.forecast.during(&day.whole));
-                costing.extra(cheapest, stretches)
+                costing.extra(&cheapest, stretches, draw)
             });
             figures.push(CostFigure {
                 day,

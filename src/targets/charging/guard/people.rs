@@ -1,10 +1,15 @@
 //! Whether a change takes back what a person has decided. The agent alone may not.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use super::{Assessment, Comparison, Course, Guard};
 use crate::{
-    base::text::list,
+    base::{
+        calendar::{Span, Timestamp},
+        text::list,
+    },
     gate::PlanError,
     model::{Doubt, Reason, Rule, SettingChange},
     targets::charging::{
@@ -13,7 +18,7 @@ use crate::{
         forecast::{Outlet, Power},
         schedule::{Task, listed},
         terms,
-        tools::CLOCK,
+        tools::{CLOCK, GET_CONFIGURATION, GET_SCHEDULE},
         word::Word,
         words::energy,
     },
@@ -37,40 +42,53 @@ pub(super) fn assess(
             let connector = connector.clone();
             own.iter().filter(move |each| each.connector == connector)
         };
-        let is_taken_back = match &choice.stake {
+        let mut is_taken_back = false;
+        match &choice.stake {
             Stake::Setting { name, from, to } => {
-                let is_replaced = guard.choices.iter().skip(number + 1).any(
-                    |later| matches!(&later.stake, Stake::Setting { name: other, .. } if other == name),
-                );
-                !is_replaced && moves_back(name, from, to, course.changes, &own)
+                // Only the latest value of a setting is the person's, but each earlier start counts:
+                // a raise that was then trimmed is still a raise.
+                let mut later = guard.choices.iter().skip(number).rev();
+                let latest = later.find_map(|later| match &later.stake {
+                    Stake::Setting {
+                        name: other, to, ..
+                    } if other == name => Some(to),
+                    _ => None,
+                });
+                let to = latest.unwrap_or(to);
+                is_taken_back = from != to && moves_back(name, from, to, course.changes, &own);
             }
             Stake::Energy { connector, kwh, .. } => {
-                let mut is_short = false;
-                for comparison in on(connector) {
-                    is_short |= falls_short(guard, comparison, choice, *kwh)?;
+                for each in on(connector) {
+                    is_taken_back |= falls_short(guard, each, choice, *kwh, days)?;
                 }
-                is_short
             }
-            Stake::Added { connector, tasks } => on(connector).any(|each| {
-                let is_gone = |task| {
-                    each.before.outlet.tasks.contains(task)
-                        && !each.after.outlet.tasks.contains(task)
-                };
-                tasks.iter().any(is_gone)
-                    || in_hours_of(guard, each, tasks, days, |was, now| {
-                        now.by_windows != was.by_windows
-                    })
-            }),
-            Stake::Removed { connector, tasks } => on(connector).any(|each| {
-                if each.before.outlet.has_windows() {
-                    in_hours_of(guard, each, tasks, days, |was, now| {
-                        now.is_open && !was.is_open
-                    })
-                } else {
-                    each.after.outlet.has_windows()
+            Stake::Added { connector, tasks } => {
+                for each in on(connector) {
+                    let Comparison { before, after, .. } = each;
+                    let standing = || {
+                        tasks
+                            .iter()
+                            .filter(|task| before.outlet.tasks.contains(task))
+                    };
+                    is_taken_back |= standing().any(|task| !after.outlet.tasks.contains(task))
+                        || in_hours_of(guard, each, tasks, days, |was, now| {
+                            now.by_windows != was.by_windows
+                        })
+                        || (standing().next().is_some() && cuts_the_power(guard, each)?);
                 }
-            }),
-        };
+            }
+            Stake::Removed { connector, tasks } => {
+                for each in on(connector) {
+                    is_taken_back |= if each.before.outlet.has_windows() {
+                        in_hours_of(guard, each, tasks, days, |was, now| {
+                            now.is_open && !was.is_open
+                        })
+                    } else {
+                        each.after.outlet.has_windows() || cuts_the_power(guard, each)?
+                    };
+                }
+            }
+        }
         if is_taken_back {
             found.doubts.push(Doubt {
                 reason: Reason::new(Rule::People, words(guard, choice)),
@@ -79,6 +97,13 @@ pub(super) fn assess(
         }
     }
     Ok(())
+}
+
+/// Whether a change takes the power below three quarters of what people last set. Hours that a
+/// person has opened would then be theirs only in name.
+fn cuts_the_power(guard: &Guard, comparison: &Comparison) -> Result<bool, PlanError> {
+    let [was, now] = [&comparison.before, &comparison.after].map(|side| side.outlet.power);
+    Ok(now < was && now.0 < guard.owners_outlet(comparison)?.power.0 / 4 * 3)
 }
 
 fn moves_back(
@@ -116,18 +141,33 @@ fn falls_short(
     comparison: &Comparison,
     choice: &Choice,
     wanted_kwh: Option<f64>,
+    days: &[Day],
 ) -> Result<bool, PlanError> {
-    let (left, Comparison { before, after, .. }) = (guard.now..choice.until, comparison);
+    let Comparison { before, after, .. } = comparison;
+    // Windows repeat, so a wish for a later day is met only by what its own last day gives.
+    let last_day = choice.at.max(choice.until - Span::DAY)..choice.until;
+    let within =
+        |night: &Range<Timestamp>| night.start.max(last_day.start)..night.end.min(last_day.end);
+    // The car may be away by day, so energy must not move out of the night either.
+    let nights = Vec::from_iter(days.iter().map(|day| within(&day.night)));
     let figures: [fn(Power) -> _; 2] = [|power| power.sure, |power| power.at_best];
-    for figure in figures {
-        let [was, now] = [before, after].map(|side| side.forecast.energy(&left, figure));
+    for (periods, figure) in [&vec![last_day.clone()], &nights]
+        .into_iter()
+        .flat_map(|periods| figures.map(|figure| (periods, figure)))
+    {
+        let [was, now] = [before, after].map(|side| -> f64 {
+            periods
+                .iter()
+                .map(|period| side.forecast.energy(period, figure))
+                .sum()
+        });
         let is_met = match wanted_kwh {
             _ if now >= was => true,
             Some(wanted) if now >= wanted => true,
             Some(wanted) => {
                 let delivered =
                     guard.delivered(&comparison.charger.charger, &comparison.connector)?;
-                now + delivered.kwh_in(&(choice.at..choice.until)) >= wanted
+                now + delivered.kwh_in(&last_day) >= wanted
             }
             None => false,
         };
@@ -169,16 +209,34 @@ fn in_hours_of(
 fn words(guard: &Guard, choice: &Choice) -> String {
     let windows = |tasks: &[Task]| list(listed(tasks).iter().map(ToString::to_string));
     let until = guard.when(choice.until);
-    let what = match &choice.stake {
-        Stake::Setting { name, .. } if name == CLOCK => "set the charger's clock".into(),
-        Stake::Setting { name, to, .. } => {
-            let term = terms::named(name);
-            format!("set {} to {}", term.label, term.value(to))
+    let (what, shown_by) = match &choice.stake {
+        Stake::Setting { name, .. } if name == CLOCK => {
+            ("set the charger's clock".into(), GET_CONFIGURATION)
         }
-        Stake::Energy { kwh: Some(kwh), .. } => format!("asked for {} by {until}", energy(*kwh)),
-        Stake::Energy { kwh: None, .. } => format!("asked to charge until {until}"),
-        Stake::Added { tasks, .. } => format!("added the window {}", windows(tasks)),
-        Stake::Removed { tasks, .. } => format!("removed the window {}", windows(tasks)),
+        Stake::Setting { name, from, to } => {
+            let term = terms::named(name);
+            let [from, to] = [from, to].map(|value| term.value(value));
+            (
+                format!("changed {} from {from} to {to}", term.label),
+                GET_CONFIGURATION,
+            )
+        }
+        Stake::Energy { kwh: Some(kwh), .. } => {
+            (format!("asked for {}", energy(*kwh)), GET_SCHEDULE)
+        }
+        Stake::Energy { kwh: None, .. } => ("asked to charge now".into(), GET_SCHEDULE),
+        Stake::Added { tasks, .. } => {
+            (format!("added the window {}", windows(tasks)), GET_SCHEDULE)
+        }
+        Stake::Removed { tasks, .. } => (
+            format!("removed the window {}", windows(tasks)),
+            GET_SCHEDULE,
+        ),
+    };
+    let what = if guard.may_show(shown_by) {
+        &what
+    } else {
+        "made a change"
     };
     let place = if choice.was_outside {
         " outside Interlock"
@@ -186,6 +244,6 @@ fn words(guard: &Guard, choice: &Choice) -> String {
         ""
     };
     format!(
-        "A person {what}{place}, and this would take that back. Until {until}, that needs a person."
+        "A person {what}{place}, and this would take that back. That needs a person until {until}."
     )
 }
