@@ -68,13 +68,10 @@ impl World {
                 "garage".into(),
                 Simulator::start(model, 1, 0, zone.parse().unwrap(), clock.clone()).unwrap(),
             )],
+            zone: zone.into(),
             ..House::empty()
         };
         house.configure(config);
-        house.write(
-            "config.toml",
-            &house.read("config.toml").replacen("UTC", zone, 1),
-        );
         house.set_policy(policy);
         let fuse = Arc::new(Fuse {
             clock: clock.clone(),

@@ -4,6 +4,7 @@ use crate::{
     home::{TARIFF, assert_quiet, cost_limit, fixed_hours, home},
     model::World,
     support::*,
+    tampering::reword,
 };
 
 #[track_caller]
@@ -38,6 +39,17 @@ fn an_approved_charge_now_runs_to_its_end() {
         "remove window 2 (18:00-21:00 on 1 Mar)",
     );
     world.house.verify();
+}
+
+#[test]
+fn an_approval_that_the_first_release_logged_stands_too() {
+    let mut world = home("01 18:00", &fixed_hours(), TARIFF);
+    let approved = world.approved("charge_now", json!({"until": "21:00"}));
+    let serial = world.house.garage().state().serial.clone();
+    let held = format!(r#""holds":"{serial}""#);
+    reword(&world.house, &held, r#""holds":"garage""#);
+    world.restart();
+    assert_held(&undo(&mut world, &approved));
 }
 
 #[test]

@@ -80,12 +80,12 @@ fn an_argument_and_a_derived_value_of_one_name_are_both_held_to_its_limit() {
 
 #[test]
 fn moving_the_clock_or_the_zone_is_judged_by_where_it_puts_the_night() {
-    let house = House::new(&(everything("none") + "[limits.nightChargeKWh]\nmin = 20"));
-    house.garage().state().connectors[0].tasks = vec![task(1, 0, 8 * 60)];
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
-    let mut mcp = house.mcp();
+    let policy = everything("none") + "[limits.nightChargeKWh]\nmin = 20";
+    let mut world = World::at("2027-03-01T12:00:00Z", &policy, Model::Uni, "");
+    world.house.garage().state().connectors[0].tasks = vec![task(1, 0, 8 * 60)];
+    let now = world.app.now().seconds();
     let far_east = json!({"timezone": "XXX-12", "timezoneCode": 1});
-    // Whichever day it is, one of these is right today and twelve hours ahead for half of the year.
+    // One of these is right today and twelve hours ahead for half of the year.
     let [summer, winter] = ["J100,J280", "J280,J100"]
         .map(|days| json!({"timezone": format!("UTC0XXX-12,{days}"), "timezoneCode": 1}));
     for args in [
@@ -95,14 +95,14 @@ fn moving_the_clock_or_the_zone_is_judged_by_where_it_puts_the_night() {
         winter,
     ] {
         assert_ruled(
-            &mcp.call("set_device_time", args),
+            &world.call("set_device_time", args),
             "denied",
             "limits.nightChargeKWh.min",
         );
     }
-    assert!(writes(house.garage()).is_empty());
+    assert!(writes(world.house.garage()).is_empty());
     assert_status(
-        &mcp.call("set_device_time", json!({"epochSeconds": now + 600})),
+        &world.call("set_device_time", json!({"epochSeconds": now + 600})),
         "applied",
     );
 }

@@ -26,13 +26,14 @@ fn init_by_flags(house: &House, address: impl std::fmt::Display, more: &[&str]) 
 #[test]
 fn init_asks_checks_and_fits_the_policy_to_the_house() {
     let (house, charger) = (House::empty(), simulator(Model::Uni, 1));
+    let zone = zone_at_midday();
     let told = (house.terminal(&["init"]))
         .answer("A name for the charger", "Garaje Peña")
         .answer("The address of", DEAD)
         .answer("Keep this address", "")
         .answer("The address of", &format!("http://{}/", charger.address()))
         .answer("another charger", "n")
-        .answer("time zone", "europe/madrid")
+        .answer("time zone", &zone.to_lowercase())
         .answer("Contracted power", "lots")
         .answer("Contracted power", "4.600")
         .answer("Rating", "20")
@@ -89,7 +90,7 @@ fn init_asks_checks_and_fits_the_policy_to_the_house() {
         ["token", "person"]
     );
     assert_has(house.read("config.toml"), "# Give it a DHCP reservation");
-    assert_has(house.read("config.toml"), "timezone = \"Europe/Madrid\"");
+    assert_has(house.read("config.toml"), &format!("timezone = \"{zone}\""));
 }
 
 #[test]

@@ -56,6 +56,30 @@ fn rechain(rows: &mut [Row]) {
     }
 }
 
+fn store(house: &House, rows: &[Row]) {
+    let db = house.db();
+    db.execute_batch("PRAGMA synchronous = OFF; DELETE FROM events")
+        .unwrap();
+    for row in rows {
+        db.execute(
+            "REPLACE INTO events VALUES (?, ?, ?)",
+            (row.seq, &row.body, &row.hash),
+        )
+        .unwrap();
+    }
+}
+
+/// Makes the log what it would be if it had been written with `new` in place of `old`.
+pub fn reword(house: &House, old: &str, new: &str) {
+    let mut rows = rows_of(house);
+    assert!(rows.iter().any(|row| row.body.contains(old)), "{old}");
+    for row in &mut rows {
+        row.body = row.body.replace(old, new);
+    }
+    rechain(&mut rows);
+    store(house, &rows);
+}
+
 fn verify(rows: &[Row], as_export: bool, more: &[&str]) -> Ran {
     let house = with_fixture();
     if as_export {
@@ -76,16 +100,7 @@ fn verify(rows: &[Row], as_export: bool, more: &[&str]) -> Ran {
             .concat(),
         );
     }
-    let db = house.db();
-    db.execute_batch("PRAGMA synchronous = OFF; DELETE FROM events")
-        .unwrap();
-    for row in rows {
-        db.execute(
-            "REPLACE INTO events VALUES (?, ?, ?)",
-            (row.seq, &row.body, &row.hash),
-        )
-        .unwrap();
-    }
+    store(&house, rows);
     house.run(&[&["audit", "verify"], more].concat())
 }
 

@@ -64,23 +64,22 @@ pub fn live(
     let steps_a_day = 24 * 60 / STEP_MINUTES;
     for left in (0..DAYS * steps_a_day).rev() {
         *clock.0.lock() = Span::MINUTE.times(left * STEP_MINUTES);
-        keep_house(
-            charger,
-            app.zone.time_of_day(clock.now()).minutes(),
-            left.unsigned_abs(),
-        );
-        match (left / steps_a_day, left % steps_a_day) {
-            (29, 0) => change(
+        let minute = app.zone.time_of_day(clock.now()).minutes();
+        keep_house(charger, minute, left.unsigned_abs());
+        // The changes are made by day, since at night their verdicts depend on how much is left of it.
+        let begins_an_hour = i64::from(minute % 60) < STEP_MINUTES;
+        match (left / steps_a_day, begins_an_hour.then_some(minute / 60)) {
+            _ if left == 0 => set_limit(4000),
+            (29, Some(19)) => change(
                 "add_charging_schedule",
                 json!({"start": "22:00", "end": "8:00"}),
             ),
-            (24, 30) => change("set_led_brightness", json!({"intensity": 50})),
-            (19, 50) => set_limit(3800),
-            (12, 20) => set_limit(22_000),
-            (8, 0) => charger.state().leds = 100,
-            (3, 70) => set_limit(3600),
-            (0, 0) => set_limit(4000),
-            (_, 100) => watch
+            (24, Some(18)) => change("set_led_brightness", json!({"intensity": 50})),
+            (19, Some(12)) => set_limit(3800),
+            (12, Some(16)) => set_limit(22_000),
+            (8, Some(9)) => charger.state().leds = 100,
+            (3, Some(14)) => set_limit(3600),
+            (_, Some(10)) => watch
                 .chargers
                 .iter()
                 .for_each(|watched| watch.survey(watched)),

@@ -37,6 +37,7 @@ pub struct House {
     pub folder: tempfile::TempDir,
     pub chargers: Vec<(String, Simulator)>,
     pub env: Vec<(String, String)>,
+    pub zone: String,
 }
 
 pub struct Ran {
@@ -61,9 +62,23 @@ impl Ran {
 }
 
 pub fn simulator(model: Model, number: u8) -> Simulator {
-    let charger = Simulator::start(model, number, 0, Zone::UTC, Arc::new(SystemClock)).unwrap();
+    simulator_in(Zone::UTC, model, number)
+}
+
+fn simulator_in(zone: Zone, model: Model, number: u8) -> Simulator {
+    let charger = Simulator::start(model, number, 0, zone, Arc::new(SystemClock)).unwrap();
     charger.take_requests();
     charger
+}
+
+/// The name of a time zone in which it is now the middle of the day.
+pub fn zone_at_midday() -> String {
+    let hour = i16::from(Zone::UTC.local(SystemClock.now()).hour());
+    // The sign in these names is the opposite of the offset's.
+    match hour - 12 {
+        0 => "UTC".into(),
+        behind => format!("Etc/GMT{behind:+}"),
+    }
 }
 
 /// An address on loopback at which nothing listens.
@@ -75,6 +90,7 @@ impl House {
             folder: tempfile::tempdir().unwrap(),
             chargers: Vec::new(),
             env: Vec::new(),
+            zone: "UTC".into(),
         }
     }
 
@@ -84,13 +100,20 @@ impl House {
     }
 
     pub fn with(policy: &str, chargers: &[(&str, Model)]) -> Self {
+        // This preset counts what is left of tonight, so its verdicts depend on the hour.
+        let zone = match policy {
+            "household" => zone_at_midday(),
+            _ => "UTC".into(),
+        };
+        let start = |model, number| simulator_in(zone.parse().unwrap(), model, number);
         let chargers = chargers
             .iter()
             .zip(1..)
-            .map(|((name, model), n)| (name.to_string(), simulator(*model, n)))
+            .map(|((name, model), n)| (name.to_string(), start(*model, n)))
             .collect();
         let house = Self {
             chargers,
+            zone,
             ..Self::empty()
         };
         house.configure("");
@@ -107,7 +130,10 @@ impl House {
             .collect();
         self.write(
             "config.toml",
-            &format!("timezone = \"UTC\"\n[chargers]\n{chargers}{more}\n"),
+            &format!(
+                "timezone = \"{}\"\n[chargers]\n{chargers}{more}\n",
+                self.zone
+            ),
         );
     }
 
