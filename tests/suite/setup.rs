@@ -72,11 +72,11 @@ fn init_asks_checks_and_fits_the_policy_to_the_house() {
         )
             .1
     };
+    charger.state().ampacity = 16;
     assert_eq!(
         [4600, 4601].map(|watts| verdict("set_home_power_limit", json!({"limitW": watts}))),
         ["person", "deny"]
     );
-    charger.state().ampacity = 16;
     assert_eq!(
         [20, 21].map(|amps| verdict("set_charger_current_limit", json!({"amps": amps}))),
         ["person", "deny"]

@@ -52,6 +52,18 @@ fn above_the_contract_nothing_lets_the_car_draw_more() {
 }
 
 #[test]
+fn above_the_circuits_rating_a_low_household_limit_is_no_reason_to_drop_a_cap() {
+    let mut world = above_the_contract(&fixed_hours().replace("max = 32", "max = 20"));
+    // This keeps the car under 20 A only until someone raises it in the app.
+    world.house.garage().state().limit_power = 4580;
+    let limit = "tools.set_charger_current_limit.limits.amps.max";
+    assert_ruled(&world.add("05:00", "06:00"), "denied", limit);
+    let planned = world.plan(22, "07:30");
+    assert_quiet(&planned);
+    assert_has(&planned["summary"], "at up to 3500 W");
+}
+
+#[test]
 fn the_way_down_to_the_contract_is_an_everyday_change_and_spends_no_budget() {
     let mut world = above_the_contract(&fixed_hours());
     assert_status(&world.set_limit(8001), "denied");

@@ -57,9 +57,8 @@ impl Headroom {
         let passes_circuit = bounds
             .circuit
             .is_some_and(|amps| most > power.unit.power_at(amps));
-        let stands_above = bounds
-            .contract
-            .is_some_and(|contract| power.limit > contract);
+        let stands_above = (bounds.contract).is_some_and(|contract| power.limit > contract)
+            || (bounds.circuit).is_some_and(|amps| power.unit.current > amps);
         // No change may raise the car's peak while the charger stands too high.
         let peak = forecast(&open).peak(|power| power.most_if_obeyed);
         let cap = if passes_contract || passes_circuit || (stands_above && peak < most) {

@@ -88,16 +88,13 @@ fn strains(guard: &Guard, connectors: &[&Comparison], days: &[Day]) -> Vec<Strai
     } else {
         limit.min(highest.plus(guard.household().house.allowance_w))
     };
-    let unbounded = connectors
-        .iter()
-        .map(|each| each.after.outlet.power_unbounded);
-    let drawn = if is_new_peak {
-        unbounded.fold(highest, Watts::max)
+    // A new peak is not excused by a low household limit, which a person may raise at any time.
+    let current_used = if is_new_peak {
+        current.0.into()
     } else {
-        highest
+        (f64::from(highest.0) / f64::from(power.unit.power_at(Amps(1)).0.max(1)))
+            .min(current.0.into())
     };
-    let amps = (f64::from(drawn.0) / f64::from(power.unit.power_at(Amps(1)).0.max(1)))
-        .min(current.0.into());
     let strain = |tool: Option<&str>, name: &str, value: f64, setting: Setting| {
         let stands = if setting.shown_by().iter().all(|read| guard.may_show(read)) {
             format!("stands at {}", setting.display())
@@ -122,7 +119,12 @@ fn strains(guard: &Guard, connectors: &[&Comparison], days: &[Day]) -> Vec<Strai
             Setting::HomeLimit(limit),
         ),
         strain(None, SITE_TOTAL, watts.0.into(), Setting::HomeLimit(limit)),
-        strain(Some(SET_CURRENT), "amps", amps, Setting::Current(current)),
+        strain(
+            Some(SET_CURRENT),
+            "amps",
+            current_used,
+            Setting::Current(current),
+        ),
     ]
 }
 
