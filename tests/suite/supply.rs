@@ -53,14 +53,28 @@ fn above_the_contract_nothing_lets_the_car_draw_more() {
 
 #[test]
 fn above_the_circuits_rating_a_low_household_limit_is_no_reason_to_drop_a_cap() {
-    let mut world = above_the_contract(&fixed_hours().replace("max = 32", "max = 20"));
-    // This keeps the car under 20 A only until someone raises it in the app.
-    world.house.garage().state().limit_power = 4580;
-    let limit = "tools.set_charger_current_limit.limits.amps.max";
+    // These keep the car under 20 A only until someone raises them in the app.
+    for (watts, cap) in [(4580, "at up to 3500 W"), (3500, "at up to 3000 W")] {
+        let mut world = above_the_contract(&fixed_hours().replace("max = 32", "max = 20"));
+        world.house.garage().state().limit_power = watts;
+        let limit = "tools.set_charger_current_limit.limits.amps.max";
+        assert_ruled(&world.add("05:00", "06:00"), "denied", limit);
+        assert_ruled(&world.add("01:00", "02:00"), "denied", limit);
+        let planned = world.plan(22, "07:30");
+        assert_quiet(&planned);
+        assert_has(&planned["summary"], cap);
+    }
+}
+
+#[test]
+fn above_the_contract_a_low_current_is_no_reason_to_drop_a_cap() {
+    let mut world = above_the_contract(&fixed_hours());
+    world.house.garage().state().ampacity = 15;
+    let limit = "tools.set_home_power_limit.limits.limitW.max";
     assert_ruled(&world.add("05:00", "06:00"), "denied", limit);
     let planned = world.plan(22, "07:30");
     assert_quiet(&planned);
-    assert_has(&planned["summary"], "at up to 3500 W");
+    assert_has(&planned["summary"], "at up to 3450 W");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::base::{
 };
 
 /// What a window with no cap allows: more than any charger gives.
-const NO_CAP: Watts = Watts(1_000_000);
+pub const NO_CAP: Watts = Watts(1_000_000);
 const NOTHING: Watts = Watts(0);
 
 /// All that decides how much one connector gives.
@@ -212,6 +212,13 @@ impl Outlet {
     pub fn with_tasks(&self, tasks: impl IntoIterator<Item = Task>) -> Self {
         Self {
             tasks: tasks.into_iter().collect(),
+            ..self.clone()
+        }
+    }
+
+    pub fn held_only_by_caps(&self) -> Self {
+        Self {
+            power_unbounded: NO_CAP,
             ..self.clone()
         }
     }

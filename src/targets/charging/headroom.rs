@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     DeviceError,
-    forecast::{Forecast, Outlet, Power},
+    forecast::{Forecast, NO_CAP, Outlet, Power},
     past::Maker,
     planner::Planner,
     schedule::{Days, Slot, Task},
@@ -61,7 +61,9 @@ impl Headroom {
             || (bounds.circuit).is_some_and(|amps| power.unit.current > amps);
         // No change may raise the car's peak while the charger stands too high.
         let peak = forecast(&open).peak(|power| power.most_if_obeyed);
-        let cap = if passes_contract || passes_circuit || (stands_above && peak < most) {
+        let is_capped =
+            || forecast(&open.held_only_by_caps()).peak(|power| power.most_if_obeyed) < NO_CAP;
+        let cap = if passes_contract || passes_circuit || (stands_above && is_capped()) {
             Some(open.power.min(peak))
         } else {
             None

@@ -11,7 +11,7 @@ use crate::{
         Household,
         day::Day,
         energy::rounded,
-        forecast::Stretch,
+        forecast::{Power, Stretch},
         setting::Setting,
         snapshot::Role,
         tools::{SET_CURRENT, SET_HOME_LIMIT, SITE_TOTAL},
@@ -72,10 +72,11 @@ fn strains(guard: &Guard, connectors: &[&Comparison], days: &[Day]) -> Vec<Strai
     let before = total(|each| &each.before);
     let risen = total(|each| &each.after).above(&before);
     let highest = risen.peak(|power| power.most);
-    if risen.0.is_empty() {
+    let is_cap_raised = connectors.iter().any(|each| raises_cap(guard, each, days));
+    if risen.0.is_empty() && !is_cap_raised {
         return Vec::new();
     }
-    let is_new_peak = highest > before.peak(|power| power.most_if_obeyed);
+    let is_new_peak = is_cap_raised || highest > before.peak(|power| power.most_if_obeyed);
     let is_at_night = |each: &Stretch| {
         (days.iter())
             .any(|day| day.night.start <= each.time.start && each.time.end <= day.night.end)
@@ -126,6 +127,18 @@ fn strains(guard: &Guard, connectors: &[&Comparison], days: &[Day]) -> Vec<Strai
             Setting::Current(current),
         ),
     ]
+}
+
+/// Whether the windows would allow more than they did. A low setting may hide that for now, but a
+/// person can raise it at any time, and the caps are then all that holds the car down.
+fn raises_cap(guard: &Guard, comparison: &Comparison, days: &[Day]) -> bool {
+    let outlets = [&comparison.before.outlet, &comparison.after.outlet];
+    if outlets[0].tasks == outlets[1].tasks {
+        return false;
+    }
+    let [was, now] = outlets.map(|outlet| guard.forecast(&outlet.held_only_by_caps(), days));
+    let figures: [fn(Power) -> Watts; 2] = [|power| power.most, |power| power.most_if_obeyed];
+    (figures.into_iter()).any(|figure| now.peak(figure) > was.peak(figure))
 }
 
 /// Independent chargers do not know of each other. Where their limits add up to more than the
